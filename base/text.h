@@ -1,0 +1,30 @@
+// A growable run of bytes, always followed by a NUL. A zeroed text is empty and ready.
+#pragma once
+
+#include "base/memory.h"
+
+#include <stdarg.h>
+
+struct text {
+    char *bytes;
+    size_t length, capacity;
+};
+
+#define SCOPED_TEXT SCOPED(text_deinit)
+
+void text_append(struct text *text, const void *bytes, size_t length);
+void text_append_string(struct text *text, const char *string);
+void text_repeat(struct text *text, char byte, size_t times);
+void text_printf(struct text *text, const char *format, ...) PRINTF_LIKE(2, 3);
+void text_vprintf(struct text *text, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
+// Appends the rest of a descriptor. Fails with errno set, to EFBIG once past `limit` bytes.
+bool text_read(struct text *text, int fd, size_t limit);
+bool text_read_file(struct text *text, const char *path, size_t limit);
+void text_truncate(struct text *text, size_t length);
+const char *text_string(const struct text *text);
+void text_deinit(struct text *text);
+
+bool string_starts_with(const char *string, const char *prefix);
+bool string_ends_with(const char *string, const char *suffix);
+// The fewest insertions, deletions, replacements and swaps between two names, ignoring case.
+size_t string_distance(const char *a, const char *b);

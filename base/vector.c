@@ -1,0 +1,35 @@
+#include "base/vector.h"
+
+static int compare_addresses(const void *a, const void *b)
+{
+    return compare_u64(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+void addresses_sort(address_vector *addresses)
+{
+    vector_sort(addresses, compare_addresses);
+    size_t kept = 0;
+    vector_each(address, addresses)
+        if (kept == 0 || addresses->items[kept - 1] != *address)
+            addresses->items[kept++] = *address;
+    addresses->count = kept;
+}
+
+size_t addresses_lower_bound(const address_vector *addresses, uint64_t address)
+{
+    size_t low = 0, high = addresses->count;
+    while (low < high) {
+        const size_t middle = low + (high - low) / 2;
+        if (addresses->items[middle] < address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+bool addresses_contain(const address_vector *addresses, uint64_t address)
+{
+    const size_t at = addresses_lower_bound(addresses, address);
+    return at < addresses->count && addresses->items[at] == address;
+}

@@ -1,0 +1,37 @@
+// The command line.
+#pragma once
+
+#include "lang/compile.h"
+
+enum command { COMMAND_TRACE, COMMAND_LIST, COMMAND_REPAIR, COMMAND_HELP, COMMAND_VERSION };
+
+// -s, -n, -f, -m, -P or -i
+struct script_argument {
+    const char *value;
+    bool is_file; // "-" is standard input
+    enum description_field rightmost;
+};
+
+struct arguments {
+    struct arena arena;
+    enum command command;
+    struct options options;
+    VECTOR(struct script_argument) scripts;
+    string_vector macro_arguments;
+    string_vector processes;          // -p: each a pid or a name
+    VECTOR(char *const *) launches;   // -c and --: each ends with NULL
+    string_vector preprocessor_flags; // -D, -U and -I, as cpp takes them
+    bool preprocess, verbose, compile_only, show_bytecode, follow;
+    bool trust_seccomp; // --trust-seccomp: the target's filter allows sonde's system calls
+    uint64_t duration;  // nanoseconds, or 0
+    const char *output; // -o, or NULL
+    const char *format;
+};
+
+// A failure is bad usage. Call arguments_deinit either way.
+bool arguments_parse(struct arguments *arguments, int argc, char *const *argv, struct error *error);
+void arguments_deinit(struct arguments *arguments);
+
+// What -h and -V print.
+extern const char arguments_help[];
+extern const char arguments_version[];

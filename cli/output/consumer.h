@@ -1,0 +1,29 @@
+// Turns records and aggregations into what the user reads.
+#pragma once
+
+#include "lang/engine.h"
+
+struct consumer;
+
+// Where finished text goes. Either call may block.
+struct consumer_streams {
+    void *context;
+    void (*data)(void *context, const char *bytes, size_t size);
+    void (*message)(void *context, const char *line); // no "sonde: " before it, no newline after
+    bool data_is_terminal;
+};
+
+// Fails, naming the formats that there are, unless scripts can be shown in this one.
+bool consumer_check_format(const char *format, struct error *error);
+
+struct consumer *consumer_create(const struct program *program, struct engine *engine,
+                                 const char *format, const struct consumer_streams *streams);
+void consumer_destroy(struct consumer *consumer);
+
+// Drains the engine and writes out what it had. Returns how many nanoseconds may pass before the
+// next call: few while records flow, more when idle.
+uint64_t consumer_poll(struct consumer *consumer);
+// After END: drains the rest, prints the aggregations not yet printed, and totals what was lost.
+void consumer_finish(struct consumer *consumer);
+// The argument of the last exit(), or 0.
+int consumer_exit_status(const struct consumer *consumer);

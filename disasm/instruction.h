@@ -1,0 +1,40 @@
+// One decoded instruction. capstone stays behind this header.
+#pragma once
+
+#include "disasm/x86_64/cpu.h"
+
+enum flow_kind {
+    FLOW_NEXT,          // goes on to the next instruction
+    FLOW_JUMP,          // to `target`
+    FLOW_BRANCH,        // to `target` or the next instruction
+    FLOW_CALL,          // to `target`
+    FLOW_JUMP_INDIRECT, // through `operand`
+    FLOW_CALL_INDIRECT, // through `operand`
+    FLOW_RETURN,
+    FLOW_STOP, // never goes on, such as ud2 and hlt
+};
+
+struct instruction {
+    uint64_t address;
+    uint64_t target;        // of a direct branch, or what a pc-relative operand refers to
+    struct operand operand; // of an indirect jump or call
+    uint8_t bytes[INSTRUCTION_MAX_LENGTH];
+    uint8_t length;
+    uint8_t flow;        // enum flow_kind
+    uint8_t relative_at; // where a pc-relative operand's displacement is in `bytes`, or 0
+    bool is_filler;      // has no effect: a nop of any length, or endbr64
+    bool is_pinned;      // must run where it is: system calls, traps, xbegin, far transfers
+};
+
+// Fails rather than guess.
+bool instruction_decode(const uint8_t *bytes, size_t available, uint64_t address,
+                        struct instruction *instruction);
+// The same instruction in a module loaded `bias` bytes higher.
+struct instruction instruction_rebase(const struct instruction *instruction, uint64_t bias);
+// Whether a FLOW_BRANCH would be taken. The loop instructions count down in `registers`.
+bool instruction_take_branch(const struct instruction *instruction, struct registers *registers);
+
+static inline uint64_t instruction_end(const struct instruction *instruction)
+{
+    return instruction->address + instruction->length;
+}

@@ -1,0 +1,22 @@
+// A window is the run of instructions that one patch displaces. Control enters it only at its
+// first byte. Nothing but its last instruction is a call, a return or an unconditional jump.
+#pragma once
+
+#include "disasm/instruction.h"
+
+enum window_kind {
+    WINDOW_JUMP,       // a jump over the first bytes, which may run on into padding
+    WINDOW_SHORT_JUMP, // a short jump to a full one at `island`, in nearby padding
+    WINDOW_BREAKPOINT, // one instruction
+    WINDOW_REFUSED,    // one instruction, left alone
+};
+
+struct window {
+    enum window_kind kind;
+    const struct instruction *instructions; // consecutive; they live as long as their module
+    size_t count;
+    uint64_t island;
+    const char *reason; // static text: the tactic that made room for a jump, or why none did
+};
+
+typedef VECTOR(struct window) window_vector;

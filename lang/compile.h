@@ -1,0 +1,32 @@
+// From D source to a program.
+#pragma once
+
+#include "lang/program.h"
+
+// The rightmost field of a description that is not written in full.
+enum description_field { FIELD_PROVIDER, FIELD_MODULE, FIELD_FUNCTION, FIELD_NAME, FIELD_ID };
+
+struct source {
+    const char *name; // the file's path as typed, or NULL for text on the command line
+    const char *text; // UTF-8 with \n line ends
+    enum description_field rightmost; // for FIELD_ID, the number becomes the description's `name`
+};
+
+struct compilation {
+    const struct source *sources;
+    size_t source_count;
+    const char *const *arguments; // $1 and up
+    size_t argument_count;
+    bool has_target; // without one, $target is an error
+};
+
+struct program *program_create(const struct options *options);
+void program_destroy(struct program *program);
+
+// Adds the sources' clauses and declarations, and applies their pragmas to program->options.
+// The error has the file, line and column, the source line and a caret.
+bool program_compile(struct program *program, const struct compilation *compilation,
+                     struct error *error);
+
+// Appends a listing of the bytecode, for -S.
+void program_list(const struct program *program, struct text *text);

@@ -1,0 +1,125 @@
+// The state of a running program, and the interpreter that acts on it. It touches no process: the
+// caller supplies the memory, which it may also have mapped into a target, and a way to read one.
+//
+// One thread, the producer, makes every call but the two that drain. Another may make those at the
+// same time, and the producer never waits for it, however long its sink blocks.
+#pragma once
+
+#include "lang/records.h"
+
+struct engine;
+struct engine_process; // an arena
+struct engine_thread;  // a block of one
+
+// The program must outlive the engine.
+struct engine *engine_create(const struct program *program);
+void engine_destroy(struct engine *engine);
+
+// Zeroed, page-aligned memory from mmap. The engine unmaps it when it is done with it.
+struct engine_memory {
+    void *bytes;
+    size_t size;
+};
+
+size_t engine_globals_size(const struct engine *engine);
+size_t engine_arena_size(const struct engine *engine);
+
+// The first words of the globals mapping, which all traced processes share.
+struct engine_signals {
+    // Probe code does nothing while this is GATE_CLOSED, which is what the kernel leaves in a
+    // robust futex whose owner has died. exit() closes it too. The caller opens it.
+    _Atomic uint32_t gate;
+    // A futex that probe code bumps and wakes after posting a request, and after exit().
+    _Atomic uint32_t doorbell;
+    uint64_t reserved[7]; // for the caller
+};
+
+enum { GATE_CLOSED = 0x40000000 };
+
+// Call once, before adding a process or firing a probe.
+struct engine_signals *engine_adopt_globals(struct engine *engine, struct engine_memory memory);
+// Makes a probe known by its id before it can fire. PROBE_ERROR is optional.
+void engine_add_probe(struct engine *engine, const struct probe *probe);
+void engine_set_first_target(struct engine *engine, uint32_t pid);
+// Whether a clause has called exit().
+bool engine_has_exited(const struct engine *engine);
+
+enum { ANCESTORS_MAX = 32 };
+
+struct process_facts {
+    uint32_t pid, uid, gid;
+    uint32_t ancestors[ANCESTORS_MAX]; // the parent first; ends at a 0
+    char executable[64];
+    int64_t errno_offset; // of errno from the thread pointer, or 0 if that is not known
+};
+
+// The first `ARENA_RESERVED` bytes of an arena are the caller's, and the engine never touches them.
+enum { ARENA_RESERVED = 16 << 20 };
+
+// `address` is where the target has the arena, or 0 if it has not.
+struct engine_process *engine_add_process(struct engine *engine, struct engine_memory arena,
+                                          uint64_t address, const struct process_facts *facts);
+void engine_update_process(struct engine_process *process, const struct process_facts *facts);
+// What it and its threads recorded is still drained. Its threads must have been removed.
+void engine_remove_process(struct engine_process *process);
+
+// Never fails: when the arena is full, the thread gets a block that only the interpreter can use.
+// A muted thread runs no hooks.
+struct engine_thread *engine_add_thread(struct engine_process *process, uint32_t tid, bool muted);
+// Frees its self-> variables, and its block once that has been drained.
+void engine_remove_thread(struct engine_thread *thread);
+// The block's address in the target, for the GS base; or 0 if the target cannot use it.
+uint64_t engine_thread_address(const struct engine_thread *thread);
+
+// The start of every block: the part that the code around a hook may use.
+struct block_head {
+    uint32_t mark; // BLOCK_LIVE or BLOCK_MUTED; anything else means that GS is not sonde's
+    uint32_t unused;
+    // While the thread runs code outside its stub, this is where in the stub it will come back to.
+    uint64_t stub_return;
+    uint64_t reserved[14]; // for the caller
+};
+
+enum { BLOCK_LIVE = 0x50de5a7e, BLOCK_MUTED = BLOCK_LIVE + 1 };
+
+struct block_head *engine_thread_head(const struct engine_thread *thread);
+
+// Requests, from a thread that waits in probe code until it is answered or the gate closes.
+enum request_kind { REQUEST_NONE, REQUEST_LOADER, REQUEST_ROUTE };
+
+struct request {
+    enum request_kind kind;
+    uint64_t destination; // REQUEST_ROUTE
+};
+
+struct request engine_thread_request(const struct engine_thread *thread);
+// Lets the thread go on. A destination that still has no route is taken as ROUTE_LOST.
+void engine_thread_answer(struct engine_thread *thread);
+// Returns false if the table is full. ROUTE_UNKNOWN forgets a destination.
+bool engine_set_route(struct engine_process *process, uint64_t destination, enum route route);
+
+// How the interpreter reaches the stopped thread's process.
+struct target_access {
+    struct memory_reader memory;
+    bool (*write)(void *context, uint64_t address, const void *bytes, size_t size);
+    void (*raise)(void *context, int signal);
+    uint64_t (*cpu_time)(void *context); // the thread's, in nanoseconds
+    uint32_t (*cpu)(void *context);      // where the thread last ran
+    // Called for a destination that has no route yet.
+    enum route (*route)(void *context, uint64_t destination);
+    void *context;
+};
+
+// Interprets any hook but HOOK_LOADER, for a thread that is stopped at it.
+void engine_run_hook(struct engine_thread *thread, const struct hook *hook,
+                     const struct registers *registers, const struct target_access *target);
+// Fires a probe that belongs to no thread of the target: BEGIN, END or a tick. They all share one
+// set of self-> variables. Pointers are read through `target`, and fault if it is NULL.
+void engine_fire(struct engine *engine, const struct probe *probe,
+                 const struct target_access *target);
+
+// Hands over records and faults in order of time, then losses. Returns whether there were any.
+// With `everything` false, the newest may be kept back so that no older one can follow them.
+bool engine_drain_records(struct engine *engine, const struct sink *sink, bool everything);
+// Hands over what has been aggregated since the last call. A sink may call it from `record`.
+void engine_drain_rows(struct engine *engine, const struct sink *sink);

@@ -1,0 +1,21 @@
+// A parsed printf, printa or system format.
+#pragma once
+
+#include "base/util.h"
+
+enum { FORMAT_UNSET = -1, FORMAT_STAR = -2 };
+
+// Literal text, then a conversion unless `letter` is 0. "%%" has become literal text.
+struct format_piece {
+    const char *literal;
+    char letter;
+    bool left, zero, plus, blank, alternate, grouped; // - 0 + space # '
+    bool takes_aggregation;                           // @
+    int width, precision;                             // a star takes an argument first, as in C
+    uint8_t size;                                     // bytes that hh, h, l or ll ask for; else 0
+};
+
+struct format {
+    const struct format_piece *pieces;
+    size_t count;
+};

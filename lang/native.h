@@ -1,0 +1,41 @@
+// Machine code that does inside a target what engine_run_hook does outside it.
+//
+// A hook's code is a short body inside its site's stub, and shared code (the runtime, clauses and
+// probe descriptions) anywhere in the address space. None of it is writable, raises a signal by
+// design, or uses the thread's stack or a vector register. The only system calls that it makes are
+// those of native_system_calls().
+#pragma once
+
+#include "lang/engine.h"
+
+struct native; // what has been emitted into one address space
+
+struct native *native_create(const struct engine *engine, uint64_t globals_address,
+                             uint64_t arena_address);
+// For a forked child, which has the same code and a new arena at the same address.
+struct native *native_clone(const struct native *native);
+void native_destroy(struct native *native);
+
+// Appends to `shared` whatever the hook needs that no earlier call has emitted.
+void native_prepare(struct native *native, struct assembler *shared, const struct hook *hook);
+
+// Emits a prepared hook's body, whose layout does not depend on where it is. On entry GS is the
+// thread's live block, the thread's rcx is on top of the stack, and its own stack pointer is
+// `stack_shift` bytes above rsp. The body may change rcx, and keeps all else, flags included.
+// It falls through at its end.
+void native_emit_body(const struct native *native, struct assembler *as, const struct hook *hook,
+                      unsigned stack_shift);
+
+// For a thread that took SIGSEGV or SIGBUS in shared code or a body: sets the registers so that it
+// goes on. A read of the target fails as a bad address would. Anything else means that the arena
+// was overwritten: the hook is abandoned, and false is returned.
+bool native_recover(const struct native *native, struct engine_thread *thread,
+                    struct registers *registers);
+
+struct system_call_use {
+    long number;
+    const char *name;
+};
+
+// Those that this program's code can make, to be checked against a seccomp filter.
+size_t native_system_calls(const struct engine *engine, struct system_call_use *uses, size_t most);

@@ -1,0 +1,87 @@
+// A compiled script: everything that the engine and the consumer need, and no syntax.
+#pragma once
+
+#include "base/arena.h"
+#include "base/vector.h"
+#include "lang/bytecode.h"
+#include "lang/format.h"
+#include "lang/options.h"
+#include "lang/type.h"
+
+// Macros are expanded, except that "pid$target" becomes the provider "pid". An empty field matches
+// anything. The uprobe forms are not filled from the right: `provider` is "uprobe" or "uretprobe",
+// `module` is the path, `function` is the rest, and `name` is empty.
+struct description {
+    const char *provider, *module, *function, *name;
+    const char *text; // as written
+    size_t source;    // which of the program's sources it came from
+    int line, column;
+};
+
+// What a clause reads from its probe, beyond what every probe has.
+enum clause_need {
+    NEEDS_RETURN = 1 << 0,   // retval, or any of the next three
+    NEEDS_DURATION = 1 << 1, // with these three, a call whose entry was not seen is skipped
+    NEEDS_SELFTIME = 1 << 2,
+    NEEDS_CAPTURE = 1 << 3,
+};
+
+// There is one clause for each description in a comma list. They share their routines.
+struct clause {
+    uint32_t index;
+    struct description description;
+    unsigned needs;
+    const struct routine *body;    // predicate and actions
+    const struct routine *capture; // evaluates the entry() expressions; NULL if there are none
+    uint32_t capture_size;
+};
+
+struct aggregation {
+    uint32_t id;      // in order of first appearance
+    const char *name; // without the @
+    struct aggregate_shape shape;
+    const struct type *const *keys;
+    size_t key_count;
+};
+
+// The fields of each are in `fields`. Strings are string fields; structs, unions and arrays are
+// bytes fields; the rest are words.
+enum action_kind {
+    ACTION_TRACE,       // value
+    ACTION_PRINTF,      // the format's arguments
+    ACTION_TRACEMEM,    // the bytes to show, as an array of uint8_t
+    ACTION_PRINT,       // address (0 if it has none), then the value as bytes of type fields[1]
+    ACTION_PRINTA,      // none; `format` may be NULL
+    ACTION_CLEAR,       // none
+    ACTION_TRUNC,       // rows to keep
+    ACTION_NORMALIZE,   // divisor
+    ACTION_DENORMALIZE, // none
+    ACTION_EXIT,        // status
+    ACTION_SETOPT,      // name, and perhaps value
+    ACTION_SYSTEM,      // the format's arguments
+    ACTION_COMMIT,      // speculation id
+    ACTION_DISCARD,     // speculation id
+    ACTION_COUNT,
+};
+
+struct action {
+    uint32_t id;
+    enum action_kind kind;
+    const struct type *const *fields;
+    size_t field_count;
+    const struct format *format;
+    const struct aggregation *const *aggregations;
+    size_t aggregation_count;
+};
+
+// Each vector is indexed by its items' id or index.
+struct program {
+    struct arena arena;
+    struct options options;
+    VECTOR(const struct clause *) clauses;
+    VECTOR(const struct aggregation *) aggregations;
+    VECTOR(const struct action *) actions;
+    uint32_t globals_size, locals_size;
+    // Stored strings in SPACE_GLOBALS start as "", not NULL.
+    struct compiler *compiler; // the declarations so far, which later sources may use
+};

@@ -1,0 +1,77 @@
+// What the compiler, the runtime and the consumer agree on. Freestanding.
+#pragma once
+
+#include "base/util.h"
+
+// Addresses. A D pointer below SPACE_TAG points into the target. The rest name a byte of sonde's
+// own memory by space and offset, so they mean the same inside the target and in the interpreter,
+// and every access can be bounded. A string, struct or array value is the address of its bytes.
+#define SPACE_TAG UINT64_C(0xffffd00000000000)
+
+enum space {
+    SPACE_CONSTANTS, // the running clause's literals; read-only
+    SPACE_FRAME,     // the running clause's temporaries; not cleared
+    SPACE_SCRATCH,   // what the running clause got from CALL_ALLOCA
+    SPACE_LOCALS,    // this-> variables
+    SPACE_GLOBALS,   // scalar and struct globals
+    SPACE_COUNT,
+};
+
+static inline uint64_t space_address(enum space space, uint32_t offset)
+{
+    return SPACE_TAG | (uint64_t)space << 32 | offset;
+}
+
+// DTRACEFLT_*
+enum fault {
+    FAULT_UNKNOWN,
+    FAULT_BADADDR,
+    FAULT_BADALIGN,
+    FAULT_ILLOP,
+    FAULT_DIVZERO,
+    FAULT_NOSCRATCH,
+    FAULT_KPRIV,
+    FAULT_UPRIV,
+    FAULT_TUPOFLOW,
+    FAULT_BADSTACK,
+    FAULT_BADSIZE,
+    FAULT_BADINDEX,
+};
+
+// Tuples. Keys and records are runs of fields. A scalar field is one 64-bit word, extended as its
+// type says. A string or bytes field is a word with its length, then the bytes (no NUL), then
+// zeros up to a multiple of 8. Equal tuples have equal bytes.
+//
+// A record's body is, for each action that ran, a word with the action's id and then its fields.
+
+enum aggregate_function {
+    AGGREGATE_COUNT,      // words: count
+    AGGREGATE_SUM,        // sum
+    AGGREGATE_MIN,        // least
+    AGGREGATE_MAX,        // greatest
+    AGGREGATE_AVG,        // count, sum
+    AGGREGATE_STDDEV,     // count, sum, low and high half of the sum of squares
+    AGGREGATE_QUANTIZE,   // a count for each bucket, from the lowest up
+    AGGREGATE_LQUANTIZE,  // likewise
+    AGGREGATE_LLQUANTIZE, // likewise
+};
+
+struct aggregate_shape {
+    uint32_t function; // enum aggregate_function
+    uint32_t factor;   // llquantize
+    int64_t low, high; // lquantize's bounds, or llquantize's magnitudes
+    int64_t step;      // lquantize's step, or llquantize's steps
+};
+
+// What can go missing. Each is counted, and told to the user.
+enum loss {
+    LOSS_RECORD,       // bufsize
+    LOSS_AGGREGATION,  // aggsize
+    LOSS_VARIABLE,     // dynvarsize
+    LOSS_FRAME,        // too many open calls
+    LOSS_SPECULATION,  // nspec
+    LOSS_STRING_CUT,   // strsize
+    LOSS_EARLY_RETURN, // a return probe fired at a tail jump that could not be followed
+    LOSS_DAMAGE,       // the target wrote over sonde's memory
+    LOSS_COUNT,
+};

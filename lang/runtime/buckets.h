@@ -1,0 +1,17 @@
+// The arithmetic of aggregation values, for those who update them and those who print them.
+#pragma once
+
+#include "lang/runtime/abi.h"
+
+// How many 64-bit words one row's value has. For a histogram, that is its buckets.
+size_t shape_words(const struct aggregate_shape *shape);
+// Sets the value of a row that has seen nothing.
+void shape_clear(const struct aggregate_shape *shape, int64_t *words);
+void shape_update(const struct aggregate_shape *shape, int64_t *words, int64_t value,
+                  int64_t weight);
+void shape_merge(const struct aggregate_shape *shape, int64_t *into, const int64_t *from);
+
+size_t shape_bucket_of(const struct aggregate_shape *shape, int64_t value);
+// The number in a bucket's label: its bound nearest zero for quantize and llquantize (0 for the
+// middle bucket), and its lower bound for lquantize (`low` for the underflow bucket too).
+int64_t shape_bucket_value(const struct aggregate_shape *shape, size_t bucket);

@@ -1,0 +1,44 @@
+// D's types. They live as long as their program, and do not change once complete.
+#pragma once
+
+#include "base/text.h"
+
+enum type_kind {
+    TYPE_VOID,
+    TYPE_INTEGER,
+    TYPE_FLOAT, // held in a register as the bits of a double, whatever its size in memory
+    TYPE_ENUM,
+    TYPE_POINTER,
+    TYPE_STRING,
+    TYPE_ARRAY,
+    TYPE_STRUCT,
+    TYPE_UNION,
+    TYPE_FUNCTION,
+};
+
+struct member {
+    const char *name; // NULL for an anonymous struct or union
+    const struct type *type;
+    uint64_t offset;
+    uint8_t bit_offset, bit_width; // a bit-field's place within its type at `offset`; else 0
+};
+
+struct enumerator {
+    const char *name;
+    int64_t value;
+};
+
+// A typedef is a copy of its type under another name.
+struct type {
+    enum type_kind kind;
+    const char *name; // "unsigned int", "struct point", "size_t"; NULL for pointers and arrays
+    uint64_t size, alignment;
+    bool is_signed, is_char, is_complete;
+    const struct type *element; // of a pointer or array
+    size_t count;               // of elements, members or enumerators
+    const struct member *members;
+    const struct enumerator *enumerators;
+};
+
+// Appends the type as C spells it.
+void type_spell(const struct type *type, struct text *text);

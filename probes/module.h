@@ -1,0 +1,71 @@
+// One ELF file: an executable, a library or the vDSO. Addresses are its link-time ones, so a module
+// serves every process that maps it. Everything is worked out on first use and then kept, and every
+// pointer returned lives as long as the module.
+#pragma once
+
+#include "base/error.h"
+#include "disasm/flow.h"
+#include "disasm/window.h"
+
+struct module;
+
+struct function {
+    const char *name; // NULL if only the unwind tables know of it
+    struct range range;
+    bool is_go;
+};
+
+// `path` is the name that the target knows the file by. The descriptor stays the caller's.
+struct module *module_open(int fd, const char *path, struct error *error);
+// Keeps a copy of the image.
+struct module *module_open_image(const void *image, size_t size, const char *path,
+                                 struct error *error);
+void module_close(struct module *module);
+
+const char *module_path(const struct module *module);
+// The last part of its path.
+const char *module_name(const struct module *module);
+// The dynamic loader that it asks for, or NULL.
+const char *module_interpreter(const struct module *module);
+bool module_is_go(const struct module *module);
+
+struct load_segment {
+    struct range range; // of the bytes that the file holds
+    uint64_t memory_end, file_offset;
+    bool executable;
+};
+
+const struct load_segment *module_segments(const struct module *module, size_t *count);
+// The file's bytes at an address, or NULL unless one segment holds them all.
+const uint8_t *module_bytes(const struct module *module, uint64_t address, size_t size);
+// The libraries that it names as needed.
+const char *const *module_needed(struct module *module, size_t *count);
+
+// The value of a defined symbol of any type.
+bool module_symbol(struct module *module, const char *name, uint64_t *value);
+// Where the loader will store the address of its r_debug (DT_DEBUG), or 0.
+uint64_t module_debug_slot(struct module *module);
+// For libc: the address of the GOT word that holds errno's offset from the thread pointer, or 0.
+uint64_t module_errno_slot(struct module *module);
+
+// The function that holds the address, by symbol or else by unwind table; or NULL. Aliases share
+// one function, and an address in a cold part gives the function that it was split from.
+const struct function *module_function_at(struct module *module, uint64_t address);
+const struct flow *module_flow(struct module *module, const struct function *function);
+
+// For an address in a PLT: the GOT word through which control next leaves the module's PLT.
+// `binds` says that the path is lazy binding's, so the word holds the loader's resolver.
+bool module_plt_slot(struct module *module, uint64_t address, uint64_t *slot, bool *binds);
+
+struct window_request {
+    const address_vector *sites; // instructions to displace, sorted
+    // Sorted addresses where some thread will resume, beyond those that the code itself shows.
+    const address_vector *resume_points;
+    bool jumps, breakpoints; // what may be used
+    bool single_instruction; // resume points are unknown, so a jump may cover only one instruction
+};
+
+// Appends windows that cover every site once, by address. They and their islands do not overlap,
+// and no patch crosses a page. A function's windows do not depend on sites far from it.
+void module_choose_windows(struct module *module, const struct window_request *request,
+                           window_vector *windows);

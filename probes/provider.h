@@ -1,0 +1,53 @@
+// Matches probe descriptions. Each provider is a row of one table.
+#pragma once
+
+#include "lang/program.h"
+#include "probes/module.h"
+
+enum point_kind {
+    POINT_BEGIN,
+    POINT_END,
+    POINT_ERROR,
+    POINT_TICK,   // every `interval` nanoseconds
+    POINT_ENTRY,  // of `function`
+    POINT_RETURN, // of `function`
+    POINT_OFFSET, // at `address`, in `function`
+};
+
+// Something that can be probed. Its strings last until the callback returns.
+struct point {
+    enum point_kind kind;
+    const char *provider, *module_name, *function_name, *name;
+    bool per_process; // the provider is shown with a process id after it
+    const struct function *function;
+    uint64_t address, interval;
+    const char *refusal; // why it cannot be armed in any way, or NULL
+};
+
+// A module as one process has it.
+struct scope {
+    struct module *module;
+    uint64_t bias;
+    uint32_t pid;
+    bool is_executable;
+    uint64_t device, inode;
+    const char *root;            // the process's root directory, as a path that sonde can open
+    struct memory_reader memory; // the process's
+};
+
+typedef void point_callback(void *context, const struct point *point);
+
+// Reports each matching point once: with a NULL scope those that need no process, and otherwise
+// those in that module. Fails if the description asks for what cannot be, such as an offset inside
+// an instruction or a provider that needs a kernel.
+bool providers_match(const struct description *description, const struct scope *scope,
+                     point_callback *found, void *context, struct error *error);
+
+// Whether any of the description's points could be in a process.
+bool providers_need_process(const struct description *description);
+// Whether it names every instruction of the functions that it matches.
+bool providers_match_every_instruction(const struct description *description);
+
+// Explains why nothing matched: near names, the module that has the name, or what else to try.
+void providers_explain_mismatch(const struct description *description, const struct scope *scopes,
+                                size_t scope_count, struct error *error);
