@@ -7,7 +7,10 @@
 
 static void append(struct error *error, const char *tail)
 {
-    strncat(error->text, tail, sizeof error->text - strlen(error->text) - 1);
+    const size_t used = strlen(error->text);
+    const size_t length = min_u64(strlen(tail), sizeof error->text - used - 1);
+    memcpy(error->text + used, tail, length);
+    error->text[used + length] = '\0';
 }
 
 bool error_set(struct error *error, const char *format, ...)
