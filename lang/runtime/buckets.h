@@ -15,3 +15,20 @@ size_t shape_bucket_of(const struct aggregate_shape *shape, int64_t value);
 // The number in a bucket's label: its bound nearest zero for quantize and llquantize (0 for the
 // middle bucket), and its lower bound for lquantize (`low` for the underflow bucket too).
 int64_t shape_bucket_value(const struct aggregate_shape *shape, size_t bucket);
+
+// quantize has a bucket for zero, with one for each power of two on either side of it.
+enum { QUANTIZE_ZERO = 63, QUANTIZE_BUCKETS = 2 * QUANTIZE_ZERO + 1 };
+
+static inline bool shape_is_histogram(const struct aggregate_shape *shape)
+{
+    return shape->function >= AGGREGATE_QUANTIZE;
+}
+
+static inline size_t quantize_bucket_of(int64_t value)
+{
+    if (value == 0)
+        return QUANTIZE_ZERO;
+    if (value > 0)
+        return QUANTIZE_ZERO + 64 - __builtin_clzll(value);
+    return value == INT64_MIN ? 0 : QUANTIZE_ZERO - 64 + __builtin_clzll(-value);
+}
