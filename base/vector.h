@@ -35,7 +35,7 @@
 
 // `item` points to each item in turn.
 #define vector_each(item, vector)                                                                  \
-    for (__typeof__((vector)->items) item = (vector)->items;                                       \
+    for (__typeof__(&*(vector)->items) item = (vector)->items;                                     \
          item && item < (vector)->items + (vector)->count; item++)
 
 #define vector_sort(vector, compare)                                                               \

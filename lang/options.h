@@ -24,5 +24,6 @@ void options_init(struct options *options);
 bool options_set(struct options *options, const char *name, const char *value, bool running,
                  struct error *error);
 
-// Parses "10s", "5ms" or "97hz" into nanoseconds. A bare number is taken to be in `default_unit`.
+// Parses "10s", "1.5ms" or "97hz" into nanoseconds. A bare number is taken to be in `default_unit`.
+// A zero gives 0 in any unit.
 bool options_parse_interval(const char *text, const char *default_unit, uint64_t *nanoseconds);

@@ -1,0 +1,142 @@
+#include "cli/script.h"
+
+#include "cli/script_encoding.h"
+#include "cli/subprocess.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { SCRIPT_MEGABYTES = 16, SCRIPT_LIMIT = SCRIPT_MEGABYTES << 20 };
+
+static const char *const preprocessor[] = {
+    "cpp", "-xc", "-std=gnu99", "-w", "-fdiagnostics-color=never",
+    // D has none of GNU C's extensions, and these two words turn up in paths.
+    "-U__GNUC__", "-Ulinux", "-Uunix",
+    // What scripts test for to learn that they are compiled as D.
+    "-D__SUNW_D=1", "-D__SUNW_D_64", "-D__SUNW_D_VERSION=0x02000000", "-D__SVR4", "-D__sonde__=1"};
+
+static bool is_stdin(const struct script_argument *script)
+{
+    return script->is_file && strcmp(script->value, "-") == 0;
+}
+
+static const char *script_name(const struct script_argument *script)
+{
+    if (is_stdin(script))
+        return "<stdin>";
+    return script->is_file ? script->value : "<command line>";
+}
+
+static bool read_script(const struct script_argument *script, struct text *text,
+                        struct error *error)
+{
+    if (!script->is_file) {
+        text_append_string(text, script->value);
+        return true;
+    }
+    if (is_stdin(script) ? text_read(text, STDIN_FILENO, SCRIPT_LIMIT)
+                         : text_read_file(text, script->value, SCRIPT_LIMIT))
+        return true;
+    if (errno == EFBIG)
+        return error_set(error, "it is larger than the limit of %d MB", SCRIPT_MEGABYTES);
+    if (errno == ENOENT && strchr(script->value, '{'))
+        return error_set(error, "-s takes a file; use -n for a script on the command line");
+    return error_set(error, "%s", strerror(errno));
+}
+
+// The preprocessor reads a stream, so it is told the name to use in its line markers.
+static void prepare_input(struct text *input, const char *name, const char *script)
+{
+    text_append_string(input, "#line 1 \"");
+    for (; *name; name++)
+        text_printf(input, *name == '"' || *name == '\\' || *name == '\n' ? "\\%03o" : "%c", *name);
+    text_append_string(input, "\"\n");
+    const size_t blanks = strspn(script, " \t\n");
+    if (string_starts_with(script + blanks, "#!")) {
+        text_append(input, script, blanks);
+        script += blanks + strcspn(script + blanks, "\n");
+    }
+    text_append_string(input, script);
+}
+
+static bool check_preprocessor(struct subprocess *cpp, const char *name, struct error *error)
+{
+    if (cpp->overflowed)
+        return error_set(error, "the preprocessor made %s larger than the limit of %d MB", name,
+                         SCRIPT_MEGABYTES);
+    if (cpp->succeeded) {
+        fputs(text_string(&cpp->err), stderr); // what -H asked for
+        return true;
+    }
+    if (string_ends_with(text_string(&cpp->err), "\n"))
+        text_truncate(&cpp->err, cpp->err.length - 1);
+    return error_set(error, "failed to preprocess %s:\n%s", name, text_string(&cpp->err));
+}
+
+static bool preprocess(const struct arguments *arguments, const char *name, struct text *text,
+                       struct error *error)
+{
+    SCOPED_MEMORY char *path = memory_copy_string(name);
+    SCOPED_VECTOR string_vector argv = {0};
+    for (size_t i = 0; i < COUNT_OF(preprocessor); i++)
+        vector_push(&argv, preprocessor[i]);
+    vector_push(&argv, "-iquote");
+    vector_push(&argv, dirname(path));
+    vector_each(flag, &arguments->preprocessor_flags)
+        vector_push(&argv, *flag);
+    vector_push(&argv, NULL);
+
+    SCOPED_TEXT struct text input = {0};
+    prepare_input(&input, name, text_string(text));
+    SCOPED(subprocess_deinit)
+    struct subprocess cpp = {.argv = argv.items, .input = input.bytes, .limit = SCRIPT_LIMIT};
+    if (!subprocess_run(&cpp, error))
+        return error_prefix(error, "-C needs the C preprocessor, from the package cpp: ");
+    text_truncate(text, 0);
+    text_append_string(text, text_string(&cpp.out));
+    return check_preprocessor(&cpp, name, error);
+}
+
+static bool load_source(const struct arguments *arguments, const struct script_argument *script,
+                        struct arena *arena, struct source *source, struct error *error)
+{
+    SCOPED_TEXT struct text text = {0};
+    const char *name = script_name(script);
+    if (!read_script(script, &text, error) || !script_decode(&text, error))
+        return error_prefix(error, "cannot read script %s: ", name);
+    if (arguments->preprocess && !preprocess(arguments, name, &text, error))
+        return false;
+    *source = (struct source){script->is_file ? arena_copy_string(arena, name) : NULL,
+                              arena_copy_string(arena, text_string(&text)), script->rightmost};
+    return true;
+}
+
+static bool compile_into(struct program *program, const struct arguments *arguments,
+                         struct error *error)
+{
+    const size_t count = arguments->scripts.count;
+    struct source *sources = arena_allocate(&program->arena, count * sizeof *sources);
+    for (size_t i = 0; i < count; i++)
+        if (!load_source(arguments, &arguments->scripts.items[i], &program->arena, &sources[i],
+                         error))
+            return false;
+    const struct compilation compilation = {
+        .sources = sources,
+        .source_count = count,
+        .arguments = arguments->macro_arguments.items,
+        .argument_count = arguments->macro_arguments.count,
+        .has_target = arguments->processes.count || arguments->launches.count,
+    };
+    return program_compile(program, &compilation, error);
+}
+
+struct program *script_compile(const struct arguments *arguments, struct error *error)
+{
+    struct program *program = program_create(&arguments->options);
+    if (!arguments->scripts.count || compile_into(program, arguments, error))
+        return program;
+    program_destroy(program);
+    return NULL;
+}
