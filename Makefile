@@ -49,4 +49,6 @@ $(BUILD)/tests/unit/%_test: $(BUILD)/tests/unit/%_test.o $(BUILD)/tests/unit/sup
 		$(BUILD)/libsonde.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) -lcmocka
 
+include tests/tests.mk
+
 -include $(shell find $(BUILD) -name '*.d' -not -path '*/scripts/*' 2>/dev/null)
