@@ -1,4 +1,13 @@
-# `make` builds build/sonde and never installs anything.
+# `make` builds build/sonde and never installs anything. Each of these first names and installs the
+# Debian or Ubuntu packages that it lacks:
+#   demo          trace a sample service
+#   test          unit tests, and live tests on the programs of tests/targets
+#   test-real     live tests on real servers
+#   stress        thousands of attaches and kills; stress-short is what CI runs
+#   bench         the cost of a hit, beside bpftrace's
+#   sanitize      unit tests under ASan and UBSan
+#   fuzz          each fuzzer for FUZZ_SECONDS
+#   lint, format
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
@@ -49,6 +58,31 @@ $(BUILD)/tests/unit/%_test: $(BUILD)/tests/unit/%_test.o $(BUILD)/tests/unit/sup
 		$(BUILD)/libsonde.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) -lcmocka
 
-include tests/tests.mk
+# Packages
+
+INSTALL_PACKAGES := scripts/packages install
+# pkg-config is asked when this file is read, so after an installation it must be read again.
+MAKE_AFRESH = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+.PHONY: missing-packages demo
+
+ifeq ($(shell command -v $(firstword $(CC)) >/dev/null && $(PKG_CONFIG) --exists $(LIBRARIES) 2>/dev/null && echo found),)
+$(SOURCES:%.c=$(BUILD)/%.o): | missing-packages
+endif
+
+missing-packages:
+	@scripts/packages check build
+
+# Demo
+
+demo:
+	@$(INSTALL_PACKAGES) build
+	+@$(MAKE_AFRESH) --silent $(BUILD)/sonde $(BUILD)/examples/demo/service
+	@examples/demo/run $(BUILD)/sonde $(BUILD)/examples/demo/service
+
+$(BUILD)/examples/demo/service: $(BUILD)/examples/demo/service.o
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^
+
+include tests/tests.mk scripts/lint.mk
 
 -include $(shell find $(BUILD) -name '*.d' -not -path '*/scripts/*' 2>/dev/null)

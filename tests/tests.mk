@@ -1,6 +1,8 @@
-# Live tests, stress tests and benchmarks. They run $(BUILD)/sonde, and link only base/.
+# Building and running the tests, fuzzers and benchmarks.
 
 programs = $(patsubst %.c,$(BUILD)/%,$(wildcard $(1)))
+
+# Live tests, stress tests and benchmarks run $(BUILD)/sonde, and link only base/.
 
 LIVE_TESTS := $(call programs,tests/live/*_test.c)
 REAL_TESTS := $(call programs,tests/live/real/*_test.c)
@@ -34,3 +36,69 @@ $(BUILD)/tests/targets/%: tests/targets/%.cc $(wildcard tests/targets/*.h)
 
 $(BUILD)/tests/targets/%: tests/targets/%.go
 	$(build_target)
+
+# Fuzzers
+
+FUZZERS := $(call programs,tests/fuzz/*_fuzz.c)
+FUZZ_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(filter-out %_fuzz.c,$(wildcard tests/fuzz/*.c)))
+FUZZ_SECONDS ?= 600
+
+$(FUZZERS): %: %.o $(FUZZ_SUPPORT) $(BUILD)/libsonde.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -fsanitize=fuzzer -o $@ $^ $(LIBS)
+
+# New inputs go to the first directory, and one that fails is kept beside the fuzzer.
+$(FUZZERS:%=%.run): %.run: %
+	@mkdir -p $<.corpus
+	$< -max_total_time=$(FUZZ_SECONDS) -timeout=10 -artifact_prefix=$<. $<.corpus \
+		$(wildcard examples tests/scripts)
+
+# Goals. Each installs packages, and leaves the rest to a second make.
+
+SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+RUN_TESTS := scripts/run-tests
+
+.PHONY: test test-real stress stress-short bench sanitize fuzz run-unit run-fuzzers
+.PHONY: $(FUZZERS:%=%.run)
+
+test:
+	@$(INSTALL_PACKAGES) build cmocka targets
+	+@$(MAKE_AFRESH) --silent $(BUILD)/sonde $(UNIT_TESTS) $(LIVE_TESTS)
+	@$(RUN_TESTS) $(UNIT_TESTS) $(LIVE_TESTS)
+
+test-real:
+	@$(INSTALL_PACKAGES) build cmocka targets redis
+	+@$(MAKE_AFRESH) --silent $(BUILD)/sonde $(REAL_TESTS)
+	@$(RUN_TESTS) $(REAL_TESTS)
+
+stress stress-short:
+	@$(INSTALL_PACKAGES) build cmocka targets redis python
+	+@$(MAKE_AFRESH) --silent $(BUILD)/sonde $(STRESS_TESTS)
+	@STRESS_ROUNDS=$(STRESS_ROUNDS) STRESS_KILLS=$(STRESS_KILLS) STRESS_SECONDS=$(STRESS_SECONDS) \
+		TEST_SECONDS=86400 VERBOSE=1 $(RUN_TESTS) $(STRESS_TESTS)
+
+stress: STRESS_ROUNDS ?= 2000
+stress: STRESS_KILLS ?= 500
+stress: STRESS_SECONDS ?= 20
+stress-short: STRESS_ROUNDS ?= 50
+stress-short: STRESS_KILLS ?= 15
+stress-short: STRESS_SECONDS ?= 2
+
+# bpftrace works only for root, so no one else is asked to install it.
+bench:
+	@$(INSTALL_PACKAGES) build cmocka targets $(if $(filter 0,$(shell id -u)),peers)
+	+@$(MAKE_AFRESH) --silent $(BUILD)/sonde $(BENCH)
+	@$(BENCH)
+
+sanitize:
+	@$(INSTALL_PACKAGES) build cmocka targets
+	+@$(MAKE_AFRESH) --silent BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' run-unit
+
+fuzz:
+	@$(INSTALL_PACKAGES) build fuzz
+	+@$(MAKE_AFRESH) BUILD=$(BUILD)/fuzz CC=clang CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link' \
+		run-fuzzers
+
+run-unit: $(UNIT_TESTS)
+	@$(RUN_TESTS) $^
+
+run-fuzzers: $(FUZZERS:%=%.run)

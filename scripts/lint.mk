@@ -1,0 +1,39 @@
+# The linters. Each check of a C file leaves a stamp, so only what has changed is checked again.
+
+files_in = $(sort $(shell find $(wildcard $(1)) -type f \( $(2) \)))
+CODE_FILES = $(call files_in,$(LAYERS) tests examples,-name '*.[ch]' -o -name '*.cc')
+SHELL_SCRIPTS = $(shell grep -rlE '^.!.*\b(ba)?sh$$' .ci scripts examples tests)
+
+.PHONY: lint format run-lint lint-format lint-layers lint-manuals lint-shell
+
+lint:
+	@$(INSTALL_PACKAGES) build cmocka targets format lint
+	+@$(MAKE_AFRESH) --keep-going --output-sync run-lint
+
+format:
+	@$(INSTALL_PACKAGES) format
+	@clang-format -i $(CODE_FILES)
+
+run-lint: lint-format lint-layers lint-manuals lint-shell \
+	$(patsubst %,$(BUILD)/lint/%.tidy,$(filter-out %.h,$(CODE_FILES)))
+
+lint-format:
+	@clang-format --dry-run --Werror $(CODE_FILES)
+
+lint-layers:
+	@scripts/check-layers $(LAYERS)
+
+lint-manuals:
+	@mandoc -Tlint -Wwarning $(wildcard man/*.[1-9]) </dev/null
+
+lint-shell:
+	@shellcheck $(SHELL_SCRIPTS)
+
+TIDY_FLAGS = $(SOURCE_FLAGS)
+$(BUILD)/lint/%.cc.tidy: TIDY_FLAGS = -std=gnu++17 -I.
+
+# clang-tidy counts aloud the warnings that it hides in system headers; only failures are shown.
+$(BUILD)/lint/%.tidy: % .clang-tidy
+	@mkdir -p $(@D)
+	@$(CC) $(TIDY_FLAGS) -MM -MP -MT $@ -MF $@.d $<
+	@clang-tidy --quiet $< -- $(TIDY_FLAGS) >$@ 2>&1 || { cat $@; false; }
