@@ -1,0 +1,310 @@
+#include "cli/output/consumer.h"
+
+#include "base/clock.h"
+#include "cli/output/conversion.h"
+#include "cli/output/speculation.h"
+#include "cli/output/trouble.h"
+#include "cli/subprocess.h"
+
+#include <string.h>
+
+#define BUSY_INTERVAL MILLISECOND
+#define SHORTEST_INTERVAL (100 * MICROSECOND)
+
+enum {
+    COMMAND_OUTPUT_MEGABYTES = 64,
+    MERGED_PER_AGGSIZE = 64, // an aggregation may grow to so many times aggsize
+    MERGED_SIZE_LEAST = 64 << 20,
+};
+
+static const struct output_format *const formats[] = {&output_text, &output_jsonl};
+
+struct consumer {
+    const struct program *program;
+    struct engine *engine;
+    const struct output_format *format;
+    struct sink sink;
+    struct output output;
+    struct trouble trouble;
+    struct speculations speculations;
+    struct steps steps, committed_steps;
+    struct table *tables; // by aggregation id
+    uint64_t rows_drained_at;
+    bool rows_are_fresh; // they were drained for the record being shown
+    int exit_status;
+};
+
+static void drain_rows(struct consumer *consumer)
+{
+    engine_drain_rows(consumer->engine, &consumer->sink);
+    consumer->rows_drained_at = clock_now();
+}
+
+// Rows are drained once for all of a record's actions, so that nothing can arrive between a
+// printa() and the trunc() after it.
+static struct table *step_table(struct consumer *consumer, const struct step *step, size_t index)
+{
+    if (!consumer->rows_are_fresh)
+        drain_rows(consumer);
+    consumer->rows_are_fresh = true;
+    return &consumer->tables[step->action->aggregations[index]->id];
+}
+
+static void show_tables(struct consumer *consumer, struct table *const *tables, size_t count,
+                        const struct format *format)
+{
+    SCOPED(listing_deinit) struct listing listing;
+    listing_init(&listing, tables, count, &consumer->output.options);
+    consumer->format->listing(&consumer->output, &listing, format);
+    for (size_t i = 0; i < count; i++)
+        tables[i]->was_printed |= listing.line_count > 0;
+}
+
+static int64_t first_number(const struct step *step)
+{
+    return step->action->field_count ? (int64_t)step->fields[0].word : 0;
+}
+
+static void act_data(struct consumer *consumer, const struct step *step)
+{
+    consumer->format->data(&consumer->output, step);
+}
+
+static void act_printa(struct consumer *consumer, const struct step *step)
+{
+    SCOPED_VECTOR VECTOR(struct table *) tables = {0};
+    for (size_t i = 0; i < step->action->aggregation_count; i++)
+        vector_push(&tables, step_table(consumer, step, i));
+    show_tables(consumer, tables.items, tables.count, step->action->format);
+}
+
+static void act_clear(struct consumer *consumer, const struct step *step)
+{
+    table_clear(step_table(consumer, step, 0));
+}
+
+static void act_trunc(struct consumer *consumer, const struct step *step)
+{
+    listing_truncate(step_table(consumer, step, 0), first_number(step));
+}
+
+static void act_normalize(struct consumer *consumer, const struct step *step)
+{
+    struct table *table = step_table(consumer, step, 0);
+    const int64_t divisor = step->action->kind == ACTION_NORMALIZE ? first_number(step) : 1;
+    if (divisor)
+        table->divisor = divisor;
+    else
+        output_message(&consumer->output, "normalize(@%s, 0) was ignored: it would divide by zero",
+                       table->aggregation->name);
+}
+
+static void act_exit(struct consumer *consumer, const struct step *step)
+{
+    consumer->exit_status = (int)first_number(step);
+}
+
+static void act_setopt(struct consumer *consumer, const struct step *step)
+{
+    SCOPED_TEXT struct text name = {0}, value = {0};
+    text_append(&name, step->fields[0].bytes, step->fields[0].size);
+    if (step->action->field_count > 1)
+        text_append(&value, step->fields[1].bytes, step->fields[1].size);
+    struct error error;
+    if (!options_set(&consumer->output.options, name.bytes, value.bytes, true, &error))
+        output_message(&consumer->output, "setopt failed: %s", error.text);
+}
+
+static void relay_messages(struct output *output, const char *lines)
+{
+    while (*lines) {
+        const size_t length = strcspn(lines, "\n");
+        output_message(output, "system: %.*s", (int)length, lines);
+        lines += length + (lines[length] == '\n');
+    }
+}
+
+static void act_system(struct consumer *consumer, const struct step *step)
+{
+    struct output *output = &consumer->output;
+    SCOPED_TEXT struct text command = {0};
+    conversion_append_all(
+        &command, step->action->format,
+        (struct conversion_input){step->fields, step->action->field_count, ESCAPE_NOTHING});
+    output_flush(output);
+    SCOPED(subprocess_deinit)
+    struct subprocess shell = {.argv =
+                                   (const char *[]){"/bin/sh", "-c", text_string(&command), NULL},
+                               .limit = COMMAND_OUTPUT_MEGABYTES << 20};
+    struct error error;
+    if (!subprocess_run(&shell, &error))
+        output_message(output, "system: %s", error.text);
+    consumer->format->command_output(output, &shell.out);
+    relay_messages(output, text_string(&shell.err));
+    if (shell.overflowed)
+        output_message(output, "system: the output was cut at %d MB", COMMAND_OUTPUT_MEGABYTES);
+}
+
+// Commits and discards are not here, since they are no part of what a record shows.
+static void (*const acts[ACTION_COUNT])(struct consumer *, const struct step *) = {
+    [ACTION_TRACE] = act_data,    [ACTION_PRINTF] = act_data,
+    [ACTION_TRACEMEM] = act_data, [ACTION_PRINT] = act_data,
+    [ACTION_PRINTA] = act_printa, [ACTION_CLEAR] = act_clear,
+    [ACTION_TRUNC] = act_trunc,   [ACTION_NORMALIZE] = act_normalize,
+    [ACTION_EXIT] = act_exit,     [ACTION_DENORMALIZE] = act_normalize,
+    [ACTION_SETOPT] = act_setopt, [ACTION_SYSTEM] = act_system,
+};
+
+static void show_record(struct consumer *consumer, const struct record *record,
+                        const struct steps *steps)
+{
+    bool is_visible = steps->list.count == 0;
+    vector_each(step, &steps->list)
+        is_visible |= acts[step->action->kind] != NULL;
+    if (!is_visible)
+        return;
+    consumer->rows_are_fresh = false;
+    consumer->output.record = record;
+    if (consumer->format->open_record)
+        consumer->format->open_record(&consumer->output);
+    vector_each(step, &steps->list)
+        if (acts[step->action->kind])
+            acts[step->action->kind](consumer, step);
+    consumer->format->close_record(&consumer->output);
+    consumer->output.record = NULL;
+    output_relieve(&consumer->output);
+}
+
+static void commit_record(void *context, const struct record *record)
+{
+    struct consumer *consumer = context;
+    if (steps_decode(&consumer->committed_steps, consumer->program, record))
+        show_record(consumer, record, &consumer->committed_steps);
+}
+
+static void take_record(void *context, const struct record *record)
+{
+    struct consumer *consumer = context;
+    const struct program *program = consumer->program;
+    if (record->speculation > program->options.nspec ||
+        !steps_decode(&consumer->steps, program, record)) {
+        trouble_count(&consumer->trouble, LOSS_DAMAGE, 1);
+        return;
+    }
+    if (!record->speculation)
+        show_record(consumer, record, &consumer->steps);
+    else if (!speculations_hold(&consumer->speculations, record, program->options.specsize))
+        trouble_count(&consumer->trouble, LOSS_SPECULATIVE_RECORD, 1);
+    vector_each(step, &consumer->steps.list) {
+        const enum action_kind kind = step->action->kind;
+        if (kind == ACTION_COMMIT || kind == ACTION_DISCARD)
+            speculations_release(&consumer->speculations, first_number(step),
+                                 kind == ACTION_COMMIT ? commit_record : NULL, consumer);
+    }
+}
+
+static void take_fault(void *context, const struct fault_report *fault)
+{
+    trouble_fault(&((struct consumer *)context)->trouble, fault);
+}
+
+static void take_row(void *context, const struct aggregation *aggregation, const uint8_t *key,
+                     size_t key_size, const int64_t *words)
+{
+    struct consumer *consumer = context;
+    const size_t limit =
+        max_u64(MERGED_PER_AGGSIZE * consumer->program->options.aggsize, MERGED_SIZE_LEAST);
+    const enum table_outcome outcome = table_merge(&consumer->tables[aggregation->id],
+                                                   (struct tuple){key, key_size}, words, limit);
+    if (outcome != TABLE_MERGED)
+        trouble_count(&consumer->trouble, outcome == TABLE_FULL ? LOSS_MERGED_ROW : LOSS_DAMAGE, 1);
+}
+
+static void take_loss(void *context, enum loss loss, uint64_t count)
+{
+    trouble_count(&((struct consumer *)context)->trouble, loss, count);
+}
+
+static const struct output_format *find_format(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (strcmp(formats[i]->name, name) == 0)
+            return formats[i];
+    return NULL;
+}
+
+bool consumer_check_format(const char *format, struct error *error)
+{
+    if (find_format(format))
+        return true;
+    SCOPED_TEXT struct text names = {0};
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        text_printf(&names, "%s%s", i ? ", " : "", formats[i]->name);
+    return error_set(error, "unknown format '%s'; the formats are %s", format, names.bytes);
+}
+
+struct consumer *consumer_create(const struct program *program, struct engine *engine,
+                                 const char *format, const struct consumer_streams *streams)
+{
+    struct consumer *consumer = memory_zeroed(sizeof *consumer);
+    *consumer = (struct consumer){
+        .program = program,
+        .engine = engine,
+        .format = find_format(format),
+        .sink = {consumer, take_record, take_fault, take_row, take_loss},
+        .output = {.streams = *streams, .options = program->options},
+        .trouble = {.output = &consumer->output, .format = find_format(format)},
+        .tables = memory_zeroed((program->aggregations.count + 1) * sizeof(struct table)),
+    };
+    for (size_t id = 0; id < program->aggregations.count; id++)
+        table_init(&consumer->tables[id], program->aggregations.items[id]);
+    return consumer;
+}
+
+void consumer_destroy(struct consumer *consumer)
+{
+    if (!consumer)
+        return;
+    for (size_t id = 0; id < consumer->program->aggregations.count; id++)
+        table_deinit(&consumer->tables[id]);
+    free(consumer->tables);
+    steps_deinit(&consumer->steps);
+    steps_deinit(&consumer->committed_steps);
+    speculations_deinit(&consumer->speculations);
+    output_deinit(&consumer->output);
+    free(consumer);
+}
+
+uint64_t consumer_poll(struct consumer *consumer)
+{
+    const struct options *options = &consumer->output.options;
+    const bool is_busy = engine_drain_records(consumer->engine, &consumer->sink, false);
+    if (clock_now() - consumer->rows_drained_at >= options->aggrate)
+        drain_rows(consumer);
+    trouble_poll(&consumer->trouble, clock_now());
+    output_flush(&consumer->output);
+    const uint64_t idle = min_u64(options->switchrate, options->aggrate);
+    return max_u64(is_busy ? min_u64(idle, BUSY_INTERVAL) : idle, SHORTEST_INTERVAL);
+}
+
+void consumer_finish(struct consumer *consumer)
+{
+    drain_rows(consumer);
+    engine_drain_records(consumer->engine, &consumer->sink, true);
+    if (consumer->format->end)
+        consumer->format->end(&consumer->output);
+    const size_t count = consumer->program->aggregations.count;
+    for (size_t i = 0; i < count; i++) {
+        struct table *table =
+            &consumer->tables[consumer->output.options.aggsortrev ? count - 1 - i : i];
+        if (!table->was_printed)
+            show_tables(consumer, &table, 1, NULL);
+    }
+    trouble_finish(&consumer->trouble);
+    output_flush(&consumer->output);
+}
+
+int consumer_exit_status(const struct consumer *consumer)
+{
+    return consumer->exit_status;
+}

@@ -1,0 +1,16 @@
+// Text from the target stays text: it cannot drive a terminal, forge a row or break out of JSON.
+#pragma once
+
+#include "base/text.h"
+
+// A byte that is escaped is written as in C: \n, \t and the like, or else \033.
+enum escaping {
+    ESCAPE_NOTHING,
+    ESCAPE_TERMINAL, // keeps printable UTF-8, newlines and tabs
+    ESCAPE_LINE,     // keeps printable UTF-8
+    ESCAPE_C,        // keeps printable ASCII, except the backslash and the double quote
+};
+
+void escape_append(struct text *out, const void *bytes, size_t size, enum escaping escaping);
+// Appends a JSON string. A byte that is not UTF-8 becomes the four characters of its C escape.
+void escape_append_json(struct text *out, const void *bytes, size_t size);

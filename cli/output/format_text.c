@@ -1,0 +1,231 @@
+// DTrace's layouts, to the byte.
+#include "cli/output/conversion.h"
+#include "cli/output/dump.h"
+#include "cli/output/histogram.h"
+#include "cli/output/number.h"
+#include "cli/output/output.h"
+#include "lang/runtime/buckets.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    PROBE_WIDTH = 32,
+    FLOW_WIDTH = 41,
+    TRACED_STRING_WIDTH = 33,
+    KEY_STRING_WIDTH = 50,
+    VALUE_WIDTH = 16,
+};
+
+static enum escaping stream_escaping(const struct output *output)
+{
+    return output->streams.data_is_terminal ? ESCAPE_TERMINAL : ESCAPE_NOTHING;
+}
+
+static void append_column(struct text *out, const struct field *field, size_t width)
+{
+    text_append(out, " ", 1);
+    const size_t start = out->length;
+    field_append_number(field, out);
+    align_right(out, start, width);
+}
+
+// The width is in characters, so that columns line up whatever the language.
+static void append_text_column(struct text *out, const struct field *field, size_t width,
+                               enum escaping escaping)
+{
+    text_append(out, "  ", 2);
+    const size_t start = out->length;
+    escape_append(out, field->bytes, field_text_length(field), escaping);
+    for (size_t i = start; i < out->length; i++)
+        width += (out->bytes[i] & 0xc0) == 0x80;
+    align_left(out, start, width);
+}
+
+static void append_probe(struct text *out, const struct probe *probe)
+{
+    number_append(out, probe->id, false, 6);
+    text_append(out, " ", 1);
+    const size_t start = out->length;
+    escape_append(out, probe->function, strlen(probe->function), ESCAPE_LINE);
+    text_append(out, ":", 1);
+    escape_append(out, probe->name, strlen(probe->name), ESCAPE_LINE);
+    align_right(out, start, PROBE_WIDTH);
+}
+
+static void open_record(struct output *output)
+{
+    struct text *out = &output->data;
+    const bool had_heading = output->has_heading, flows = output->options.flowindent;
+    output->has_heading = true;
+    if (output->options.quiet && !flows)
+        return;
+    if (!had_heading && flows)
+        text_printf(out, "%3s %-*s\n", "CPU", FLOW_WIDTH, "FUNCTION");
+    else if (!had_heading)
+        text_printf(out, "%3s %6s %*s\n", "CPU", "ID", PROBE_WIDTH, "FUNCTION:NAME");
+    number_append(out, output->record->cpu, false, 3);
+    text_append(out, " ", 1);
+    if (flows) {
+        const size_t start = out->length;
+        flow_append(&output->flow, output->record, out);
+        align_left(out, start, FLOW_WIDTH);
+    } else {
+        append_probe(out, output->record->probe);
+    }
+    text_append(out, " ", 1);
+}
+
+static void close_record(struct output *output)
+{
+    if (!output->options.quiet)
+        text_append(&output->data, "\n", 1);
+}
+
+static void trace_raw(struct output *output, const struct field *field)
+{
+    SCOPED_TEXT struct text bytes = {0};
+    if (field->bytes)
+        text_append(&bytes, field->bytes, field->size);
+    else
+        text_append(&bytes, &field->word, min_u64(field->type->size, sizeof field->word));
+    if (field->type->kind == TYPE_STRING && bytes.length <= output->options.strsize)
+        text_repeat(&bytes, '\0', output->options.strsize + 1 - bytes.length);
+    dump_bytes(&output->data, (const uint8_t *)bytes.bytes, bytes.length);
+}
+
+static size_t traced_width(const struct field *field)
+{
+    static const size_t by_size[] = {[1] = 3, [2] = 5, [4] = 10};
+    if (field->type->size < COUNT_OF(by_size))
+        return by_size[field->type->size];
+    return field_is_signed(field) ? 19 : 20;
+}
+
+static void trace(struct output *output, const struct field *field)
+{
+    struct text *out = &output->data;
+    const bool quiet = output->options.quiet;
+    if (output->options.rawbytes || (field->bytes && !field_is_text(field)))
+        trace_raw(output, field);
+    else if (field->bytes && quiet)
+        escape_append(out, field->bytes, field_text_length(field), stream_escaping(output));
+    else if (field->bytes)
+        append_text_column(out, field, TRACED_STRING_WIDTH, stream_escaping(output));
+    else if (quiet)
+        field_append_number(field, out);
+    else
+        append_column(out, field, traced_width(field));
+}
+
+static void print(struct output *output, uint64_t address, struct field value)
+{
+    text_printf(&output->data, "0x%" PRIx64 " = *\n", address);
+    value.size = min_u64(value.size, output->options.printsize);
+    dump_typed(&output->data, &value);
+}
+
+static void write_data(struct output *output, const struct step *step)
+{
+    const struct action *action = step->action;
+    if (action->kind == ACTION_PRINTF)
+        conversion_append_all(
+            &output->data, action->format,
+            (struct conversion_input){step->fields, action->field_count, stream_escaping(output)});
+    else if (action->kind == ACTION_TRACEMEM)
+        dump_bytes(&output->data, step->fields[0].bytes, step->fields[0].size);
+    else if (action->kind == ACTION_PRINT)
+        print(output, step->fields[0].word, step->fields[1]);
+    else
+        trace(output, &step->fields[0]);
+}
+
+static void append_key(struct text *out, const struct field *key)
+{
+    static const size_t by_size[] = {[1] = 3, [2] = 5, [4] = 8};
+    const size_t size = key->type->size;
+    if (field_is_text(key))
+        append_text_column(out, key, KEY_STRING_WIDTH, ESCAPE_LINE);
+    else if (key->bytes)
+        dump_bytes(out, key->bytes, key->size);
+    else
+        append_column(out, key, size < COUNT_OF(by_size) ? by_size[size] : VALUE_WIDTH);
+}
+
+// Without a piece of a format, the value gets its default column.
+static void append_value(struct text *out, const struct table *table, const struct row *row,
+                         const struct format_piece *piece)
+{
+    if (shape_is_histogram(&table->aggregation->shape)) {
+        histogram_append(out, table, row);
+        return;
+    }
+    const struct field value =
+        field_of_int64(row ? table_normalize(table, table_value(table, row)) : 0);
+    if (piece)
+        conversion_append(out, piece, &(struct conversion_input){&value, 1, ESCAPE_LINE});
+    else
+        append_column(out, &value, VALUE_WIDTH);
+}
+
+static void append_default_line(struct text *out, struct listing *listing, size_t line)
+{
+    const struct field *keys = listing_keys(listing, line);
+    for (size_t i = 0; i < listing->key_count; i++)
+        append_key(out, &keys[i]);
+    for (size_t i = 0; i < listing->table_count; i++)
+        append_value(out, listing->tables[i], listing_row(listing, line, i), NULL);
+    text_append(out, "\n", 1);
+}
+
+static void append_formatted_line(struct text *out, struct listing *listing, size_t line,
+                                  const struct format *format)
+{
+    struct conversion_input keys = {listing_keys(listing, line), listing->key_count, ESCAPE_LINE};
+    size_t table = 0;
+    for (size_t i = 0; i < format->count; i++) {
+        const struct format_piece *piece = &format->pieces[i];
+        if (piece->literal)
+            text_append_string(out, piece->literal);
+        if (piece->takes_aggregation) {
+            append_value(out, listing->tables[table], listing_row(listing, line, table), piece);
+            table += table + 1 < listing->table_count;
+        } else if (piece->letter) {
+            conversion_append(out, piece, &keys);
+        }
+    }
+}
+
+static void write_listing(struct output *output, struct listing *listing,
+                          const struct format *format)
+{
+    if (output->record && !format)
+        text_append(&output->data, "\n", 1);
+    for (size_t line = 0; line < listing->line_count; line++) {
+        if (format)
+            append_formatted_line(&output->data, listing, line, format);
+        else
+            append_default_line(&output->data, listing, line);
+        output_relieve(output);
+    }
+}
+
+static void write_command_output(struct output *output, const struct text *text)
+{
+    text_append(&output->data, text->bytes, text->length);
+}
+
+static void end(struct output *output)
+{
+    text_append(&output->data, "\n", 1);
+}
+
+const struct output_format output_text = {
+    .name = "text",
+    .open_record = open_record,
+    .close_record = close_record,
+    .data = write_data,
+    .listing = write_listing,
+    .command_output = write_command_output,
+    .end = end,
+};

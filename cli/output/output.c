@@ -1,0 +1,38 @@
+#include "cli/output/output.h"
+
+#include "cli/output/escape.h"
+
+enum { BATCH_SIZE = 64 << 10 };
+
+void output_deinit(struct output *output)
+{
+    text_deinit(&output->data);
+    text_deinit(&output->values);
+    text_deinit(&output->printed);
+    flow_deinit(&output->flow);
+}
+
+void output_flush(struct output *output)
+{
+    if (output->data.length)
+        output->streams.data(output->streams.context, output->data.bytes, output->data.length);
+    text_truncate(&output->data, 0);
+}
+
+void output_relieve(struct output *output)
+{
+    if (output->data.length >= BATCH_SIZE)
+        output_flush(output);
+}
+
+void output_message(struct output *output, const char *format, ...)
+{
+    SCOPED_TEXT struct text raw = {0}, line = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    text_vprintf(&raw, format, arguments);
+    va_end(arguments);
+    escape_append(&line, raw.bytes, raw.length, ESCAPE_LINE);
+    output_flush(output);
+    output->streams.message(output->streams.context, text_string(&line));
+}
