@@ -1,0 +1,48 @@
+// build: gcc -O2 -g -pthread -o $OUT $SRC
+// Usage: hot_loop CALLS THREADS
+// For the benchmark. Each thread calls probed with 0, 1, 2 and so on; prints the time that took.
+#include "target.h"
+#include <pthread.h>
+#include <time.h>
+
+enum { MAX_THREADS = 64 };
+static pthread_barrier_t start;
+static long calls;
+
+OPAQUE long probed(long x)
+{
+    return (x * 3 + 1) ^ (x >> 7);
+}
+
+static void *work(void *elapsed)
+{
+    struct timespec began, ended;
+    pthread_barrier_wait(&start);
+    clock_gettime(CLOCK_MONOTONIC, &began);
+    for (long i = 0, count = calls; i < count; i++)
+        probed(i);
+    clock_gettime(CLOCK_MONOTONIC, &ended);
+    *(long *)elapsed = (ended.tv_sec - began.tv_sec) * 1000000000 + ended.tv_nsec - began.tv_nsec;
+    return NULL;
+}
+
+int main(int argc, char **argv)
+{
+    pthread_t threads[MAX_THREADS];
+    long elapsed[MAX_THREADS], total = 0;
+    check(argc == 3, "usage: hot_loop CALLS THREADS");
+    calls = strtol(argv[1], NULL, 10);
+    long count = strtol(argv[2], NULL, 10);
+    check(count > 0 && count <= MAX_THREADS, "too many or too few threads");
+    pthread_barrier_init(&start, NULL, count + 1);
+    for (int i = 0; i < count; i++)
+        check(!pthread_create(&threads[i], NULL, work, &elapsed[i]), "pthread_create");
+    wait_for_go();
+    pthread_barrier_wait(&start);
+    for (int i = 0; i < count; i++) {
+        pthread_join(threads[i], NULL);
+        total += elapsed[i];
+    }
+    printf("nanoseconds %ld\n", total);
+    return ok(calls * count, calls * count);
+}

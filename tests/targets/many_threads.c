@@ -1,0 +1,38 @@
+// build: gcc -O2 -g -pthread -o $OUT $SRC
+// A thousand threads exist before "ready", and all are alive when the last calls probed.
+#include "target.h"
+#include <pthread.h>
+
+enum { THREADS = 1000, CALLS = 5, STACK = 1 << 16 };
+static pthread_barrier_t barrier;
+
+OPAQUE long probed(long x)
+{
+    return x * 3 + 1;
+}
+
+static void *work(void *arg)
+{
+    pthread_barrier_wait(&barrier);
+    for (long i = 0; i < CALLS; i++)
+        check(probed(i) == i * 3 + 1, "wrong result");
+    pthread_barrier_wait(&barrier);
+    return arg;
+}
+
+int main(void)
+{
+    static pthread_t threads[THREADS];
+    pthread_attr_t attr;
+    pthread_attr_init(&attr);
+    pthread_attr_setstacksize(&attr, STACK);
+    pthread_barrier_init(&barrier, NULL, THREADS + 1);
+    for (int i = 0; i < THREADS; i++)
+        check(!pthread_create(&threads[i], &attr, work, NULL), "pthread_create");
+    wait_for_go();
+    pthread_barrier_wait(&barrier);
+    pthread_barrier_wait(&barrier);
+    for (int i = 0; i < THREADS; i++)
+        pthread_join(threads[i], NULL);
+    return ok(THREADS * CALLS, THREADS * CALLS);
+}
