@@ -1,0 +1,196 @@
+// The command line, the forms that a script can come in, and the output formats.
+#include "tests/live/harness.h"
+
+#include <iconv.h>
+#include <sys/stat.h>
+
+#define HELLO "BEGIN { printf(\"hello\\n\"); exit(0); }"
+
+struct invocation {
+    const char *name;
+    const char *arguments[8];
+    const char *output, *error; // a part of each stream, or NULL if it must be empty
+    int status;
+};
+
+static const struct invocation invocations[] = {
+    {"help", {"-h"}, .output = "sonde -p 1234 -n"},
+    {"version", {"-V"}, .output = "sonde 0.1.0\n"},
+    {"nothing", .error = "sonde: no script", .status = 2},
+    {"mistyped", {"--duraton", "1s"}, .error = "did you mean --duration?", .status = 2},
+    {"bad_option", {"-x", "bufsize=lots", "-n", HELLO}, .error = "takes a size", .status = 2},
+    {"bad_format", {"--format", "xml", "-n", HELLO}, .error = "text, jsonl", .status = 2},
+    {"missing_file", {"-s", "/no/such.d"}, .error = "/no/such.d: No such file", .status = 1},
+    {"endless_file", {"-s", "/dev/zero"}, .error = "limit of 16 MB", .status = 1},
+    {"syntax", {"-n", "BEGIN { trace(; }"}, .error = "^", .status = 1},
+    {"matched", {"-n", HELLO}, ":BEGIN hello\n\n\n", .error = "matched 1 probe\n"},
+    {"status", {"-qn", "BEGIN { exit(42); }"}, "\n", .status = 42},
+    {"in_order",
+     {"-qn", "BEGIN { trace(1); }", "-n", "BEGIN { trace(2); exit(0); }"},
+     .output = "12\n"},
+    {"operands_first", {"7", "-qn", "BEGIN { trace($1 + $2); exit(0); }", "-2"}, .output = "5\n"},
+    {"by_id", {"-qi", "1 { trace(probename); exit(0); }"}, .output = "BEGIN"},
+    {"by_provider", {"-qP", "dtrace { trace(probename); exit(0); }"}, .output = "BEGINEND"},
+    {"duration", {"--duration", "50ms", "-qn", "END { trace(\"over\"); }"}, .output = "over"},
+    {"compile_only", {"-e", "-qn", HELLO}, .status = 0},
+    {"compile_only_fails", {"-en", "BEGIN { trace(nowhere); }"}, .error = "nowhere", .status = 1},
+    {"destructive", {"-wqn", "BEGIN { system(\"echo ran\"); exit(0); }"}, .output = "ran\n"},
+    {"unmatched", {"-Zqn", "dtrace:::NOTHING { }", "-n", HELLO}, .output = "hello"},
+    {"flowindent", {"-Fqn", HELLO}, .output = "| :BEGIN"},
+    {"cpp_option",
+     {"-xcpp", "-xdefine=N=6", "-qn", "BEGIN { trace(N * 7); exit(0); }"},
+     .output = "42"},
+};
+
+static void expect_part(const char *stream, const char *text, const char *part)
+{
+    expect(part ? strstr(text, part) != NULL : !*text, "%s should have had \"%s\"", stream,
+           part ? part : "");
+}
+
+static void invoke(struct test *test)
+{
+    const struct invocation *row = test->row;
+    struct program *sonde = sonde_run(test, row->arguments);
+    program_expect_exit(sonde, row->status);
+    expect_part("stdout", program_output(sonde), row->output);
+    expect_part("stderr", program_errors(sonde), row->error);
+}
+
+static void expect_all_output(struct program *sonde, const char *output)
+{
+    program_expect_exit(sonde, 0);
+    assert_string_equal(program_output(sonde), output);
+}
+
+static const struct saving {
+    const char *name, *encoding, *mark, *line_end;
+} savings[] = {
+    {"crlf", "UTF-8", "", "\r\n"},
+    {"cr", "UTF-8", "", "\r"},
+    {"utf8_marked", "UTF-8", "\ufeff", "\n"},
+    {"utf16le_marked", "UTF-16LE", "\ufeff", "\r\n"},
+    {"utf16be_marked", "UTF-16BE", "\ufeff", "\n"},
+    {"utf16le", "UTF-16LE", "", "\r\n"},
+    {"utf16be", "UTF-16BE", "", "\n"},
+};
+
+static void saved_as(struct test *test)
+{
+    const struct saving *saving = test->row;
+    const char *end = saving->line_end;
+    char *text = (char *)test_format(test,
+                                     "%s#!/usr/bin/sonde -s%s#pragma D option quiet%s// "
+                                     "größe%sBEGIN {\ttrace(\"é日😀\"); exit(0); }",
+                                     saving->mark, end, end, end);
+    char bytes[512], *out = bytes;
+    size_t unread = strlen(text), room = sizeof bytes;
+    iconv_t converter = iconv_open(saving->encoding, "UTF-8");
+    assert_int_equal(iconv(converter, &text, &unread, &out, &room), 0);
+    iconv_close(converter);
+    const char *path = test_path(test, "saved.d");
+    FILE *file = fopen(path, "w");
+    expect(file && fwrite(bytes, out - bytes, 1, file) && !fclose(file), "cannot write %s", path);
+    expect_all_output(sonde_run(test, ARGV("-s", path)), "é日😀\n");
+    expect_all_output(sonde_run(test, ARGV("-Cs", path)), "é日😀\n");
+}
+
+static void reads_standard_input(struct test *test)
+{
+    struct program *sonde = sonde_start(test, ARGV("-qs", "-"));
+    program_send(sonde, HELLO);
+    program_close_input(sonde);
+    expect_all_output(sonde, "hello\n\n");
+}
+
+static void runs_as_an_interpreter(struct test *test)
+{
+    const char *interpreter = test_own(test, realpath(sonde_path(test), NULL));
+    for (const char *const *flags = ARGV("-qs", "-q -x strsize=1k -s"); *flags; flags++) {
+        const char *path = test_write_file(
+            test, "run.d",
+            test_format(test, "#!%s %s\nBEGIN { trace($$1); exit(0); }\n", interpreter, *flags));
+        assert_int_equal(chmod(path, S_IRWXU), 0);
+        expect_all_output(program_run(test, ARGV(path, "two words")), "two words\n");
+    }
+}
+
+static void includes_from_beside_the_script(struct test *test)
+{
+    test_write_file(test, "answer.h", "#define ANSWER 42\ntypedef short small;\n");
+    const char *path = test_write_file(
+        test, "main.d", "#include \"answer.h\"\nBEGIN { trace(ANSWER + sizeof(small)); exit(0); }");
+    expect_all_output(sonde_run(test, ARGV("-Cqs", path)), "44\n");
+    const char *text = "#include <answer.h>\nBEGIN { trace(ANSWER); exit(0); }";
+    expect_all_output(sonde_run(test, ARGV("-C", "-I", test_path(test, ""), "-qn", text)), "42\n");
+}
+
+static void appends_to_a_file(struct test *test)
+{
+    const char *path = test_write_file(test, "log", "earlier\n");
+    expect_all_output(sonde_run(test, ARGV("-o", path, "-qn", HELLO)), "");
+    assert_string_equal(test_read_file(test, path), "earlier\nhello\n\n");
+}
+
+static void shows_bytecode(struct test *test)
+{
+    struct program *sonde = sonde_run(test, ARGV("-Sen", "BEGIN { trace(arg0 + 12345); }"));
+    program_expect_exit(sonde, 0);
+    const char *both = test_format(test, "%s%s", program_output(sonde), program_errors(sonde));
+    expect(strstr(both, "12345") || strstr(both, "0x3039"), "the listing lacks the constant");
+}
+
+static void launches_with_quotes(struct test *test)
+{
+    struct program *sonde =
+        sonde_run(test, ARGV("-qn", "END { }", "-c", "printf '[%s]' 'a b' c\\ d \"\""));
+    expect_all_output(sonde, "[a b][c d][]\n");
+}
+
+static void writes_json_lines(struct test *test)
+{
+    const char *script = "struct pair { int a; char name[4]; }; struct pair p;"
+                         "BEGIN { p.a = -1; p.name[0] = 'x'; printf(\"%s!\", \"a\\\"\\377\"); "
+                         "trace(-1ull); trace(p);"
+                         "        @h[\"k\", 2] = quantize(5); @n = sum(-3); }"
+                         "BEGIN { trace(*(int *)8); } BEGIN { exit(0); }";
+    struct program *sonde = sonde_run(test, ARGV("--format", "jsonl", "-n", script));
+    program_expect_exit(sonde, 0);
+    program_expect_output(sonde, "{\"type\":\"record\",\"timestamp\":");
+    program_expect_output(
+        sonde, "\"name\":\"BEGIN\",\"text\":\"a\\\"\\\\377!\",\"values\":[\"a\\\"\\\\377\","
+               "18446744073709551615,{\"a\":-1,\"name\":\"x\"}]}\n{\"type\":\"fault\",");
+    program_expect_output(
+        sonde,
+        "\"clause\":1,\"code\":1,\"value\":8,\"message\":\"invalid address (0x8)\"}\n"
+        "{\"type\":\"aggregation\",\"timestamp\":null,\"name\":\"h\",\"function\":\"quantize\","
+        "\"keys\":[\"k\",2],\"buckets\":[{\"min\":4,\"max\":7,\"count\":1}]}\n"
+        "{\"type\":\"aggregation\",\"timestamp\":null,\"name\":\"n\",\"function\":\"sum\","
+        "\"keys\":[],\"value\":-3}\n");
+}
+
+static void system_does_not_wait_for_the_background(struct test *test)
+{
+    // The background job holds the pipe for as long as this test's file exists.
+    const char *flag = test_write_file(test, "flag", "");
+    const char *script = test_format(
+        test, "BEGIN { system(\"while test -e %s; do sleep 0.1; done & echo on\"); exit(0); }",
+        flag);
+    expect_all_output(sonde_run(test, ARGV("-wqn", script)), "on\n\n");
+}
+
+int main(int argc, char **argv)
+{
+    struct suite suite = suite_begin(argc, argv);
+    SUITE_ADD_ROWS(&suite, invoke, invocations);
+    SUITE_ADD_ROWS(&suite, saved_as, savings);
+    SUITE_ADD(&suite, reads_standard_input);
+    SUITE_ADD(&suite, runs_as_an_interpreter);
+    SUITE_ADD(&suite, includes_from_beside_the_script);
+    SUITE_ADD(&suite, appends_to_a_file);
+    SUITE_ADD(&suite, shows_bytecode);
+    SUITE_ADD(&suite, launches_with_quotes);
+    SUITE_ADD(&suite, writes_json_lines);
+    SUITE_ADD(&suite, system_does_not_wait_for_the_background);
+    return suite_run(&suite);
+}
