@@ -30,7 +30,7 @@ static void unprivileged_programs_are_not_root(struct test *test)
 {
     test->unprivileged = true;
     struct program *target = target_start(test, "plain");
-    assert_int_not_equal(strtol(process_status(test, target->pid, "Uid"), NULL, 10), 0);
+    assert_int_not_equal(process_status_number(test, target->pid, "Uid"), 0);
     target_finish(target);
 }
 

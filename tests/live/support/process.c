@@ -36,6 +36,11 @@ const char *process_status(struct test *test, pid_t id, const char *field)
     return test_format(test, "%.*s", (int)strcspn(value, "\n"), value);
 }
 
+long process_status_number(struct test *test, pid_t id, const char *field)
+{
+    return strtol(process_status(test, id, field), NULL, 10);
+}
+
 char process_state(struct test *test, pid_t id)
 {
     const char *state = process_status(test, id, "State");
@@ -58,10 +63,21 @@ const pid_t *process_children(struct test *test, pid_t pid)
     pid_t *pids = (pid_t *)directory_numbers(test, "/proc", 0);
     size_t kept = 0;
     for (const pid_t *each = pids; *each; each++)
-        if (strtol(process_status(test, *each, "PPid"), NULL, 10) == pid)
+        if (process_status_number(test, *each, "PPid") == pid)
             pids[kept++] = *each;
     pids[kept] = 0;
     return pids;
+}
+
+pid_t process_newest_child(struct test *test, pid_t pid)
+{
+    const pid_t *pids = directory_numbers(test, "/proc", 0), *end = pids;
+    while (*end)
+        end++;
+    while (end-- > pids)
+        if (process_status_number(test, *end, "PPid") == pid)
+            return *end;
+    return 0;
 }
 
 bool process_has_ended(struct test *test, pid_t pid)
@@ -72,7 +88,7 @@ bool process_has_ended(struct test *test, pid_t pid)
 pid_t process_tracer(struct test *test, pid_t pid)
 {
     for (const pid_t *tid = process_threads(test, pid); *tid; tid++) {
-        pid_t tracer = (pid_t)strtol(process_status(test, *tid, "TracerPid"), NULL, 10);
+        pid_t tracer = (pid_t)process_status_number(test, *tid, "TracerPid");
         if (tracer)
             return tracer;
     }

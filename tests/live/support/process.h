@@ -8,8 +8,11 @@
 // The threads that are not zombies.
 const pid_t *process_threads(struct test *test, pid_t pid);
 const pid_t *process_children(struct test *test, pid_t pid);
+// Quicker than process_children. 0 if there is none.
+pid_t process_newest_child(struct test *test, pid_t pid);
 // The value of a field of /proc/ID/status, for a process or a thread. "" if it has gone.
 const char *process_status(struct test *test, pid_t id, const char *field);
+long process_status_number(struct test *test, pid_t id, const char *field);
 // R, S, T, t, Z and so on. X if it has gone.
 char process_state(struct test *test, pid_t id);
 bool process_has_ended(struct test *test, pid_t pid);

@@ -252,6 +252,12 @@ const char *program_errors(const struct program *program)
     return text_string(&program->err.text);
 }
 
+long program_number(const struct program *program, const char *label)
+{
+    program_expect_output(program, label);
+    return strtol(strstr(program_output(program), label) + strlen(label), NULL, 0);
+}
+
 void program_expect_output(const struct program *program, const char *part)
 {
     expect(strstr(program_output(program), part), "process %d's stdout lacks \"%s\"", program->pid,

@@ -55,6 +55,8 @@ void program_expect_exit(struct program *program, int status);
 // What has been read so far.
 const char *program_output(const struct program *program);
 const char *program_errors(const struct program *program);
+// The number, in C's notation, that follows `label` on stdout.
+long program_number(const struct program *program, const char *label);
 void program_expect_output(const struct program *program, const char *part);
 void program_expect_error(const struct program *program, const char *part);
 void program_expect_no_error(const struct program *program, const char *part);

@@ -134,6 +134,20 @@ const struct snapshot *snapshot_take(struct test *test, pid_t pid)
     return take(test, pid, true);
 }
 
+const struct snapshot *snapshot_take_settled(struct test *test, pid_t pid, unsigned aspects)
+{
+    const struct snapshot *snapshot;
+    test_await(test, !snapshot_difference(snapshot = snapshot_take(test, pid), aspects));
+    return snapshot;
+}
+
+const struct snapshot *snapshot_inherit(const struct snapshot *snapshot, pid_t child)
+{
+    struct snapshot *copy = test_own(snapshot->test, memory_copy(snapshot, sizeof *snapshot));
+    copy->pid = child;
+    return copy;
+}
+
 static const char *code_difference(const struct code *code, const struct snapshot *now)
 {
     size_t size = code->range.end - code->range.start;
@@ -188,4 +202,14 @@ void snapshot_expect_same(const struct snapshot *before, unsigned aspects)
 {
     const char *difference = snapshot_difference(before, aspects);
     expect(!difference, "process %d is not as it was: %s", before->pid, difference);
+}
+
+void snapshot_await_same(const struct snapshot *before, unsigned aspects)
+{
+    uint64_t deadline = clock_now() + before->test->patience;
+    while (snapshot_difference(before, aspects))
+        if (clock_now() < deadline)
+            test_pause(before->test, 10 * MILLISECOND);
+        else
+            snapshot_expect_same(before, aspects);
 }

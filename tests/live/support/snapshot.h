@@ -26,6 +26,12 @@ enum aspect {
 // has a tracer. That restarts the timeout of a call such as epoll_wait, and would get in the way of
 // a sonde that is just attaching.
 const struct snapshot *snapshot_take(struct test *test, pid_t pid);
+// For a process whose threads come and go, or open files in passing: waits until two looks agree.
+const struct snapshot *snapshot_take_settled(struct test *test, pid_t pid, unsigned aspects);
+// The same state, expected of another process: a forked child.
+const struct snapshot *snapshot_inherit(const struct snapshot *snapshot, pid_t child);
 // The first way in which the process now differs from the snapshot, or NULL.
 const char *snapshot_difference(const struct snapshot *before, unsigned aspects);
 void snapshot_expect_same(const struct snapshot *before, unsigned aspects);
+// Allows for differences that pass, such as a connection that is still closing.
+void snapshot_await_same(const struct snapshot *before, unsigned aspects);

@@ -13,10 +13,11 @@ const char *mode_name(enum mode mode)
 }
 
 void suite_add_modes(struct suite *suite, void (*function)(struct test *), const void *row,
-                     const char *name)
+                     const char *name, const char *row_name)
 {
     for (int mode = MODE_AUTO; mode <= MODE_BREAKPOINT; mode++)
-        suite_add(suite, function, row, mode, "%s/%s", name, mode_name(mode));
+        suite_add(suite, function, row, mode, "%s%s%s/%s", name, row_name ? "/" : "",
+                  row_name ? row_name : "", mode_name(mode));
 }
 
 const char *sonde_path(struct test *test)
@@ -102,8 +103,13 @@ void sonde_detach(struct program *sonde)
 
 pid_t sonde_holder(struct program *sonde)
 {
-    pid_t holder = process_children(sonde->test, sonde->pid)[0];
-    expect(holder, "process %d has no child", sonde->pid);
+    pid_t holder;
+    // Without a pause, so that a test can catch the holder in its first moments.
+    for (uint64_t deadline = clock_now() + PATIENCE;
+         !(holder = process_newest_child(sonde->test, sonde->pid));) {
+        expect(!sonde->ended && clock_now() < deadline, "process %d has no child", sonde->pid);
+        programs_poll(sonde->test, 0);
+    }
     return holder;
 }
 
@@ -138,6 +144,13 @@ void sonde_expect_counts(const struct program *sonde, struct counts counts)
 {
     sonde_expect_value(sonde, "entry", counts.entries);
     sonde_expect_value(sonde, "return", counts.returns);
+}
+
+void sonde_expect_exact(struct program *sonde, struct program *target)
+{
+    struct counts made = target_finish(target);
+    program_expect_exit(sonde, 0);
+    sonde_expect_counts(sonde, made);
 }
 
 long sonde_histogram_total(const struct program *sonde)

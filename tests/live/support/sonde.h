@@ -7,6 +7,10 @@
 // Counts under the keys "entry" and "return". The glob also fits Go's main.probed.
 #define COUNT_PROBED                                                                               \
     "pid$target::*probed:entry, pid$target::*probed:return { @[probename] = count(); }"
+// The same, leaving as soon as a hundred calls have returned.
+#define UNTIL_HIT                                                                                  \
+    COUNT_PROBED " pid$target::*probed:return { returns++; }"                                      \
+                 " pid$target::*probed:return /returns >= 100/ { exit(0); }"
 
 enum mode { MODE_AUTO, MODE_BREAKPOINT, MODE_JUMP };
 
@@ -15,8 +19,12 @@ const char *mode_name(enum mode mode);
 
 // Adds a test in the default mode and with breakpoints. The mode is test->variant.
 void suite_add_modes(struct suite *suite, void (*function)(struct test *), const void *row,
-                     const char *name);
-#define SUITE_ADD_MODES(suite, function) suite_add_modes(suite, function, NULL, #function)
+                     const char *name, const char *row_name);
+// Does so for each row of a table whose rows have a `name`.
+#define SUITE_ADD_ROWS_AND_MODES(suite, function, table)                                           \
+    for (size_t suite_row = 0; suite_row < COUNT_OF(table); suite_row++)                           \
+    suite_add_modes(suite, function, &(table)[suite_row], #function, (table)[suite_row].name)
+#define SUITE_ADD_MODES(suite, function) suite_add_modes(suite, function, NULL, #function, NULL)
 
 const char *sonde_path(struct test *test);
 // A process's id, as an argument.
@@ -38,7 +46,7 @@ struct program *sonde_launch(struct test *test, const char *target, enum mode mo
                              const char *const arguments[]);
 // Interrupts sonde, and expects an exit with status 0.
 void sonde_detach(struct program *sonde);
-// The holder: the child of the process that was started.
+// Waits for the holder: the child of the process that was started.
 pid_t sonde_holder(struct program *sonde);
 
 // The value printed for an aggregation's one-word key, or 0 if there is no such row.
@@ -46,5 +54,7 @@ long sonde_value(const struct program *sonde, const char *key);
 void sonde_expect_value(const struct program *sonde, const char *key, long value);
 // For the output of COUNT_PROBED.
 void sonde_expect_counts(const struct program *sonde, struct counts counts);
+// Has the target work and end, which ends sonde, and expects the counts that the target gave.
+void sonde_expect_exact(struct program *sonde, struct program *target);
 // The sum of the counts in all the histograms printed.
 long sonde_histogram_total(const struct program *sonde);

@@ -21,6 +21,11 @@ void suite_add(struct suite *suite, void (*function)(struct test *), const void 
 // Runs and releases the suite. Returns main's exit status.
 int suite_run(struct suite *suite);
 
+// The row of a table that has nothing else.
+struct named {
+    const char *name;
+};
+
 #define SUITE_ADD(suite, function) suite_add(suite, function, NULL, 0, #function)
 // Adds a test for each row of a table whose rows have a `name`.
 #define SUITE_ADD_ROWS(suite, function, table)                                                     \

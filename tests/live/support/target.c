@@ -7,6 +7,8 @@
 
 const char *target_path(struct test *test, const char *name)
 {
+    if (strcmp(name, "live_registers") == 0 && !__builtin_cpu_supports("avx"))
+        test_skip_unsupported(test, "AVX");
     const char *path = test_built(test, test_format(test, "tests/targets/%s", name));
     if (access(path, R_OK) != 0)
         test_skip_without(test, test_format(test, "%s to be built", path));
@@ -36,6 +38,12 @@ struct program *target_start(struct test *test, const char *name)
 void target_await_idle(struct program *target)
 {
     test_await(target->test, process_is_in(target->test, target->pid, "S"));
+}
+
+const struct snapshot *target_snapshot(struct program *target)
+{
+    target_await_idle(target);
+    return snapshot_take(target->test, target->pid);
 }
 
 void target_go(struct program *target)

@@ -187,3 +187,11 @@ long environment_number(const char *name, long fallback)
     const char *value = getenv(name);
     return value && *value ? strtol(value, NULL, 10) : fallback;
 }
+
+long occurrences(const char *text, const char *part)
+{
+    long count = 0;
+    for (; (text = strstr(text, part)); text += strlen(part))
+        count++;
+    return count;
+}

@@ -62,5 +62,7 @@ void test_pause(struct test *test, uint64_t nanoseconds);
 // Reports if the test failed, ends the processes that it left and releases what it owns.
 void test_deinit(struct test *test);
 
+// How often `part` occurs in `text`.
+long occurrences(const char *text, const char *part);
 // The number in an environment variable, or `fallback` if it is not set.
 long environment_number(const char *name, long fallback);

@@ -25,7 +25,7 @@ static bool await_stop(struct test *test, pid_t tid, int *signal)
             *signal = event.si_status >> 8 ? 0 : event.si_status;
             return true;
         }
-        if (strtol(process_status(test, tid, "Tgid"), NULL, 10) != tid)
+        if (process_status_number(test, tid, "Tgid") != tid)
             waitpid(tid, NULL, WNOHANG | __WALL);
         return false;
     }

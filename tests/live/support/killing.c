@@ -1,0 +1,110 @@
+#include "tests/live/support/killing.h"
+
+#include "tests/live/support/process.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+
+struct killing {
+    const char *name;
+    void (*kill)(struct program *sonde, pid_t holder);
+    // Removes what was left, where neither of sonde's processes survives to do so. Otherwise NULL.
+    void (*clean_up)(struct program *target);
+    // Whether the holder survives. A breakpoint that is hit without it kills the target.
+    bool breakpoints_are_safe;
+};
+
+static void kill_front(struct program *sonde, pid_t holder)
+{
+    (void)holder;
+    kill(sonde->pid, SIGKILL);
+}
+
+static void kill_group(struct program *sonde, pid_t holder)
+{
+    (void)holder;
+    killpg(sonde->pid, SIGKILL);
+}
+
+static void crash_holder(struct program *sonde, pid_t holder)
+{
+    (void)sonde;
+    kill(holder, SIGSEGV);
+}
+
+static void kill_holder(struct program *sonde, pid_t holder)
+{
+    (void)sonde;
+    kill(holder, SIGKILL);
+}
+
+void killing_both(struct program *sonde, pid_t holder)
+{
+    kill(sonde->pid, SIGSTOP);
+    kill(holder, SIGKILL);
+    kill(sonde->pid, SIGKILL);
+}
+
+static void repair(struct program *target)
+{
+    struct program *sonde = sonde_run(target->test, ARGV("repair", "-p", pid_of(target)));
+    program_expect_exit(sonde, 0);
+    program_destroy(sonde);
+}
+
+static void attach_again(struct program *target)
+{
+    struct program *sonde = sonde_attach(target, MODE_JUMP, "probed:entry { exit(0); }");
+    program_expect_exit(sonde, 0);
+    program_destroy(sonde);
+}
+
+static const struct killing killings[] = {
+    {"front", kill_front, NULL, true},
+    {"group", kill_group, NULL, true},
+    {"holder_crashes", crash_holder, NULL, false},
+    {"holder", kill_holder, NULL, false},
+    {"both_then_repair", killing_both, repair, false},
+    {"both_then_attach", killing_both, attach_again, false},
+};
+
+void killings_add(struct suite *suite, void (*function)(struct test *), const char *name)
+{
+    for (const struct killing *row = killings; row < killings + COUNT_OF(killings); row++) {
+        suite_add(suite, function, row, MODE_JUMP, "%s/%s/jump", name, row->name);
+        if (row->breakpoints_are_safe)
+            suite_add(suite, function, row, MODE_BREAKPOINT, "%s/%s/breakpoint", name, row->name);
+    }
+}
+
+static long processor_time(struct program *target)
+{
+    clockid_t clock;
+    struct timespec used = {0};
+    expect(clock_getcpuclockid(target->pid, &clock) == 0 && clock_gettime(clock, &used) == 0 &&
+               !target->ended,
+           "the target has died");
+    return used.tv_sec * (long)SECOND + used.tv_nsec;
+}
+
+// The target is one that calls its probed function flat out.
+static void expect_running(struct program *target)
+{
+    long start = processor_time(target);
+    test_await(target->test, processor_time(target) > start + (long)MILLISECOND);
+    test_await(target->test, process_is_in(target->test, target->pid, "RS"));
+}
+
+void killing_apply(const struct killing *killing, struct program *sonde, pid_t holder,
+                   struct program *target, const struct snapshot *before)
+{
+    struct test *test = target->test;
+    killing->kill(sonde, holder);
+    // The survivor ends once it has restored the target, for which it is promised a second.
+    test_await_within(test, SECOND, sonde->ended && process_has_ended(test, holder));
+    waitpid(holder, NULL, WNOHANG);
+    expect_running(target);
+    if (killing->clean_up)
+        killing->clean_up(target);
+    snapshot_expect_same(before, ASPECTS_ALL);
+}

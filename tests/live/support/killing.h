@@ -1,0 +1,14 @@
+// The ways in which sonde can be killed, and what must hold after each.
+#pragma once
+
+#include "tests/live/support/sonde.h"
+
+struct killing;
+
+// Adds a test for each way, which is test->row, in each mode that it is safe in.
+void killings_add(struct suite *suite, void (*function)(struct test *), const char *name);
+// Kills the front and the holder so that neither notices the other's death.
+void killing_both(struct program *sonde, pid_t holder);
+// Kills sonde, and expects the target to run on and to be as it was `before`.
+void killing_apply(const struct killing *killing, struct program *sonde, pid_t holder,
+                   struct program *target, const struct snapshot *before);
