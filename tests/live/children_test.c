@@ -1,0 +1,131 @@
+// fork, exec and dlopen: children run unpatched unless followed, and descriptions match again in
+// new code. The counts of a parent alone are in targets_test.c.
+#include "tests/live/harness.h"
+
+// For tests/targets/workers.c.
+enum { WORKERS = 3 };
+
+static void expect_workers_unpatched(struct program *target, const struct snapshot *before)
+{
+    int count = 0;
+    for (const pid_t *worker = process_children(target->test, target->pid); *worker;
+         worker++, count++)
+        snapshot_expect_same(snapshot_inherit(before, *worker), ASPECTS_BUSY);
+    assert_int_equal(count, WORKERS);
+}
+
+static const struct named parents[] = {{"workers"}, {"workers late"}};
+
+static void children_run_unpatched(struct test *test)
+{
+    const struct named *parent = test->row;
+    struct program *target = target_start(test, parent->name);
+    const struct snapshot *before = target_snapshot(target);
+    struct program *sonde = sonde_attach(target, test->variant, COUNT_PROBED);
+    struct counts made = target_work(target);
+    expect_workers_unpatched(target, before);
+    target_end(target);
+    program_expect_exit(sonde, 0);
+    sonde_expect_counts(sonde, made);
+}
+
+static void followed_children_are_counted_and_restored(struct test *test)
+{
+    const struct named *parent = test->row;
+    struct program *target = target_start(test, parent->name);
+    const struct snapshot *before = target_snapshot(target);
+    const char *script = COUNT_PROBED "probed:entry { calls++; } probed:entry /arg0 == 0 && pid != "
+                                      "$1/ { @[\"workers\"] = count(); }"
+                                      "END { printf(\"\\ncalls %d\\n\", calls); }";
+    struct program *sonde =
+        sonde_attach_with(target, test->variant, ARGV("--follow", "-n", script, pid_of(target)));
+    long calls = target_work(target).entries * (WORKERS + 1);
+    sonde_detach(sonde);
+    snapshot_expect_same(before, ASPECTS_BUSY);
+    expect_workers_unpatched(target, before);
+    target_end(target);
+    sonde_expect_counts(sonde, (struct counts){calls, calls});
+    sonde_expect_value(sonde, "calls", calls);
+    sonde_expect_value(sonde, "workers", WORKERS);
+}
+
+static const struct family {
+    const char *name;
+    struct counts counts;
+} families[] = {
+    // Each of ten children returns from the call that forked it, and makes nineteen more.
+    {"fork", {200 + 10 * 19, 200 + 10 * 20}},
+    {"vfork_spawn", {20, 20}},
+    {"exec thread", {200, 200}},
+};
+
+static void follows(struct test *test)
+{
+    const struct family *family = test->row;
+    struct program *sonde =
+        sonde_launch(test, family->name, test->variant, ARGV("--follow", "-n", COUNT_PROBED));
+    target_finish(sonde);
+    sonde_expect_counts(sonde, family->counts);
+}
+
+static const struct shell_script {
+    const char *name;
+    const char *text;   // $0 is the plain target, and $1 the static one.
+    const char *option; // Or NULL.
+    long calls;
+} shell_scripts[] = {
+    {"exec", "exec \"$0\"", NULL, 1000},
+    {"exec_static", "exec \"$1\"", NULL, 1000},
+    {"children", "\"$0\"; \"$1\"; true", NULL, 0},
+    {"followed_children", "\"$0\"; \"$1\"; true", "--follow", 2000},
+    {"followed_grandchildren", "(\"$0\"; (\"$1\"; true); true); true", "--follow", 2000},
+};
+
+static void matches_again_in(struct test *test)
+{
+    const struct shell_script *script = test->row;
+    struct program *shell = program_start(
+        test, ARGV("sh", "-c", test_format(test, "echo ready; read go; %s", script->text),
+                   target_path(test, "plain"), target_path(test, "static_glibc")));
+    program_await_output(shell, "ready\n");
+    struct program *sonde =
+        sonde_attach_with(shell, test->variant, ARGV("-Z", "-n", COUNT_PROBED, script->option));
+    program_send(shell, "go\ngo\ngo\n");
+    target_verdict(shell);
+    target_end(shell);
+    program_expect_exit(sonde, 0);
+    sonde_expect_counts(sonde, (struct counts){script->calls, script->calls});
+}
+
+static void late_library_needs_z(struct test *test)
+{
+    struct program *target = target_start(test, "dlopen");
+    struct program *sonde = sonde_run(test, ARGV("-p", pid_of(target), "-n", COUNT_PROBED));
+    program_expect_exit(sonde, 1);
+    program_expect_error(sonde, "-Z");
+    target_finish(target);
+}
+
+// A description that matches already still takes in what is loaded later.
+static void glob_grows_with_a_new_library(struct test *test)
+{
+    struct program *target = target_start(test, "dlopen");
+    struct program *sonde = sonde_attach(target, test->variant,
+                                         "pid$target:dlopen*:*d:entry { @[probefunc] = count(); }");
+    struct counts made = target_finish(target);
+    program_expect_exit(sonde, 0);
+    sonde_expect_value(sonde, "load_call_unload", 2);
+    sonde_expect_value(sonde, "probed", made.entries);
+}
+
+int main(int argc, char **argv)
+{
+    struct suite suite = suite_begin(argc, argv);
+    SUITE_ADD_ROWS_AND_MODES(&suite, children_run_unpatched, parents);
+    SUITE_ADD_ROWS_AND_MODES(&suite, followed_children_are_counted_and_restored, parents);
+    SUITE_ADD_ROWS_AND_MODES(&suite, follows, families);
+    SUITE_ADD_ROWS_AND_MODES(&suite, matches_again_in, shell_scripts);
+    SUITE_ADD(&suite, late_library_needs_z);
+    SUITE_ADD_MODES(&suite, glob_grows_with_a_new_library);
+    return suite_run(&suite);
+}

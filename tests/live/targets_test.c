@@ -1,0 +1,164 @@
+// Every hard program, attached and launched, with jumps and with breakpoints: the counts are exact,
+// the program is unharmed, and nothing is left in it.
+#include "tests/live/harness.h"
+
+enum trait {
+    // Its function is in a library that is loaded later.
+    LOADS_LATE = 1 << 0,
+    // Its runtime starts threads and maps memory even when idle.
+    RESTLESS = 1 << 1,
+    // It ends without waiting to be looked at.
+    HASTY = 1 << 2,
+    // It is no longer the program of the snapshot when it has worked.
+    EXECS = 1 << 3,
+    // Its counts assume that the tracer arrives at "ready".
+    ATTACH_ONLY = 1 << 4,
+    // It blocks SIGTRAP and sets a handler. Once launched, sonde cannot see it do so, and so cannot
+    // mend what a breakpoint then does to that handler.
+    HIDES_SIGTRAP = 1 << 5,
+    GO = RESTLESS | HASTY,
+};
+
+static const struct subject {
+    const char *name;
+    unsigned traits;
+} subjects[] = {
+    {"alternate_stack", 0},
+    {"backtrace", 0},
+    {"blocked_in_site", ATTACH_ONLY},
+    {"branch_protection", 0},
+    {"cold_part", 0},
+    {"coroutines", 0},
+    {"cxx_tail_throw", 0},
+    {"cxx_tail_throw direct", 0},
+    {"cxx_throw", 0},
+    {"displaced_fault", 0},
+    {"displaced_fault first", 0},
+    {"displaced_fault skip", 0},
+    {"displaced_fault waiting", ATTACH_ONLY},
+    {"dlopen", LOADS_LATE},
+    {"eintr", 0},
+    {"epoll_deadline", 0},
+    {"every_instruction", 0},
+    {"exec", EXECS},
+    {"exec thread", EXECS},
+    {"fork", 0},
+    {"go_panic", GO},
+    {"go_preempt", GO},
+    {"go_stack", GO},
+    {"ifunc_tail_call", 0},
+    {"jcc_first", 0},
+    {"jump_table", 0},
+    {"live_registers", 0},
+    {"longjmp", 0},
+    {"loop_into_head", 0},
+    {"loop_to_entry", 0},
+    {"main_exited", 0},
+    {"many_threads", 0},
+    {"non_pie", 0},
+    {"one_byte", 0},
+    {"own_sigtrap", 0},
+    {"packed", 0},
+    {"plain", 0},
+    {"plt_tail_call", 0},
+    {"realtime_signals", 0},
+    {"recursion", 0},
+    {"rip_relative", 0},
+    {"seccomp", 0},
+    {"signal_timer", 0},
+    {"signals_blocked", HIDES_SIGTRAP},
+    {"static_glibc", 0},
+    {"stripped", 0},
+    {"tail_call", 0},
+    {"tail_chain", 0},
+    {"threads", 0},
+    {"tiny_stack", 0},
+    {"uses_gs", 0},
+    {"vfork_spawn", 0},
+};
+
+static const char *const *arguments_for(const struct subject *subject)
+{
+    static const char *const arguments[] = {"-Z", "-n", COUNT_PROBED, NULL};
+    return subject->traits & LOADS_LATE ? arguments : arguments + 1;
+}
+
+static void expect_no_complaint(const struct program *sonde)
+{
+    program_expect_no_error(sonde, "SIGTRAP");
+    program_expect_no_error(sonde, "drop");
+}
+
+static void attached(struct test *test)
+{
+    const struct subject *subject = test->row;
+    struct program *target = target_start(test, subject->name);
+    const struct snapshot *before = target_snapshot(target);
+    struct program *sonde = sonde_attach_with(target, test->variant, arguments_for(subject));
+    struct counts made = target_work(target);
+    if (!(subject->traits & HASTY)) {
+        sonde_detach(sonde);
+        if (!(subject->traits & EXECS))
+            snapshot_expect_same(before, ASPECTS_BUSY);
+    }
+    target_end(target);
+    program_expect_exit(sonde, 0);
+    sonde_expect_counts(sonde, made);
+    expect_no_complaint(sonde);
+}
+
+// The harm that the manual admits to must come with a warning.
+static void expect_sigtrap_warning(struct program *sonde)
+{
+    target_go(sonde);
+    program_expect_exit(sonde, 0);
+    sonde_expect_counts(sonde, (struct counts){200, 200});
+    if (strstr(program_output(sonde), "FAIL"))
+        program_expect_error(sonde, "SIGTRAP");
+}
+
+static void launched(struct test *test)
+{
+    const struct subject *subject = test->row;
+    struct program *sonde =
+        sonde_launch(test, subject->name, test->variant, arguments_for(subject));
+    if (subject->traits & HIDES_SIGTRAP && test->variant == MODE_BREAKPOINT) {
+        expect_sigtrap_warning(sonde);
+        return;
+    }
+    sonde_expect_exact(sonde, sonde);
+    expect_no_complaint(sonde);
+}
+
+// With nothing happening in between, every detail can be compared.
+static void untouched(struct test *test)
+{
+    const struct subject *subject = test->row;
+    struct program *target = target_start(test, subject->name);
+    const struct snapshot *before = target_snapshot(target);
+    sonde_detach(sonde_attach_with(target, test->variant, arguments_for(subject)));
+    snapshot_expect_same(before, subject->traits & RESTLESS ? ASPECTS_BUSY : ASPECTS_ALL);
+    target_finish(target);
+}
+
+// Tells a broken target from a broken sonde.
+static void untraced(struct test *test)
+{
+    const struct subject *subject = test->row;
+    struct program *target = target_start(test, subject->name);
+    target_snapshot(target);
+    assert_true(target_finish(target).entries > 0);
+}
+
+int main(int argc, char **argv)
+{
+    struct suite suite = suite_begin(argc, argv);
+    for (const struct subject *row = subjects; row < subjects + COUNT_OF(subjects); row++) {
+        suite_add(&suite, untraced, row, 0, "%s/untraced", row->name);
+        suite_add_modes(&suite, attached, row, row->name, "attached");
+        if (!(row->traits & ATTACH_ONLY))
+            suite_add_modes(&suite, launched, row, row->name, "launched");
+        suite_add_modes(&suite, untouched, row, row->name, "untouched");
+    }
+    return suite_run(&suite);
+}
