@@ -1,24 +1,29 @@
 # Building and running the tests, fuzzers and benchmarks.
 
 programs = $(patsubst %.c,$(BUILD)/%,$(wildcard $(1)))
+objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)))
 
 # Live tests, stress tests and benchmarks run $(BUILD)/sonde, and link only base/.
 
 LIVE_TESTS := $(call programs,tests/live/*_test.c)
 REAL_TESTS := $(call programs,tests/live/real/*_test.c)
 STRESS_TESTS := $(call programs,tests/live/stress/*_test.c)
-BENCH := $(call programs,tests/bench/bench.c)
-LIVE_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/live/support/*.c base/*.c))
+BENCH := $(BUILD)/tests/bench/bench
+LIVE_SUPPORT := $(call objects,tests/live/support/*.c base/*.c)
 
 # Where Go is missing, the tests of its targets are skipped.
 TARGET_SOURCES := $(wildcard tests/targets/*.c tests/targets/*.cc) \
 	$(if $(shell command -v go),$(wildcard tests/targets/*.go))
-TARGETS := $(addprefix $(BUILD)/,$(basename $(TARGET_SOURCES)))
+TARGETS := $(addprefix $(BUILD)/,$(basename $(TARGET_SOURCES)) $(wildcard tests/targets/*.py))
 
-.PHONY: targets
+.PHONY: targets live-tests
 targets: $(TARGETS)
+live-tests: $(LIVE_TESTS) $(REAL_TESTS) $(STRESS_TESTS)
 
-$(LIVE_TESTS) $(REAL_TESTS) $(STRESS_TESTS) $(BENCH): %: %.o $(LIVE_SUPPORT) | $(TARGETS)
+$(LIVE_TESTS) $(REAL_TESTS) $(STRESS_TESTS): %: %.o $(LIVE_SUPPORT) | $(TARGETS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lcmocka
+
+$(BENCH): $(call objects,tests/bench/*.c) $(LIVE_SUPPORT) | $(BUILD)/tests/targets/hot_loop
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lcmocka
 
 # The code a compiler makes of a target is the point of it, so its first line has its command.
@@ -36,6 +41,9 @@ $(BUILD)/tests/targets/%: tests/targets/%.cc $(wildcard tests/targets/*.h)
 
 $(BUILD)/tests/targets/%: tests/targets/%.go
 	$(build_target)
+
+$(BUILD)/tests/targets/%.py: tests/targets/%.py
+	install -D $< $@
 
 # Fuzzers
 
@@ -85,7 +93,7 @@ stress-short: STRESS_SECONDS ?= 2
 
 # bpftrace works only for root, so no one else is asked to install it.
 bench:
-	@$(INSTALL_PACKAGES) build cmocka targets $(if $(filter 0,$(shell id -u)),peers)
+	@$(INSTALL_PACKAGES) build cmocka $(if $(filter 0,$(shell id -u)),peers)
 	+@$(MAKE_AFRESH) --silent $(BUILD)/sonde $(BENCH)
 	@$(BENCH)
 
