@@ -75,9 +75,22 @@ static bool check_preprocessor(struct subprocess *cpp, const char *name, struct 
     return error_set(error, "failed to preprocess %s:\n%s", name, text_string(&cpp->err));
 }
 
-static bool preprocess(const struct arguments *arguments, const char *name, struct text *text,
-                       struct error *error)
+// The compiler takes the first line marker to name the script itself, and quotes a script from the
+// command line in its errors. So the markers that cpp begins with must go.
+static const char *skip_preamble(const char *output, bool keep_own_marker)
 {
+    static const char last[] = "# 1 \"<stdin>\"\n";
+    const char *found = strstr(output, last);
+    if (!found)
+        return output;
+    const char *own = found + strlen(last);
+    return keep_own_marker || !strchr(own, '\n') ? own : strchr(own, '\n') + 1;
+}
+
+static bool preprocess(const struct arguments *arguments, const struct script_argument *script,
+                       struct text *text, struct error *error)
+{
+    const char *name = script_name(script);
     SCOPED_MEMORY char *path = memory_copy_string(name);
     SCOPED_VECTOR string_vector argv = {0};
     for (size_t i = 0; i < COUNT_OF(preprocessor); i++)
@@ -95,7 +108,7 @@ static bool preprocess(const struct arguments *arguments, const char *name, stru
     if (!subprocess_run(&cpp, error))
         return error_prefix(error, "-C needs the C preprocessor, from the package cpp: ");
     text_truncate(text, 0);
-    text_append_string(text, text_string(&cpp.out));
+    text_append_string(text, skip_preamble(text_string(&cpp.out), script->is_file));
     return check_preprocessor(&cpp, name, error);
 }
 
@@ -106,7 +119,7 @@ static bool load_source(const struct arguments *arguments, const struct script_a
     const char *name = script_name(script);
     if (!read_script(script, &text, error) || !script_decode(&text, error))
         return error_prefix(error, "cannot read script %s: ", name);
-    if (arguments->preprocess && !preprocess(arguments, name, &text, error))
+    if (arguments->preprocess && !preprocess(arguments, script, &text, error))
         return false;
     *source = (struct source){script->is_file ? arena_copy_string(arena, name) : NULL,
                               arena_copy_string(arena, text_string(&text)), script->rightmost};

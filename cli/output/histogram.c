@@ -87,7 +87,7 @@ static void append_bar(struct text *out, const struct histogram *histogram, int6
     const size_t right = BAR_WIDTH - left;
     const unsigned __int128 scaled =
         (unsigned __int128)magnitude(count) * (count < 0 ? left : right);
-    const size_t length = count ? (2 * scaled + histogram->total) / (2 * histogram->total) : 0;
+    const size_t length = histogram->total ? (scaled + histogram->total / 2) / histogram->total : 0;
     const size_t before = count < 0 ? length : 0, after = length - before;
     text_repeat(out, ' ', left - before);
     text_repeat(out, '@', before);
