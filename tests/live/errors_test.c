@@ -17,7 +17,7 @@ static const struct mistake {
     const char *name, *script;
     const char *parts[3];
 } mistakes[] = {
-    {"syntax", "probed:entry\n{ x = ; }", {"2:7", "{ x = ; }\n"}},
+    {"syntax", "probed:entry\n{ x = ; }", {"line 2, column 7", "{ x = ; }\n"}},
     {"caret", "probed:entry { trace(nothing); }", {"nothing", "                     ^"}},
     {"near_name", "pid$target::porbed:entry", {"probed"}},
     {"wrong_module", "pid$target:a.out:getppid:entry", {"libc"}},
@@ -43,7 +43,7 @@ static void script_error_does_not_wake_the_target(struct test *test)
     long switches = process_status_number(test, target->pid, "voluntary_ctxt_switches");
     const char *path = test_write_file(test, "bad.d", "probed:entry\n{\n    @ = count(;\n}\n");
     expect_failure(sonde_run(test, ARGV("-p", pid_of(target), "-s", path)), 1,
-                   ARGV("bad.d", "3:15", "^"));
+                   ARGV("bad.d", "line 3, column 15", "^"));
     assert_int_equal(process_status_number(test, target->pid, "voluntary_ctxt_switches"), switches);
 }
 
