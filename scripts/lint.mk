@@ -29,7 +29,8 @@ lint-manuals:
 lint-shell:
 	@shellcheck $(SHELL_SCRIPTS)
 
-TIDY_FLAGS = $(SOURCE_FLAGS)
+# The compiler's warnings are the build's business.
+TIDY_FLAGS = $(filter-out -W%,$(SOURCE_FLAGS))
 $(BUILD)/lint/%.cc.tidy: TIDY_FLAGS = -std=gnu++17 -I.
 
 # clang-tidy counts aloud the warnings that it hides in system headers; only failures are shown.
