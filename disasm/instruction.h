@@ -26,6 +26,12 @@ struct instruction {
     bool is_pinned;      // must run where it is: system calls, traps, xbegin, far transfers
 };
 
+// Remembers what it has learnt, which makes it far faster than instruction_decode for many.
+struct decoder *decoder_create(void);
+void decoder_destroy(struct decoder *decoder);
+bool decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t available,
+                    uint64_t address, struct instruction *instruction);
+
 // Fails rather than guess.
 bool instruction_decode(const uint8_t *bytes, size_t available, uint64_t address,
                         struct instruction *instruction);
@@ -33,6 +39,27 @@ bool instruction_decode(const uint8_t *bytes, size_t available, uint64_t address
 struct instruction instruction_rebase(const struct instruction *instruction, uint64_t bias);
 // Whether a FLOW_BRANCH would be taken. The loop instructions count down in `registers`.
 bool instruction_take_branch(const struct instruction *instruction, struct registers *registers);
+
+// Whether it is of a kind that fills the gaps between functions and blocks.
+bool instruction_is_padding(const struct instruction *instruction);
+
+static inline bool instruction_is_call(const struct instruction *instruction)
+{
+    return instruction->flow == FLOW_CALL || instruction->flow == FLOW_CALL_INDIRECT;
+}
+
+// Whether it is a jump, conditional or not, to `target`.
+static inline bool instruction_is_direct_jump(const struct instruction *instruction)
+{
+    return instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH;
+}
+
+// Whether the instruction after it may be the next of this function to run.
+static inline bool instruction_falls_through(const struct instruction *instruction)
+{
+    return instruction->flow == FLOW_NEXT || instruction->flow == FLOW_BRANCH ||
+           instruction_is_call(instruction);
+}
 
 static inline uint64_t instruction_end(const struct instruction *instruction)
 {
