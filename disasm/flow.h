@@ -28,7 +28,12 @@ struct flow {
     VECTOR(struct instruction) instructions; // of all parts, by address, without padding
     VECTOR(struct flow_exit) exits;          // by address
     const char *incomplete; // why some exit may be missing, or NULL when all are known
+    bool is_opaque;         // control may arrive at any of its instructions
 };
 
 // The instruction that starts at the address, or NULL.
 const struct instruction *flow_instruction_at(const struct flow *flow, uint64_t address);
+// The instruction that the byte at the address belongs to, or NULL.
+const struct instruction *flow_instruction_holding(const struct flow *flow, uint64_t address);
+// Whether the address is in one of its parts.
+bool flow_contains(const struct flow *flow, uint64_t address);

@@ -20,3 +20,17 @@ struct window {
 };
 
 typedef VECTOR(struct window) window_vector;
+
+struct window_request {
+    const address_vector *sites; // instructions to displace, sorted
+    // Sorted addresses where some thread will resume, beyond those that the code itself shows.
+    const address_vector *resume_points;
+    bool jumps, breakpoints; // what may be used
+    bool single_instruction; // resume points are unknown, so a jump may cover only one instruction
+};
+
+struct code;
+
+// Appends windows that cover every site once, by address.
+void windows_choose(struct code *code, const struct window_request *request,
+                    window_vector *windows);

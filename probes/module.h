@@ -57,14 +57,6 @@ const struct flow *module_flow(struct module *module, const struct function *fun
 // `binds` says that the path is lazy binding's, so the word holds the loader's resolver.
 bool module_plt_slot(struct module *module, uint64_t address, uint64_t *slot, bool *binds);
 
-struct window_request {
-    const address_vector *sites; // instructions to displace, sorted
-    // Sorted addresses where some thread will resume, beyond those that the code itself shows.
-    const address_vector *resume_points;
-    bool jumps, breakpoints; // what may be used
-    bool single_instruction; // resume points are unknown, so a jump may cover only one instruction
-};
-
 // Appends windows that cover every site once, by address. They and their islands do not overlap,
 // and no patch crosses a page. A function's windows do not depend on sites far from it.
 void module_choose_windows(struct module *module, const struct window_request *request,

@@ -1,0 +1,86 @@
+// The machine code of one module, and what is known so far about where control can go in it.
+// Pieces are decoded on demand. What they show is pooled in two sets: `landings` may hold too much
+// and `padding` too little, never the reverse.
+#pragma once
+
+#include "base/address_set.h"
+#include "disasm/flow.h"
+
+// A function, or a part that the compiler has split from one.
+struct piece {
+    struct range range;
+    bool is_named;
+    bool is_cold;    // its name says that it is a part
+    bool is_guessed; // it may end sooner than `range` says
+    // The piece whose unwind entry comes just before its own, as a function's does for its part.
+    struct piece *predecessor;
+
+    struct piece *enclosing; // an earlier piece that holds its start
+    struct piece *owner;
+    struct flow *flow;
+    bool is_surveyed;
+};
+
+enum frame_state {
+    FRAME_UNKNOWN,
+    FRAME_ABSENT, // the stack pointer points at the return address
+    FRAME_PRESENT,
+};
+
+// What the analysis asks of the file that holds the code.
+struct code_source {
+    // NULL unless all are there.
+    const uint8_t *(*bytes)(void *context, uint64_t address, size_t size);
+    // The address that a word of data holds once it has been relocated.
+    bool (*pointer)(void *context, uint64_t address, uint64_t *value);
+    enum frame_state (*frame_at)(void *context, uint64_t address);
+    // Adds the exception landing pads of the range. Fails if their tables are damaged.
+    bool (*landing_pads)(void *context, struct range range, address_vector *pads);
+    // Whether the linker made the code there, to reach a function in another module.
+    bool (*is_stub)(void *context, uint64_t address);
+    // Adds every place in the code that a symbol, a pointer or a long branch may refer to.
+    bool (*references)(void *context, struct address_set *places);
+};
+
+// Code that must run exactly where and as it is.
+struct frozen_range {
+    struct range range;
+    const char *reason;
+};
+
+// The creator fills in the first group, and then calls code_init.
+struct code {
+    const struct code_source *source;
+    void *context;
+    bool is_fixed;               // not position-independent, so a constant may be an address
+    VECTOR(struct piece) pieces; // by start, no two with the same
+    VECTOR(struct frozen_range) frozen;
+
+    struct decoder *decoder;
+    struct arena arena;
+    struct address_set landings; // where control may arrive other than from the instruction before
+    struct address_set padding;  // filler that the instruction before does not run into
+    bool is_scanned, scan_failed;
+};
+
+void code_init(struct code *code);
+void code_deinit(struct code *code);
+
+bool code_decode(struct code *code, uint64_t address, struct instruction *instruction);
+// The first address from `start` on that holds no padding, or else `limit`.
+uint64_t code_skip_padding(struct code *code, uint64_t start, uint64_t limit);
+// Why the bytes may not be touched, or NULL.
+const char *code_frozen_reason(const struct code *code, struct range range);
+
+// The innermost piece that holds the address, or NULL.
+struct piece *code_piece_at(const struct code *code, uint64_t address);
+// Whether the piece starts in the middle of some function's work, and so cannot be called.
+bool code_is_fragment(const struct code *code, const struct piece *piece);
+// The function that a piece was split from, or else the piece itself.
+struct piece *code_owner(struct code *code, struct piece *piece);
+const struct flow *code_flow(struct code *code, struct piece *piece);
+
+// Makes `landings` and `padding` complete within the range. Fails if the file cannot be read.
+bool code_survey(struct code *code, struct range range);
+// Allows for short branches out of bytes that could not be decoded.
+void code_distrust(struct code *code, struct range range);

@@ -1,0 +1,71 @@
+#include "disasm/walk.h"
+
+static void add_exit(struct walk *walk, const struct instruction *instruction, enum exit_kind kind,
+                     enum edge edge, uint64_t target)
+{
+    if (instruction->is_pinned)
+        walk_give_up(walk, "it leaves by an instruction that cannot be moved");
+    else
+        vector_push(&walk->flow->exits,
+                    (struct flow_exit){instruction->address, target, kind, edge});
+}
+
+static void classify_jump(struct walk *walk, const struct instruction *jump)
+{
+    const enum edge edge = jump->flow == FLOW_BRANCH ? EDGE_TAKEN : EDGE_BEFORE;
+    if (jump->target == walk->piece->range.start)
+        add_exit(walk, jump, EXIT_LOOP, edge, jump->target);
+    else if (walk_cell(walk, jump->target))
+        return;
+    else if (!walk_holds_frame(walk, jump->address))
+        add_exit(walk, jump, EXIT_TAIL, edge, jump->target);
+    else if (!walk_cell(walk, jump->target - 1)) // a jump to the very end is never taken
+        walk_give_up(walk, "it jumps into other code with its frame still on the stack");
+}
+
+static void classify_indirect_jump(struct walk *walk, const struct instruction *jump)
+{
+    if (!addresses_contain(&walk->closed_jumps, jump->address) &&
+        !walk_holds_frame(walk, jump->address))
+        add_exit(walk, jump, EXIT_INDIRECT, EDGE_BEFORE, 0);
+}
+
+// Compilers end a function in a call that does not return, perhaps with a trap or a nop after it.
+static bool ends_in_call_or_trap(const struct flow *flow, const struct instruction *last)
+{
+    while (last > flow->instructions.items && last->is_filler &&
+           instruction_end(last - 1) == last->address)
+        last--;
+    return instruction_is_call(last) || (last->is_pinned && instruction_is_padding(last));
+}
+
+static void classify_end(struct walk *walk, const struct instruction *last)
+{
+    struct code *code = walk->code;
+    if (ends_in_call_or_trap(walk->flow, last) ||
+        code->source->frame_at(code->context, last->address) == FRAME_PRESENT)
+        return;
+    uint64_t target = instruction_end(last);
+    for (struct instruction next; !code_piece_at(code, target) &&
+                                  code_decode(code, target, &next) && next.is_filler &&
+                                  instruction_is_padding(&next);)
+        target += next.length;
+    address_set_add(&code->landings, target);
+    add_exit(walk, last, target == walk->piece->range.start ? EXIT_LOOP : EXIT_TAIL, EDGE_AFTER,
+             target);
+}
+
+void exits_find(struct walk *walk)
+{
+    vector_each(instruction, &walk->flow->instructions) {
+        if (instruction->flow == FLOW_RETURN)
+            add_exit(walk, instruction, EXIT_RETURN, EDGE_BEFORE, 0);
+        else if (instruction->flow == FLOW_JUMP_INDIRECT)
+            classify_indirect_jump(walk, instruction);
+        else if (instruction_is_direct_jump(instruction))
+            classify_jump(walk, instruction);
+        if (instruction_falls_through(instruction) &&
+            !walk_cell(walk, instruction_end(instruction)))
+            classify_end(walk, instruction);
+    }
+}

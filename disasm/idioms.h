@@ -1,0 +1,48 @@
+// The habits of compilers and linkers that the portable analysis relies on, for one machine.
+#pragma once
+
+#include "base/address_set.h"
+#include "disasm/instruction.h"
+
+enum {
+    SHORT_BRANCH_REACH = 128, // either way, from the end of the branch
+    LONG_REFERENCE_SIZE = 6,  // the most bytes that idiom_scan_long needs to see at once
+    CODE_PAGE_SIZE = 4096,
+    FUNCTION_ALIGNMENT = 16,
+};
+
+enum jump_form {
+    JUMP_POINTER,        // to an address that was stored whole
+    JUMP_ABSOLUTE_TABLE, // through an array of addresses
+    JUMP_RELATIVE_TABLE, // to a base plus an item of an array of 32-bit offsets
+    JUMP_COMPUTED,       // to the result of some other arithmetic
+};
+
+struct jump_shape {
+    enum jump_form form;
+    uint64_t table; // or 0 if it is not loaded nearby
+    uint64_t count; // of its entries, or 0 if the index is not checked nearby
+};
+
+// A run is a straight line of instructions. In the next two, the jump in question is the last.
+struct jump_shape idiom_jump_shape(const struct instruction *run, size_t count);
+// Whether an epilogue comes just before the jump.
+bool idiom_leaves_frame(const struct instruction *run, size_t count);
+// Whether the address that the first instruction takes is then added to something.
+bool idiom_offsets_address(const struct instruction *run, size_t count);
+
+// Whether it computes its pc-relative `target`, as opposed to reading or writing there.
+bool idiom_takes_address(const struct instruction *instruction);
+bool idiom_is_push(const struct instruction *instruction);
+// The constants in it that are wide enough to be addresses. Returns how many.
+size_t idiom_constants(const struct instruction *instruction, uint64_t constants[2]);
+
+// These take every byte for the possible start of an instruction, and add the places that it would
+// branch to or take the address of. The first adds only those `within` a range.
+void idiom_scan_long(const uint8_t *bytes, size_t size, uint64_t address, struct range within,
+                     struct address_set *targets);
+void idiom_scan_short(const uint8_t *bytes, size_t size, uint64_t address,
+                      struct address_set *targets);
+
+// Whether the bytes are those by which unwinders recognise the return from a signal handler.
+bool idiom_is_signal_return(const uint8_t *bytes, size_t size);

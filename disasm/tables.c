@@ -1,0 +1,197 @@
+// Nothing in a file says where a jump table is or how long. So in a function with an indirect jump,
+// every address that it mentions is tried as a table, and read for as long as that is plausible.
+// The idioms of compilers serve only to prove that a jump is no exit, or that it may go anywhere.
+#include "disasm/walk.h"
+
+#include <string.h>
+
+enum { ENTRY_LIMIT = 1 << 16, STRAY_LIMIT = 16, ATTEMPT_LIMIT = 1 << 18 };
+
+struct table {
+    uint64_t address;
+    bool is_relative;
+    uint64_t base; // what a relative entry is added to
+};
+
+static size_t entry_size(struct table table)
+{
+    return table.is_relative ? sizeof(int32_t) : sizeof(uint64_t);
+}
+
+static bool read_entry(const struct walk *walk, struct table table, size_t index, uint64_t *target)
+{
+    const struct code *code = walk->code;
+    const uint64_t address = table.address + index * entry_size(table);
+    if (!table.is_relative)
+        return code->source->pointer(code->context, address, target);
+    int32_t offset;
+    const uint8_t *bytes = code->source->bytes(code->context, address, sizeof offset);
+    if (!bytes)
+        return false;
+    memcpy(&offset, bytes, sizeof offset);
+    *target = table.base + offset;
+    return true;
+}
+
+static bool claim_entries(struct walk *walk, struct table table, struct range gap)
+{
+    size_t count = 0;
+    for (uint64_t at = gap.start, target; at + entry_size(table) <= gap.end; count++) {
+        const uint64_t end = at + entry_size(table);
+        if (!read_entry(walk, table, count, &target) || !walk_cell(walk, target) ||
+            range_contains((struct range){gap.start, end}, target))
+            break;
+        if (target >= end)
+            gap.end = min_u64(gap.end, target);
+        for (; at < end; at++)
+            walk_cell(walk, at)->is_data = true;
+        walk_land(walk, target);
+    }
+    return count > 0;
+}
+
+bool tables_claim(struct walk *walk, struct range gap)
+{
+    return walk->indirect_jumps.count &&
+           (claim_entries(walk, (struct table){.address = gap.start}, gap) ||
+            claim_entries(walk, (struct table){gap.start, true, gap.start}, gap));
+}
+
+// Cases that cannot happen are given the address just past the code.
+static bool is_own_end(const struct walk *walk, uint64_t address)
+{
+    return !walk_cell(walk, address) && walk_cell(walk, address - 1);
+}
+
+// Returns whether a table of this function could hold the target.
+static bool follow_entry(struct walk *walk, uint64_t target)
+{
+    if (is_own_end(walk, target))
+        return true;
+    const size_t part_count = walk->parts.count;
+    if (!walk_adopt(walk, target, NULL)) {
+        // A cold part that needs no frame passes for a function of its own.
+        const struct piece *piece = code_piece_at(walk->code, target);
+        if (!piece || piece->predecessor != walk->piece ||
+            piece->range.start > walk->piece->range.start)
+            return false;
+        address_set_add(&walk->code->landings, target);
+        return true;
+    }
+    // A new part is swept first, and the table is then read again.
+    if (walk->parts.count != part_count)
+        walk_land(walk, vector_last(&walk->parts).range.start);
+    else if (walk_instruction_at(walk, target))
+        walk_land(walk, target);
+    else
+        return false;
+    return true;
+}
+
+// Returns whether it looked like a table. A few strays do not end one, since stopping early would
+// lose landings, while going on too long only adds some.
+static bool follow_table(struct walk *walk, struct table table)
+{
+    size_t strays = 0, followed = 0;
+    uint64_t target, previous = 0;
+    for (size_t i = 0; i < ENTRY_LIMIT && strays < STRAY_LIMIT; i++, previous = target) {
+        if (!read_entry(walk, table, i, &target))
+            break;
+        const bool starts_another =
+            i > 0 && table.base == table.address &&
+            addresses_contain(&walk->references, table.address + i * entry_size(table));
+        if (starts_another)
+            break;
+        if (follow_entry(walk, target))
+            followed++;
+        else if (!code_piece_at(walk->code, target))
+            break;
+        else if (target != previous)
+            strays++;
+    }
+    return followed > 0;
+}
+
+static struct jump_shape shape_of(const struct walk *walk, uint64_t jump)
+{
+    struct instruction run[RUN_LIMIT];
+    return idiom_jump_shape(run, walk_run_to(walk, jump, run));
+}
+
+// Whether the function does arithmetic on the address of one of its own instructions.
+static bool offsets_a_label(const struct walk *walk)
+{
+    vector_each(first, &walk->found) {
+        if (!first->relative_at || !walk_instruction_at(walk, first->target) ||
+            !idiom_takes_address(first))
+            continue;
+        struct instruction run[RUN_LIMIT];
+        size_t count = 0;
+        for (const struct instruction *next = first; next && count < RUN_LIMIT;
+             next = next->flow == FLOW_NEXT ? walk_instruction_at(walk, instruction_end(next))
+                                            : NULL)
+            run[count++] = *next;
+        if (idiom_offsets_address(run, count))
+            return true;
+    }
+    return false;
+}
+
+void tables_follow(struct walk *walk)
+{
+    if (!walk->indirect_jumps.count)
+        return;
+    addresses_sort(&walk->references);
+    addresses_sort(&walk->labels);
+    const bool try_labels = walk->references.count * walk->labels.count <= ATTEMPT_LIMIT;
+    vector_each(address, &walk->references) {
+        if (walk_instruction_at(walk, *address))
+            continue;
+        follow_table(walk, (struct table){.address = *address});
+        walk->has_offset_table |= follow_table(walk, (struct table){*address, true, *address});
+        vector_each(label, &walk->labels)
+            if (try_labels && walk_instruction_at(walk, *label))
+                walk->has_label_table |= follow_table(walk, (struct table){*address, true, *label});
+    }
+    vector_each(label, &walk->labels)
+        if (walk_instruction_at(walk, *label))
+            walk_land(walk, *label);
+}
+
+static bool is_closed(const struct walk *walk, struct jump_shape shape)
+{
+    const struct table table = {shape.table, shape.form == JUMP_RELATIVE_TABLE, shape.table};
+    if (!shape.table || !shape.count || shape.count > ENTRY_LIMIT)
+        return false;
+    for (uint64_t i = 0, target; i < shape.count; i++)
+        if (!read_entry(walk, table, i, &target) ||
+            !(walk_instruction_at(walk, target) || is_own_end(walk, target)))
+            return false;
+    return true;
+}
+
+static bool may_go_anywhere(const struct walk *walk, struct jump_shape shape)
+{
+    if (shape.form == JUMP_RELATIVE_TABLE)
+        return !walk->has_offset_table && !walk->has_label_table;
+    return shape.form == JUMP_COMPUTED && walk->labels.count;
+}
+
+void tables_judge(struct walk *walk)
+{
+    vector_each(jump, &walk->indirect_jumps) {
+        const struct jump_shape shape = shape_of(walk, *jump);
+        if (is_closed(walk, shape))
+            vector_push(&walk->closed_jumps, *jump);
+        else
+            walk->flow->is_opaque |= may_go_anywhere(walk, shape);
+    }
+    addresses_sort(&walk->closed_jumps);
+    if (walk->closed_jumps.count == walk->indirect_jumps.count)
+        return;
+    walk->flow->is_opaque |= !walk->has_label_table && offsets_a_label(walk);
+    if (walk->has_unknown_bytes && !walk->piece->is_guessed) {
+        walk_give_up(walk, "it has an indirect jump, and bytes that may be either code or data");
+        walk->flow->is_opaque = true;
+    }
+}

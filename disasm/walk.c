@@ -1,0 +1,412 @@
+// Decodes what direct control flow reaches, then looks at each gap that is left: it is padding, a
+// table, other data, or a block that is entered in some way that the instructions do not show.
+#include "disasm/walk.h"
+
+#include <string.h>
+
+enum { PART_SIZE_LIMIT = 32 << 20, PART_COUNT_LIMIT = 64, NEIGHBOUR_DISTANCE = 64 };
+
+void walk_give_up(struct walk *walk, const char *reason)
+{
+    if (!walk->flow->incomplete)
+        walk->flow->incomplete = reason;
+}
+
+static void lose_track(struct walk *walk, const char *reason)
+{
+    walk_give_up(walk, reason);
+    walk->flow->is_opaque = true;
+}
+
+static struct part *part_at(const struct walk *walk, uint64_t address)
+{
+    vector_each(part, &walk->parts)
+        if (range_contains(part->range, address))
+            return part;
+    return NULL;
+}
+
+struct cell *walk_cell(const struct walk *walk, uint64_t address)
+{
+    const struct part *part = part_at(walk, address);
+    return part ? &part->cells[address - part->range.start] : NULL;
+}
+
+static struct instruction *holder_of(const struct walk *walk, uint64_t address)
+{
+    const struct cell *cell = walk_cell(walk, address);
+    return cell && cell->holder ? &walk->found.items[cell->holder - 1] : NULL;
+}
+
+const struct instruction *walk_instruction_at(const struct walk *walk, uint64_t address)
+{
+    const struct instruction *holder = holder_of(walk, address);
+    return holder && holder->address == address ? holder : NULL;
+}
+
+size_t walk_run_to(const struct walk *walk, uint64_t address, struct instruction run[RUN_LIMIT])
+{
+    size_t first = RUN_LIMIT;
+    const struct instruction *next = holder_of(walk, address);
+    do {
+        run[--first] = *next;
+        next = holder_of(walk, next->address - 1);
+    } while (first > 0 && next && (next->flow == FLOW_NEXT || next->flow == FLOW_BRANCH));
+    memmove(run, run + first, (RUN_LIMIT - first) * sizeof *run);
+    return RUN_LIMIT - first;
+}
+
+bool walk_holds_frame(const struct walk *walk, uint64_t address)
+{
+    if (walk->code->source->frame_at(walk->code->context, address) != FRAME_PRESENT)
+        return false;
+    // Some compilers leave epilogues out of the unwind tables.
+    struct instruction run[RUN_LIMIT];
+    return !idiom_leaves_frame(run, walk_run_to(walk, address, run));
+}
+
+void walk_land(struct walk *walk, uint64_t address)
+{
+    struct cell *cell = walk_cell(walk, address);
+    address_set_add(&walk->code->landings, address);
+    if (cell && !cell->is_landing) {
+        cell->is_landing = true;
+        vector_push(&walk->pending, address);
+    }
+}
+
+static bool add_part(struct walk *walk, const struct piece *piece)
+{
+    struct code *code = walk->code;
+    const struct range range = piece->range;
+    const size_t size = range.end - range.start;
+    const uint8_t *bytes = size <= PART_SIZE_LIMIT && walk->parts.count < PART_COUNT_LIMIT
+                               ? code->source->bytes(code->context, range.start, size)
+                               : NULL;
+    if (!bytes) {
+        lose_track(walk, "its code is too large, or cannot be read from the file");
+        return false;
+    }
+    struct cell *cells = memory_zeroed(size * sizeof *cells);
+    vector_push(&walk->parts, (struct part){piece, range, bytes, cells, range.start});
+
+    SCOPED_VECTOR address_vector pads = {0};
+    if (!code->source->landing_pads(code->context, range, &pads))
+        lose_track(walk, "its exception tables cannot be read");
+    vector_each(pad, &pads) {
+        walk_adopt(walk, *pad, NULL);
+        walk_land(walk, *pad);
+    }
+    return true;
+}
+
+static bool jumps_back(struct walk *walk, const struct piece *piece)
+{
+    const struct range own = walk->piece->range;
+    struct instruction next;
+    for (uint64_t at = piece->range.start;
+         at < piece->range.end && code_decode(walk->code, at, &next); at += next.length)
+        if (instruction_is_direct_jump(&next) && next.target != own.start &&
+            range_contains(own, next.target))
+            return true;
+    return false;
+}
+
+static bool is_own_part(struct walk *walk, const struct piece *piece,
+                        const struct instruction *jump)
+{
+    const bool follows = piece->predecessor == walk->piece;
+    if (piece->is_named && !piece->is_cold)
+        return false;
+    if (code_is_fragment(walk->code, piece))
+        return jump || follows || jumps_back(walk, piece);
+    // Hand-written neighbours jump in and out of each other, but parts go in another section.
+    const bool is_neighbour = piece->range.start - walk->piece->range.end <= NEIGHBOUR_DISTANCE;
+    return follows && !is_neighbour &&
+           ((jump && walk_holds_frame(walk, jump->address)) || jumps_back(walk, piece));
+}
+
+bool walk_adopt(struct walk *walk, uint64_t address, const struct instruction *jump)
+{
+    if (part_at(walk, address))
+        return true;
+    const struct piece *piece = code_piece_at(walk->code, address);
+    if (!piece || piece->enclosing || walk->code->source->is_stub(walk->code->context, address))
+        return false;
+    vector_each(part, &walk->parts)
+        if (range_contains(piece->range, part->range.start))
+            return false;
+    // A jump to the very end stands for a case that cannot happen, whatever piece is there.
+    if (part_at(walk, address - 1) && piece->predecessor != walk->piece && !piece->is_cold)
+        return false;
+    return is_own_part(walk, piece, jump) && add_part(walk, piece);
+}
+
+static bool decode(const struct walk *walk, const struct part *part, uint64_t address,
+                   struct instruction *instruction)
+{
+    return decoder_decode(walk->code->decoder, part->bytes + (address - part->range.start),
+                          part->range.end - address, address, instruction);
+}
+
+// Code may jump over a lock prefix, which makes two instructions that end together.
+static void reconcile(struct walk *walk, const struct instruction *instruction)
+{
+    struct instruction *other = holder_of(walk, instruction_end(instruction) - 1);
+    const bool differs_by_prefix = other && other->flow == FLOW_NEXT &&
+                                   instruction->flow == FLOW_NEXT &&
+                                   instruction_end(other) == instruction_end(instruction) &&
+                                   abs(other->length - instruction->length) == 1;
+    struct cell *first = walk_cell(walk, instruction->address);
+    if (!differs_by_prefix || (first->holder && holder_of(walk, instruction->address) != other)) {
+        lose_track(walk, "its instructions overlap each other");
+    } else if (!first->holder) {
+        *other = *instruction;
+        first->holder = first[1].holder;
+    }
+}
+
+static bool claim(struct walk *walk, const struct instruction *instruction)
+{
+    struct cell *cells = walk_cell(walk, instruction->address);
+    for (size_t i = 0; i < instruction->length; i++) {
+        if (cells[i].holder || cells[i].is_data) {
+            reconcile(walk, instruction);
+            return false;
+        }
+    }
+    vector_push(&walk->found, *instruction);
+    for (size_t i = 0; i < instruction->length; i++)
+        cells[i].holder = walk->found.count;
+    return true;
+}
+
+static void note_reference(struct walk *walk, uint64_t address, bool may_be_label)
+{
+    vector_push(&walk->references, address);
+    if (!part_at(walk, address))
+        return;
+    address_set_add(&walk->code->landings, address);
+    if (may_be_label)
+        vector_push(&walk->labels, address);
+}
+
+static void note_operands(struct walk *walk, const struct instruction *instruction)
+{
+    uint64_t constants[2];
+    if (instruction->relative_at)
+        note_reference(walk, instruction->target, idiom_takes_address(instruction));
+    for (size_t i = walk->code->is_fixed ? idiom_constants(instruction, constants) : 0; i > 0; i--)
+        note_reference(walk, constants[i - 1], true);
+}
+
+static void note_transfer(struct walk *walk, const struct instruction *instruction)
+{
+    if (instruction_is_direct_jump(instruction)) {
+        walk_adopt(walk, instruction->target, instruction);
+        walk_land(walk, instruction->target);
+    } else if (instruction->flow == FLOW_JUMP_INDIRECT && !instruction->relative_at) {
+        vector_push(&walk->indirect_jumps, instruction->address);
+    } else if (instruction->flow == FLOW_CALL && instruction->target != walk->piece->range.start &&
+               part_at(walk, instruction->target)) {
+        walk_give_up(walk, "it calls into its own body, so a ret in it may be no return");
+        walk_land(walk, instruction->target);
+    }
+}
+
+static void descend(struct walk *walk, uint64_t address)
+{
+    const struct part part = *part_at(walk, address); // a copy, since adoption moves the parts
+    struct instruction next;
+    for (; address < part.range.end && !walk_instruction_at(walk, address);
+         address += next.length) {
+        if (!decode(walk, &part, address, &next)) {
+            lose_track(walk, "it holds an instruction that cannot be decoded");
+            return;
+        }
+        if (!claim(walk, &next))
+            return;
+        note_operands(walk, &next);
+        note_transfer(walk, &next);
+        if (!instruction_falls_through(&next))
+            return;
+    }
+}
+
+static void drain(struct walk *walk)
+{
+    while (walk->pending.count)
+        descend(walk, walk->pending.items[--walk->pending.count]);
+}
+
+static bool listed(const address_vector *addresses, uint64_t address)
+{
+    vector_each(item, addresses)
+        if (*item == address)
+            return true;
+    return false;
+}
+
+// An address that is read, or that is taken where nothing could jump to it.
+static bool is_data(const struct walk *walk, uint64_t address)
+{
+    return address_set_has(&walk->code->landings, address) && listed(&walk->references, address) &&
+           !(walk->indirect_jumps.count && listed(&walk->labels, address));
+}
+
+static bool is_plausible(const struct walk *walk, const struct instruction *instruction)
+{
+    const uint64_t target = instruction->target;
+    if (instruction->bytes[0] == 0 && instruction->bytes[1] == 0)
+        return false;
+    if (instruction->flow != FLOW_CALL && !instruction_is_direct_jump(instruction))
+        return !instruction->is_pinned || instruction->flow != FLOW_RETURN;
+    const struct instruction *holder = holder_of(walk, target);
+    return holder ? holder->address == target
+                  : walk->code->source->bytes(walk->code->context, target, 1) != NULL;
+}
+
+static bool looks_like_code(const struct walk *walk, const struct part *part, struct range gap)
+{
+    struct instruction next;
+    bool ends_well = false;
+    for (uint64_t at = gap.start; at < gap.end; at += next.length) {
+        if (!decode(walk, part, at, &next) || instruction_end(&next) > gap.end ||
+            !is_plausible(walk, &next))
+            return false;
+        if (!instruction_falls_through(&next))
+            return true;
+        if (!instruction_is_padding(&next))
+            ends_well = instruction_is_call(&next);
+    }
+    return ends_well || holder_of(walk, gap.end);
+}
+
+// Accounts for at least the first byte of the gap.
+static void sweep_gap(struct walk *walk, struct part *part, struct range gap)
+{
+    struct instruction next;
+    if (listed(&walk->labels, gap.start) && tables_claim(walk, gap))
+        return;
+    if (!is_data(walk, gap.start)) {
+        if (decode(walk, part, gap.start, &next) && instruction_is_padding(&next) &&
+            instruction_end(&next) <= gap.end) {
+            claim(walk, &next);
+            return;
+        }
+        const bool is_own = !part->piece->is_guessed || walk->indirect_jumps.count;
+        if (is_own && looks_like_code(walk, part, gap)) {
+            walk_land(walk, gap.start);
+            return;
+        }
+    }
+    walk->has_unknown_bytes = true;
+    part->swept = gap.end;
+}
+
+static bool is_free(const struct part *part, uint64_t address)
+{
+    const struct cell cell = part->cells[address - part->range.start];
+    return !cell.holder && !cell.is_data;
+}
+
+// Returns false if there was no gap left.
+static bool sweep_next(struct walk *walk)
+{
+    vector_each(part, &walk->parts) {
+        while (part->swept < part->range.end && !is_free(part, part->swept))
+            part->swept++;
+        if (part->swept == part->range.end)
+            continue;
+        struct range gap = {part->swept, part->swept + 1};
+        part->swept++;
+        while (gap.end < part->range.end && is_free(part, gap.end))
+            gap.end++;
+        sweep_gap(walk, part, gap);
+        return true;
+    }
+    return false;
+}
+
+static void explore(struct walk *walk)
+{
+    size_t known;
+    do {
+        do
+            drain(walk);
+        while (sweep_next(walk));
+        known = walk->found.count;
+        tables_follow(walk);
+        drain(walk);
+    } while (walk->found.count != known);
+    tables_judge(walk);
+}
+
+// Moves the part's instructions to the flow, except for the padding that control never reaches.
+static void collect(struct walk *walk, const struct part *part)
+{
+    struct code *code = walk->code;
+    bool runs_on = true, after_call = false;
+    for (uint64_t at = part->range.start; at < part->range.end;) {
+        const struct cell cell = part->cells[at - part->range.start];
+        if (!cell.holder) {
+            const uint8_t *bytes = part->bytes + (at - part->range.start);
+            if (!cell.is_data)
+                idiom_scan_short(bytes, min_u64(2, part->range.end - at), at, &code->landings);
+            at++;
+            runs_on = true;
+            continue;
+        }
+        const struct instruction *next = &walk->found.items[cell.holder - 1];
+        const bool is_padding = instruction_is_padding(next);
+        // If a call does not return, what follows its padding is a block of its own.
+        if (walk->flow->is_opaque || (after_call && !is_padding && at % 8 == 0))
+            address_set_add(&code->landings, at);
+        after_call = instruction_is_call(next) || (after_call && is_padding);
+        if (is_padding && !runs_on && !cell.is_landing && !walk->flow->is_opaque) {
+            address_set_add_range(&code->padding, (struct range){at, instruction_end(next)});
+        } else {
+            vector_push(&walk->flow->instructions, *next);
+            runs_on = instruction_falls_through(next);
+        }
+        at += next->length;
+    }
+}
+
+static int compare_parts(const void *a, const void *b)
+{
+    return compare_u64(((const struct part *)a)->range.start,
+                       ((const struct part *)b)->range.start);
+}
+
+static void walk_deinit(struct walk *walk)
+{
+    vector_each(part, &walk->parts)
+        free(part->cells);
+    vector_deinit(&walk->parts);
+    vector_deinit(&walk->found);
+    vector_deinit(&walk->pending);
+    vector_deinit(&walk->references);
+    vector_deinit(&walk->labels);
+    vector_deinit(&walk->indirect_jumps);
+    vector_deinit(&walk->closed_jumps);
+}
+
+void walk_function(struct code *code, const struct piece *piece, struct flow *flow)
+{
+    SCOPED(walk_deinit) struct walk walk = {.code = code, .piece = piece, .flow = flow};
+    vector_push(&flow->parts, piece->range);
+    if (!add_part(&walk, piece)) {
+        code_distrust(code, piece->range);
+        return;
+    }
+    walk_land(&walk, piece->range.start);
+    explore(&walk);
+    for (size_t i = 1; i < walk.parts.count; i++)
+        vector_push(&flow->parts, walk.parts.items[i].range);
+    vector_sort(&walk.parts, compare_parts);
+    vector_reserve(&flow->instructions, walk.found.count);
+    vector_each(part, &walk.parts)
+        collect(&walk, part);
+    exits_find(&walk);
+}
