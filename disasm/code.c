@@ -59,6 +59,14 @@ const char *code_frozen_reason(const struct code *code, struct range range)
     return NULL;
 }
 
+const char *code_why_immovable(const struct code *code, const struct instruction *instruction)
+{
+    if (instruction->is_pinned)
+        return "the instruction is a system call or a trap, which must run where it is";
+    return code_frozen_reason(code,
+                              (struct range){instruction->address, instruction_end(instruction)});
+}
+
 // How many pieces start at or before the address.
 static size_t pieces_up_to(const struct code *code, uint64_t address)
 {

@@ -71,6 +71,8 @@ bool code_decode(struct code *code, uint64_t address, struct instruction *instru
 uint64_t code_skip_padding(struct code *code, uint64_t start, uint64_t limit);
 // Why the bytes may not be touched, or NULL.
 const char *code_frozen_reason(const struct code *code, struct range range);
+// Why the instruction must run where it is, or NULL.
+const char *code_why_immovable(const struct code *code, const struct instruction *instruction);
 
 // The innermost piece that holds the address, or NULL.
 struct piece *code_piece_at(const struct code *code, uint64_t address);

@@ -3,7 +3,7 @@
 static void add_exit(struct walk *walk, const struct instruction *instruction, enum exit_kind kind,
                      enum edge edge, uint64_t target)
 {
-    if (instruction->is_pinned)
+    if (code_why_immovable(walk->code, instruction))
         walk_give_up(walk, "it leaves by an instruction that cannot be moved");
     else
         vector_push(&walk->flow->exits,

@@ -36,11 +36,6 @@ struct chooser {
     VECTOR(struct step) steps;
 };
 
-static struct range range_of(const struct instruction *instruction)
-{
-    return (struct range){instruction->address, instruction_end(instruction)};
-}
-
 // The first place in the range where control may arrive, or its end.
 static uint64_t first_arrival(const struct chooser *chooser, struct range range)
 {
@@ -51,18 +46,11 @@ static uint64_t first_arrival(const struct chooser *chooser, struct range range)
     return address_set_first(&chooser->code->landings, range);
 }
 
-static const char *why_immovable(const struct chooser *chooser,
-                                 const struct instruction *instruction)
-{
-    if (instruction->is_pinned)
-        return "the instruction is a system call or a trap, which must run where it is";
-    return code_frozen_reason(chooser->code, range_of(instruction));
-}
-
 static bool can_overwrite(const struct chooser *chooser, const struct instruction *instruction)
 {
     const struct range inside = {instruction->address + 1, instruction_end(instruction)};
-    return !why_immovable(chooser, instruction) && first_arrival(chooser, inside) == inside.end;
+    return !code_why_immovable(chooser->code, instruction) &&
+           first_arrival(chooser, inside) == inside.end;
 }
 
 // Whether one window may hold both the instruction and the one after it.
@@ -72,8 +60,8 @@ static bool joins_next(const struct chooser *chooser, const struct instruction *
     const struct range inside = {instruction->address + 1, instruction_end(next)};
     return (instruction->flow == FLOW_NEXT || instruction->flow == FLOW_BRANCH) &&
            instruction_end(instruction) == next->address && !chooser->request->single_instruction &&
-           !why_immovable(chooser, instruction) && !why_immovable(chooser, next) &&
-           first_arrival(chooser, inside) == inside.end;
+           !code_why_immovable(chooser->code, instruction) &&
+           !code_why_immovable(chooser->code, next) && first_arrival(chooser, inside) == inside.end;
 }
 
 // The end of the unreachable bytes at the start of a run of padding, looking no further than
@@ -124,7 +112,7 @@ static void plan_step(struct step *steps, const struct instruction *first, size_
 static void add_fallback(const struct chooser *chooser, const struct instruction *site,
                          const char *reason, window_vector *windows)
 {
-    const char *refusal = why_immovable(chooser, site);
+    const char *refusal = code_why_immovable(chooser->code, site);
     const bool can_trap = chooser->request->breakpoints && !refusal;
     vector_push(windows, (struct window){.kind = can_trap ? WINDOW_BREAKPOINT : WINDOW_REFUSED,
                                          .instructions = site,

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "disasm/flow.h"
 #include "disasm/window.h"
+#include "probes/elf/file.h"
 
 struct module;
 
@@ -13,6 +14,7 @@ struct function {
     const char *name; // NULL if only the unwind tables know of it
     struct range range;
     bool is_go;
+    const char *refusal; // why no probe may be put anywhere in it, or NULL
 };
 
 // `path` is the name that the target knows the file by. The descriptor stays the caller's.
@@ -25,15 +27,11 @@ void module_close(struct module *module);
 const char *module_path(const struct module *module);
 // The last part of its path.
 const char *module_name(const struct module *module);
+// The name that a library gives itself, or NULL.
+const char *module_soname(const struct module *module);
 // The dynamic loader that it asks for, or NULL.
 const char *module_interpreter(const struct module *module);
 bool module_is_go(const struct module *module);
-
-struct load_segment {
-    struct range range; // of the bytes that the file holds
-    uint64_t memory_end, file_offset;
-    bool executable;
-};
 
 const struct load_segment *module_segments(const struct module *module, size_t *count);
 // The file's bytes at an address, or NULL unless one segment holds them all.
@@ -49,7 +47,8 @@ uint64_t module_debug_slot(struct module *module);
 uint64_t module_errno_slot(struct module *module);
 
 // The function that holds the address, by symbol or else by unwind table; or NULL. Aliases share
-// one function, and an address in a cold part gives the function that it was split from.
+// one function, and an address in a cold part gives the function that it was split from. A PLT
+// holds no function.
 const struct function *module_function_at(struct module *module, uint64_t address);
 const struct flow *module_flow(struct module *module, const struct function *function);
 

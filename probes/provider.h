@@ -22,6 +22,7 @@ struct point {
     const struct function *function;
     uint64_t address, interval;
     const char *refusal; // why it cannot be armed in any way, or NULL
+    const char *note;    // what the user should know about its results, or NULL
 };
 
 // A module as one process has it.

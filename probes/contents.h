@@ -1,0 +1,41 @@
+// The inside of a module, for the files of probes/ alone.
+#pragma once
+
+#include "probes/elf/go.h"
+#include "probes/elf/relocations.h"
+#include "probes/elf/unwind.h"
+#include "probes/module.h"
+
+struct module {
+    char *path;
+    struct elf_file file;
+    string_vector needed;
+
+    // Each group is read on first use, by the function below that returns it.
+    bool has_symbols;
+    struct symbols symbols;
+    struct go_table go;
+
+    bool has_relocations;
+    struct relocations relocations;
+
+    bool has_code;
+    struct unwind unwind;
+    struct code code;
+    VECTOR(struct function) functions; // one for each of the code's pieces
+};
+
+const struct symbols *module_symbols(struct module *module);
+const struct relocations *module_relocations(struct module *module);
+struct code *module_code(struct module *module);
+
+// Whether the symbol may name a function.
+bool module_is_code_symbol(const struct module *module, const struct symbol *symbol);
+// The function or part that starts exactly at the address, or NULL.
+const struct function *module_function_starting_at(struct module *module, uint64_t address);
+bool module_is_plt(struct module *module, uint64_t address);
+
+// Steps of module_code.
+void module_lay_out(struct module *module);
+void module_find_hazards(struct module *module);
+bool module_find_references(struct module *module, struct address_set *places);

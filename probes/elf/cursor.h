@@ -1,0 +1,18 @@
+// Reads the numbers of unwind and exception tables. After a read fails, all give zero.
+#pragma once
+
+#include "probes/elf/file.h"
+
+struct cursor {
+    const uint8_t *bytes;
+    size_t size;
+    uint64_t address; // of bytes[0]
+    bool failed;
+};
+
+// Over at most `limit` bytes of the file, stopping at the end of their segment.
+struct cursor cursor_at(const struct elf_file *file, uint64_t address, size_t limit);
+uint64_t cursor_unsigned(struct cursor *cursor, size_t size);
+uint64_t cursor_uleb128(struct cursor *cursor);
+// A value in a DW_EH_PE_ encoding. An indirect one gives the address of the pointer.
+uint64_t cursor_encoded(struct cursor *cursor, uint8_t encoding);

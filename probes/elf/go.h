@@ -1,0 +1,24 @@
+// The table of functions that every Go program carries for its own runtime, stripped or not.
+#pragma once
+
+#include "probes/elf/symbols.h"
+
+struct go_function {
+    struct range range;
+    const char *name;
+    bool is_assembly;
+};
+
+struct go_table {
+    VECTOR(struct go_function) functions; // by address; cgo's C functions are left out
+    struct range text; // what the Go linker laid out; set only if its table cannot be read
+};
+
+bool go_is_program(const struct elf_file *file);
+// If the symbols are stripped, adds those that the table gives.
+void go_table_read(struct go_table *table, const struct elf_file *file, struct symbols *symbols);
+void go_table_deinit(struct go_table *table);
+
+const struct go_function *go_function_at(const struct go_table *table, uint64_t address);
+// Why the function at the address cannot be probed, or NULL. `name` is its symbol's, or NULL.
+const char *go_refusal(const struct go_table *table, uint64_t address, const char *name);

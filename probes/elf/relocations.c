@@ -1,0 +1,69 @@
+#include "probes/elf/relocations.h"
+
+#include "probes/elf/x86_64/machine.h"
+
+enum { TAG_PACKED_RELOCATIONS = 36 }; // DT_RELR, which older headers lack
+
+static void add_table(struct relocations *relocations, const struct elf_file *file,
+                      uint64_t address, uint64_t size)
+{
+    const struct load_segment *segment = elf_file_segment_at(file, address);
+    const size_t count = size / sizeof(Elf64_Rela), known = relocations->all.count;
+    if (!segment || size > segment->range.end - address || known * sizeof(Elf64_Rela) > file->size)
+        return;
+    vector_reserve(&relocations->all, known + count);
+    if (elf_file_read(file, segment->file_offset + (address - segment->range.start),
+                      relocations->all.items + known, count * sizeof(Elf64_Rela)))
+        relocations->all.count += count;
+}
+
+static int compare_relocations(const void *a, const void *b)
+{
+    return compare_u64(((const Elf64_Rela *)a)->r_offset, ((const Elf64_Rela *)b)->r_offset);
+}
+
+void relocations_read(struct relocations *relocations, const struct elf_file *file)
+{
+    add_table(relocations, file, elf_file_dynamic(file, DT_RELA),
+              elf_file_dynamic(file, DT_RELASZ));
+    add_table(relocations, file, elf_file_dynamic(file, DT_JMPREL),
+              elf_file_dynamic(file, DT_PLTRELSZ));
+    // A static executable relocates its own IFUNC slots.
+    vector_each(section, &file->sections)
+        if (!file->dynamic.count && section->header.sh_type == SHT_RELA &&
+            section->header.sh_flags & SHF_ALLOC)
+            add_table(relocations, file, section->header.sh_addr, section->header.sh_size);
+    vector_sort(&relocations->all, compare_relocations);
+    relocations->has_packed = elf_file_dynamic(file, TAG_PACKED_RELOCATIONS) != 0;
+}
+
+void relocations_deinit(struct relocations *relocations)
+{
+    vector_deinit(&relocations->all);
+}
+
+static const Elf64_Rela *find(const struct relocations *relocations, uint64_t address)
+{
+    const Elf64_Rela key = {.r_offset = address};
+    if (!relocations->all.count)
+        return NULL;
+    return bsearch(&key, relocations->all.items, relocations->all.count, sizeof key,
+                   compare_relocations);
+}
+
+unsigned relocations_type_at(const struct relocations *relocations, uint64_t address)
+{
+    const Elf64_Rela *relocation = find(relocations, address);
+    return relocation ? ELF64_R_TYPE(relocation->r_info) : 0;
+}
+
+bool relocations_pointer_at(const struct relocations *relocations, const struct elf_file *file,
+                            uint64_t address, uint64_t *value)
+{
+    const Elf64_Rela *relocation = find(relocations, address);
+    if (!relocation)
+        return (file->is_fixed || relocations->has_packed) &&
+               elf_file_copy(file, address, value, sizeof *value);
+    *value = relocation->r_addend;
+    return ELF64_R_TYPE(relocation->r_info) == RELOCATION_RELATIVE;
+}

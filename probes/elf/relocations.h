@@ -1,0 +1,18 @@
+// What the loader will write into a file's data.
+#pragma once
+
+#include "probes/elf/file.h"
+
+struct relocations {
+    VECTOR(Elf64_Rela) all; // by address
+    bool has_packed;        // there are more, whose addends are in the words that they change
+};
+
+void relocations_read(struct relocations *relocations, const struct elf_file *file);
+void relocations_deinit(struct relocations *relocations);
+
+// The type of the relocation of the word at the address, or 0.
+unsigned relocations_type_at(const struct relocations *relocations, uint64_t address);
+// The link-time address that the word will point to, if it points into the file.
+bool relocations_pointer_at(const struct relocations *relocations, const struct elf_file *file,
+                            uint64_t address, uint64_t *value);

@@ -1,0 +1,18 @@
+// What ELF and DWARF call this machine's things.
+#pragma once
+
+#include <elf.h>
+
+#define MACHINE_NAME "x86-64"
+
+enum {
+    MACHINE_ELF = EM_X86_64,
+    RELOCATION_RELATIVE = R_X86_64_RELATIVE,
+    RELOCATION_IFUNC = R_X86_64_IRELATIVE,
+    RELOCATION_FUNCTION = R_X86_64_JUMP_SLOT,
+    RELOCATION_GLOBAL = R_X86_64_GLOB_DAT,
+    RELOCATION_THREAD_OFFSET = R_X86_64_TPOFF64,
+    DWARF_FRAME_POINTER = 6,
+    DWARF_STACK_POINTER = 7,
+    ENTRY_FRAME_SIZE = 8, // from the stack pointer to the frame address, at a function's first byte
+};

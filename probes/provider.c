@@ -1,0 +1,42 @@
+#include "probes/providers/providers.h"
+
+#include <string.h>
+
+static const struct provider *const providers[] = {
+    &dtrace_provider,
+    &profile_provider,
+    &pid_provider,
+    &uprobe_provider,
+};
+
+bool description_is_bare(const struct description *description, const char *provider)
+{
+    return pattern_matches(description->provider, provider) &&
+           pattern_matches(description->module, "") && pattern_matches(description->function, "");
+}
+
+bool providers_match(const struct description *description, const struct scope *scope,
+                     point_callback *found, void *context, struct error *error)
+{
+    const struct query query = {description, scope, found, context, error};
+    if (!providers_check_available(description, error))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(providers); i++)
+        if (providers[i]->needs_process == (scope != NULL) && providers[i]->claims(description) &&
+            !providers[i]->match(&query))
+            return false;
+    return true;
+}
+
+bool providers_need_process(const struct description *description)
+{
+    for (size_t i = 0; i < COUNT_OF(providers); i++)
+        if (providers[i]->needs_process && providers[i]->claims(description))
+            return true;
+    return false;
+}
+
+bool providers_match_every_instruction(const struct description *description)
+{
+    return pid_provider.claims(description) && !description->name[strspn(description->name, "*")];
+}

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "base/clock.h"
+#include "base/util.h"
+
+#define TICK_PREFIX "tick-"
+#define SHORTEST_TICK (200 * MICROSECOND)
+
+// The period of a name such as "tick-10ms". Fails if it is malformed, zero, too short or too long.
+bool tick_interval(const char *name, uint64_t *interval);

@@ -1,0 +1,46 @@
+// What a provider is, and the providers that there are.
+#pragma once
+
+#include "probes/search.h"
+
+struct query {
+    const struct description *description;
+    const struct scope *scope; // NULL for a provider that needs no process
+    point_callback *found;
+    void *context;
+    struct error *error;
+};
+
+struct provider {
+    bool needs_process;
+    // Whether the description could be about this provider's points.
+    bool (*claims)(const struct description *description);
+    bool (*match)(const struct query *query);
+};
+
+extern const struct provider dtrace_provider, profile_provider, pid_provider, uprobe_provider;
+
+// Whether the description names the provider or leaves it open, and has no module or function.
+bool description_is_bare(const struct description *description, const char *provider);
+// Fails for a provider that needs a kernel, or that is not built yet.
+bool providers_check_available(const struct description *description, struct error *error);
+
+// The process that a provider such as "pid123" is limited to, or 0.
+uint64_t pid_provider_process(const char *provider);
+// Whether a probe of the pid provider could have a name that matches.
+bool pid_provider_has_name(const char *pattern);
+// Whether the path of a uprobe means the scope's file.
+bool uprobe_provider_has_file(const struct scope *scope, const char *path);
+
+// Points in functions, shared by the providers that have them. Each function takes a point with
+// its provider, function and function name filled in.
+
+void points_report_entry(const struct query *query, struct point point);
+void points_report_return(const struct query *query, struct point point);
+void points_report_instruction(const struct query *query, struct point point, uint64_t address);
+// Fails, naming the nearest boundaries, unless an instruction of the function starts at the
+// address. Addresses are shown after `prefix`, as distances from `origin`.
+bool points_check_boundary(const struct query *query, const struct point *point, uint64_t address,
+                           uint64_t origin, const char *prefix);
+// A whole string of digits in the base, or in hexadecimal after "0x".
+bool points_parse_number(const char *text, int base, uint64_t *value);

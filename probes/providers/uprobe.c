@@ -1,0 +1,156 @@
+// The kernel's way to name a place: a file, and in it an offset or a symbol.
+#include "probes/providers/providers.h"
+
+#include "probes/contents.h"
+#include "probes/demangle.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static bool is_return(const struct description *description)
+{
+    return strcmp(description->provider, "uretprobe") == 0;
+}
+
+static bool claims(const struct description *description)
+{
+    return strcmp(description->provider, "uprobe") == 0 || is_return(description);
+}
+
+// On an overlay file system, the memory map and stat disagree about the device.
+static bool is_same_file(const struct scope *scope, const char *path)
+{
+    struct stat named, opened;
+    if (stat(path, &named) != 0)
+        return false;
+    return (named.st_dev == scope->device && named.st_ino == scope->inode) ||
+           (fstat(scope->module->file.fd, &opened) == 0 && named.st_dev == opened.st_dev &&
+            named.st_ino == opened.st_ino);
+}
+
+bool uprobe_provider_has_file(const struct scope *scope, const char *path)
+{
+    if (search_module(scope, path) || is_same_file(scope, path))
+        return true;
+    SCOPED_TEXT struct text rooted = {0};
+    text_printf(&rooted, "%s%s", scope->root ? scope->root : "", path);
+    if (path[0] == '/' && is_same_file(scope, rooted.bytes))
+        return true;
+    // The file may have been replaced since it was mapped.
+    SCOPED_MEMORY char *resolved = realpath(path, NULL);
+    return resolved && strcmp(resolved, module_path(scope->module)) == 0;
+}
+
+// `origin` is the address that the user's offset counts from.
+static bool report(const struct query *query, struct point point, uint64_t address, uint64_t origin)
+{
+    const uint64_t start = point.function->range.start;
+    point.provider = is_return(query->description) ? "uretprobe" : "uprobe";
+    if (address == start && is_return(query->description))
+        points_report_return(query, point);
+    else if (address == start)
+        points_report_entry(query, point);
+    else if (is_return(query->description))
+        return error_set(
+            query->error,
+            "a uretprobe goes at the start of a function, which for %s is offset %#" PRIx64,
+            point.function_name, start - origin);
+    else if (points_check_boundary(query, &point, address, origin, "0x"))
+        points_report_instruction(query, point, address);
+    else
+        return false;
+    return true;
+}
+
+static const struct load_segment *code_at_offset(const struct elf_file *file, uint64_t offset)
+{
+    vector_each(segment, &file->segments)
+        if (segment->executable &&
+            offset - segment->file_offset < segment->range.end - segment->range.start)
+            return segment;
+    return NULL;
+}
+
+static bool explain_bad_offset(const struct query *query, uint64_t number)
+{
+    const struct module *module = query->scope->module;
+    const uint64_t addresses[] = {number, number - query->scope->bias};
+    for (size_t i = 0; i < COUNT_OF(addresses); i++) {
+        const struct load_segment *segment = elf_file_segment_at(&module->file, addresses[i]);
+        if (segment && segment->executable)
+            return error_set(
+                query->error,
+                "%#" PRIx64
+                " is an address, but a uprobe takes an offset in the file; in %s that is %#" PRIx64,
+                number, module_name(module),
+                addresses[i] - segment->range.start + segment->file_offset);
+    }
+    return error_set(query->error, "offset %#" PRIx64 " is not in the code of %s", number,
+                     module_name(module));
+}
+
+static bool match_offset(const struct query *query, uint64_t offset)
+{
+    struct module *module = query->scope->module;
+    const struct load_segment *segment = code_at_offset(&module->file, offset);
+    if (!segment)
+        return explain_bad_offset(query, offset);
+    const uint64_t origin = segment->range.start - segment->file_offset;
+    const struct function *function = module_function_at(module, origin + offset);
+    if (!function)
+        return error_set(query->error,
+                         "offset %#" PRIx64
+                         " of %s is %s, so its instructions cannot be told apart",
+                         offset, module_name(module),
+                         module_is_plt(module, origin + offset)
+                             ? "in a PLT and not a function"
+                             : "in no function that a symbol or an unwind entry describes");
+    SCOPED_TEXT struct text name = {0};
+    if (!function->name) {
+        text_printf(&name, "%#" PRIx64, function->range.start - origin);
+    } else if (!demangle(function->name, DEMANGLED_NAME, &name)) {
+        text_truncate(&name, 0);
+        text_append_string(&name, function->name);
+    }
+    return report(query, (struct point){.function = function, .function_name = text_string(&name)},
+                  origin + offset, origin);
+}
+
+static bool match_symbol(const struct query *query, const char *place)
+{
+    SCOPED_MEMORY char *pattern = memory_copy_string(place);
+    char *plus = strrchr(pattern, '+');
+    uint64_t offset;
+    if (plus && points_parse_number(plus + 1, 10, &offset))
+        *plus = '\0';
+    else
+        offset = 0;
+    SCOPED_SEARCH struct function_search search = {0};
+    search_functions(query->scope, pattern, &search);
+    vector_each(match, &search.matches) {
+        const uint64_t start = match->function->range.start;
+        const struct point point = {
+            .function = match->function, .function_name = match->name, .note = match->note};
+        if (!report(query, point, start + offset, start) && !pattern_is_wild(pattern) &&
+            !match->note)
+            return false;
+    }
+    return true;
+}
+
+static bool match(const struct query *query)
+{
+    const struct description *description = query->description;
+    uint64_t offset;
+    if (!*description->module || !*description->function)
+        return error_set(query->error, "write %s:PATH:function or %s:PATH:0xOFFSET",
+                         description->provider, description->provider);
+    if (!uprobe_provider_has_file(query->scope, description->module))
+        return true;
+    if (points_parse_number(description->function, 10, &offset))
+        return match_offset(query, offset);
+    return match_symbol(query, description->function);
+}
+
+const struct provider uprobe_provider = {.needs_process = true, .claims = claims, .match = match};

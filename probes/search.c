@@ -1,0 +1,231 @@
+#include "probes/search.h"
+
+#include "probes/contents.h"
+#include "probes/demangle.h"
+#include "probes/ifunc.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <string.h>
+
+bool pattern_is_wild(const char *pattern)
+{
+    return !*pattern || strpbrk(pattern, "*?[");
+}
+
+bool pattern_matches(const char *pattern, const char *name)
+{
+    return !*pattern || strcmp(pattern, name) == 0 || fnmatch(pattern, name, 0) == 0;
+}
+
+static bool matches_up_to_a_dot(const char *pattern, const char *name)
+{
+    SCOPED_MEMORY char *stem = memory_copy_string(name);
+    for (char *dot = stem + strlen(stem); dot; dot = strrchr(stem, '.')) {
+        *dot = '\0';
+        if (pattern_matches(pattern, stem))
+            return true;
+    }
+    return false;
+}
+
+bool search_module(const struct scope *scope, const char *pattern)
+{
+    const char *soname = module_soname(scope->module);
+    if (strchr(pattern, '/'))
+        return pattern_matches(pattern, module_path(scope->module));
+    return (scope->is_executable && strcmp(pattern, "a.out") == 0) ||
+           matches_up_to_a_dot(pattern, module_name(scope->module)) ||
+           (soname && matches_up_to_a_dot(pattern, soname));
+}
+
+// From the best to the worst.
+enum closeness { MATCH_EXACT, MATCH_DEMANGLED, MATCH_GLOB, MATCH_CLONE, MATCH_NONE };
+
+struct hit {
+    uint64_t address;
+    enum closeness closeness;
+    const struct symbol *symbol;
+};
+
+struct finder {
+    const struct scope *scope;
+    const char *pattern;
+    size_t length;
+    bool is_wild;
+    const char *clue; // text that the mangled form of any match has, to save demangling them all
+    struct text scratch;
+    VECTOR(struct hit) hits;
+};
+
+static size_t word_length(const char *text)
+{
+    size_t length = 0;
+    while (isalnum((unsigned char)text[length]) || text[length] == '_')
+        length++;
+    return length;
+}
+
+// The longest word that manglers keep as it is. They abbreviate much of std and all operators.
+static const char *find_clue(const char *pattern, struct arena *arena)
+{
+    const char *best = pattern, *end = pattern + strcspn(pattern, "(<[{ ");
+    size_t best_length = 0;
+    if (strstr(pattern, "std") || strstr(pattern, "operator") || *end == ' ')
+        return "";
+    for (const char *at = pattern; at < end; at += max_u64(word_length(at), 1)) {
+        if (word_length(at) > best_length) {
+            best = at;
+            best_length = word_length(at);
+        }
+    }
+    return arena_copy_substring(arena, best, best_length);
+}
+
+static enum closeness compare_text(const struct finder *finder, const char *name,
+                                   enum closeness equal)
+{
+    if (strcmp(finder->pattern, name) == 0)
+        return equal;
+    return finder->is_wild && pattern_matches(finder->pattern, name) ? MATCH_GLOB : MATCH_NONE;
+}
+
+// Cuts what people leave out of a name: ABI tags, and the arguments of a function template.
+static void simplify(struct text *name)
+{
+    char *tag;
+    while ((tag = strstr(name->bytes, "[abi:")) && strchr(tag, ']')) {
+        const char *rest = strchr(tag, ']') + 1;
+        memmove(tag, rest, strlen(rest) + 1);
+    }
+    size_t length = strlen(name->bytes), depth = 0;
+    for (size_t at = length; at-- > 0 && (depth || name->bytes[at] == '>');) {
+        depth += (name->bytes[at] == '>') - (name->bytes[at] == '<');
+        length = depth ? length : at;
+    }
+    text_truncate(name, length);
+}
+
+static enum closeness compare_demangled(struct finder *finder, const char *symbol)
+{
+    struct text *name = &finder->scratch;
+    if (!demangle_applies(symbol) || !strstr(symbol, finder->clue) ||
+        !demangle(symbol, DEMANGLED_NAME, name) || !name->length)
+        return MATCH_NONE;
+    enum closeness closeness = compare_text(finder, name->bytes, MATCH_DEMANGLED);
+    if (closeness == MATCH_NONE) {
+        simplify(name);
+        closeness = compare_text(finder, name->bytes, MATCH_DEMANGLED);
+    }
+    // In a signature, a star is a pointer before it is a wildcard.
+    if (closeness == MATCH_NONE && strchr(finder->pattern, '(') &&
+        demangle(symbol, DEMANGLED_SIGNATURE, name))
+        closeness = compare_text(finder, text_string(name), MATCH_DEMANGLED);
+    return closeness;
+}
+
+static enum closeness compare_symbol(struct finder *finder, const char *name)
+{
+    const enum closeness closeness = compare_text(finder, name, MATCH_EXACT);
+    if (closeness != MATCH_NONE)
+        return closeness;
+    if (strncmp(name, finder->pattern, finder->length) == 0 &&
+        symbol_clone_stem(name) == finder->length)
+        return MATCH_CLONE;
+    return compare_demangled(finder, name);
+}
+
+// Cold parts, and labels that may well be data, answer only to their exact names.
+static bool needs_exact_name(struct module *module, const struct symbol *symbol)
+{
+    const struct piece *piece = code_piece_at(module_code(module), symbol->value);
+    return !piece || piece->is_cold ||
+           (symbol->type == STT_NOTYPE && !unwind_entry_at(&module->unwind, symbol->value));
+}
+
+static void try_symbol(struct finder *finder, const struct symbol *symbol)
+{
+    struct module *module = finder->scope->module;
+    if (!module_is_code_symbol(module, symbol))
+        return;
+    const enum closeness closeness = compare_symbol(finder, symbol->name);
+    if (closeness == MATCH_NONE || (closeness != MATCH_EXACT && needs_exact_name(module, symbol)))
+        return;
+    if (symbol->type != STT_GNU_IFUNC) {
+        vector_push(&finder->hits, (struct hit){symbol->value, closeness, symbol});
+        return;
+    }
+    SCOPED_VECTOR address_vector addresses = {0};
+    ifunc_implementations(finder->scope, symbol->value, &addresses);
+    vector_each(address, &addresses)
+        vector_push(&finder->hits, (struct hit){*address, closeness, symbol});
+}
+
+static int compare_hits(const void *a, const void *b)
+{
+    const struct hit *left = a, *right = b;
+    if (left->address != right->address)
+        return compare_u64(left->address, right->address);
+    if (left->closeness != right->closeness)
+        return compare_u64(left->closeness, right->closeness);
+    return symbol_compare_aliases(left->symbol, right->symbol);
+}
+
+static void add_match(struct finder *finder, const struct hit *hit, struct function_search *search)
+{
+    struct function_match match = {
+        .function = module_function_starting_at(finder->scope->module, hit->address),
+        .name = hit->symbol->name,
+    };
+    if (hit->closeness != MATCH_EXACT && demangle(match.name, DEMANGLED_NAME, &finder->scratch))
+        match.name = arena_copy_string(&search->names, text_string(&finder->scratch));
+    if (!finder->is_wild && hit->closeness != MATCH_EXACT && symbol_clone_stem(hit->symbol->name))
+        match.note = "it is a copy that the compiler specialised, so its arguments may differ";
+    if (match.function)
+        vector_push(&search->matches, match);
+}
+
+static const char *unquote(const char *pattern, struct arena *arena)
+{
+    const size_t length = strlen(pattern);
+    const bool is_quoted = length >= 2 && pattern[0] == '"' && pattern[length - 1] == '"';
+    return is_quoted ? arena_copy_substring(arena, pattern + 1, length - 2) : pattern;
+}
+
+// Names such as Go's "main.(*T).Run" hold wildcards that are not meant as such.
+static void prefer_literal(struct finder *finder)
+{
+    bool is_literal = false;
+    vector_each(hit, &finder->hits)
+        is_literal |= hit->closeness < MATCH_GLOB;
+    for (size_t i = finder->hits.count; is_literal && i-- > 0;)
+        if (finder->hits.items[i].closeness == MATCH_GLOB)
+            vector_remove(&finder->hits, i);
+}
+
+void search_functions(const struct scope *scope, const char *pattern,
+                      struct function_search *search)
+{
+    pattern = unquote(pattern, &search->names);
+    struct finder finder = {.scope = scope,
+                            .pattern = pattern,
+                            .length = strlen(pattern),
+                            .is_wild = pattern_is_wild(pattern),
+                            .clue = find_clue(pattern, &search->names)};
+    const struct symbols *symbols = module_symbols(scope->module);
+    vector_each(symbol, &symbols->all)
+        try_symbol(&finder, symbol);
+    prefer_literal(&finder);
+    vector_sort(&finder.hits, compare_hits);
+    vector_each(hit, &finder.hits)
+        if (hit == finder.hits.items || hit[-1].address != hit->address)
+            add_match(&finder, hit, search);
+    vector_deinit(&finder.hits);
+    text_deinit(&finder.scratch);
+}
+
+void search_deinit(struct function_search *search)
+{
+    vector_deinit(&search->matches);
+    arena_deinit(&search->names);
+}
