@@ -11,7 +11,7 @@ struct engine;
 struct engine_process; // an arena
 struct engine_thread;  // a block of one
 
-// The program must outlive the engine.
+// The program must be complete, and must outlive the engine.
 struct engine *engine_create(const struct program *program);
 void engine_destroy(struct engine *engine);
 
@@ -38,8 +38,9 @@ enum { GATE_CLOSED = 0x40000000 };
 
 // Call once, before adding a process or firing a probe.
 struct engine_signals *engine_adopt_globals(struct engine *engine, struct engine_memory memory);
-// Makes a probe known by its id before it can fire. PROBE_ERROR is optional.
-void engine_add_probe(struct engine *engine, const struct probe *probe);
+// Makes a probe known by its id before it can fire. PROBE_ERROR is optional. Fails, and the probe
+// then runs no clause, if there are too many: about a million, or 48 MB of names.
+bool engine_add_probe(struct engine *engine, const struct probe *probe);
 void engine_set_first_target(struct engine *engine, uint32_t pid);
 // Whether a clause has called exit().
 bool engine_has_exited(const struct engine *engine);
@@ -119,6 +120,7 @@ void engine_fire(struct engine *engine, const struct probe *probe,
                  const struct target_access *target);
 
 // Hands over records and faults in order of time, then losses. Returns whether there were any.
+// Rows come too, from a table that is filling up and from a process that has been removed.
 // With `everything` false, the newest may be kept back so that no older one can follow them.
 bool engine_drain_records(struct engine *engine, const struct sink *sink, bool everything);
 // Hands over what has been aggregated since the last call. A sink may call it from `record`.

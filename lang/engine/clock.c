@@ -1,0 +1,55 @@
+#include "lang/engine/clock.h"
+
+#include "base/clock.h"
+#include "lang/runtime/host.h"
+
+#include <string.h>
+
+enum { SAMPLE_TRIES = 16 };
+
+static bool kernel_trusts_ticks(void)
+{
+    SCOPED_FILE FILE *file =
+        fopen("/sys/devices/system/clocksource/clocksource0/current_clocksource", "re");
+    char name[32];
+    return file && fgets(name, sizeof name, file) && strcmp(name, MACHINE_CLOCK_SOURCE "\n") == 0;
+}
+
+// The try that took the fewest ticks was the least disturbed.
+static struct clock_scale sample_both_clocks(void)
+{
+    struct clock_scale best = {0};
+    uint64_t shortest = UINT64_MAX;
+    for (int i = 0; i < SAMPLE_TRIES; i++) {
+        const uint64_t before = machine_ticks();
+        const uint64_t nanoseconds = clock_now();
+        const uint64_t taken = machine_ticks() - before;
+        if (taken < shortest) {
+            shortest = taken;
+            best = (struct clock_scale){.ticks = before + taken / 2, .nanoseconds = nanoseconds};
+        }
+    }
+    return best;
+}
+
+struct clock_scale clock_calibrate(void)
+{
+    if (!kernel_trusts_ticks())
+        return (struct clock_scale){0};
+    struct clock_scale scale = sample_both_clocks();
+    const struct timespec until = clock_timespec(scale.nanoseconds + MILLISECOND);
+    while (clock_now() < scale.nanoseconds + MILLISECOND)
+        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+    const struct clock_scale later = sample_both_clocks();
+    if (later.ticks > scale.ticks)
+        scale.rate = ((unsigned __int128)(later.nanoseconds - scale.nanoseconds) << 32) /
+                     (later.ticks - scale.ticks);
+    return scale;
+}
+
+uint64_t clock_wall_offset(const struct clock_scale *scale)
+{
+    struct timespec wall;
+    clock_gettime(CLOCK_REALTIME, &wall);
+    return wall.tv_sec * SECOND + wall.tv_nsec - clock_read(scale);
+}

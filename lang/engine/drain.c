@@ -1,0 +1,87 @@
+#include "lang/engine/drain.h"
+
+#include "lang/engine/clock.h"
+
+static void adopt_arrivals(struct engine *engine)
+{
+    for (struct engine_process *process = atomic_exchange(&engine->arrivals, NULL); process;
+         process = process->next_arrival)
+        vector_push(&engine->drainer.processes, process);
+}
+
+void drain_deinit(struct engine *engine)
+{
+    struct drainer *drainer = &engine->drainer;
+    adopt_arrivals(engine);
+    vector_each(process, &drainer->processes)
+        process_destroy(*process);
+    vector_deinit(&drainer->processes);
+    vector_deinit(&drainer->heap);
+    vector_deinit(&drainer->record);
+    vector_deinit(&drainer->chunk);
+    vector_deinit(&drainer->bucket_rows);
+    vector_deinit(&drainer->words);
+}
+
+bool drain_note_damage(struct drainer *drainer, bool *is_damaged)
+{
+    drainer->damage += !*is_damaged;
+    *is_damaged = true;
+    return false;
+}
+
+static void inspect_process(struct drainer *drainer, struct engine_process *process)
+{
+    if (process->world.arena->canary != CANARY)
+        drain_note_damage(drainer, &process->is_damaged);
+    process_each_block(thread, process)
+        if (!block_is_intact(thread->block))
+            drain_note_damage(drainer, &thread->reader->is_damaged);
+}
+
+void drain_begin(struct engine *engine)
+{
+    struct drainer *drainer = &engine->drainer;
+    adopt_arrivals(engine);
+    if (drainer->processes.count == 0)
+        return;
+    vector_each(process, &drainer->processes)
+        inspect_process(drainer, *process);
+    struct globals_head *globals = drainer->processes.items[0]->world.globals;
+    if (globals->canary != CANARY)
+        drain_note_damage(drainer, &drainer->globals_are_damaged);
+    // This follows changes of the time of day, and the drift of the calibrated clock.
+    if (engine->layout.builtins >> BUILTIN_WALLTIMESTAMP & 1)
+        atomic_store(&globals->wall_clock, clock_wall_offset(&engine->layout.settings.clock));
+}
+
+static void add_losses(struct drainer *drainer, struct engine_thread *thread, uint64_t *sums)
+{
+    struct block_reader *reader = thread->reader;
+    for (size_t loss = 0; loss < LOSS_COUNT && !reader->is_damaged; loss++) {
+        const uint64_t count = thread->block->losses[loss];
+        if (count < reader->losses[loss] || !block_is_intact(thread->block))
+            drain_note_damage(drainer, &reader->is_damaged);
+        else
+            sums[loss] += count - reader->losses[loss];
+        reader->losses[loss] = count;
+    }
+}
+
+bool drain_report_losses(struct engine *engine, const struct sink *sink)
+{
+    struct drainer *drainer = &engine->drainer;
+    uint64_t sums[LOSS_COUNT] = {0};
+    vector_each(process, &drainer->processes)
+        process_each_block(thread, *process)
+            add_losses(drainer, thread, sums);
+    sums[LOSS_DAMAGE] += drainer->damage;
+    drainer->damage = 0;
+    bool any = false;
+    for (size_t loss = 0; loss < LOSS_COUNT; loss++) {
+        if (sums[loss])
+            sink->loss(sink->context, (enum loss)loss, sums[loss]);
+        any |= sums[loss] != 0;
+    }
+    return any;
+}

@@ -1,0 +1,204 @@
+// Takes what the threads have aggregated.
+#include "base/clock.h"
+#include "lang/engine/drain.h"
+#include "lang/runtime/buckets.h"
+
+#include <string.h>
+
+// A thread is busy for nanoseconds unless it is preempted or stopped. Then its rows can wait.
+#define LONGEST_WAIT (20 * MILLISECOND)
+#define WAIT_STEP (50 * MICROSECOND)
+
+enum { PRESSING_FRACTION = 4 };
+
+static struct engine *engine_of(const struct engine_thread *thread)
+{
+    return thread->process->engine;
+}
+
+static int64_t *blank_words(struct drainer *drainer, size_t count)
+{
+    vector_reserve(&drainer->words, count);
+    return memset(drainer->words.items, 0, count * sizeof *drainer->words.items);
+}
+
+static void hand_over(const struct engine *engine, const struct sink *sink, const uint64_t *row,
+                      const int64_t *words)
+{
+    sink->row(sink->context, engine->program->aggregations.items[row_aggregation(row[0])],
+              (const uint8_t *)(row + 1), row_key_words(row[0]) * sizeof *row, words);
+}
+
+static void take_totals(struct engine_thread *thread, const struct sink *sink)
+{
+    struct engine *engine = engine_of(thread);
+    for (size_t id = 0; id < engine->program->aggregations.count; id++) {
+        const struct aggregation_code *code = &engine->layout.aggregations[id];
+        if (code->totals == NO_TOTALS)
+            continue;
+        const size_t count = 1 + shape_words(&code->shape);
+        int64_t *growth = blank_words(&engine->drainer, count);
+        uint64_t *seen = thread->reader->totals + code->totals;
+        bool has_changed = false;
+        for (size_t i = 0; i < count; i++) {
+            const uint64_t total = thread->block->totals[code->totals + i];
+            growth[i] = (int64_t)(total - seen[i]);
+            has_changed |= total != seen[i];
+            seen[i] = total;
+        }
+        if (has_changed)
+            hand_over(engine, sink, &(const uint64_t){row_head(id, 0, 0)}, growth + 1);
+    }
+}
+
+// Orders the rows of histograms by all but their buckets.
+static int compare_bucket_rows(const void *first, const void *second)
+{
+    const uint64_t *a = *(const uint64_t *const *)first, *b = *(const uint64_t *const *)second;
+    const int order = compare_u64(row_head(row_aggregation(a[0]), row_key_words(a[0]), 0),
+                                  row_head(row_aggregation(b[0]), row_key_words(b[0]), 0));
+    return order ? order : memcmp(a + 1, b + 1, row_key_words(a[0]) * sizeof *a);
+}
+
+// Gathers the buckets of each key into one whole histogram.
+static void hand_over_histograms(struct engine *engine, const struct sink *sink)
+{
+    struct drainer *drainer = &engine->drainer;
+    SCOPED_VECTOR VECTOR(const uint64_t *) rows = {0};
+    for (size_t at = 0; at < drainer->bucket_rows.count;
+         at += 2 + row_key_words(drainer->bucket_rows.items[at]))
+        vector_push(&rows, drainer->bucket_rows.items + at);
+    vector_sort(&rows, compare_bucket_rows);
+    for (size_t first = 0, i = 0; first < rows.count; first = i) {
+        const uint32_t id = row_aggregation(rows.items[first][0]);
+        const size_t count = shape_words(&engine->layout.aggregations[id].shape);
+        uint64_t *words = (uint64_t *)blank_words(drainer, count);
+        for (; i < rows.count && !compare_bucket_rows(&rows.items[first], &rows.items[i]); i++) {
+            const uint64_t *row = rows.items[i];
+            if (row_bucket(row[0]) < count)
+                words[row_bucket(row[0])] += row[1 + row_key_words(row[0])];
+        }
+        hand_over(engine, sink, rows.items[first], (const int64_t *)words);
+    }
+    drainer->bucket_rows.count = 0;
+}
+
+// Reads the drainer's copy of a chunk. Returns whether it was sound.
+static bool read_rows(struct engine *engine, const struct sink *sink)
+{
+    struct drainer *drainer = &engine->drainer;
+    for (size_t at = 0; at < drainer->chunk.count;) {
+        const uint64_t *row = drainer->chunk.items + at;
+        if (row_aggregation(row[0]) >= engine->program->aggregations.count)
+            return false;
+        const struct aggregation_code *code = &engine->layout.aggregations[row_aggregation(row[0])];
+        const size_t value_at = 1 + row_key_words(row[0]), count = value_at + code->row_words;
+        if (count > drainer->chunk.count - at)
+            return false;
+        if (shape_is_histogram(&code->shape))
+            for (size_t i = 0; i < count; i++)
+                vector_push(&drainer->bucket_rows, row[i]);
+        else
+            hand_over(engine, sink, row, (const int64_t *)row + value_at);
+        at += count;
+    }
+    return true;
+}
+
+// Reads and frees a list of chunks. Returns whether it was sound.
+static bool read_chunks(struct engine_process *process, uint32_t handle, const struct sink *sink)
+{
+    struct drainer *drainer = &process->engine->drainer;
+    const struct pool *pool = &process->world.rows;
+    const uint32_t chunk_size = process->world.settings.row_chunk_size;
+    vector_reserve(&drainer->chunk, chunk_size / sizeof(uint64_t));
+    for (uint64_t read = 0; handle && read < pool->size; read += chunk_size) {
+        struct chunk *chunk = pool_at(pool, handle, chunk_size);
+        const uint32_t used = chunk ? atomic_load(&chunk->used) : UINT32_MAX;
+        if (used > chunk_size - sizeof *chunk)
+            return false;
+        const uint32_t next = atomic_load(&chunk->next);
+        memcpy(drainer->chunk.items, chunk->bytes, used);
+        drainer->chunk.count = used / sizeof(uint64_t);
+        pool_give(pool, handle, chunk_size);
+        if (!read_rows(process->engine, sink))
+            return false;
+        handle = next;
+    }
+    return handle == 0;
+}
+
+static void take_table(struct engine_thread *thread, struct row_table *table,
+                       const struct sink *sink)
+{
+    struct engine_process *process = thread->process;
+    const bool is_sound = read_chunks(process, table->newest_chunk, sink);
+    hand_over_histograms(process->engine, sink);
+    process->engine->drainer.damage += !is_sound;
+    pool_give(&process->world.rows, table->index,
+              (table->index_mask + UINT64_C(1)) * sizeof(uint32_t));
+    *table = (struct row_table){0};
+}
+
+static void flip(struct engine_thread *thread)
+{
+    struct block_reader *reader = thread->reader;
+    struct row_tables *tables = &thread->block->rows;
+    if (reader->has_flipped || !tables->halves[reader->active_half].newest_chunk)
+        return;
+    reader->active_half ^= 1;
+    atomic_store(&tables->active, reader->active_half);
+    reader->busy = atomic_load(&tables->busy);
+    reader->has_flipped = true;
+}
+
+static void take_flipped(struct engine_thread *thread, const struct sink *sink, uint64_t deadline)
+{
+    struct block_reader *reader = thread->reader;
+    struct row_tables *tables = &thread->block->rows;
+    if (!reader->has_flipped)
+        return;
+    while (reader->busy % 2 && atomic_load(&tables->busy) == reader->busy) {
+        if (clock_now() >= deadline)
+            return;
+        const struct timespec step = clock_timespec(WAIT_STEP);
+        nanosleep(&step, NULL);
+    }
+    reader->has_flipped = false;
+    take_table(thread, &tables->halves[reader->active_half ^ 1], sink);
+}
+
+// An earlier drain may have flipped the thread's tables and given up on it.
+static void begin_taking(struct engine_thread *thread, const struct sink *sink, uint64_t deadline)
+{
+    if (thread->reader->is_damaged)
+        return;
+    take_totals(thread, sink);
+    take_flipped(thread, sink, deadline);
+    flip(thread);
+}
+
+void drain_rows_of(struct engine_thread *thread, const struct sink *sink)
+{
+    begin_taking(thread, sink, 0);
+    take_flipped(thread, sink, 0);
+}
+
+bool drain_rows_are_pressing(const struct engine_thread *thread)
+{
+    const struct row_table *active = &thread->block->rows.halves[thread->reader->active_half];
+    return active->size > engine_of(thread)->layout.settings.aggsize / PRESSING_FRACTION;
+}
+
+void engine_drain_rows(struct engine *engine, const struct sink *sink)
+{
+    drain_begin(engine);
+    uint64_t deadline = clock_now() + LONGEST_WAIT / 2;
+    vector_each(process, &engine->drainer.processes)
+        process_each_block(thread, *process)
+            begin_taking(thread, sink, deadline);
+    deadline = clock_now() + LONGEST_WAIT;
+    vector_each(process, &engine->drainer.processes)
+        process_each_block(thread, *process)
+            take_flipped(thread, sink, deadline);
+}

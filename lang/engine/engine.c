@@ -1,0 +1,113 @@
+#include "lang/engine/clock.h"
+#include "lang/engine/drain.h"
+#include "lang/engine/interpreter.h"
+#include "lang/engine/sparse.h"
+#include "lang/runtime/firing.h"
+#include "lang/runtime/hooks.h"
+
+#include <string.h>
+#include <unistd.h>
+
+struct engine *engine_create(const struct program *program)
+{
+    struct engine *engine = memory_zeroed(sizeof *engine);
+    engine->program = program;
+    layout_init(&engine->layout, program);
+    registry_init(&engine->registry, &engine->layout);
+    engine->interpreter = interpreter_create(&engine->layout);
+    return engine;
+}
+
+void engine_destroy(struct engine *engine)
+{
+    if (!engine)
+        return;
+    drain_deinit(engine);
+    if (engine->globals.bytes)
+        munmap(engine->globals.bytes, engine->globals.size);
+    map_deinit(&engine->owners);
+    interpreter_destroy(engine->interpreter);
+    registry_deinit(&engine->registry);
+    layout_deinit(&engine->layout);
+    free(engine);
+}
+
+size_t engine_globals_size(const struct engine *engine)
+{
+    return engine->layout.globals.size;
+}
+
+size_t engine_arena_size(const struct engine *engine)
+{
+    return engine->layout.arena.size;
+}
+
+// Probes that belong to no target fire in sonde itself, which has an arena that nobody else maps.
+static void add_own_thread(struct engine *engine)
+{
+    const struct process_facts facts = {
+        .pid = getpid(),
+        .uid = getuid(),
+        .gid = getgid(),
+        .ancestors = {getppid()},
+        .executable = "sonde",
+    };
+    const size_t size = engine_arena_size(engine);
+    struct engine_process *process =
+        engine_add_process(engine, (struct engine_memory){sparse_map(size), size}, 0, &facts);
+    engine->own_thread = engine_add_thread(process, facts.pid, false);
+}
+
+struct engine_signals *engine_adopt_globals(struct engine *engine, struct engine_memory memory)
+{
+    struct globals_head *head = memory.bytes;
+    engine->globals = memory;
+    head->canary = CANARY;
+    atomic_store(&head->signals.gate, GATE_CLOSED);
+    atomic_store(&head->wall_clock, clock_wall_offset(&engine->layout.settings.clock));
+    registry_share(&engine->registry,
+                   (uint32_t *)((uint8_t *)memory.bytes + engine->layout.globals.catalog));
+    add_own_thread(engine);
+    return &head->signals;
+}
+
+bool engine_add_probe(struct engine *engine, const struct probe *probe)
+{
+    return registry_add(&engine->registry, probe);
+}
+
+void engine_set_first_target(struct engine *engine, uint32_t pid)
+{
+    engine->first_target = pid;
+}
+
+bool engine_has_exited(const struct engine *engine)
+{
+    struct globals_head *head = engine->globals.bytes;
+    return head && atomic_load(&head->exited) == CANARY;
+}
+
+void engine_run_hook(struct engine_thread *thread, const struct hook *hook,
+                     const struct registers *registers, const struct target_access *target)
+{
+    if (thread->is_muted)
+        return;
+    struct interpreter *interpreter = thread->process->engine->interpreter;
+    struct context *context = interpreter_bind(interpreter, thread, target);
+    memcpy(context->values, registers->general, sizeof registers->general);
+    context->values[VALUE_FLAGS] = registers->flags;
+    interpreter->thread_pointer = registers->fs_base;
+    site_encode(&interpreter->site, hook);
+    hooks_run(context, (const struct site *)interpreter->site.items);
+}
+
+void engine_fire(struct engine *engine, const struct probe *probe,
+                 const struct target_access *target)
+{
+    if (!engine_add_probe(engine, probe))
+        return;
+    struct context *context = interpreter_bind(engine->interpreter, engine->own_thread, target);
+    context->argument_places = firing_given_places();
+    context->first_target = engine->first_target;
+    firing_run(context, probe->id, NEEDS_ENTRY);
+}

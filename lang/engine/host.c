@@ -1,0 +1,92 @@
+// The runtime's surroundings when the interpreter calls it.
+#include "lang/runtime/host.h"
+
+#include "base/clock.h"
+#include "lang/engine/interpreter.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static struct interpreter *interpreter_of(struct context *context)
+{
+    return (struct interpreter *)((uint8_t *)context - offsetof(struct interpreter, context));
+}
+
+static const struct target_access *target_of(struct context *context)
+{
+    static const struct target_access none = {0};
+    const struct target_access *target = interpreter_of(context)->target;
+    return target ? target : &none;
+}
+
+void host_run(struct context *context, uint64_t routine)
+{
+    interpreter_run(context, (const struct routine *)(uintptr_t)routine);
+}
+
+bool host_read(struct context *context, uint64_t address, void *buffer, size_t size)
+{
+    const struct memory_reader memory = target_of(context)->memory;
+    return memory.read && memory.read(memory.context, address, buffer, size) == size;
+}
+
+bool host_write(struct context *context, uint64_t address, const void *bytes, size_t size)
+{
+    const struct target_access *target = target_of(context);
+    return target->write && target->write(target->context, address, bytes, size);
+}
+
+void host_raise(struct context *context, int signal)
+{
+    const struct target_access *target = target_of(context);
+    if (target->raise)
+        target->raise(target->context, signal);
+}
+
+uint64_t host_thread_pointer(struct context *context)
+{
+    return interpreter_of(context)->thread_pointer;
+}
+
+static uint64_t own_cpu_time(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return time.tv_sec * SECOND + time.tv_nsec;
+}
+
+uint64_t host_cpu_time(struct context *context)
+{
+    const struct target_access *target = target_of(context);
+    return context->site && target->cpu_time ? target->cpu_time(target->context) : own_cpu_time();
+}
+
+uint32_t host_cpu(struct context *context)
+{
+    const struct target_access *target = target_of(context);
+    if (context->site && target->cpu)
+        return target->cpu(target->context);
+    const int cpu = sched_getcpu();
+    return cpu < 0 ? 0 : cpu;
+}
+
+uint64_t host_monotonic_time(void)
+{
+    return clock_now();
+}
+
+enum route host_route(struct context *context, uint64_t destination)
+{
+    const struct target_access *target = target_of(context);
+    return target->route ? target->route(target->context, destination) : ROUTE_LOST;
+}
+
+void host_ring_doorbell(struct context *context)
+{
+    _Atomic uint32_t *doorbell = &context->world->globals->signals.doorbell;
+    atomic_fetch_add(doorbell, 1);
+    syscall(SYS_futex, doorbell, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+}

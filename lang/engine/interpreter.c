@@ -1,0 +1,197 @@
+#include "lang/engine/interpreter.h"
+
+#include "lang/runtime/calls.h"
+#include "lang/runtime/spaces.h"
+
+#include <string.h>
+
+struct interpreter *interpreter_create(const struct layout *layout)
+{
+    return memory_zeroed(offsetof(struct interpreter, context) + layout->block.context_size);
+}
+
+void interpreter_destroy(struct interpreter *interpreter)
+{
+    vector_deinit(&interpreter->site);
+    free(interpreter);
+}
+
+struct context *interpreter_bind(struct interpreter *interpreter, struct engine_thread *thread,
+                                 const struct target_access *target)
+{
+    interpreter->target = target;
+    interpreter->thread_pointer = 0;
+    interpreter->context =
+        (struct context){.world = &thread->process->world, .block = thread->block};
+    return &interpreter->context;
+}
+
+static uint64_t divide(bool wants_remainder, bool is_signed, uint64_t a, uint64_t b)
+{
+    if (!is_signed)
+        return wants_remainder ? a % b : a / b;
+    if ((int64_t)b == -1)
+        return wants_remainder ? 0 : -a;
+    return wants_remainder ? (int64_t)a % (int64_t)b : (int64_t)a / (int64_t)b;
+}
+
+static bool is_less(bool is_signed, uint64_t a, uint64_t b)
+{
+    return is_signed ? (int64_t)a < (int64_t)b : a < b;
+}
+
+uint64_t interpreter_calculate(enum opcode opcode, bool is_signed, uint64_t a, uint64_t b)
+{
+    switch (opcode) {
+    case OP_ADD:
+        return a + b;
+    case OP_SUBTRACT:
+        return a - b;
+    case OP_MULTIPLY:
+        return a * b;
+    case OP_DIVIDE:
+    case OP_REMAINDER:
+        return divide(opcode == OP_REMAINDER, is_signed, a, b);
+    case OP_AND:
+        return a & b;
+    case OP_OR:
+        return a | b;
+    case OP_XOR:
+        return a ^ b;
+    case OP_SHIFT_LEFT:
+        return a << b % 64;
+    case OP_SHIFT_RIGHT:
+        return is_signed ? (uint64_t)((int64_t)a >> b % 64) : a >> b % 64;
+    case OP_EQUAL:
+        return a == b;
+    case OP_NOT_EQUAL:
+        return a != b;
+    case OP_LESS:
+        return is_less(is_signed, a, b);
+    case OP_LESS_EQUAL:
+        return !is_less(is_signed, b, a);
+    case OP_GREATER:
+        return is_less(is_signed, b, a);
+    default:
+        return !is_less(is_signed, a, b);
+    }
+}
+
+#define ARGUMENTS_0 context
+#define ARGUMENTS_1 ARGUMENTS_0, arguments[0]
+#define ARGUMENTS_2 ARGUMENTS_1, arguments[1]
+#define ARGUMENTS_3 ARGUMENTS_2, arguments[2]
+#define ARGUMENTS_4 ARGUMENTS_3, arguments[3]
+#define CALL_CASE(name, function, count)                                                           \
+    case name:                                                                                     \
+        return function(ARGUMENTS_##count);
+
+static uint64_t make_call(struct context *context, enum call call, const uint64_t *arguments)
+{
+    switch (call) {
+        RUNTIME_CALLS(CALL_CASE)
+    case CALL_COUNT:
+        break;
+    }
+    return context_fault(context, FAULT_ILLOP, 0);
+}
+
+static void *place_of(struct context *context, const struct operation *operation)
+{
+    return space_span(context, operation->space).bytes + operation->immediate;
+}
+
+// A variable moves in one piece, since threads in a target may be using it too.
+#define WITH_SIZE(size, DO)                                                                        \
+    ((size) == 1   ? DO(uint8_t)                                                                   \
+     : (size) == 2 ? DO(uint16_t)                                                                  \
+     : (size) == 4 ? DO(uint32_t)                                                                  \
+                   : DO(uint64_t))
+#define UNALIGNED(type)                                                                            \
+    ((volatile struct __attribute__((packed, may_alias)) { type value; } *)place)->value
+#define GET(type) (uint64_t) UNALIGNED(type)
+#define SET(type) (void)(UNALIGNED(type) = (type)value)
+#define ADD(type) (uint64_t) __atomic_fetch_add((type *)place, (type)value, __ATOMIC_SEQ_CST)
+
+static uint64_t access_variable(void *place, const struct operation *operation, uint64_t value)
+{
+    if (operation->opcode == OP_GET)
+        return WITH_SIZE(operation->size, GET);
+    if (operation->opcode == OP_ATOMIC_ADD)
+        return WITH_SIZE(operation->size, ADD);
+    WITH_SIZE(operation->size, SET);
+    return 0;
+}
+
+static uint64_t extend(const struct operation *operation, uint64_t value)
+{
+    return extend_word(value, operation->size, operation->is_signed);
+}
+
+// For the operations that set `to`.
+static uint64_t evaluate(struct context *context, const struct operation *operation,
+                         const uint64_t *registers)
+{
+    const uint64_t a = registers[operation->a], immediate = operation->immediate;
+    const uint64_t b = operation->b_is_immediate ? immediate : registers[operation->b];
+    switch (operation->opcode) {
+    case OP_CONSTANT:
+        return immediate;
+    case OP_MOVE:
+        return a;
+    case OP_EXTEND:
+        return extend(operation, a);
+    case OP_LOAD:
+        return extend(operation, call_load(context, a + immediate, operation->size));
+    case OP_GET:
+    case OP_ATOMIC_ADD:
+        return extend(operation, access_variable(place_of(context, operation), operation, a));
+    case OP_BUILTIN:
+        return call_builtin(context, immediate);
+    case OP_CALL:
+        return make_call(context, (enum call)immediate, &registers[operation->a]);
+    default:
+        if (b == 0 && (operation->opcode == OP_DIVIDE || operation->opcode == OP_REMAINDER))
+            return context_fault(context, FAULT_DIVZERO, 0);
+        return interpreter_calculate(operation->opcode, operation->is_signed, a, b);
+    }
+}
+
+// Returns whether the operation jumps.
+static bool execute(struct context *context, const struct operation *operation, uint64_t *registers)
+{
+    const uint64_t a = registers[operation->a];
+    switch (operation->opcode) {
+    case OP_JUMP:
+        return true;
+    case OP_JUMP_IF_ZERO:
+        return a == 0;
+    case OP_JUMP_IF_SET:
+        return a != 0;
+    case OP_STORE:
+        call_store(context, a + operation->immediate, registers[operation->b], operation->size);
+        return false;
+    case OP_SET:
+        access_variable(place_of(context, operation), operation, a);
+        return false;
+    default:
+        registers[operation->to] = evaluate(context, operation, registers);
+        return false;
+    }
+}
+
+void interpreter_run(struct context *context, const struct routine *routine)
+{
+    uint64_t registers[BYTECODE_MAX_REGISTERS + CALL_MAX_ARGUMENTS] = {0};
+    context->constants = routine->constants;
+    context->constants_size = routine->constants_size;
+    for (size_t at = 0; at < routine->length;) {
+        const struct operation *operation = &routine->operations[at];
+        const bool jumps = execute(context, operation, registers);
+        if (context->state.faulted) {
+            context->fault.operation = at;
+            return;
+        }
+        at = jumps ? (size_t)operation->immediate : at + 1;
+    }
+}

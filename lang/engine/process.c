@@ -1,0 +1,193 @@
+// Arenas and their blocks.
+#include "lang/engine/interpreter.h"
+#include "lang/engine/state.h"
+#include "lang/runtime/elements.h"
+#include "lang/runtime/host.h"
+#include "lang/runtime/routes.h"
+
+#include <linux/futex.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+// A sweep reads the whole table, so it waits until it will free this part of dynvarsize.
+enum { SWEEP_FRACTION = 16 };
+
+struct engine_process *engine_add_process(struct engine *engine, struct engine_memory arena,
+                                          uint64_t address, const struct process_facts *facts)
+{
+    struct engine_process *process = memory_zeroed(sizeof *process);
+    process->engine = engine;
+    process->arena = arena;
+    process->address = address;
+    process->world =
+        layout_world(&engine->layout, (uintptr_t)engine->globals.bytes, (uintptr_t)arena.bytes);
+    process->world.catalog = engine->registry.catalog;
+    process->world.facts = &process->facts;
+    process->world.arena->canary = CANARY;
+    engine_update_process(process, facts);
+
+    process->next_arrival = atomic_load(&engine->arrivals);
+    while (!atomic_compare_exchange_weak(&engine->arrivals, &process->next_arrival, process))
+        continue;
+    return process;
+}
+
+void engine_update_process(struct engine_process *process, const struct process_facts *facts)
+{
+    process->facts = *facts;
+    process->world.arena->facts = *facts;
+    atomic_store(&process->pid, facts->pid);
+}
+
+void engine_remove_process(struct engine_process *process)
+{
+    atomic_store(&process->is_removed, true);
+}
+
+void process_destroy(struct engine_process *process)
+{
+    struct engine_thread *thread = atomic_load(&process->newest_block);
+    while (thread) {
+        struct engine_thread *older = thread->older;
+        if (thread->is_private)
+            free(thread->block);
+        free(thread->reader);
+        free(thread);
+        thread = older;
+    }
+    munmap(process->arena.bytes, process->arena.size);
+    free(process);
+}
+
+bool engine_set_route(struct engine_process *process, uint64_t destination, enum route route)
+{
+    return routes_set(process->world.arena, destination, route);
+}
+
+static struct engine_thread *block_create(struct engine_process *process)
+{
+    const struct layout *layout = &process->engine->layout;
+    struct engine_thread *thread = memory_zeroed(sizeof *thread);
+    thread->process = process;
+    thread->reader =
+        memory_zeroed(sizeof *thread->reader + layout->block.total_words * sizeof(uint64_t));
+    thread->is_private = process->blocks_used == layout->arena.block_count;
+    if (thread->is_private) {
+        thread->block = memory_zeroed(layout->block.context);
+    } else {
+        const uint64_t offset =
+            layout->arena.blocks + process->blocks_used++ * layout->block.size + layout->block.head;
+        thread->block = (struct block *)((uint8_t *)process->arena.bytes + offset);
+        thread->address = process->address ? process->address + offset : 0;
+        memset(thread->block, 0, layout->block.context);
+    }
+    thread->block->canary = thread->block->last_canary = CANARY;
+    thread->older = atomic_load(&process->newest_block);
+    atomic_store(&process->newest_block, thread);
+    return thread;
+}
+
+// Takes the block that has been idle longest, since it is the likeliest to have been drained.
+static struct engine_thread *block_reuse(struct engine_process *process)
+{
+    struct engine_thread *thread = process->first_idle;
+    if (!thread)
+        return NULL;
+    process->first_idle = thread->next_idle;
+    const struct layout *layout = &process->engine->layout;
+    struct block *block = thread->block;
+    memset((void *)block->self, 0, sizeof block->self);
+    block->owned_bytes = 0;
+    if (!thread->is_private) {
+        const struct extent pages = layout->settings.pages;
+        memset((uint8_t *)block + layout->block.context + pages.offset, 0, pages.size);
+    }
+    return thread;
+}
+
+static void block_retire(struct engine_thread *thread)
+{
+    struct engine_process *process = thread->process;
+    thread->next_idle = NULL;
+    if (process->first_idle)
+        process->last_idle->next_idle = thread;
+    else
+        process->first_idle = thread;
+    process->last_idle = thread;
+}
+
+struct engine_thread *engine_add_thread(struct engine_process *process, uint32_t tid, bool muted)
+{
+    struct engine *engine = process->engine;
+    struct engine_thread *thread = block_reuse(process);
+    thread = thread ? thread : block_create(process);
+    do
+        thread->owner = ++engine->last_owner;
+    while (thread->owner == 0 || map_get(&engine->owners, thread->owner));
+    map_put(&engine->owners, thread->owner, thread);
+    thread->is_muted = muted;
+
+    struct block *block = thread->block;
+    block->head = (struct block_head){.mark = muted ? BLOCK_MUTED : BLOCK_LIVE};
+    block->stack_top = block_stack_top(thread->address);
+    block->tid = tid;
+    block->owner = thread->owner;
+    block->random = hash_word(clock_read(&engine->layout.settings.clock)) + tid;
+    return thread;
+}
+
+static bool owner_is_alive(void *owners, uint32_t owner)
+{
+    return map_get(owners, owner) != NULL;
+}
+
+static void free_elements(struct engine *engine, const struct engine_thread *thread)
+{
+    const uint64_t dynvarsize = engine->program->options.dynvarsize;
+    engine->orphaned_bytes += min_u64(thread->block->owned_bytes, dynvarsize);
+    if (engine->orphaned_bytes <= dynvarsize / SWEEP_FRACTION)
+        return;
+    engine->orphaned_bytes = 0;
+    elements_sweep(interpreter_bind(engine->interpreter, engine->own_thread, NULL), owner_is_alive,
+                   &engine->owners);
+}
+
+void engine_remove_thread(struct engine_thread *thread)
+{
+    struct engine *engine = thread->process->engine;
+    struct block *block = thread->block;
+    // The thread may have been killed in the middle of a clause.
+    atomic_store(&block->rows.busy, (atomic_load(&block->rows.busy) | 1) + 1);
+    atomic_store(&block->records.pending_time, 0);
+    atomic_store(&block->request, REQUEST_NONE);
+    map_remove(&engine->owners, thread->owner);
+    free_elements(engine, thread);
+    if (block_is_intact(block))
+        block_retire(thread);
+}
+
+uint64_t engine_thread_address(const struct engine_thread *thread)
+{
+    return thread->address;
+}
+
+struct block_head *engine_thread_head(const struct engine_thread *thread)
+{
+    return &thread->block->head;
+}
+
+struct request engine_thread_request(const struct engine_thread *thread)
+{
+    const uint32_t kind = atomic_load(&thread->block->request);
+    if (kind != REQUEST_LOADER && kind != REQUEST_ROUTE)
+        return (struct request){REQUEST_NONE, 0};
+    return (struct request){(enum request_kind)kind, thread->block->destination};
+}
+
+void engine_thread_answer(struct engine_thread *thread)
+{
+    atomic_store(&thread->block->request, REQUEST_NONE);
+    syscall(SYS_futex, &thread->block->request, FUTEX_WAKE, 1, NULL, NULL, 0);
+}

@@ -1,0 +1,111 @@
+#include "lang/engine/registry.h"
+
+#include "lang/engine/sparse.h"
+
+#include <string.h>
+
+static size_t registry_capacity(const struct registry *registry)
+{
+    return registry->words / CATALOG_ENTRY_WORDS;
+}
+
+void registry_init(struct registry *registry, const struct layout *layout)
+{
+    const uint32_t words = layout->settings.catalog_words;
+    *registry = (struct registry){
+        .catalog = sparse_map(words * sizeof(uint32_t)),
+        .words = words,
+        .entries_end = (PROBE_ERROR + 1) * CATALOG_ENTRY_WORDS,
+        .data_start = words,
+        .keeps_names = layout_has_call(layout, CALL_NAME),
+    };
+    registry->probes = sparse_map(registry_capacity(registry) * sizeof *registry->probes);
+}
+
+void registry_deinit(struct registry *registry)
+{
+    munmap(registry->catalog, registry->words * sizeof(uint32_t));
+    munmap((void *)registry->probes, registry_capacity(registry) * sizeof *registry->probes);
+}
+
+static void publish(const struct registry *registry, size_t start, size_t end)
+{
+    if (registry->shared)
+        memcpy(registry->shared + start, registry->catalog + start,
+               (end - start) * sizeof(uint32_t));
+}
+
+void registry_share(struct registry *registry, uint32_t *shared)
+{
+    registry->shared = shared;
+    publish(registry, 0, registry->entries_end);
+    publish(registry, registry->data_start, registry->words);
+}
+
+static uint32_t add_clauses(struct registry *registry, const struct probe *probe)
+{
+    bool is_same = registry->last.clause_count == probe->clause_count;
+    for (size_t i = 0; is_same && i < probe->clause_count; i++)
+        is_same = registry->catalog[registry->last.clauses + i] == probe->clauses[i]->index;
+    if (is_same)
+        return registry->last.clauses;
+    registry->data_start -= probe->clause_count;
+    for (size_t i = 0; i < probe->clause_count; i++)
+        registry->catalog[registry->data_start + i] = probe->clauses[i]->index;
+    return registry->data_start;
+}
+
+// Returns how many words the names take, and writes them there unless `to` is NULL.
+static size_t write_names(const struct probe *probe, uint32_t *to)
+{
+    const char *const names[] = {
+        [NAME_PROVIDER] = probe->provider,
+        [NAME_MODULE] = probe->module,
+        [NAME_FUNCTION] = probe->function,
+        [NAME_PROBE] = probe->name,
+    };
+    size_t size = 0;
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *name = names[i] ? names[i] : "";
+        if (to)
+            memcpy((char *)to + size, name, strlen(name) + 1);
+        size += strlen(name) + 1;
+    }
+    return align_up(size, sizeof(uint32_t)) / sizeof(uint32_t);
+}
+
+bool registry_add(struct registry *registry, const struct probe *probe)
+{
+    if (registry_find(registry, probe->id) == probe)
+        return true;
+    const size_t place = (size_t)probe->id * CATALOG_ENTRY_WORDS;
+    const size_t entries_end = max_u64(registry->entries_end, place + CATALOG_ENTRY_WORDS);
+    const size_t name_words = registry->keeps_names ? write_names(probe, NULL) : 0;
+    const uint32_t data_end = registry->data_start;
+    if (entries_end + probe->clause_count + name_words > data_end)
+        return false;
+
+    struct catalog_entry entry = {
+        .clauses = add_clauses(registry, probe),
+        .clause_count = probe->clause_count,
+        .needs = probe->per_process ? CATALOG_PER_PROCESS : 0,
+    };
+    for (size_t i = 0; i < probe->clause_count; i++)
+        entry.needs |= probe->clauses[i]->needs;
+    registry->data_start -= name_words;
+    entry.names = registry->data_start;
+    if (registry->keeps_names)
+        write_names(probe, registry->catalog + entry.names);
+    memcpy(registry->catalog + place, &entry, sizeof entry);
+    registry->last = entry;
+    registry->entries_end = entries_end;
+    publish(registry, registry->data_start, data_end);
+    publish(registry, place, place + CATALOG_ENTRY_WORDS);
+    atomic_store(&registry->probes[probe->id], probe);
+    return true;
+}
+
+const struct probe *registry_find(const struct registry *registry, uint32_t id)
+{
+    return id < registry_capacity(registry) ? atomic_load(&registry->probes[id]) : NULL;
+}

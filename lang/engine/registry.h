@@ -1,0 +1,21 @@
+// The enabled probes, by id. It writes the runtime's catalog twice: a private copy, which the
+// interpreter can trust, and one in the globals mapping for native code.
+#pragma once
+
+#include "lang/engine/layout.h"
+
+struct registry {
+    _Atomic(const struct probe *) *probes;
+    uint32_t *catalog, *shared; // `shared` is NULL until there is a globals mapping
+    uint32_t words, entries_end, data_start;
+    bool keeps_names;
+    struct catalog_entry last; // whose clause list the next probe is likely to share
+};
+
+void registry_init(struct registry *registry, const struct layout *layout);
+void registry_deinit(struct registry *registry);
+void registry_share(struct registry *registry, uint32_t *shared);
+// Does nothing for a probe that it has. Fails if it is full.
+bool registry_add(struct registry *registry, const struct probe *probe);
+// May be called while another thread adds. NULL for an unknown id.
+const struct probe *registry_find(const struct registry *registry, uint32_t id);

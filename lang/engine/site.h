@@ -1,0 +1,8 @@
+#pragma once
+
+#include "lang/hook.h"
+
+typedef VECTOR(uint8_t) site_bytes;
+
+// Replaces the bytes with the struct site that stands for a hook.
+void site_encode(site_bytes *bytes, const struct hook *hook);

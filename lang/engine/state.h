@@ -1,0 +1,91 @@
+// The engine's own bookkeeping, which is in sonde's private memory.
+//
+// The producer hands a process to the drainer through `arrivals`, and never frees it: the drainer
+// does, once it is removed and empty. A block outlives its thread. The next thread takes it over
+// with whatever is still unread in it, so thread churn needs no help from the drainer.
+#pragma once
+
+#include "base/map.h"
+#include "lang/engine/registry.h"
+
+// What the drainer knows of one block.
+struct block_reader {
+    bool is_damaged, queue_is_damaged;
+    uint32_t chunk, position;
+    uint64_t consumed;
+    struct record_head next; // the checked head of the record at `position`
+
+    uint32_t active_half;
+    bool has_flipped; // the idle half has rows, and the thread may be in it
+    uint32_t busy;    // as it was just after the flip
+    uint64_t losses[LOSS_COUNT];
+    uint64_t totals[];
+};
+
+struct engine_thread {
+    struct engine_process *process;
+    struct engine_thread *older;     // in the process's list of blocks
+    struct engine_thread *next_idle; // while no thread has the block
+    struct block *block;
+    uint64_t address;
+    uint32_t owner;
+    bool is_muted, is_private;
+    struct block_reader *reader;
+};
+
+struct engine_process {
+    struct engine *engine;
+    struct engine_memory arena;
+    uint64_t address;
+    struct process_facts facts;
+    struct world world;
+    size_t blocks_used;
+    struct engine_thread *first_idle, *last_idle;
+
+    _Atomic(struct engine_thread *) newest_block;
+    _Atomic uint32_t pid;
+    _Atomic bool is_removed;
+    struct engine_process *next_arrival;
+
+    // The drainer's.
+    uint64_t budget; // how much more may be read in this pass, however the links are bent
+    bool is_damaged, is_finished;
+};
+
+struct drainer {
+    VECTOR(struct engine_process *) processes;
+    VECTOR(struct engine_thread *) heap; // of those with a record, the oldest first
+    VECTOR(uint8_t) record;
+    VECTOR(uint64_t) chunk, bucket_rows;
+    VECTOR(int64_t) words;
+    uint64_t damage; // not yet reported
+    bool globals_are_damaged;
+};
+
+struct engine {
+    const struct program *program;
+    struct layout layout;
+    struct registry registry;
+    struct engine_memory globals;
+    struct interpreter *interpreter;
+    struct engine_thread *own_thread; // for BEGIN, END and ticks
+    uint32_t first_target;
+
+    struct map owners; // the threads that exist
+    uint32_t last_owner;
+    uint64_t orphaned_bytes; // of self-> elements whose threads have ended
+
+    _Atomic(struct engine_process *) arrivals;
+    struct drainer drainer;
+};
+
+#define process_each_block(thread, process)                                                        \
+    for (struct engine_thread *thread = atomic_load(&(process)->newest_block); thread;             \
+         thread = thread->older)
+
+void process_destroy(struct engine_process *process);
+
+static inline bool block_is_intact(const struct block *block)
+{
+    return block->canary == CANARY && block->last_canary == CANARY;
+}

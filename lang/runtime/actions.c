@@ -1,0 +1,105 @@
+// Actions that change how tracing goes on, and the destructive ones.
+#include "lang/runtime/builtins.h"
+#include "lang/runtime/calls.h"
+#include "lang/runtime/host.h"
+#include "lang/runtime/queue.h"
+#include "lang/runtime/spaces.h"
+#include "lang/runtime/strings.h"
+
+#include <string.h>
+
+enum { LARGEST_SIGNAL = 64 };
+
+uint64_t call_exit(struct context *context)
+{
+    context->state.exiting = true;
+    return 0;
+}
+
+// Speculations are a bit each, from id 1 up. Their records are held back by the consumer.
+static uint64_t speculation_bit(uint64_t id)
+{
+    return UINT64_C(1) << (id - 1) % 64;
+}
+
+static _Atomic uint64_t *speculation_word(const struct context *context, uint64_t id)
+{
+    return &context->world->speculations[(id - 1) / 64];
+}
+
+static bool speculation_is_in_use(const struct context *context, uint64_t id)
+{
+    return atomic_load(speculation_word(context, id)) & speculation_bit(id);
+}
+
+uint64_t call_speculation(struct context *context)
+{
+    for (uint64_t id = 1; id <= context->world->settings.nspec; id++) {
+        const uint64_t bit = speculation_bit(id);
+        if (!speculation_is_in_use(context, id) &&
+            !(atomic_fetch_or(speculation_word(context, id), bit) & bit))
+            return id;
+    }
+    context_lose(context, LOSS_SPECULATION);
+    return 0;
+}
+
+uint64_t call_speculate(struct context *context, uint64_t id)
+{
+    if (id == 0 || id > context->world->settings.nspec || !speculation_is_in_use(context, id))
+        return false;
+    call_record(context);
+    queue_draft(context)->speculation = id;
+    return true;
+}
+
+uint64_t call_release_speculation(struct context *context, uint64_t id)
+{
+    if (id > context->world->settings.nspec)
+        return context_fault(context, FAULT_ILLOP, 0);
+    if (id == 0)
+        return false;
+    // This clause's record must sort before those of the id's next user.
+    builtin_timestamp(context);
+    const uint64_t bit = speculation_bit(id);
+    return (atomic_fetch_and(speculation_word(context, id), ~bit) & bit) != 0;
+}
+
+uint64_t call_raise(struct context *context, uint64_t signal)
+{
+    if (signal > LARGEST_SIGNAL)
+        return context_fault(context, FAULT_ILLOP, 0);
+    host_raise(context, (int)signal);
+    return 0;
+}
+
+static bool action_write(struct context *context, uint64_t address, const void *bytes, size_t size)
+{
+    if (size && !host_write(context, address, bytes, size))
+        return context_fault(context, FAULT_BADADDR, address);
+    return true;
+}
+
+uint64_t call_copyout(struct context *context, uint64_t from, uint64_t address, uint64_t size)
+{
+    uint8_t piece[512];
+    for (uint64_t done = 0; done < size; done += sizeof piece) {
+        const size_t length = min_u64(size - done, sizeof piece);
+        if (!space_read(context, from + done, piece, length) ||
+            !action_write(context, address + done, piece, length))
+            break;
+    }
+    return 0;
+}
+
+uint64_t call_copyoutstr(struct context *context, uint64_t string, uint64_t address, uint64_t most)
+{
+    const struct string text = string_fetch(context, string, BUFFER_FIRST);
+    if (context->state.faulted)
+        return 0;
+    uint8_t *terminated = string_buffer(context, BUFFER_SECOND);
+    memcpy(terminated, text.bytes, text.length);
+    terminated[text.length] = 0;
+    action_write(context, address, terminated, min_u64(text.length + 1, most));
+    return 0;
+}

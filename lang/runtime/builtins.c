@@ -1,0 +1,125 @@
+// The built-in variables, and the subroutines that tell about the probe and the process.
+#include "lang/runtime/builtins.h"
+
+#include "lang/runtime/calls.h"
+#include "lang/runtime/catalog.h"
+#include "lang/runtime/host.h"
+#include "lang/runtime/strings.h"
+
+#include <string.h>
+
+uint64_t builtin_timestamp(struct context *context)
+{
+    if (!context->state.timestamp) {
+        context->state.timestamp = clock_read(&context->world->settings.clock);
+        atomic_store_explicit(&context->block->records.pending_time, context->state.timestamp,
+                              memory_order_relaxed);
+    }
+    return context->state.timestamp;
+}
+
+static uint64_t builtin_argument(struct context *context, uint64_t number)
+{
+    const unsigned place = context->argument_places[number];
+    if (place < VALUE_STACK)
+        return context->values[place];
+    const uint64_t above = (1 + place - VALUE_STACK) * sizeof(uint64_t);
+    return call_load(context, context->values[VALUE_STACK_POINTER] + above, sizeof(uint64_t));
+}
+
+static uint64_t builtin_errno(struct context *context)
+{
+    const int64_t offset = context->world->facts->errno_offset;
+    int32_t value = 0;
+    if (!offset || !host_read(context, host_thread_pointer(context) + offset, &value, sizeof value))
+        return 0;
+    return (int64_t)value;
+}
+
+uint64_t call_builtin(struct context *context, uint64_t builtin)
+{
+    const struct process_facts *facts = context->world->facts;
+    switch (builtin) {
+    case BUILTIN_TIMESTAMP:
+        return builtin_timestamp(context);
+    case BUILTIN_WALLTIMESTAMP:
+        return builtin_timestamp(context) + atomic_load(&context->world->globals->wall_clock);
+    case BUILTIN_VTIMESTAMP:
+        return host_cpu_time(context);
+    case BUILTIN_DURATION:
+        return context->duration;
+    case BUILTIN_SELFTIME:
+        return context->selftime;
+    case BUILTIN_RETVAL:
+        return context->values[VALUE_RESULT];
+    case BUILTIN_PID:
+        return facts->pid;
+    case BUILTIN_TID:
+        return context->block->tid;
+    case BUILTIN_PPID:
+        return facts->ancestors[0];
+    case BUILTIN_UID:
+        return facts->uid;
+    case BUILTIN_GID:
+        return facts->gid;
+    case BUILTIN_CPU:
+        return host_cpu(context);
+    case BUILTIN_ERRNO:
+        return builtin_errno(context);
+    case BUILTIN_TARGET:
+        return context->site ? facts->pid : context->first_target;
+    case BUILTIN_ID:
+        return context->probe;
+    case BUILTIN_EPID:
+        return context->clause + 1;
+    default:
+        return builtin_argument(context, builtin - BUILTIN_ARG0);
+    }
+}
+
+static struct string builtin_probe_name(const struct world *world, uint32_t names, uint64_t kind)
+{
+    const uint64_t size = (uint64_t)world->settings.catalog_words * sizeof(uint32_t);
+    const char *catalog = (const char *)world->catalog;
+    uint64_t start = min_u64((uint64_t)names * sizeof(uint32_t), size);
+    for (uint64_t skipped = 0; skipped < kind; skipped++)
+        start = min_u64(start + strnlen(catalog + start, size - start) + 1, size);
+    return (struct string){(const uint8_t *)catalog + start,
+                           strnlen(catalog + start, size - start)};
+}
+
+uint64_t call_name(struct context *context, uint64_t out, uint64_t kind)
+{
+    const struct process_facts *facts = context->world->facts;
+    if (kind == NAME_EXECUTABLE)
+        return string_return(context, out,
+                             (struct string){(const uint8_t *)facts->executable,
+                                             strnlen(facts->executable, sizeof facts->executable)});
+    const struct catalog_entry entry = catalog_find(context, context->probe);
+    struct string_writer writer = string_begin(context, out);
+    string_append(&writer, builtin_probe_name(context->world, entry.names, kind));
+    if (kind == NAME_PROVIDER && entry.needs & CATALOG_PER_PROCESS)
+        string_append_number(&writer, facts->pid, 10);
+    return string_finish(&writer);
+}
+
+uint64_t call_fault(struct context *context, uint64_t fault, uint64_t value)
+{
+    return context_fault(context, (enum fault)fault, value);
+}
+
+uint64_t call_rand(struct context *context)
+{
+    const uint64_t state = context->block->random + UINT64_C(0xa0761d6478bd642f);
+    context->block->random = state;
+    return hash_word(hash_word(state)) & INT32_MAX;
+}
+
+uint64_t call_progenyof(struct context *context, uint64_t pid)
+{
+    const struct process_facts *facts = context->world->facts;
+    for (size_t i = 0; i < ANCESTORS_MAX && facts->ancestors[i]; i++)
+        if (facts->ancestors[i] == pid)
+            return true;
+    return facts->pid == pid;
+}

@@ -1,0 +1,36 @@
+// Looks probes up by id. A frame names its probe by id alone, so that native code can fire a probe
+// that the interpreter made wait, and the other way round.
+#pragma once
+
+#include "lang/runtime/context.h"
+
+// An id that is not there gives an entry with no clauses.
+ALWAYS_INLINE struct catalog_entry catalog_find(const struct context *context, uint32_t probe)
+{
+    const struct world *world = context->world;
+    const uint64_t words = world->settings.catalog_words;
+    if (probe < words / CATALOG_ENTRY_WORDS) {
+        const volatile struct catalog_entry *shared =
+            (const volatile struct catalog_entry *)world->catalog + probe;
+        const struct catalog_entry entry = {shared->clauses, shared->clause_count, shared->names,
+                                            shared->needs};
+        if (!RARELY((uint64_t)entry.clauses + entry.clause_count > words))
+            return entry;
+    }
+    context_lose(context, LOSS_DAMAGE);
+    return (struct catalog_entry){0};
+}
+
+// Makes one of a probe's clauses the present one. NULL if the catalog is damaged.
+ALWAYS_INLINE const struct clause_code *
+catalog_select(struct context *context, struct catalog_entry entry, uint32_t position)
+{
+    const struct world *world = context->world;
+    const uint32_t index = world->catalog[entry.clauses + position];
+    if (RARELY(index >= world->settings.clause_count)) {
+        context_lose(context, LOSS_DAMAGE);
+        return NULL;
+    }
+    context->clause = index;
+    return &world->clauses[index];
+}

@@ -1,0 +1,132 @@
+// What the runtime works with. It is built twice: into sonde, where the interpreter calls it, and
+// as an image for targets, where generated code does. It takes no lock, uses no library and no
+// floating point, and bounds every loop.
+#pragma once
+
+#include "lang/runtime/shared.h"
+#include "lang/runtime/x86_64/machine.h"
+
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define RARELY(condition) __builtin_expect(!!(condition), 0)
+
+// Routines are as host_run() takes them.
+struct clause_code {
+    uint64_t body, capture;
+    uint32_t needs;
+    uint32_t capture_offset, capture_size; // of its struct capture, in a frame
+};
+
+enum { NO_TOTALS = -1 };
+
+struct aggregation_code {
+    struct aggregate_shape shape;
+    uint32_t row_words; // of one row's value
+    // Its place in a block's `totals`. The value comes after a count of the updates that might
+    // otherwise not show, such as adding zero.
+    int32_t totals;
+};
+
+struct extent {
+    uint64_t offset, size;
+};
+
+struct clock_scale {
+    uint64_t ticks, nanoseconds; // one moment, by both clocks
+    uint64_t rate;               // nanoseconds per 2^32 ticks; 0 if ticks cannot be trusted
+};
+
+// The same for every process.
+struct settings {
+    uint64_t strsize, bufsize, aggsize, nspec;
+    uint32_t clause_count, catalog_words, element_buckets;
+    uint32_t record_chunk_size, row_chunk_size, frame_size;
+    bool uses_selftime;
+    enum cpu_source cpu_source;
+    struct clock_scale clock;
+    uint64_t globals_size;
+    // From the start of a context. `strings` holds STRING_BUFFERS of equal size.
+    struct extent frame, locals, tuples, record, strings, scratch, pages;
+};
+
+// Inside a target, `pages` remembers which were found readable.
+enum { PAGE_CACHE_ENTRIES = 256 };
+
+enum string_buffer { BUFFER_FIRST, BUFFER_SECOND, BUFFER_TOKENS, STRING_BUFFERS };
+
+// One process's view of the shared memory. The target cannot write this.
+struct world {
+    struct settings settings;
+    const struct clause_code *clauses;
+    const struct aggregation_code *aggregations;
+    const volatile uint32_t *catalog;
+    const struct process_facts *facts;
+
+    struct globals_head *globals;
+    uint8_t *variables;
+    _Atomic uint64_t *speculations, *element_buckets;
+    struct pool elements, element_lists;
+
+    struct arena_head *arena;
+    struct pool records, rows, frames;
+};
+
+// Starts as zeros in each routine.
+struct clause_state {
+    uint64_t timestamp;
+    uint32_t tuples_used, scratch_used;
+    uint32_t record_size; // 0 until the record is started
+    bool faulted, exiting;
+};
+
+struct site;
+
+// The state of one firing. The buffers that `settings` describes follow it.
+struct context {
+    uint64_t values[VALUE_COUNT]; // the thread's registers, and arguments that are in none
+    const struct world *world;
+    struct block *block;
+    const struct site *site;        // NULL if no thread is firing
+    const uint8_t *argument_places; // for each of arg0 to arg9, an index in `values`
+
+    struct clause_state state;
+    uint32_t probe, clause;
+    const uint8_t *constants;
+    uint64_t constants_size;
+    struct fault_details fault;
+
+    uint32_t next_token; // one more than where strtok() goes on, or 0
+    uint32_t first_target;
+    uint64_t duration, selftime;
+    struct frame *frame; // of the call that is returning or being entered
+};
+
+static inline uint8_t *context_buffer(struct context *context, struct extent extent)
+{
+    return (uint8_t *)context + extent.offset;
+}
+
+static inline void context_lose(const struct context *context, enum loss loss)
+{
+    context->block->losses[loss]++;
+}
+
+// Ends the routine once the present call has returned. Only the first fault counts. Returns 0.
+static inline uint64_t context_fault(struct context *context, enum fault fault, uint64_t value)
+{
+    if (!context->state.faulted)
+        context->fault = (struct fault_details){.fault = fault, .value = value};
+    context->state.faulted = true;
+    return 0;
+}
+
+static inline uint64_t extend_word(uint64_t value, unsigned size, bool is_signed)
+{
+    const unsigned spare = (64 - 8 * size) % 64;
+    return is_signed ? (uint64_t)((int64_t)(value << spare) >> spare) : value << spare >> spare;
+}
+
+static inline uint64_t hash_word(uint64_t value)
+{
+    const unsigned __int128 product = (unsigned __int128)value * UINT64_C(0x9e3779b97f4a7c15);
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}

@@ -1,0 +1,144 @@
+#include "lang/runtime/firing.h"
+
+#include "lang/runtime/calls.h"
+#include "lang/runtime/catalog.h"
+#include "lang/runtime/host.h"
+#include "lang/runtime/queue.h"
+#include "lang/runtime/spaces.h"
+
+#include <string.h>
+
+const uint8_t *firing_given_places(void)
+{
+    static const uint8_t places[ARGUMENT_COUNT] = {
+        VALUE_GIVEN,     VALUE_GIVEN + 1, VALUE_GIVEN + 2, VALUE_GIVEN + 3, VALUE_GIVEN + 4,
+        VALUE_GIVEN + 5, VALUE_ZERO,      VALUE_ZERO,      VALUE_ZERO,      VALUE_ZERO,
+    };
+    return places;
+}
+
+static void firing_release_time(struct context *context)
+{
+    atomic_store_explicit(&context->block->records.pending_time, 0, memory_order_release);
+}
+
+// Runs ERROR's clauses in the middle of the faulting probe's. A fault in them fires nothing more.
+static void firing_run_error(struct context *context)
+{
+    const uint32_t probe = context->probe, next_token = context->next_token;
+    if (probe == PROBE_ERROR)
+        return;
+    const uint8_t *places = context->argument_places;
+    uint64_t *arguments = &context->values[VALUE_GIVEN];
+    arguments[0] = 0;
+    arguments[1] = probe;
+    arguments[2] = context->clause;
+    arguments[3] = context->fault.operation;
+    arguments[4] = context->fault.fault;
+    arguments[5] = context->fault.value;
+    context->argument_places = firing_given_places();
+    firing_run(context, PROBE_ERROR, NEEDS_ENTRY);
+
+    memset(arguments, 0, REGISTER_ARGUMENTS * sizeof *arguments);
+    context->argument_places = places;
+    context->probe = probe;
+    context->next_token = next_token;
+}
+
+static void firing_exit(struct context *context)
+{
+    struct globals_head *globals = context->world->globals;
+    atomic_store(&globals->exited, CANARY);
+    atomic_store(&globals->signals.gate, GATE_CLOSED);
+    host_ring_doorbell(context);
+}
+
+static __attribute__((noinline)) void firing_finish_clause(struct context *context)
+{
+    const struct clause_state state = context->state;
+    if (state.faulted)
+        queue_publish_fault(context);
+    else if (state.record_size)
+        queue_publish_record(context);
+    firing_release_time(context);
+    if (state.faulted)
+        firing_run_error(context);
+    else if (state.exiting)
+        firing_exit(context);
+}
+
+void firing_run(struct context *context, uint32_t probe, unsigned missing)
+{
+    const struct catalog_entry entry = catalog_find(context, probe);
+    context->probe = probe;
+    context->next_token = 0;
+    for (uint32_t i = 0; i < entry.clause_count; i++) {
+        if (RARELY(atomic_load(&context->world->globals->exited) == CANARY) && probe != PROBE_END &&
+            probe != PROBE_ERROR)
+            return;
+        const struct clause_code *clause = catalog_select(context, entry, i);
+        if (!clause)
+            return;
+        if (clause->needs & missing)
+            continue;
+        context->state = (struct clause_state){0};
+        host_run(context, clause->body);
+        const struct clause_state *state = &context->state;
+        if (state->timestamp | state->record_size | state->faulted | state->exiting)
+            firing_finish_clause(context);
+    }
+}
+
+// The present clause's part of the frame, if it has `size` bytes at `offset`.
+static struct capture *firing_capture_at(struct context *context, uint64_t offset, uint64_t size)
+{
+    const struct clause_code *clause = &context->world->clauses[context->clause];
+    if (!context->frame || offset > clause->capture_size || size > clause->capture_size - offset) {
+        context_fault(context, FAULT_ILLOP, 0);
+        return NULL;
+    }
+    return (struct capture *)(context->frame->captures + clause->capture_offset);
+}
+
+void firing_capture(struct context *context, uint32_t probe)
+{
+    const struct catalog_entry entry = catalog_find(context, probe);
+    context->probe = probe;
+    context->next_token = 0;
+    for (uint32_t i = 0; i < entry.clause_count; i++) {
+        const struct clause_code *clause = catalog_select(context, entry, i);
+        if (!clause)
+            break;
+        if (!clause->capture)
+            continue;
+        context->state = (struct clause_state){0};
+        struct capture *capture = firing_capture_at(context, 0, 0);
+        capture->saved = 0;
+        host_run(context, clause->capture);
+        capture->fault = context->state.faulted ? context->fault.fault + 1 : 0;
+        capture->value = context->fault.value;
+    }
+    firing_release_time(context);
+}
+
+uint64_t call_capture_save(struct context *context, uint64_t offset, uint64_t from, uint64_t size)
+{
+    struct capture *capture = firing_capture_at(context, offset, size);
+    if (capture && space_read(context, from, capture->bytes + offset, size))
+        capture->saved = offset + size;
+    return 0;
+}
+
+uint64_t call_capture_load(struct context *context, uint64_t offset, uint64_t to, uint64_t size)
+{
+    const struct capture *capture = firing_capture_at(context, offset, size);
+    if (!capture)
+        return 0;
+    const uint32_t fault = capture->fault;
+    if (fault && offset >= capture->saved)
+        return context_fault(context, (enum fault)(fault - 1), capture->value);
+    uint8_t *place = space_writable(context, to, size);
+    if (place)
+        memcpy(place, capture->bytes + offset, size);
+    return to;
+}

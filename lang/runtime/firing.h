@@ -1,0 +1,11 @@
+// Runs a probe's clauses.
+#pragma once
+
+#include "lang/runtime/context.h"
+
+// Skips the clauses that have any of the needs in `missing`. The arguments must have been placed.
+void firing_run(struct context *context, uint32_t probe, unsigned missing);
+// Evaluates the entry() expressions of a return probe's clauses into context->frame.
+void firing_capture(struct context *context, uint32_t probe);
+// The places of arguments that are in VALUE_GIVEN and after.
+const uint8_t *firing_given_places(void);

@@ -1,0 +1,103 @@
+#include "lang/runtime/frames.h"
+
+enum { FRAMES_SERIES_LENGTH = 16, FRAMES_MOST_SPARES = 64 };
+
+ALWAYS_INLINE size_t frames_bucket(uint64_t key, unsigned position)
+{
+    const uint64_t hash = hash_word(key ^ (uint64_t)position << 56);
+    if (position == 0)
+        return hash % FRAME_BUCKETS_SMALL;
+    if (position == 1)
+        return FRAME_BUCKETS_SMALL + hash_word(hash) % FRAME_BUCKETS_MEDIUM;
+    return FRAME_BUCKETS_SMALL + FRAME_BUCKETS_MEDIUM + hash_word(hash) % FRAME_BUCKETS_LARGE;
+}
+
+ALWAYS_INLINE struct frame_slot *frames_search_bucket(struct frame_slot *slots, uint64_t key)
+{
+#pragma GCC unroll 4
+    for (size_t i = 0; i < FRAME_BUCKET_SLOTS; i++)
+        if ((atomic_load_explicit(&slots[i].key, memory_order_acquire) & ~SLOT_MARKS) == key)
+            return &slots[i];
+    return NULL;
+}
+
+struct frame_slot *frames_find_slot(const struct context *context, uint64_t key)
+{
+    struct arena_head *arena = context->world->arena;
+    size_t bucket = frames_bucket(key, 0);
+    for (unsigned next = 1;; bucket = frames_bucket(key, next++)) {
+        struct frame_slot *slot = frames_search_bucket(arena->slots[bucket], key);
+        if (slot || !RARELY(arena->overflowed[bucket]) || next == FRAMES_SERIES_LENGTH)
+            return slot;
+    }
+}
+
+ALWAYS_INLINE struct frame_slot *frames_claim_in_bucket(struct frame_slot *slots, uint64_t key)
+{
+    for (size_t i = 0; i < FRAME_BUCKET_SLOTS; i++) {
+        uint64_t seen = atomic_load_explicit(&slots[i].key, memory_order_relaxed);
+        if (!seen && atomic_compare_exchange_strong(&slots[i].key, &seen, key))
+            return &slots[i];
+    }
+    return NULL;
+}
+
+struct frame_slot *frames_claim_slot(const struct context *context, uint64_t key)
+{
+    struct arena_head *arena = context->world->arena;
+    size_t bucket = frames_bucket(key, 0);
+    for (unsigned next = 1; next <= FRAMES_SERIES_LENGTH; bucket = frames_bucket(key, next++)) {
+        struct frame_slot *slot = frames_claim_in_bucket(arena->slots[bucket], key);
+        if (slot)
+            return slot;
+        arena->overflowed[bucket] = true;
+    }
+    context_lose(context, LOSS_FRAME);
+    return NULL;
+}
+
+void frames_settle_slot(struct frame_slot *slot, uint64_t key, uint64_t marks)
+{
+    const bool is_used = slot->open || slot->waiting || marks & SLOT_LOOPING;
+    atomic_store_explicit(&slot->key, is_used ? key | marks : 0, memory_order_release);
+}
+
+uint32_t frames_take(const struct context *context)
+{
+    struct block *block = context->block;
+    uint32_t handle = block->spare_frames;
+    const struct frame *spare = frames_at(context, handle);
+    if (spare) {
+        block->spare_frames = spare->next;
+        block->spare_frame_count--;
+        return handle;
+    }
+    handle = pool_take(&context->world->frames, context->world->settings.frame_size, false);
+    if (!handle)
+        context_lose(context, LOSS_FRAME);
+    return handle;
+}
+
+void frames_give(const struct context *context, uint32_t handle)
+{
+    struct block *block = context->block;
+    const uint32_t count = block->spare_frame_count;
+    if (RARELY(count >= FRAMES_MOST_SPARES)) {
+        pool_give(&context->world->frames, handle, context->world->settings.frame_size);
+        return;
+    }
+    frames_at(context, handle)->next = block->spare_frames;
+    block->spare_frames = handle;
+    block->spare_frame_count = count + 1;
+}
+
+void frames_drop(const struct context *context, volatile uint32_t *list)
+{
+    uint32_t handle = *list;
+    *list = 0;
+    for (size_t i = 0; i < FRAMES_LONGEST_LIST && frames_at(context, handle); i++) {
+        const uint32_t next = frames_at(context, handle)->next;
+        frames_give(context, handle);
+        handle = next;
+    }
+}

@@ -1,0 +1,345 @@
+#include "lang/runtime/hooks.h"
+
+#include "lang/runtime/catalog.h"
+#include "lang/runtime/firing.h"
+#include "lang/runtime/frames.h"
+#include "lang/runtime/host.h"
+#include "lang/runtime/routes.h"
+
+// Functions that tail-call each other in a cycle would make frames without end. Past a depth, a
+// frame is merged with a like one near the head of the list. That changes only the order in which
+// they fire, unless it has an entry to lose; so those are merged much later.
+enum {
+    MERGE_DEPTH = 1024,
+    MERGE_DEPTH_WITH_ENTRY = FRAMES_LONGEST_LIST - 4096,
+    MERGE_REACH = 64,
+    MOST_REPEATS = 1 << 24, // that one return fires
+};
+
+#define GO_KEY (UINT64_C(1) << 61)
+
+static uint64_t hooks_go_key(const struct context *context, uint64_t depth)
+{
+    return GO_KEY | (hash_word(context->values[VALUE_GOROUTINE]) + depth) % GO_KEY;
+}
+
+static uint64_t hooks_key(struct context *context, const struct site *site)
+{
+    const uint64_t stack = context->values[VALUE_STACK_POINTER];
+    if (site->convention == CONVENTION_GO) {
+        const uint64_t place = context->values[VALUE_GOROUTINE] + GOROUTINE_STACK_TOP;
+        uint64_t top = 0;
+        if (host_read(context, place, &top, sizeof top) && top > stack)
+            return hooks_go_key(context, top - stack);
+    }
+    return stack % GO_KEY;
+}
+
+static uint32_t hooks_return_probe(const struct site *site, size_t index)
+{
+    return site->probes[site->fired_count + index];
+}
+
+// Self time. A running sum grows by each call's self time as it returns, so its growth during a
+// call is the time of that call's probed callees. A thread keeps the sum, except in Go, where calls
+// move between threads: there it takes the place of the lists in a slot at depth 0.
+struct callee_sum {
+    volatile uint64_t *time;
+    uint32_t owner;
+};
+
+static struct callee_sum hooks_callee_sum(struct context *context, const struct site *site)
+{
+    if (site->convention == CONVENTION_GO) {
+        const uint64_t key = hooks_go_key(context, 0);
+        struct frame_slot *slot = frames_find_slot(context, key);
+        slot = slot ? slot : frames_claim_slot(context, key);
+        if (slot)
+            return (struct callee_sum){&slot->callee_time, 0};
+    }
+    return (struct callee_sum){&context->block->callee_time, context->block->owner};
+}
+
+static __attribute__((noinline)) void hooks_start_selftime(struct context *context,
+                                                           struct frame *frame)
+{
+    const struct callee_sum sum = hooks_callee_sum(context, context->site);
+    frame->callee_time = *sum.time;
+    frame->owner = sum.owner;
+}
+
+static __attribute__((noinline)) void hooks_end_selftime(struct context *context,
+                                                         const struct frame *frame)
+{
+    const struct callee_sum sum = hooks_callee_sum(context, context->site);
+    const uint64_t callees = frame->owner == sum.owner ? *sum.time - frame->callee_time : 0;
+    context->selftime = context->duration - min_u64(callees, context->duration);
+    *sum.time += context->selftime;
+}
+
+ALWAYS_INLINE void hooks_fire(struct context *context, const struct site *site)
+{
+    context->argument_places = machine_argument_places(site->convention, false);
+    for (size_t i = 0; i < site->fired_count; i++)
+        firing_run(context, site->probes[i], NEEDS_ENTRY);
+}
+
+// Entries
+
+static void hooks_open_frame(struct context *context, struct frame_slot *slot, uint32_t probe,
+                             unsigned needs)
+{
+    const uint32_t handle = frames_take(context);
+    struct frame *frame = frames_at(context, handle);
+    if (!frame)
+        return;
+    frame->next = slot->open;
+    frame->probe = probe;
+    slot->open = handle;
+    if (needs & NEEDS_CAPTURE) {
+        context->frame = frame;
+        firing_capture(context, probe);
+    }
+    if (context->world->settings.uses_selftime)
+        hooks_start_selftime(context, frame);
+}
+
+// Returns the key's slot, which it claims if it has to.
+static struct frame_slot *hooks_open_frames(struct context *context, const struct site *site,
+                                            uint64_t key, struct frame_slot *slot)
+{
+    for (size_t i = site->return_count; i-- > 0;) {
+        const uint32_t probe = hooks_return_probe(site, i);
+        const unsigned needs = catalog_find(context, probe).needs;
+        if (!(needs & NEEDS_ENTRY))
+            continue;
+        slot = slot ? slot : frames_claim_slot(context, key);
+        if (slot)
+            hooks_open_frame(context, slot, probe, needs);
+    }
+    // The clock is read last, to leave the probe's own work out of the duration.
+    struct frame *frame = slot ? frames_at(context, slot->open) : NULL;
+    const uint64_t now = frame ? clock_read(&context->world->settings.clock) : 0;
+    for (size_t i = 0; frame && i < site->return_count; i++) {
+        frame->start = now;
+        frame = frames_at(context, frame->next);
+    }
+    return slot;
+}
+
+static void hooks_enter(struct context *context, const struct site *site)
+{
+    const uint64_t key = hooks_key(context, site);
+    struct frame_slot *slot = frames_find_slot(context, key);
+    if (slot) {
+        const uint64_t marks = frames_marks(slot);
+        if (site->may_loop && marks & SLOT_LOOPING) {
+            frames_settle_slot(slot, key, marks & ~SLOT_LOOPING);
+            return;
+        }
+        frames_drop(context, &slot->open);
+        if (!(marks & SLOT_IN_FLIGHT))
+            frames_drop(context, &slot->waiting);
+    }
+    hooks_fire(context, site);
+    if (site->framed)
+        slot = hooks_open_frames(context, site, key, slot);
+    if (slot)
+        frames_settle_slot(slot, key, 0);
+}
+
+static void hooks_loop(struct context *context, const struct site *site)
+{
+    const uint64_t key = hooks_key(context, site);
+    struct frame_slot *slot = frames_find_slot(context, key);
+    slot = slot ? slot : frames_claim_slot(context, key);
+    if (slot)
+        frames_settle_slot(slot, key, SLOT_LOOPING);
+}
+
+// Returns
+
+// Unlinks a probe's open frame, and returns its handle or 0.
+static uint32_t hooks_take_open(const struct context *context, struct frame_slot *slot,
+                                uint32_t probe)
+{
+    volatile uint32_t *link = &slot->open;
+    for (size_t i = 0; i < FRAMES_LONGEST_LIST; i++) {
+        const uint32_t handle = *link;
+        struct frame *frame = frames_at(context, handle);
+        if (!frame)
+            break;
+        if (frame->probe == probe) {
+            *link = frame->next;
+            return handle;
+        }
+        link = &frame->next;
+    }
+    return 0;
+}
+
+struct returning {
+    uint64_t now;   // 0 until it is needed
+    uint64_t start; // of the call that was timed last, which several probes' frames may share
+};
+
+// `frame` is NULL, or has no start, if the call's entry was not seen.
+ALWAYS_INLINE void hooks_fire_return(struct context *context, struct returning *returning,
+                                     uint32_t probe, struct frame *frame)
+{
+    const uint64_t start = frame ? frame->start : 0;
+    if (start && start != returning->start) {
+        if (!returning->now)
+            returning->now = clock_read(&context->world->settings.clock);
+        returning->start = start;
+        context->duration = returning->now - min_u64(start, returning->now);
+        if (context->world->settings.uses_selftime)
+            hooks_end_selftime(context, frame);
+    }
+    context->frame = frame;
+    firing_run(context, probe, start ? 0 : NEEDS_ENTRY);
+}
+
+static __attribute__((noinline)) void
+hooks_fire_waiting(struct context *context, struct returning returning, struct frame_slot *slot)
+{
+    uint64_t repeats_left = MOST_REPEATS;
+    uint32_t handle = slot->waiting;
+    slot->waiting = 0;
+    for (size_t i = 0; i < FRAMES_LONGEST_LIST && frames_at(context, handle); i++) {
+        struct frame *frame = frames_at(context, handle);
+        const uint32_t probe = frame->probe, next = frame->next;
+        const uint64_t repeats = frame->repeats, fired = min_u64(repeats, repeats_left);
+        context->values[VALUE_EXIT_OFFSET] = frame->offset;
+        for (uint64_t repeat = 0; repeat < fired; repeat++)
+            firing_run(context, probe, NEEDS_ENTRY);
+        hooks_fire_return(context, &returning, probe, frame);
+        repeats_left -= fired;
+        context->block->losses[LOSS_FRAME] += repeats - fired;
+        frames_give(context, handle);
+        handle = next;
+    }
+}
+
+static void hooks_return(struct context *context, const struct site *site, uint64_t key,
+                         struct frame_slot *slot)
+{
+    struct returning returning = {0};
+    context->argument_places = machine_argument_places(site->convention, true);
+    context->values[VALUE_EXIT_OFFSET] = site->offset;
+    for (size_t i = 0; i < site->return_count; i++) {
+        const uint32_t probe = hooks_return_probe(site, i);
+        const uint32_t handle = slot ? hooks_take_open(context, slot, probe) : 0;
+        hooks_fire_return(context, &returning, probe, handle ? frames_at(context, handle) : NULL);
+        if (handle)
+            frames_give(context, handle);
+    }
+    if (!slot)
+        return;
+    if (slot->waiting)
+        hooks_fire_waiting(context, returning, slot);
+    frames_settle_slot(slot, key, 0);
+}
+
+// Tail jumps
+
+static bool hooks_merge(const struct context *context, struct frame *head, uint32_t probe,
+                        int64_t offset)
+{
+    for (size_t i = 0; head && i < MERGE_REACH; i++, head = frames_at(context, head->next)) {
+        if (head->probe == probe && head->offset == offset) {
+            head->repeats++;
+            return true;
+        }
+    }
+    return false;
+}
+
+static void hooks_make_wait(struct context *context, struct frame_slot *slot, uint32_t probe,
+                            int64_t offset)
+{
+    const uint32_t opened = hooks_take_open(context, slot, probe);
+    struct frame *head = frames_at(context, slot->waiting);
+    const uint64_t depth = head ? head->depth + UINT64_C(1) : 0;
+    const bool merged = depth >= (opened ? MERGE_DEPTH_WITH_ENTRY : MERGE_DEPTH) &&
+                        hooks_merge(context, head, probe, offset);
+    if (merged || depth >= FRAMES_LONGEST_LIST) {
+        if (opened || !merged)
+            context_lose(context, LOSS_FRAME);
+        if (opened)
+            frames_give(context, opened);
+        return;
+    }
+    const uint32_t handle = opened ? opened : frames_take(context);
+    struct frame *frame = frames_at(context, handle);
+    if (!frame)
+        return;
+    frame->next = slot->waiting;
+    frame->probe = probe;
+    frame->start = opened ? frame->start : 0;
+    frame->offset = offset;
+    frame->depth = depth;
+    frame->repeats = 0;
+    slot->waiting = handle;
+}
+
+// ROUTE_UNKNOWN means that the jump does not leave the function, or is about to fault.
+static enum route hooks_route(struct context *context, const struct site *site)
+{
+    if (site->route != ROUTE_UNKNOWN)
+        return (enum route)site->route;
+    const size_t probes_size = (site->fired_count + site->return_count) * sizeof(uint32_t);
+    const struct site_jump *jump = (const void *)((const uint8_t *)(site + 1) + probes_size);
+    uint64_t destination = 0;
+    if (!machine_destination(context, jump->destination, &destination))
+        return ROUTE_UNKNOWN;
+    for (size_t i = 0; i < jump->own_count; i++)
+        if (range_contains(jump->own[i], destination))
+            return ROUTE_UNKNOWN;
+    enum route route = routes_get(context->world->arena, destination);
+    if (route == ROUTE_UNKNOWN)
+        route = host_route(context, destination);
+    return route == ROUTE_UNKNOWN ? ROUTE_LOST : route;
+}
+
+static __attribute__((noinline)) void hooks_tail(struct context *context, const struct site *site)
+{
+    const uint64_t key = hooks_key(context, site);
+    struct frame_slot *slot = frames_find_slot(context, key);
+    if (!site->return_count && !(site->framed && slot && slot->waiting))
+        return;
+    const enum route route = hooks_route(context, site);
+    if (route == ROUTE_UNKNOWN)
+        return;
+    // With no entry hook to drop them, frames of calls that were unwound may still be here.
+    if (slot && !site->framed)
+        frames_drop(context, &slot->waiting);
+    if (route == ROUTE_LOST) {
+        context_lose(context, LOSS_EARLY_RETURN);
+        hooks_return(context, site, key, slot);
+        return;
+    }
+    slot = slot ? slot : frames_claim_slot(context, key);
+    if (!slot)
+        return;
+    for (size_t i = site->return_count; i-- > 0;)
+        hooks_make_wait(context, slot, hooks_return_probe(site, i), site->offset);
+    frames_settle_slot(slot, key, route == ROUTE_ENTRY ? SLOT_IN_FLIGHT : 0);
+}
+
+void hooks_run(struct context *context, const struct site *site)
+{
+    context->site = site;
+    if (site->kind == HOOK_RETURN) {
+        const uint64_t key = site->framed ? hooks_key(context, site) : 0;
+        hooks_return(context, site, key, site->framed ? frames_find_slot(context, key) : NULL);
+    } else if (site->kind == HOOK_ENTRY && (site->framed || site->may_loop)) {
+        hooks_enter(context, site);
+    } else if (site->kind == HOOK_ENTRY || site->kind == HOOK_POINT) {
+        hooks_fire(context, site);
+    } else if (site->kind == HOOK_TAIL) {
+        hooks_tail(context, site);
+    } else if (site->kind == HOOK_LOOP) {
+        hooks_loop(context, site);
+    }
+}

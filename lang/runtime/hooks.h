@@ -1,0 +1,23 @@
+// What a hook does, as lang/hook.h describes it.
+#pragma once
+
+#include "lang/runtime/context.h"
+
+// A struct hook with no pointers. It is packed because it is placed among instructions.
+struct __attribute__((packed)) site {
+    uint8_t kind, convention, route;
+    bool framed, may_loop;
+    uint32_t fired_count, return_count;
+    uint64_t address;
+    int64_t offset;
+    uint32_t probes[]; // the fired ones, then the returns; then for HOOK_TAIL a struct site_jump
+};
+
+struct __attribute__((packed)) site_jump {
+    struct operand destination;
+    uint32_t own_count;
+    struct range own[];
+};
+
+// The thread's registers must be in the context's `values`. HOOK_LOADER does nothing here.
+void hooks_run(struct context *context, const struct site *site);

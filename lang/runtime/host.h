@@ -1,0 +1,29 @@
+// What the runtime needs from where it runs. lang/engine/host.c provides it in sonde, and
+// lang/runtime/x86_64/target.c inside a target.
+#pragma once
+
+#include "lang/runtime/context.h"
+
+void host_run(struct context *context, uint64_t routine);
+
+// These two reach the firing process's memory, and fail at a bad address.
+bool host_read(struct context *context, uint64_t address, void *buffer, size_t size);
+bool host_write(struct context *context, uint64_t address, const void *bytes, size_t size);
+void host_raise(struct context *context, int signal);
+
+uint64_t host_thread_pointer(struct context *context);
+uint64_t host_cpu_time(struct context *context);
+uint32_t host_cpu(struct context *context);
+uint64_t host_monotonic_time(void);
+
+// Asks sonde about a tail jump's destination.
+enum route host_route(struct context *context, uint64_t destination);
+void host_ring_doorbell(struct context *context);
+
+static inline uint64_t clock_read(const struct clock_scale *scale)
+{
+    if (RARELY(!scale->rate))
+        return host_monotonic_time();
+    const uint64_t ticks = machine_ticks() - scale->ticks;
+    return scale->nanoseconds + (uint64_t)((unsigned __int128)ticks * scale->rate >> 32);
+}

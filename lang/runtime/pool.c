@@ -1,0 +1,51 @@
+#include "lang/runtime/pool.h"
+
+#include <stdatomic.h>
+
+// An attempt fails only because another thread's succeeded.
+enum { POOL_ATTEMPTS = 1 << 14 };
+
+static uint32_t pool_take_freed(const struct pool *pool, uint64_t size)
+{
+    _Atomic uint64_t *list = &pool->head->free[pool_class(size)];
+    uint64_t first = atomic_load(list);
+    for (int attempt = 0; attempt < POOL_ATTEMPTS && (uint32_t)first; attempt++) {
+        const volatile uint32_t *link = pool_at(pool, (uint32_t)first, size);
+        if (atomic_compare_exchange_strong(list, &first, versioned_handle(first, link ? *link : 0)))
+            return link ? (uint32_t)first : 0;
+    }
+    return 0;
+}
+
+static uint32_t pool_take_fresh(const struct pool *pool, uint64_t size, uint64_t limit)
+{
+    uint64_t used = atomic_load(&pool->head->used);
+    for (int attempt = 0; attempt < POOL_ATTEMPTS && used <= limit && size <= limit - used;
+         attempt++)
+        if (atomic_compare_exchange_strong(&pool->head->used, &used, used + size))
+            return used / POOL_UNIT + 1;
+    return 0;
+}
+
+uint32_t pool_take(const struct pool *pool, uint64_t size, bool urgent)
+{
+    if (size > pool->size)
+        return 0;
+    size = pool_piece_size(size);
+    const uint32_t handle = pool_take_freed(pool, size);
+    return handle ? handle : pool_take_fresh(pool, size, pool->size - (urgent ? 0 : pool->reserve));
+}
+
+void pool_give(const struct pool *pool, uint32_t handle, uint64_t size)
+{
+    volatile uint32_t *link = pool_at(pool, handle, pool_piece_size(size));
+    if (!link)
+        return;
+    _Atomic uint64_t *list = &pool->head->free[pool_class(size)];
+    uint64_t first = atomic_load(list);
+    for (int attempt = 0; attempt < POOL_ATTEMPTS; attempt++) {
+        *link = (uint32_t)first;
+        if (atomic_compare_exchange_strong(list, &first, versioned_handle(first, handle)))
+            return;
+    }
+}

@@ -1,0 +1,97 @@
+#include "lang/runtime/queue.h"
+
+#include "lang/runtime/builtins.h"
+#include "lang/runtime/calls.h"
+#include "lang/runtime/host.h"
+#include "lang/runtime/tuples.h"
+
+#include <string.h>
+
+uint64_t call_record(struct context *context)
+{
+    if (!context->state.record_size) {
+        context->state.record_size = sizeof(struct record_head);
+        *queue_draft(context) = (struct record_head){0};
+    }
+    return 0;
+}
+
+uint64_t call_record_action(struct context *context, uint64_t mark, uint64_t action)
+{
+    call_record(context);
+    const struct tuple fields = tuple_pop(context, mark);
+    const uint32_t used = context->state.record_size;
+    const uint64_t size = (1 + fields.count) * sizeof(uint64_t);
+    if (used + size > context->world->settings.record.size)
+        return context_fault(context, FAULT_TUPOFLOW, 0);
+    uint64_t *words = (uint64_t *)((uint8_t *)queue_draft(context) + used);
+    words[0] = action;
+    tuple_copy(fields, words + 1);
+    context->state.record_size += size;
+    return 0;
+}
+
+static struct chunk *queue_add_chunk(struct context *context, struct chunk *last, bool urgent)
+{
+    const struct world *world = context->world;
+    struct record_queue *queue = &context->block->records;
+    const uint32_t handle = pool_take(&world->records, world->settings.record_chunk_size, urgent);
+    struct chunk *chunk = pool_at(&world->records, handle, world->settings.record_chunk_size);
+    if (!chunk)
+        return NULL;
+    atomic_store_explicit(&chunk->next, 0, memory_order_relaxed);
+    atomic_store_explicit(&chunk->used, 0, memory_order_relaxed);
+    queue->last = handle;
+    atomic_store_explicit(last ? &last->next : &queue->first, handle, memory_order_release);
+    return chunk;
+}
+
+static bool queue_append(struct context *context, const void *record, uint32_t size, bool urgent)
+{
+    const struct world *world = context->world;
+    struct record_queue *queue = &context->block->records;
+    const uint64_t room = world->settings.record_chunk_size - sizeof(struct chunk);
+    const uint64_t written = queue->written + size;
+    if (size > room ||
+        (written - atomic_load(&queue->consumed) > world->settings.bufsize && !urgent))
+        return false;
+    struct chunk *chunk = pool_at(&world->records, queue->last, world->settings.record_chunk_size);
+    uint64_t used = chunk ? atomic_load_explicit(&chunk->used, memory_order_relaxed) : room;
+    if (used + size > room) {
+        chunk = queue_add_chunk(context, chunk, urgent);
+        used = 0;
+    }
+    if (!chunk)
+        return false;
+    memcpy(chunk->bytes + used, record, size);
+    queue->written = written;
+    atomic_store_explicit(&chunk->used, used + size, memory_order_release);
+    return true;
+}
+
+// The record of an exit() holds the status, so neither bufsize nor a full pool may drop it.
+static void queue_publish(struct context *context, struct record_head *head, uint32_t size)
+{
+    head->size = size;
+    head->probe = context->probe;
+    head->clause = context->clause;
+    head->timestamp = builtin_timestamp(context);
+    head->tid = context->block->tid;
+    head->cpu = host_cpu(context);
+    if (!queue_append(context, head, size, context->state.exiting && !head->is_fault))
+        context_lose(context, LOSS_RECORD);
+}
+
+void queue_publish_record(struct context *context)
+{
+    queue_publish(context, queue_draft(context), context->state.record_size);
+}
+
+void queue_publish_fault(struct context *context)
+{
+    struct {
+        struct record_head head;
+        struct fault_details details;
+    } record = {{.is_fault = true}, context->fault};
+    queue_publish(context, &record.head, sizeof record);
+}

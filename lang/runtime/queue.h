@@ -1,0 +1,13 @@
+// The writing end of a thread's queue of records.
+#pragma once
+
+#include "lang/runtime/context.h"
+
+// Both queue something for the present probe and clause, or count it as lost.
+void queue_publish_record(struct context *context);
+void queue_publish_fault(struct context *context);
+
+static inline struct record_head *queue_draft(struct context *context)
+{
+    return (struct record_head *)context_buffer(context, context->world->settings.record);
+}

@@ -1,0 +1,194 @@
+// The formats of the memory that sonde shares with its targets: one globals mapping for all of
+// them, and an arena for each, in which every thread has a block.
+//
+// A target can write all of it at any time. So it holds no pointer that sonde follows, and each
+// number is read once (hence `volatile`) and checked before it is used.
+#pragma once
+
+#include "lang/engine.h"
+#include "lang/runtime/pool.h"
+
+#include <stdatomic.h>
+
+// Found changed only if something has written over the memory around it.
+#define CANARY UINT64_C(0x50de0ca9a21e5afe)
+
+// The globals mapping
+
+struct globals_head {
+    struct engine_signals signals;
+    _Atomic uint64_t exited;                  // CANARY, after exit()
+    _Alignas(64) _Atomic uint64_t wall_clock; // walltimestamp less timestamp
+    volatile uint64_t canary;
+    struct pool_head elements, element_lists;
+};
+
+// The catalog describes the enabled probes. It is an array of 32-bit words, with an entry for each
+// id at its start, and the clause lists and names that the entries point to at its end.
+struct catalog_entry {
+    uint32_t clauses, clause_count; // the indexes of its clauses
+    uint32_t names;                 // four strings, in the order of enum name_kind
+    uint32_t needs;                 // those of all its clauses, and CATALOG_PER_PROCESS
+};
+
+enum {
+    CATALOG_ENTRY_WORDS = sizeof(struct catalog_entry) / sizeof(uint32_t),
+    CATALOG_PER_PROCESS = 1 << 30,
+    NEEDS_ENTRY = NEEDS_DURATION | NEEDS_SELFTIME | NEEDS_CAPTURE,
+};
+
+// Records
+
+// Records and rows are kept in lists of chunks.
+struct chunk {
+    _Atomic uint32_t next;
+    _Atomic uint32_t used; // how many of the bytes are complete
+    uint8_t bytes[];
+};
+
+struct record_head {
+    uint32_t size; // with this head
+    uint32_t probe, clause, speculation;
+    uint64_t timestamp;
+    uint32_t tid;
+    uint16_t cpu;
+    uint16_t is_fault; // the body is a struct fault_details
+};
+
+struct fault_details {
+    uint32_t fault, operation;
+    uint64_t value;
+};
+
+// The thread appends to the last chunk, and sonde frees each of the others once it has read it.
+struct record_queue {
+    _Atomic uint32_t first; // set once
+    volatile uint32_t last;
+    volatile uint64_t written;
+    _Atomic uint64_t consumed;
+    // The running clause's timestamp, or 0: a record as old as that may still come.
+    _Atomic uint64_t pending_time;
+};
+
+// Aggregations
+
+// A row is a word made by row_head(), the key, and the value. A histogram has a row for each
+// bucket in use, whose value is that bucket's count.
+enum { ROW_FIELD_BITS = 20, ROW_FIELD_MAX = (1 << ROW_FIELD_BITS) - 1 };
+
+static inline uint64_t row_head(uint64_t aggregation, uint64_t key_words, uint64_t bucket)
+{
+    return (bucket << ROW_FIELD_BITS | aggregation) << ROW_FIELD_BITS | key_words;
+}
+
+static inline uint32_t row_key_words(uint64_t head)
+{
+    return head & ROW_FIELD_MAX;
+}
+
+static inline uint32_t row_aggregation(uint64_t head)
+{
+    return head >> ROW_FIELD_BITS & ROW_FIELD_MAX;
+}
+
+static inline uint32_t row_bucket(uint64_t head)
+{
+    return head >> 2 * ROW_FIELD_BITS;
+}
+
+struct row_table {
+    volatile uint32_t index, index_mask; // an open-addressed array of the rows' handles
+    volatile uint32_t newest_chunk, row_count;
+    volatile uint64_t size; // of the rows
+};
+
+// The thread updates the active table. sonde makes the other one active, waits until `busy` is
+// even or has moved, and then has the first to itself.
+struct row_tables {
+    _Atomic uint32_t busy, active;
+    struct row_table halves[2];
+};
+
+// Blocks
+
+enum { SELF_WORDS = 128 };
+
+struct block {
+    struct block_head head;
+    uint64_t stack_top, thread_stack; // for native code to switch stacks
+    volatile uint64_t canary;
+    volatile uint32_t tid;
+    volatile uint32_t owner; // of self-> elements; no other thread ever has the same
+    _Atomic uint32_t request;
+    volatile uint64_t destination;
+
+    struct row_tables rows;
+    struct record_queue records;
+    volatile uint32_t spare_frames, spare_frame_count;
+    volatile uint64_t callee_time; // the sum of the self times of the calls that have returned
+    volatile uint64_t random;
+    volatile uint64_t owned_bytes; // of self-> elements
+    volatile uint64_t losses[LOSS_COUNT];
+    volatile uint32_t spare_elements[POOL_CLASSES];
+    volatile uint64_t self[SELF_WORDS]; // the scalar self-> variables with the lowest ids
+    volatile uint64_t last_canary;
+    // Keyless aggregations that only add. They are never reset: sonde takes differences.
+    volatile uint64_t totals[];
+};
+
+// Native code calls with its stack pointer here, so that the return address lands in `stub_return`.
+static inline uint64_t block_stack_top(uint64_t block_address)
+{
+    return block_address + offsetof(struct block, head.stub_return) + sizeof(uint64_t);
+}
+
+// The arena
+
+// The frames of the calls that return through one stack slot. Only the thread that is running on
+// that stack touches them.
+struct frame_slot {
+    _Atomic uint64_t key; // 0 if the slot is free; includes the SLOT_ marks
+    union {
+        struct {
+            volatile uint32_t open, waiting; // lists of frames
+        };
+        volatile uint64_t callee_time; // instead, in the slot that stands for a goroutine
+    };
+};
+
+enum {
+    FRAME_BUCKET_SLOTS = 4,
+    FRAME_BUCKETS_SMALL = 1 << 10,
+    FRAME_BUCKETS_MEDIUM = 1 << 14,
+    FRAME_BUCKETS_LARGE = 1 << 17,
+    FRAME_BUCKETS = FRAME_BUCKETS_SMALL + FRAME_BUCKETS_MEDIUM + FRAME_BUCKETS_LARGE,
+    ROUTE_SLOTS = 1 << 16,
+};
+
+struct frame {
+    volatile uint32_t next, probe;
+    volatile uint64_t start;       // 0 if the entry was not seen
+    volatile uint64_t callee_time; // its thread's, at the start
+    volatile int64_t offset;       // of the tail jump that it waits at
+    volatile uint32_t owner;       // the thread that entered
+    volatile uint32_t depth;       // how many frames wait behind it
+    volatile uint64_t repeats;     // further calls, with no entry, that it stands for
+    uint8_t captures[];
+};
+
+// What one clause's entry() expressions gave.
+struct capture {
+    volatile uint32_t fault; // one more than the enum fault that ended them, or 0
+    volatile uint32_t saved; // the end of the bytes that were saved
+    volatile uint64_t value;
+    uint8_t bytes[];
+};
+
+struct arena_head {
+    volatile uint64_t canary;
+    struct process_facts facts;
+    struct pool_head records, rows, frames;
+    volatile uint8_t overflowed[FRAME_BUCKETS]; // a key of this bucket was put in a later one
+    _Alignas(64) struct frame_slot slots[FRAME_BUCKETS][FRAME_BUCKET_SLOTS];
+    _Atomic uint64_t routes[ROUTE_SLOTS];
+};

@@ -1,0 +1,119 @@
+#include "lang/runtime/spaces.h"
+
+#include "lang/runtime/calls.h"
+#include "lang/runtime/host.h"
+
+#include <string.h>
+
+struct span space_span(struct context *context, enum space space)
+{
+    const struct settings *settings = &context->world->settings;
+    switch (space) {
+    case SPACE_CONSTANTS:
+        return (struct span){(uint8_t *)context->constants, context->constants_size};
+    case SPACE_FRAME:
+        return (struct span){context_buffer(context, settings->frame), settings->frame.size};
+    case SPACE_SCRATCH:
+        return (struct span){context_buffer(context, settings->scratch),
+                             context->state.scratch_used};
+    case SPACE_LOCALS:
+        return (struct span){context_buffer(context, settings->locals), settings->locals.size};
+    default:
+        return (struct span){context->world->variables, settings->globals_size};
+    }
+}
+
+struct span space_rest(struct context *context, uint64_t address)
+{
+    const uint64_t space = (address - SPACE_TAG) >> 32;
+    const uint32_t offset = (uint32_t)address;
+    if (space >= SPACE_COUNT)
+        return (struct span){0};
+    const struct span whole = space_span(context, (enum space)space);
+    if (offset >= whole.size)
+        return (struct span){0};
+    return (struct span){whole.bytes + offset, whole.size - offset};
+}
+
+uint8_t *space_writable(struct context *context, uint64_t address, uint64_t size)
+{
+    const struct span rest = space_rest(context, address);
+    if (rest.bytes && size <= rest.size && address >= space_address(SPACE_CONSTANTS + 1, 0))
+        return rest.bytes;
+    context_fault(context, FAULT_BADADDR, address);
+    return NULL;
+}
+
+bool space_read(struct context *context, uint64_t address, void *buffer, uint64_t size)
+{
+    if (size == 0 || (address < SPACE_TAG && host_read(context, address, buffer, size)))
+        return true;
+    const struct span rest = space_rest(context, address);
+    if (!rest.bytes || size > rest.size)
+        return context_fault(context, FAULT_BADADDR, address);
+    memmove(buffer, rest.bytes, size);
+    return true;
+}
+
+uint64_t call_load(struct context *context, uint64_t address, uint64_t size)
+{
+    union {
+        uint8_t byte;
+        uint16_t half;
+        uint32_t single;
+        uint64_t word;
+    } value = {.word = 0};
+    space_read(context, address, &value, size);
+    // Reading no more than was just written lets the processor forward the store.
+    return size == 8 ? value.word : size == 4 ? value.single : size == 2 ? value.half : value.byte;
+}
+
+uint64_t call_store(struct context *context, uint64_t address, uint64_t value, uint64_t size)
+{
+    uint8_t *place = space_writable(context, address, size);
+    if (place)
+        memcpy(place, &value, size);
+    return 0;
+}
+
+uint64_t call_alloca(struct context *context, uint64_t size)
+{
+    const struct extent scratch = context->world->settings.scratch;
+    const uint32_t used = context->state.scratch_used;
+    if (size > scratch.size - used)
+        return context_fault(context, FAULT_NOSCRATCH, 0);
+    size = align_up(size, sizeof(uint64_t));
+    memset(context_buffer(context, scratch) + used, 0, size);
+    context->state.scratch_used += size;
+    return space_address(SPACE_SCRATCH, used);
+}
+
+uint64_t call_copy(struct context *context, uint64_t to, uint64_t from, uint64_t size)
+{
+    uint8_t *place = size ? space_writable(context, to, size) : NULL;
+    if (place)
+        space_read(context, from, place, size);
+    return to;
+}
+
+uint64_t call_zero(struct context *context, uint64_t to, uint64_t size)
+{
+    uint8_t *place = size ? space_writable(context, to, size) : NULL;
+    if (place)
+        memset(place, 0, size);
+    return to;
+}
+
+uint64_t call_is_zero(struct context *context, uint64_t address, uint64_t size)
+{
+    uint8_t piece[128];
+    for (uint64_t done = 0; done < size; done += sizeof piece) {
+        const size_t length = min_u64(size - done, sizeof piece);
+        if (!space_read(context, address + done, piece, length))
+            return false;
+        for (size_t i = 0; i < length; i++)
+            if (piece[i])
+                return false;
+    }
+    return true;
+}

@@ -1,0 +1,220 @@
+#include "lang/runtime/strings.h"
+
+#include "lang/runtime/calls.h"
+#include "lang/runtime/host.h"
+#include "lang/runtime/spaces.h"
+
+#include <string.h>
+
+// How much of a target's string is read before looking for its end.
+enum { STRING_FIRST_PIECE = 64, STRING_LATER_PIECE = 1024 };
+
+static struct string string_empty(void)
+{
+    return (struct string){(const uint8_t *)"", 0};
+}
+
+uint8_t *string_buffer(struct context *context, enum string_buffer buffer)
+{
+    const struct extent strings = context->world->settings.strings;
+    return context_buffer(context, strings) + buffer * (strings.size / STRING_BUFFERS);
+}
+
+// Reads `needed` characters or up to a NUL, and then up to `wanted` if they are readable.
+static struct string string_copy_in(struct context *context, uint64_t address, uint8_t *buffer,
+                                    size_t needed, size_t wanted)
+{
+    size_t length = 0;
+    while (length < wanted) {
+        const uint64_t next = address + length;
+        const size_t piece =
+            min_u64(min_u64(wanted - length, length ? STRING_LATER_PIECE : STRING_FIRST_PIECE),
+                    MACHINE_PAGE_SIZE - next % MACHINE_PAGE_SIZE);
+        if (!host_read(context, next, buffer + length, piece)) {
+            if (length >= needed)
+                break;
+            context_fault(context, FAULT_BADADDR, next);
+            return string_empty();
+        }
+        const size_t found = strnlen((const char *)buffer + length, piece);
+        length += found;
+        if (found < piece)
+            break;
+    }
+    return (struct string){buffer, length};
+}
+
+static struct string string_fetch_most(struct context *context, uint64_t address,
+                                       enum string_buffer buffer, uint64_t most)
+{
+    // One character past strsize tells whether the string is being cut.
+    const size_t strsize = context->world->settings.strsize;
+    const size_t wanted = min_u64(most, strsize + 1);
+    const struct span rest = space_rest(context, address);
+    struct string string = string_empty();
+    if (rest.bytes)
+        string = (struct string){rest.bytes,
+                                 strnlen((const char *)rest.bytes, min_u64(rest.size, wanted))};
+    else if (address < SPACE_TAG)
+        string = string_copy_in(context, address, string_buffer(context, buffer),
+                                min_u64(most, strsize), wanted);
+    else
+        context_fault(context, FAULT_BADADDR, address);
+    if (string.length > strsize) {
+        context_lose(context, LOSS_STRING_CUT);
+        string.length = strsize;
+    }
+    return string;
+}
+
+struct string string_fetch(struct context *context, uint64_t address, enum string_buffer buffer)
+{
+    return string_fetch_most(context, address, buffer, UINT64_MAX);
+}
+
+struct string string_fetch_or_empty(struct context *context, uint64_t address,
+                                    enum string_buffer buffer)
+{
+    return address ? string_fetch(context, address, buffer) : string_empty();
+}
+
+struct string_writer string_begin(struct context *context, uint64_t out)
+{
+    struct string_writer writer = {.context = context, .address = out};
+    if (!context->state.faulted)
+        writer.bytes = space_writable(context, out, context->world->settings.strsize + 1);
+    return writer;
+}
+
+void string_append(struct string_writer *writer, struct string string)
+{
+    if (!writer->bytes)
+        return;
+    const size_t room = writer->context->world->settings.strsize - writer->length;
+    const size_t kept = min_u64(string.length, room);
+    memmove(writer->bytes + writer->length, string.bytes, kept);
+    writer->length += kept;
+    writer->was_cut |= kept < string.length;
+}
+
+void string_append_byte(struct string_writer *writer, uint8_t byte)
+{
+    string_append(writer, (struct string){&byte, 1});
+}
+
+void string_append_number(struct string_writer *writer, uint64_t number, unsigned base)
+{
+    uint8_t digits[64];
+    size_t start = sizeof digits;
+    do {
+        digits[--start] = "0123456789abcdefghijklmnopqrstuvwxyz"[number % base];
+        number /= base;
+    } while (number);
+    string_append(writer, (struct string){digits + start, sizeof digits - start});
+}
+
+uint64_t string_finish(struct string_writer *writer)
+{
+    if (!writer->bytes)
+        return 0;
+    writer->bytes[writer->length] = 0;
+    if (writer->length == 0)
+        writer->bytes[1] = 0; // not STRING_NULL_MARK
+    if (writer->was_cut)
+        context_lose(writer->context, LOSS_STRING_CUT);
+    return writer->address;
+}
+
+uint64_t string_return(struct context *context, uint64_t out, struct string string)
+{
+    struct string_writer writer = string_begin(context, out);
+    string_append(&writer, string);
+    return string_finish(&writer);
+}
+
+uint64_t string_return_null(struct context *context, uint64_t out)
+{
+    uint8_t *bytes = space_writable(context, out, 2);
+    if (bytes) {
+        bytes[0] = 0;
+        bytes[1] = STRING_NULL_MARK;
+    }
+    return out;
+}
+
+uint64_t call_string_is_null(struct context *context, uint64_t string)
+{
+    const struct span rest = space_rest(context, string);
+    return !string || (rest.size >= 2 && !rest.bytes[0] && rest.bytes[1] == STRING_NULL_MARK);
+}
+
+uint64_t call_string_store(struct context *context, uint64_t to, uint64_t string)
+{
+    if (call_string_is_null(context, string))
+        return string_return_null(context, to);
+    return string_return(context, to, string_fetch(context, string, BUFFER_FIRST));
+}
+
+uint64_t call_string_compare(struct context *context, uint64_t first, uint64_t second)
+{
+    const struct string a = string_fetch_or_empty(context, first, BUFFER_FIRST);
+    const struct string b = string_fetch_or_empty(context, second, BUFFER_SECOND);
+    const int order = memcmp(a.bytes, b.bytes, min_u64(a.length, b.length));
+    return (int64_t)(order ? (order > 0) - (order < 0) : compare_u64(a.length, b.length));
+}
+
+uint64_t call_copyinstr(struct context *context, uint64_t out, uint64_t address, uint64_t most)
+{
+    return string_return(context, out, string_fetch_most(context, address, BUFFER_FIRST, most));
+}
+
+uint64_t call_strlen(struct context *context, uint64_t string)
+{
+    return string_fetch(context, string, BUFFER_FIRST).length;
+}
+
+uint64_t call_strjoin(struct context *context, uint64_t out, uint64_t first, uint64_t second)
+{
+    const struct string a = string_fetch(context, first, BUFFER_FIRST);
+    const struct string b = string_fetch(context, second, BUFFER_SECOND);
+    struct string_writer writer = string_begin(context, out);
+    string_append(&writer, a);
+    string_append(&writer, b);
+    return string_finish(&writer);
+}
+
+uint64_t call_substr(struct context *context, uint64_t out, uint64_t string, uint64_t index,
+                     uint64_t length)
+{
+    const struct string whole = string_fetch(context, string, BUFFER_FIRST);
+    const __int128 size = whole.length, count = (int64_t)length;
+    __int128 start = (int64_t)index < 0 ? size + (int64_t)index : (int64_t)index;
+    __int128 end = count >= 0 ? start + count : start >= 0 ? size + count : 0;
+    start = start < 0 ? 0 : start;
+    end = end > size ? size : end;
+    return string_return(context, out,
+                         start < end ? string_slice(whole, start, end) : string_empty());
+}
+
+// Changes the case of the 26 letters that start at `first`.
+static uint64_t string_change_case(struct context *context, uint64_t out, uint64_t string,
+                                   uint8_t first)
+{
+    const struct string text = string_fetch(context, string, BUFFER_FIRST);
+    struct string_writer writer = string_begin(context, out);
+    string_append(&writer, text);
+    for (size_t i = 0; i < writer.length; i++)
+        if (writer.bytes[i] >= first && writer.bytes[i] <= first + ('z' - 'a'))
+            writer.bytes[i] ^= 'a' ^ 'A';
+    return string_finish(&writer);
+}
+
+uint64_t call_toupper(struct context *context, uint64_t out, uint64_t string)
+{
+    return string_change_case(context, out, string, 'a');
+}
+
+uint64_t call_tolower(struct context *context, uint64_t out, uint64_t string)
+{
+    return string_change_case(context, out, string, 'A');
+}

@@ -1,0 +1,44 @@
+// Strings as the subroutines see them. A length is measured once and never exceeds strsize, so
+// bytes that another thread is changing can give a mixed string, but no overrun.
+#pragma once
+
+#include "lang/runtime/context.h"
+
+struct string {
+    const uint8_t *bytes; // not NULL, and not always followed by a NUL
+    size_t length;
+};
+
+static inline struct string string_slice(struct string string, size_t start, size_t end)
+{
+    return (struct string){string.bytes + start, end - start};
+}
+
+// Room for strsize + 1 bytes.
+uint8_t *string_buffer(struct context *context, enum string_buffer buffer);
+
+// A string in the target is copied to the buffer. After a fault the result is empty.
+struct string string_fetch(struct context *context, uint64_t address, enum string_buffer buffer);
+// Takes the address 0 as "".
+struct string string_fetch_or_empty(struct context *context, uint64_t address,
+                                    enum string_buffer buffer);
+
+// Builds a string in strsize + 1 bytes, cutting what does not fit.
+struct string_writer {
+    struct context *context;
+    uint64_t address;
+    uint8_t *bytes; // NULL after a fault
+    size_t length;
+    bool was_cut;
+};
+
+struct string_writer string_begin(struct context *context, uint64_t out);
+void string_append(struct string_writer *writer, struct string string);
+void string_append_byte(struct string_writer *writer, uint8_t byte);
+void string_append_number(struct string_writer *writer, uint64_t number, unsigned base);
+// Returns `out`.
+uint64_t string_finish(struct string_writer *writer);
+
+// Both return `out`.
+uint64_t string_return(struct context *context, uint64_t out, struct string string);
+uint64_t string_return_null(struct context *context, uint64_t out);
