@@ -94,7 +94,7 @@ bool code_is_fragment(const struct code *code, const struct piece *piece)
 {
     if (piece->is_named)
         return piece->is_cold;
-    return code->source->frame_at(code->context, piece->range.start) == FRAME_PRESENT;
+    return code->source->frame_at(code->context, piece->range.start) >= FRAME_PRESENT;
 }
 
 const struct flow *code_flow(struct code *code, struct piece *piece)

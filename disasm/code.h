@@ -25,6 +25,7 @@ enum frame_state {
     FRAME_UNKNOWN,
     FRAME_ABSENT, // the stack pointer points at the return address
     FRAME_PRESENT,
+    FRAME_ELSEWHERE, // the stack has been realigned, or switched for another
 };
 
 // What the analysis asks of the file that holds the code.

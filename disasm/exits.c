@@ -15,11 +15,11 @@ static void classify_jump(struct walk *walk, const struct instruction *jump)
     const enum edge edge = jump->flow == FLOW_BRANCH ? EDGE_TAKEN : EDGE_BEFORE;
     if (jump->target == walk->piece->range.start)
         add_exit(walk, jump, EXIT_LOOP, edge, jump->target);
-    else if (walk_cell(walk, jump->target))
+    else if (walk_cell(walk, jump->target) || parts_is_dead_jump(walk, jump))
         return;
     else if (!walk_holds_frame(walk, jump->address))
         add_exit(walk, jump, EXIT_TAIL, edge, jump->target);
-    else if (!walk_cell(walk, jump->target - 1)) // a jump to the very end is never taken
+    else
         walk_give_up(walk, "it jumps into other code with its frame still on the stack");
 }
 
@@ -43,7 +43,7 @@ static void classify_end(struct walk *walk, const struct instruction *last)
 {
     struct code *code = walk->code;
     if (ends_in_call_or_trap(walk->flow, last) ||
-        code->source->frame_at(code->context, last->address) == FRAME_PRESENT)
+        code->source->frame_at(code->context, last->address) >= FRAME_PRESENT)
         return;
     uint64_t target = instruction_end(last);
     for (struct instruction next; !code_piece_at(code, target) &&

@@ -69,7 +69,7 @@ static bool follow_entry(struct walk *walk, uint64_t target)
     if (is_own_end(walk, target))
         return true;
     const size_t part_count = walk->parts.count;
-    if (!walk_adopt(walk, target, NULL)) {
+    if (!parts_adopt(walk, target, NULL)) {
         // A cold part that needs no frame passes for a function of its own.
         const struct piece *piece = code_piece_at(walk->code, target);
         if (!piece || piece->predecessor != walk->piece ||
@@ -88,6 +88,11 @@ static bool follow_entry(struct walk *walk, uint64_t target)
     return true;
 }
 
+static struct range code_span(const struct code *code)
+{
+    return (struct range){code->pieces.items->range.start, vector_last(&code->pieces).range.end};
+}
+
 // Returns whether it looked like a table. A few strays do not end one, since stopping early would
 // lose landings, while going on too long only adds some.
 static bool follow_table(struct walk *walk, struct table table)
@@ -104,7 +109,7 @@ static bool follow_table(struct walk *walk, struct table table)
             break;
         if (follow_entry(walk, target))
             followed++;
-        else if (!code_piece_at(walk->code, target))
+        else if (!range_contains(code_span(walk->code), target))
             break;
         else if (target != previous)
             strays++;

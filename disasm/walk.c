@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { PART_SIZE_LIMIT = 32 << 20, PART_COUNT_LIMIT = 64, NEIGHBOUR_DISTANCE = 64 };
+enum { PART_SIZE_LIMIT = 32 << 20, PART_COUNT_LIMIT = 64 };
 
 void walk_give_up(struct walk *walk, const char *reason)
 {
@@ -18,7 +18,7 @@ static void lose_track(struct walk *walk, const char *reason)
     walk->flow->is_opaque = true;
 }
 
-static struct part *part_at(const struct walk *walk, uint64_t address)
+struct part *walk_part_at(const struct walk *walk, uint64_t address)
 {
     vector_each(part, &walk->parts)
         if (range_contains(part->range, address))
@@ -28,7 +28,7 @@ static struct part *part_at(const struct walk *walk, uint64_t address)
 
 struct cell *walk_cell(const struct walk *walk, uint64_t address)
 {
-    const struct part *part = part_at(walk, address);
+    const struct part *part = walk_part_at(walk, address);
     return part ? &part->cells[address - part->range.start] : NULL;
 }
 
@@ -58,8 +58,9 @@ size_t walk_run_to(const struct walk *walk, uint64_t address, struct instruction
 
 bool walk_holds_frame(const struct walk *walk, uint64_t address)
 {
-    if (walk->code->source->frame_at(walk->code->context, address) != FRAME_PRESENT)
-        return false;
+    const enum frame_state state = walk->code->source->frame_at(walk->code->context, address);
+    if (state != FRAME_PRESENT)
+        return state == FRAME_ELSEWHERE;
     // Some compilers leave epilogues out of the unwind tables.
     struct instruction run[RUN_LIMIT];
     return !idiom_leaves_frame(run, walk_run_to(walk, address, run));
@@ -75,7 +76,7 @@ void walk_land(struct walk *walk, uint64_t address)
     }
 }
 
-static bool add_part(struct walk *walk, const struct piece *piece)
+bool walk_add_part(struct walk *walk, const struct piece *piece)
 {
     struct code *code = walk->code;
     const struct range range = piece->range;
@@ -94,52 +95,10 @@ static bool add_part(struct walk *walk, const struct piece *piece)
     if (!code->source->landing_pads(code->context, range, &pads))
         lose_track(walk, "its exception tables cannot be read");
     vector_each(pad, &pads) {
-        walk_adopt(walk, *pad, NULL);
+        parts_adopt(walk, *pad, NULL);
         walk_land(walk, *pad);
     }
     return true;
-}
-
-static bool jumps_back(struct walk *walk, const struct piece *piece)
-{
-    const struct range own = walk->piece->range;
-    struct instruction next;
-    for (uint64_t at = piece->range.start;
-         at < piece->range.end && code_decode(walk->code, at, &next); at += next.length)
-        if (instruction_is_direct_jump(&next) && next.target != own.start &&
-            range_contains(own, next.target))
-            return true;
-    return false;
-}
-
-static bool is_own_part(struct walk *walk, const struct piece *piece,
-                        const struct instruction *jump)
-{
-    const bool follows = piece->predecessor == walk->piece;
-    if (piece->is_named && !piece->is_cold)
-        return false;
-    if (code_is_fragment(walk->code, piece))
-        return jump || follows || jumps_back(walk, piece);
-    // Hand-written neighbours jump in and out of each other, but parts go in another section.
-    const bool is_neighbour = piece->range.start - walk->piece->range.end <= NEIGHBOUR_DISTANCE;
-    return follows && !is_neighbour &&
-           ((jump && walk_holds_frame(walk, jump->address)) || jumps_back(walk, piece));
-}
-
-bool walk_adopt(struct walk *walk, uint64_t address, const struct instruction *jump)
-{
-    if (part_at(walk, address))
-        return true;
-    const struct piece *piece = code_piece_at(walk->code, address);
-    if (!piece || piece->enclosing || walk->code->source->is_stub(walk->code->context, address))
-        return false;
-    vector_each(part, &walk->parts)
-        if (range_contains(piece->range, part->range.start))
-            return false;
-    // A jump to the very end stands for a case that cannot happen, whatever piece is there.
-    if (part_at(walk, address - 1) && piece->predecessor != walk->piece && !piece->is_cold)
-        return false;
-    return is_own_part(walk, piece, jump) && add_part(walk, piece);
 }
 
 static bool decode(const struct walk *walk, const struct part *part, uint64_t address,
@@ -184,7 +143,7 @@ static bool claim(struct walk *walk, const struct instruction *instruction)
 static void note_reference(struct walk *walk, uint64_t address, bool may_be_label)
 {
     vector_push(&walk->references, address);
-    if (!part_at(walk, address))
+    if (!walk_part_at(walk, address))
         return;
     address_set_add(&walk->code->landings, address);
     if (may_be_label)
@@ -203,12 +162,12 @@ static void note_operands(struct walk *walk, const struct instruction *instructi
 static void note_transfer(struct walk *walk, const struct instruction *instruction)
 {
     if (instruction_is_direct_jump(instruction)) {
-        walk_adopt(walk, instruction->target, instruction);
+        parts_adopt(walk, instruction->target, instruction);
         walk_land(walk, instruction->target);
     } else if (instruction->flow == FLOW_JUMP_INDIRECT && !instruction->relative_at) {
         vector_push(&walk->indirect_jumps, instruction->address);
     } else if (instruction->flow == FLOW_CALL && instruction->target != walk->piece->range.start &&
-               part_at(walk, instruction->target)) {
+               walk_part_at(walk, instruction->target)) {
         walk_give_up(walk, "it calls into its own body, so a ret in it may be no return");
         walk_land(walk, instruction->target);
     }
@@ -216,7 +175,7 @@ static void note_transfer(struct walk *walk, const struct instruction *instructi
 
 static void descend(struct walk *walk, uint64_t address)
 {
-    const struct part part = *part_at(walk, address); // a copy, since adoption moves the parts
+    const struct part part = *walk_part_at(walk, address); // a copy, since adoption moves the parts
     struct instruction next;
     for (; address < part.range.end && !walk_instruction_at(walk, address);
          address += next.length) {
@@ -286,6 +245,11 @@ static bool looks_like_code(const struct walk *walk, const struct part *part, st
 static void sweep_gap(struct walk *walk, struct part *part, struct range gap)
 {
     struct instruction next;
+    const struct piece *inner = code_piece_at(walk->code, gap.start);
+    if (inner && inner->range.start > part->range.start) { // a function within this one's bounds
+        part->swept = min_u64(inner->range.end, gap.end);
+        return;
+    }
     if (listed(&walk->labels, gap.start) && tables_claim(walk, gap))
         return;
     if (!is_data(walk, gap.start)) {
@@ -396,7 +360,7 @@ void walk_function(struct code *code, const struct piece *piece, struct flow *fl
 {
     SCOPED(walk_deinit) struct walk walk = {.code = code, .piece = piece, .flow = flow};
     vector_push(&flow->parts, piece->range);
-    if (!add_part(&walk, piece)) {
+    if (!walk_add_part(&walk, piece)) {
         code_distrust(code, piece->range);
         return;
     }

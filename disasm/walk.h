@@ -1,4 +1,4 @@
-// The state of one function's analysis, shared by its three steps: walk.c tells code from data and
+// The state of one function's analysis, shared by its steps: walk.c tells code from data, parts.c
 // finds the cold parts, tables.c follows indirect jumps, and exits.c finds the ways out.
 #pragma once
 
@@ -39,7 +39,8 @@ struct walk {
 
 void walk_function(struct code *code, const struct piece *piece, struct flow *flow);
 
-// NULL outside the parts.
+// These two give NULL outside the parts.
+struct part *walk_part_at(const struct walk *walk, uint64_t address);
 struct cell *walk_cell(const struct walk *walk, uint64_t address);
 // The instruction that starts at the address, or NULL. Finding more instructions moves it.
 const struct instruction *walk_instruction_at(const struct walk *walk, uint64_t address);
@@ -47,12 +48,16 @@ const struct instruction *walk_instruction_at(const struct walk *walk, uint64_t 
 size_t walk_run_to(const struct walk *walk, uint64_t address, struct instruction run[RUN_LIMIT]);
 // Notes that control may arrive at the address.
 void walk_land(struct walk *walk, uint64_t address);
-// Takes in the piece that holds the address if it proves to be a part of this function. A jump
-// that is certain to go there is better evidence than a word that may be in a table.
-bool walk_adopt(struct walk *walk, uint64_t address, const struct instruction *jump);
+bool walk_add_part(struct walk *walk, const struct piece *piece);
 // Whether the function is sure to have a frame on the stack at a jump.
 bool walk_holds_frame(const struct walk *walk, uint64_t address);
 void walk_give_up(struct walk *walk, const char *reason);
+
+// Takes in the piece that holds the address if it proves to be a part of this function. A `jump`
+// there, if one is given, is better evidence than a word that may be in a table.
+bool parts_adopt(struct walk *walk, uint64_t address, const struct instruction *jump);
+// Whether a jump out of the parts is one that the compiler knew would never be taken.
+bool parts_is_dead_jump(struct walk *walk, const struct instruction *jump);
 
 // Claims a jump table that lies among the instructions, if one starts the gap.
 bool tables_claim(struct walk *walk, struct range gap);

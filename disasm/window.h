@@ -17,7 +17,15 @@ struct window {
     size_t count;
     uint64_t island;
     const char *reason; // static text: the tactic that made room for a jump, or why none did
+    // If the island is not in padding: the start of the WINDOW_JUMP whose displaced bytes hold it.
+    // That jump must be in place before the island is written, and for as long as it is there.
+    uint64_t host;
 };
+
+static inline uint64_t window_end(const struct window *window)
+{
+    return instruction_end(&window->instructions[window->count - 1]);
+}
 
 typedef VECTOR(struct window) window_vector;
 
@@ -27,6 +35,7 @@ struct window_request {
     const address_vector *resume_points;
     bool jumps, breakpoints; // what may be used
     bool single_instruction; // resume points are unknown, so a jump may cover only one instruction
+    bool hosts;              // islands may have hosts, which may be windows with no site
 };
 
 struct code;

@@ -1,6 +1,7 @@
 // The inside of a module, for the files of probes/ alone.
 #pragma once
 
+#include "probes/elf/debug.h"
 #include "probes/elf/go.h"
 #include "probes/elf/relocations.h"
 #include "probes/elf/unwind.h"
@@ -9,11 +10,13 @@
 struct module {
     char *path;
     struct elf_file file;
-    string_vector needed;
+    string_vector needed, debug_directories;
+    struct arena arena;
 
     // Each group is read on first use, by the function below that returns it.
     bool has_symbols;
     struct symbols symbols;
+    struct debug_file debug;
     struct go_table go;
 
     bool has_relocations;

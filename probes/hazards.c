@@ -1,6 +1,7 @@
 // Finds the code of a module that a probe would break, however it was armed.
 #include "probes/contents.h"
 
+#include "base/text.h"
 #include "disasm/idioms.h"
 
 #include <string.h>
@@ -42,17 +43,30 @@ static void freeze_restartable_sequences(struct module *module)
                    "it is in a restartable sequence, which the kernel knows by its addresses");
 }
 
+// Going by the size and name first saves reading every function from the file.
 static bool is_signal_return(const struct module *module, const struct function *function)
 {
-    enum { TRAMPOLINE_LIMIT = 16 };
+    enum { TRAMPOLINE_LIMIT = 64 };
     const size_t size = function->range.end - function->range.start;
-    // Looking at the name first saves reading the start of every function from the file.
-    if (!function->name ||
+    if (size > TRAMPOLINE_LIMIT ||
         (!strstr(function->name, "restore") && !strstr(function->name, "sigreturn")))
         return false;
-    const uint8_t *bytes =
-        module_bytes(module, function->range.start, min_u64(size, TRAMPOLINE_LIMIT));
-    return bytes && idiom_is_signal_return(bytes, min_u64(size, TRAMPOLINE_LIMIT));
+    const uint8_t *bytes = module_bytes(module, function->range.start, size);
+    return bytes && idiom_is_signal_return(bytes, size);
+}
+
+static const char *refusal_by_name(const char *name)
+{
+    static const struct {
+        const char *prefix, *reason;
+    } rows[] = {
+        {"__unmapself", "it goes on running after it has unmapped its stack"},
+        {"Builtins_", "it is a V8 built-in, which the engine may copy and run elsewhere"},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        if (string_starts_with(name, rows[i].prefix))
+            return rows[i].reason;
+    return NULL;
 }
 
 static const char *refusal_of(const struct module *module, const struct function *function,
@@ -60,11 +74,10 @@ static const char *refusal_of(const struct module *module, const struct function
 {
     if (piece->is_cold)
         return "it is the cold part of another function, whose probes cover it";
-    if (is_signal_return(module, function))
+    if (function->name && is_signal_return(module, function))
         return signal_return;
-    if (function->name && strcmp(function->name, "__unmapself") == 0)
-        return "it goes on running after it has unmapped its stack";
-    return go_refusal(&module->go, function->range.start, function->name);
+    const char *refusal = function->name ? refusal_by_name(function->name) : NULL;
+    return refusal ? refusal : go_refusal(&module->go, function->range.start, function->name);
 }
 
 void module_find_hazards(struct module *module)

@@ -9,7 +9,7 @@
 static struct module *finish_opening(struct module *module, bool is_open, const char *path,
                                      struct error *error)
 {
-    module->path = memory_copy_string(path);
+    module->path = arena_copy_string(&module->arena, path);
     if (is_open)
         return module;
     error_prefix(error, "%s: ", path);
@@ -41,10 +41,18 @@ void module_close(struct module *module)
     relocations_deinit(&module->relocations);
     go_table_deinit(&module->go);
     symbols_deinit(&module->symbols);
+    debug_file_close(&module->debug);
     vector_deinit(&module->needed);
+    vector_deinit(&module->debug_directories);
+    arena_deinit(&module->arena);
     elf_file_close(&module->file);
-    free(module->path);
+
     free(module);
+}
+
+void module_add_debug_directory(struct module *module, const char *directory)
+{
+    vector_push(&module->debug_directories, arena_copy_string(&module->arena, directory));
 }
 
 const char *module_path(const struct module *module)
@@ -99,12 +107,22 @@ const char *const *module_needed(struct module *module, size_t *count)
     return module->needed.items;
 }
 
+static void add_debug_symbols(struct module *module)
+{
+    debug_file_open(&module->debug, &module->file, module->path, &module->debug_directories);
+    if (module->debug.elf)
+        symbols_add_table(&module->symbols, module->debug.elf);
+    debug_file_finish_reading(&module->debug);
+}
+
 const struct symbols *module_symbols(struct module *module)
 {
     if (module->has_symbols)
         return &module->symbols;
     module->has_symbols = true;
     symbols_read(&module->symbols, &module->file);
+    if (!module->symbols.has_full_table && module->file.fd >= 0)
+        add_debug_symbols(module);
     if (module_is_go(module))
         go_table_read(&module->go, &module->file, &module->symbols);
     return &module->symbols;

@@ -19,10 +19,13 @@ struct function {
 
 // `path` is the name that the target knows the file by. The descriptor stays the caller's.
 struct module *module_open(int fd, const char *path, struct error *error);
-// Keeps a copy of the image.
+// Keeps a copy of the image, and looks at no other file.
 struct module *module_open_image(const void *image, size_t size, const char *path,
                                  struct error *error);
 void module_close(struct module *module);
+// One more place to look for a separate debug file. It has no effect once a symbol has been asked
+// for.
+void module_add_debug_directory(struct module *module, const char *directory);
 
 const char *module_path(const struct module *module);
 // The last part of its path.
@@ -56,7 +59,8 @@ const struct flow *module_flow(struct module *module, const struct function *fun
 // `binds` says that the path is lazy binding's, so the word holds the loader's resolver.
 bool module_plt_slot(struct module *module, uint64_t address, uint64_t *slot, bool *binds);
 
-// Appends windows that cover every site once, by address. They and their islands do not overlap,
-// and no patch crosses a page. A function's windows do not depend on sites far from it.
+// Appends windows that cover every site once, by address. They and their islands do not overlap
+// (hosts aside), and no patch crosses a page. A function's windows do not depend on sites far from
+// it.
 void module_choose_windows(struct module *module, const struct window_request *request,
                            window_vector *windows);

@@ -180,7 +180,11 @@ static void add_match(struct finder *finder, const struct hit *hit, struct funct
     if (hit->closeness != MATCH_EXACT && demangle(match.name, DEMANGLED_NAME, &finder->scratch))
         match.name = arena_copy_string(&search->names, text_string(&finder->scratch));
     if (!finder->is_wild && hit->closeness != MATCH_EXACT && symbol_clone_stem(hit->symbol->name))
-        match.note = "it is a copy that the compiler specialised, so its arguments may differ";
+        match.note =
+            strstr(hit->symbol->name, ".part.")
+                ? "the compiler split it from the function, so its arguments may differ, and one "
+                  "call may fire both"
+                : "it is a copy that the compiler specialised, so its arguments may differ";
     if (match.function)
         vector_push(&search->matches, match);
 }

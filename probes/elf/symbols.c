@@ -10,6 +10,7 @@ struct table {
     size_t count;
     const char *names;
     size_t names_size;
+    bool has_versions; // in the names
 };
 
 static void add_entries(struct symbols *symbols, struct table table)
@@ -24,7 +25,8 @@ static void add_entries(struct symbols *symbols, struct table table)
         if (entry.st_shndx == SHN_UNDEF || entry.st_name >= table.names_size || type == STT_FILE ||
             type == STT_SECTION || !table.names[entry.st_name])
             continue;
-        const char *name = table.names + entry.st_name, *version = strchr(name + 1, '@');
+        const char *name = table.names + entry.st_name,
+                   *version = table.has_versions ? strchr(name + 1, '@') : NULL;
         if (version && !strchr(version, '/'))
             name = arena_copy_substring(&symbols->names, name, version - name);
         vector_push(&symbols->all, (struct symbol){name, entry.st_value, entry.st_size, type,
@@ -44,7 +46,7 @@ static bool add_section(struct symbols *symbols, Elf *elf, unsigned type)
     if (!names || !names->d_buf || !entries->d_buf)
         return false;
     add_entries(symbols, (struct table){entries->d_buf, entries->d_size / sizeof(Elf64_Sym),
-                                        names->d_buf, names->d_size});
+                                        names->d_buf, names->d_size, type == SHT_SYMTAB});
     return true;
 }
 
@@ -129,6 +131,9 @@ const struct symbol *symbols_find(const struct symbols *symbols, const char *nam
 
 int symbol_compare_aliases(const struct symbol *a, const struct symbol *b)
 {
+    const int by_text = strcmp(a->name, b->name);
+    if (by_text == 0 && a->size == b->size && a->binding == b->binding)
+        return 0; // the usual case: one symbol, from two tables
     const int orders[] = {
         compare_u64(a->size == 0, b->size == 0),
         compare_u64(a->binding == STB_LOCAL, b->binding == STB_LOCAL),
@@ -139,13 +144,15 @@ int symbol_compare_aliases(const struct symbol *a, const struct symbol *b)
     for (size_t i = 0; i < COUNT_OF(orders); i++)
         if (orders[i])
             return orders[i];
-    return strcmp(a->name, b->name);
+    return by_text;
 }
 
 size_t symbol_cold_stem(const char *name)
 {
     static const char suffix[] = ".cold";
-    for (const char *at = name; (at = strstr(at, suffix)); at++) {
+    for (const char *at = name; (at = strchr(at, '.')); at++) {
+        if (!string_starts_with(at, suffix))
+            continue;
         const char *rest = at + strlen(suffix);
         if (!rest[0] || (rest[0] == '.' && isdigit((unsigned char)rest[1])))
             return at - name;

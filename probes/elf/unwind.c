@@ -139,9 +139,9 @@ const struct unwind_entry *unwind_entry_at(const struct unwind *unwind, uint64_t
 static enum frame_state state_of(const Dwarf_Op *rule, size_t length)
 {
     if (length != 1 || rule->atom != DW_OP_bregx)
-        return FRAME_UNKNOWN;
+        return length ? FRAME_ELSEWHERE : FRAME_UNKNOWN;
     if (rule->number != DWARF_STACK_POINTER)
-        return rule->number == DWARF_FRAME_POINTER ? FRAME_PRESENT : FRAME_UNKNOWN;
+        return rule->number == DWARF_FRAME_POINTER ? FRAME_PRESENT : FRAME_ELSEWHERE;
     const int64_t size = (int64_t)rule->number2;
     return size == ENTRY_FRAME_SIZE  ? FRAME_ABSENT
            : size > ENTRY_FRAME_SIZE ? FRAME_PRESENT

@@ -1,0 +1,44 @@
+// The state shared by the two steps of choosing windows: window.c cuts them, and island.c finds
+// somewhere for the short jumps to go.
+#pragma once
+
+#include "disasm/code.h"
+#include "disasm/idioms.h"
+#include "disasm/window.h"
+
+enum {
+    WINDOW_LIMIT = 2 * JUMP_LENGTH, // instructions in a window that hosts no island
+    WINDOW_REACH = WINDOW_LIMIT * INSTRUCTION_MAX_LENGTH,
+};
+
+struct chooser {
+    struct code *code;
+    const struct window_request *request;
+    struct arena arena;
+    VECTOR(struct window *) chosen; // the hosts that were added come last
+    struct map by_address;          // the same
+    struct address_set taken;       // the bytes that a patch will write
+};
+
+void chooser_deinit(struct chooser *chooser);
+void chooser_add(struct chooser *chooser, struct window window);
+// Makes sure that all is known about the range, and about any window that reaches into it.
+void chooser_survey(const struct chooser *chooser, struct range range);
+
+// The flow in which an instruction starts at the address, or NULL.
+const struct flow *chooser_flow_with(const struct chooser *chooser, uint64_t address);
+bool chooser_can_overwrite(const struct chooser *chooser, const struct instruction *instruction);
+// Whether one window may hold both an instruction of the flow and the one after it.
+bool chooser_joins_next(const struct chooser *chooser, const struct flow *flow,
+                        const struct instruction *instruction);
+// The end of the unreachable bytes that start a run of padding, but no further than `limit`.
+uint64_t chooser_padding_end(const struct chooser *chooser, uint64_t start, uint64_t limit);
+
+// Fills in the window's island, or returns false.
+bool island_find(struct chooser *chooser, struct window *window);
+
+// Whether a patch ends by `end`, and can be written in one piece.
+static inline bool patch_fits(uint64_t start, size_t size, uint64_t end)
+{
+    return start + size <= end && start % CODE_PAGE_SIZE + size <= CODE_PAGE_SIZE;
+}

@@ -1,0 +1,161 @@
+#include "probes/elf/debug.h"
+
+#include "base/text.h"
+
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#ifdef WITH_LIBLZMA
+#include <lzma.h>
+#endif
+
+#define SYSTEM_DIRECTORY "/usr/lib/debug"
+
+// What the stripped file says about the one that belongs to it.
+struct identity {
+    const uint8_t *build_id;
+    ssize_t build_id_size;
+    const char *link;
+    GElf_Word checksum;
+    const char *path;
+    int directory_length; // of `path`
+};
+
+// The CRC-32 that a debug link holds.
+static uint32_t checksum_of(int fd)
+{
+    uint32_t table[256], sum = UINT32_MAX;
+    for (uint32_t byte = 0; byte < COUNT_OF(table); byte++) {
+        table[byte] = byte;
+        for (int bit = 0; bit < 8; bit++)
+            table[byte] = table[byte] >> 1 ^ (table[byte] & 1 ? 0xedb88320 : 0);
+    }
+    uint8_t buffer[16 * 1024];
+    for (ssize_t got; (got = read(fd, buffer, sizeof buffer)) > 0;)
+        for (ssize_t i = 0; i < got; i++)
+            sum = table[(sum ^ buffer[i]) & 0xff] ^ sum >> 8;
+    return ~sum;
+}
+
+static bool belongs(const struct identity *identity, const struct debug_file *debug)
+{
+    const void *build_id;
+    if (gelf_getclass(debug->elf) != ELFCLASS64)
+        return false;
+    if (identity->build_id_size <= 0)
+        return checksum_of(debug->fd) == identity->checksum;
+    return dwelf_elf_gnu_build_id(debug->elf, &build_id) == identity->build_id_size &&
+           memcmp(build_id, identity->build_id, identity->build_id_size) == 0;
+}
+
+PRINTF_LIKE(3, 4)
+static bool try_path(struct debug_file *debug, const struct identity *identity, const char *format,
+                     ...)
+{
+    SCOPED_TEXT struct text path = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    text_vprintf(&path, format, arguments);
+    va_end(arguments);
+    // The target chooses the name, and opening a device or a FIFO may do something.
+    struct stat status;
+    if (stat(path.bytes, &status) != 0 || !S_ISREG(status.st_mode))
+        return false;
+    debug->fd = open(path.bytes, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    debug->elf = debug->fd < 0 ? NULL : elf_begin(debug->fd, ELF_C_READ, NULL);
+    if (debug->elf && belongs(identity, debug))
+        return true;
+    release_fd(&debug->fd);
+    debug_file_close(debug);
+    return false;
+}
+
+static bool try_directory(struct debug_file *debug, const struct identity *identity,
+                          const char *directory)
+{
+    SCOPED_TEXT struct text name = {0};
+    for (ssize_t i = 0; i < identity->build_id_size; i++)
+        text_printf(&name, i == 0 ? "%02x/" : "%02x", identity->build_id[i]);
+    if (name.length && try_path(debug, identity, "%s/.build-id/%s.debug", directory, name.bytes))
+        return true;
+    return identity->link &&
+           (try_path(debug, identity, "%s/%.*s%s", directory, identity->directory_length,
+                     identity->path, identity->link) ||
+            try_path(debug, identity, "%s/%s", directory, identity->link));
+}
+
+static bool try_beside(struct debug_file *debug, const struct identity *identity)
+{
+    const int length = identity->directory_length;
+    const char *path = identity->path, *link = identity->link;
+    return link && ((strcmp(link, path + length) != 0 &&
+                     try_path(debug, identity, "%.*s%s", length, path, link)) ||
+                    try_path(debug, identity, "%.*s.debug/%s", length, path, link));
+}
+
+#ifdef WITH_LIBLZMA
+static void unpack_embedded(struct debug_file *debug, const struct elf_file *file)
+{
+    enum { SIZE_LIMIT = 256 << 20, USUAL_RATIO = 8 };
+    const struct section *section = elf_file_section(file, ".gnu_debugdata");
+    const size_t size = section ? section->header.sh_size : 0;
+    if (!size || size > SIZE_LIMIT / USUAL_RATIO)
+        return;
+    SCOPED_MEMORY uint8_t *packed = memory_resize(NULL, size, 1);
+    lzma_ret status = elf_file_read(file, section->header.sh_offset, packed, size)
+                          ? LZMA_BUF_ERROR
+                          : LZMA_DATA_ERROR;
+    for (size_t room = size * USUAL_RATIO; status == LZMA_BUF_ERROR && room <= SIZE_LIMIT;
+         room *= 2) {
+        uint64_t memory_limit = SIZE_LIMIT;
+        size_t taken = 0, made = 0;
+        debug->image = memory_resize(debug->image, room, 1);
+        status = lzma_stream_buffer_decode(&memory_limit, 0, NULL, packed, &taken, size,
+                                           debug->image, &made, room);
+        if (status == LZMA_OK)
+            debug->elf = elf_memory((char *)debug->image, made);
+    }
+}
+#endif
+
+void debug_file_open(struct debug_file *debug, const struct elf_file *file, const char *path,
+                     const string_vector *directories)
+{
+    const char *slash = strrchr(path, '/');
+    const void *build_id = NULL;
+    struct identity identity = {.path = path,
+                                .directory_length = slash ? (int)(slash + 1 - path) : 0};
+    identity.build_id_size = dwelf_elf_gnu_build_id(file->elf, &build_id);
+    identity.build_id = build_id;
+    identity.link = dwelf_elf_gnu_debuglink(file->elf, &identity.checksum);
+    if (identity.link && strchr(identity.link, '/'))
+        identity.link = NULL;
+    *debug = (struct debug_file){.fd = -1};
+    vector_each(directory, directories)
+        if (try_directory(debug, &identity, *directory))
+            return;
+    if (try_directory(debug, &identity, SYSTEM_DIRECTORY) || try_beside(debug, &identity))
+        return;
+#ifdef WITH_LIBLZMA
+    unpack_embedded(debug, file);
+#endif
+}
+
+void debug_file_finish_reading(struct debug_file *debug)
+{
+    if (!debug->elf)
+        return;
+    elf_cntl(debug->elf, ELF_C_FDDONE);
+    release_fd(&debug->fd);
+}
+
+void debug_file_close(struct debug_file *debug)
+{
+    debug_file_finish_reading(debug);
+    elf_end(debug->elf);
+    free(debug->image);
+    *debug = (struct debug_file){.fd = -1};
+}
