@@ -31,6 +31,8 @@ OBJECTS := $(filter-out $(BUILD)/cli/main.o,$(SOURCES:%.c=$(BUILD)/%.o))
 
 all: $(BUILD)/sonde
 
+include lang/x86_64/image/image.mk
+
 $(BUILD)/sonde: $(BUILD)/cli/main.o $(BUILD)/libsonde.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 

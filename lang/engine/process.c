@@ -158,10 +158,7 @@ void engine_remove_thread(struct engine_thread *thread)
 {
     struct engine *engine = thread->process->engine;
     struct block *block = thread->block;
-    // The thread may have been killed in the middle of a clause.
-    atomic_store(&block->rows.busy, (atomic_load(&block->rows.busy) | 1) + 1);
-    atomic_store(&block->records.pending_time, 0);
-    atomic_store(&block->request, REQUEST_NONE);
+    block_end_clause(block); // the thread may have been killed in one
     map_remove(&engine->owners, thread->owner);
     free_elements(engine, thread);
     if (block_is_intact(block))

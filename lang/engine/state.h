@@ -89,3 +89,11 @@ static inline bool block_is_intact(const struct block *block)
 {
     return block->canary == CANARY && block->last_canary == CANARY;
 }
+
+// Lets nothing wait for a clause that the block's thread will never finish.
+static inline void block_end_clause(struct block *block)
+{
+    atomic_store(&block->rows.busy, (atomic_load(&block->rows.busy) | 1) + 1);
+    atomic_store(&block->records.pending_time, 0);
+    atomic_store(&block->request, REQUEST_NONE);
+}

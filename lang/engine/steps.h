@@ -1,0 +1,40 @@
+// A routine prepared for a code generator: with constants folded, the depth of the tuple stack
+// worked out where it can be, and what has no effect marked.
+#pragma once
+
+#include "lang/program.h"
+
+enum { DEPTH_UNKNOWN = -1 };
+
+struct input {
+    bool is_constant;
+    uint8_t reg; // if it is not
+    uint64_t constant;
+};
+
+// There is one for each operation, at the same index. A folded one has become OP_CONSTANT, and a
+// branch whose outcome is known has become OP_JUMP or is not needed.
+struct step {
+    struct operation operation;
+    bool is_needed;
+    bool result_is_used;
+    int64_t tuple_depth; // in bytes, before the step
+    size_t input_count;
+    struct input inputs[CALL_MAX_ARGUMENTS]; // a and b, or a call's arguments
+};
+
+// The caller frees them.
+struct step *steps_prepare(const struct routine *routine);
+
+static inline bool step_is_branch(const struct step *step)
+{
+    return step->operation.opcode >= OP_JUMP && step->operation.opcode <= OP_JUMP_IF_SET;
+}
+
+static inline bool step_is_call(const struct step *step, enum call call)
+{
+    return step->operation.opcode == OP_CALL && step->operation.immediate == call;
+}
+
+// For a call on an element: its index in the block's `self`, or -1 if it is not known to be there.
+int step_self_index(const struct step *step);

@@ -1,0 +1,211 @@
+// The runtime's surroundings inside a target. native_system_calls() lists the calls made here.
+#include "base/clock.h"
+#include "lang/runtime/hooks.h"
+#include "lang/runtime/host.h"
+#include "lang/runtime/routes.h"
+#include "lang/x86_64/image.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+
+// How often a thread that waits for sonde looks whether sonde has died.
+#define GATE_POLL_INTERVAL (20 * MILLISECOND)
+
+#define HIDDEN __attribute__((visibility("hidden")))
+#define EXPORT_OFFSET(name, function, count) ".long " #function " - exports\n"
+
+__asm__(".pushsection .exports, \"a\"\n"
+        "exports:\n" IMAGE_EXPORTS(EXPORT_OFFSET) ".popsection");
+
+// A value of 2, 4 or 8 bytes is read in one piece. Both give 0 through guard_failed.
+HIDDEN bool guarded_copy(void *to, uint64_t from, size_t size);
+HIDDEN uint64_t guarded_thread_pointer(void);
+
+#define COPY_IF_BIT(size, part)                                                                    \
+    "test $" #size ", %dl; jz 1f\n"                                                                \
+    "mov (%rsi), " part "; mov " part ", (%rdi)\n"                                                 \
+    "add $" #size ", %rsi; add $" #size ", %rdi\n"                                                 \
+    "1:\n"
+
+// clang-format off
+__asm__(".pushsection .text\n"
+        ".p2align 4\n"
+        "guarded_copy:\n"
+        "    sub $8, %rdx; jb 3f\n"
+        "2:  mov (%rsi), %rax; mov %rax, (%rdi)\n"
+        "    add $8, %rsi; add $8, %rdi\n"
+        "    sub $8, %rdx; jae 2b\n"
+        "3:\n"
+        COPY_IF_BIT(4, "%eax")
+        COPY_IF_BIT(2, "%ax")
+        COPY_IF_BIT(1, "%al")
+        "    mov $1, %eax; ret\n"
+        "guarded_thread_pointer:\n"
+        "    mov %fs:0, %rax; ret\n"
+        "guard_failed:\n"
+        "    xor %eax, %eax; ret\n"
+        ".popsection");
+// clang-format on
+
+// Returns a negative errno on failure. The sixth argument is 0.
+static int64_t system_call(int64_t number, uint64_t a, uint64_t b, uint64_t c, uint64_t d,
+                           uint64_t e)
+{
+    register uint64_t fourth __asm__("r10") = d;
+    register uint64_t fifth __asm__("r8") = e;
+    register uint64_t sixth __asm__("r9") = 0;
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(a), "S"(b), "d"(c), "r"(fourth), "r"(fifth), "r"(sixth)
+                     : "rcx", "r11", "memory");
+    return number;
+}
+
+void host_run(struct context *context, uint64_t routine)
+{
+    ((void (*)(struct context *))routine)(context);
+}
+
+static uint64_t *target_pages(struct context *context)
+{
+    return (uint64_t *)context_buffer(context, context->world->settings.pages);
+}
+
+static void target_forget_pages(struct context *context)
+{
+    memset(target_pages(context), 0, PAGE_CACHE_ENTRIES * sizeof(uint64_t));
+}
+
+// rt_sigprocmask reads its set before it looks at `how`, so a bad `how` changes nothing and tells
+// whether the address is readable. A remembered page can be unmapped later. The fault is then
+// mended by sonde, but only if SIGSEGV is not blocked: so a thread that blocks it remembers
+// nothing.
+static __attribute__((noinline)) bool target_test_page(struct context *context, uint64_t page)
+{
+    enum { BAD_HOW = -1, KERNEL_SET_SIZE = sizeof(uint64_t) };
+    if (page == 0 || system_call(SYS_rt_sigprocmask, BAD_HOW, page * MACHINE_PAGE_SIZE, 0,
+                                 KERNEL_SET_SIZE, 0) != -EINVAL)
+        return false;
+    uint64_t blocked = UINT64_MAX;
+    system_call(SYS_rt_sigprocmask, SIG_BLOCK, 0, (uintptr_t)&blocked, KERNEL_SET_SIZE, 0);
+    if (blocked & (1 << (SIGSEGV - 1) | 1 << (SIGBUS - 1)))
+        target_forget_pages(context);
+    else
+        target_pages(context)[page % PAGE_CACHE_ENTRIES] = ~page;
+    return true;
+}
+
+bool host_read(struct context *context, uint64_t address, void *buffer, size_t size)
+{
+    const uint64_t last = address + size - 1;
+    if (last < address)
+        return false;
+    for (uint64_t page = address / MACHINE_PAGE_SIZE; page <= last / MACHINE_PAGE_SIZE; page++)
+        if (RARELY(target_pages(context)[page % PAGE_CACHE_ENTRIES] != ~page) &&
+            !target_test_page(context, page))
+            return false;
+    if (guarded_copy(buffer, address, size))
+        return true;
+    target_forget_pages(context);
+    return false;
+}
+
+// The process's id in its own namespace.
+static uint64_t target_pid(void)
+{
+    return system_call(SYS_getpid, 0, 0, 0, 0, 0);
+}
+
+bool host_write(struct context *context, uint64_t address, const void *bytes, size_t size)
+{
+    (void)context;
+    const struct iovec from = {(void *)bytes, size}, to = {(void *)address, size};
+    return system_call(SYS_process_vm_writev, target_pid(), (uintptr_t)&from, 1, (uintptr_t)&to,
+                       1) == (int64_t)size;
+}
+
+void host_raise(struct context *context, int signal)
+{
+    (void)context;
+    system_call(SYS_kill, target_pid(), signal, 0, 0, 0);
+}
+
+uint64_t host_thread_pointer(struct context *context)
+{
+    (void)context;
+    return guarded_thread_pointer();
+}
+
+static uint64_t target_clock(clockid_t clock)
+{
+    struct timespec time = {0};
+    system_call(SYS_clock_gettime, clock, (uintptr_t)&time, 0, 0, 0);
+    return time.tv_sec * SECOND + time.tv_nsec;
+}
+
+uint64_t host_cpu_time(struct context *context)
+{
+    (void)context;
+    return target_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+
+__attribute__((noinline)) uint64_t host_monotonic_time(void)
+{
+    return target_clock(CLOCK_MONOTONIC);
+}
+
+// The kernel keeps the processor's number in the low bits of what both instructions give.
+uint32_t host_cpu(struct context *context)
+{
+    enum { CPU_BITS = 0xfff };
+    uint64_t word = 0;
+    if (context->world->settings.cpu_source == CPU_FROM_RDPID)
+        __asm__ volatile("rdpid %0" : "=r"(word));
+    else if (context->world->settings.cpu_source == CPU_FROM_RDTSCP)
+        __asm__ volatile("rdtscp" : "=c"(word) : : "rax", "rdx");
+    else
+        system_call(SYS_getcpu, (uintptr_t)&word, 0, 0, 0, 0);
+    return word & CPU_BITS;
+}
+
+void host_ring_doorbell(struct context *context)
+{
+    _Atomic uint32_t *doorbell = &context->world->globals->signals.doorbell;
+    atomic_fetch_add(doorbell, 1);
+    system_call(SYS_futex, (uintptr_t)doorbell, FUTEX_WAKE, INT32_MAX, 0, 0);
+}
+
+static __attribute__((noinline)) void target_ask(struct context *context, enum request_kind kind,
+                                                 uint64_t destination)
+{
+    struct block *block = context->block;
+    const struct timespec patience = clock_timespec(GATE_POLL_INTERVAL);
+    block->destination = destination;
+    atomic_store(&block->request, kind);
+    host_ring_doorbell(context);
+    while (atomic_load(&block->request) == kind &&
+           !(atomic_load(&context->world->globals->signals.gate) & GATE_CLOSED))
+        system_call(SYS_futex, (uintptr_t)&block->request, FUTEX_WAIT, kind, (uintptr_t)&patience,
+                    0);
+    atomic_store(&block->request, REQUEST_NONE);
+}
+
+enum route host_route(struct context *context, uint64_t destination)
+{
+    target_ask(context, REQUEST_ROUTE, destination);
+    return routes_get(context->world->arena, destination);
+}
+
+void target_enter(struct context *context, const struct site *site);
+
+__attribute__((flatten)) void target_enter(struct context *context, const struct site *site)
+{
+    if (RARELY(site->kind == HOOK_LOADER))
+        target_ask(context, REQUEST_LOADER, 0);
+    else
+        hooks_run(context, site);
+}

@@ -1,0 +1,89 @@
+// The instructions that generated code uses beyond those of the assembler. Most change the flags.
+#pragma once
+
+#include "disasm/x86_64/assembler.h"
+#include "lang/bytecode.h"
+
+// In encoding order.
+enum arithmetic { ALU_ADD, ALU_OR, ALU_AND = 4, ALU_SUBTRACT, ALU_XOR, ALU_COMPARE };
+
+enum {
+    OPCODE_PUSHF = 0x9c,
+    OPCODE_POPF = 0x9d,
+    OPCODE_SAHF = 0x9e,
+    OPCODE_LAHF = 0x9f,
+    OPCODE_RET = 0xc3,
+};
+
+static inline bool fits_immediate(uint64_t value)
+{
+    return (int64_t)value == (int32_t)value;
+}
+
+static inline struct operand at_index(enum reg base, enum reg index, uint8_t scale, int64_t offset)
+{
+    return (struct operand){true, SEGMENT_NONE, base, index, scale, offset};
+}
+
+static inline void emit_arithmetic(struct assembler *as, enum arithmetic kind, enum reg to,
+                                   struct operand from)
+{
+    asm_modrm(as, 8, kind << 3 | 3, to, from);
+}
+
+static inline void emit_arithmetic_immediate(struct assembler *as, size_t width,
+                                             enum arithmetic kind, struct operand to, int32_t value)
+{
+    const bool is_short = width == 1 || value == (int8_t)value;
+    const unsigned long_or_short = is_short ? 0x83 : 0x81;
+    asm_modrm_immediate(as, width, width == 1 ? 0x80 : long_or_short, kind, to, value,
+                        is_short ? 1 : 4);
+}
+
+// Keeps the flags.
+static inline void emit_load_extended(struct assembler *as, enum reg to, struct operand from,
+                                      size_t size, bool is_signed)
+{
+    if (size == 8)
+        asm_load(as, to, from);
+    else if (size == 4)
+        asm_modrm(as, is_signed ? 8 : 4, is_signed ? 0x63 : 0x8b, to, from);
+    else
+        asm_modrm(as, 8, (is_signed ? 0x0fbe : 0x0fb6) + (size == 2), to, from);
+}
+
+static inline void emit_store_sized(struct assembler *as, struct operand to, enum reg from,
+                                    size_t size)
+{
+    asm_modrm(as, size, size == 1 ? 0x88 : 0x89, from, to);
+}
+
+// `size` is 4 or 8.
+static inline void emit_store_immediate(struct assembler *as, struct operand to, int32_t value,
+                                        size_t size)
+{
+    asm_modrm_immediate(as, size, 0xc7, 0, to, value, 4);
+}
+
+// Sets a whole register to 0 or 1.
+static inline void emit_set(struct assembler *as, enum condition condition, enum reg to)
+{
+    asm_modrm(as, 1, 0x0f90 | condition, 0, in_reg(to));
+    emit_load_extended(as, to, in_reg(to), 1, false);
+}
+
+// The address must be within reach.
+static inline void emit_call(struct assembler *as, uint64_t address)
+{
+    asm_code(as, 0xe8);
+    asm_integer(as, address - (asm_here(as) + 4), 4);
+}
+
+// For the operations from OP_EQUAL to OP_GREATER_EQUAL.
+static inline enum condition condition_of(enum opcode comparison, bool is_signed)
+{
+    static const enum condition conditions[][2] = {
+        {CC_E, CC_E}, {CC_NE, CC_NE}, {CC_B, CC_L}, {CC_BE, CC_LE}, {CC_A, CC_G}, {CC_AE, CC_GE},
+    };
+    return conditions[comparison - OP_EQUAL][is_signed];
+}

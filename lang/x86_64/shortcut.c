@@ -1,0 +1,285 @@
+#include "lang/x86_64/shortcut.h"
+
+#include "lang/engine/steps.h"
+#include "lang/x86_64/instructions.h"
+
+// So that bodies stay small.
+enum { MOST_CLAUSES = 4 };
+
+// Finding. Each register is followed as a term, or as the 0 or 1 that a test of one gives.
+
+struct symbol {
+    struct test test;
+    bool is_test;
+};
+
+static struct symbol plain(struct term term)
+{
+    return (struct symbol){.test = {term, CC_NE, 0}};
+}
+
+static struct symbol symbol_of(const struct symbol *symbols, struct input input)
+{
+    if (input.is_constant)
+        return plain((struct term){TERM_CONSTANT, (int64_t)input.constant, 8, false});
+    return symbols[input.reg];
+}
+
+static struct symbol extended(struct symbol symbol, const struct operation *operation)
+{
+    struct term *term = &symbol.test.term;
+    const bool changes_nothing = operation->size == 8 || (operation->size > term->size &&
+                                                          operation->is_signed >= term->is_signed);
+    if (symbol.is_test || changes_nothing)
+        return symbol;
+    if (operation->size > term->size)
+        return (struct symbol){0};
+    term->size = operation->size;
+    term->is_signed = operation->is_signed;
+    return symbol;
+}
+
+static struct symbol compared(struct symbol symbol, const struct step *step)
+{
+    const enum opcode opcode = step->operation.opcode;
+    const struct input other = step->inputs[1];
+    if (!other.is_constant || !fits_immediate(other.constant) || !fits_immediate(-other.constant))
+        return (struct symbol){0};
+    if (!symbol.is_test)
+        return (struct symbol){{symbol.test.term, condition_of(opcode, step->operation.is_signed),
+                                (int32_t)other.constant},
+                               true};
+    if (other.constant != 0 || opcode > OP_NOT_EQUAL)
+        return (struct symbol){0};
+    symbol.test.condition ^= opcode == OP_EQUAL;
+    return symbol;
+}
+
+// TERM_NONE unless the step only computes something that can be followed.
+static struct symbol follow(const struct symbol *symbols, const struct step *step)
+{
+    const struct operation *operation = &step->operation;
+    const int64_t number = operation->immediate;
+    const struct symbol first = symbol_of(symbols, step->inputs[0]);
+    if (operation->opcode == OP_MOVE)
+        return first;
+    if (operation->opcode == OP_EXTEND)
+        return extended(first, operation);
+    if (operation->opcode >= OP_EQUAL && operation->opcode <= OP_GREATER_EQUAL)
+        return compared(first, step);
+    if (operation->opcode == OP_BUILTIN &&
+        (number < BUILTIN_ARG0 + REGISTER_ARGUMENTS || number == BUILTIN_RETVAL))
+        return plain((struct term){TERM_BUILTIN, number, 8, false});
+    if (operation->opcode == OP_GET && operation->space == SPACE_GLOBALS)
+        return plain((struct term){TERM_GLOBAL, number, operation->size, operation->is_signed});
+    if (step_is_call(step, CALL_ELEMENT_GET) && step_self_index(step) >= 0)
+        return plain((struct term){TERM_SELF, step_self_index(step), 8, false});
+    return (struct symbol){0};
+}
+
+struct finder {
+    const struct step *steps;
+    size_t count, at;
+    struct symbol symbols[BYTECODE_MAX_REGISTERS];
+};
+
+// Goes on to the next step that cannot be followed, and past it. NULL at the end.
+static const struct step *next_effect(struct finder *finder)
+{
+    while (finder->at < finder->count) {
+        const struct step *step = &finder->steps[finder->at++];
+        if (!step->is_needed)
+            continue;
+        const struct symbol symbol = follow(finder->symbols, step);
+        if (symbol.test.term.source == TERM_NONE)
+            return step;
+        finder->symbols[step->operation.to] = symbol;
+    }
+    return NULL;
+}
+
+static void find_addition(struct shortcut *shortcut, const struct layout *layout,
+                          const struct finder *finder, const struct step *step)
+{
+    if (!step_is_call(step, CALL_AGGREGATE) || !step->inputs[1].is_constant)
+        return;
+    const struct aggregation_code *code = &layout->aggregations[step->inputs[1].constant];
+    const struct symbol value = symbol_of(finder->symbols, step->inputs[2]);
+    shortcut->totals = code->totals;
+    if (code->totals != NO_TOTALS && code->shape.function == AGGREGATE_COUNT)
+        shortcut->addend = (struct term){TERM_CONSTANT, 1, 8, false};
+    else if (code->totals != NO_TOTALS && code->shape.function == AGGREGATE_SUM && !value.is_test)
+        shortcut->addend = value.test.term;
+}
+
+struct shortcut shortcut_find(const struct layout *layout, const struct clause *clause)
+{
+    SCOPED_MEMORY struct step *steps = steps_prepare(clause->body);
+    struct finder finder = {.steps = steps, .count = clause->body->length};
+    struct shortcut shortcut = {0};
+    const struct step *step = next_effect(&finder);
+    if (step && step_is_branch(step) && step->input_count == 1 &&
+        (size_t)step->operation.immediate == finder.count) {
+        shortcut.test = finder.symbols[step->inputs[0].reg].test;
+        shortcut.test.condition ^= step->operation.opcode == OP_JUMP_IF_SET;
+        step = shortcut.test.term.source == TERM_NONE ? NULL : next_effect(&finder);
+    }
+    if (step && !(clause->needs & NEEDS_ENTRY))
+        find_addition(&shortcut, layout, &finder, step);
+    if (next_effect(&finder))
+        shortcut.addend.source = TERM_NONE;
+    return shortcut;
+}
+
+// Emitting. Only rcx is free, and the flags must be kept.
+
+static struct operand spare_word(void)
+{
+    return at_gs(offsetof(struct block, thread_stack));
+}
+
+static struct operand builtin_place(const struct shortcut_site *site, int64_t builtin)
+{
+    const struct hook *hook = site->hook;
+    const unsigned place =
+        builtin == BUILTIN_RETVAL
+            ? VALUE_RESULT
+            : machine_argument_places(hook->convention, hook->kind == HOOK_RETURN)[builtin];
+    if (place < REG_COUNT)
+        return place == RCX ? at_reg(RSP, 0) : in_reg(place);
+    asm_constant(site->as, RCX, place == VALUE_EXIT_OFFSET ? hook->offset : 0);
+    return in_reg(RCX);
+}
+
+static void emit_term(const struct shortcut_site *site, struct term term)
+{
+    struct operand place = in_reg(RCX);
+    if (term.source == TERM_CONSTANT) {
+        asm_constant(site->as, RCX, term.number);
+    } else if (term.source == TERM_BUILTIN) {
+        place = builtin_place(site, term.number);
+    } else if (term.source == TERM_SELF) {
+        place = at_gs((int64_t)(offsetof(struct block, self) + term.number * sizeof(uint64_t)));
+    } else {
+        asm_constant(site->as, RCX, site->variables + term.number);
+        place = at_reg(RCX, 0);
+    }
+    emit_load_extended(site->as, RCX, place, term.size, term.is_signed);
+}
+
+// Returns a jump that is taken if the test gives `outcome`.
+static struct pending_jump emit_test(const struct shortcut_site *site, struct test test,
+                                     bool outcome)
+{
+    struct assembler *as = site->as;
+    const enum condition wanted = test.condition ^ !outcome;
+    emit_term(site, test.term);
+    if (wanted == CC_E || wanted == CC_NE) {
+        asm_lea(as, RCX, at_reg(RCX, -(int64_t)test.constant));
+    } else {
+        asm_store(as, spare_word(), RAX);
+        asm_code(as, OPCODE_LAHF);
+        asm_modrm(as, 1, 0x0f90 | CC_O, 0, in_reg(RAX));
+        emit_arithmetic_immediate(as, 8, ALU_COMPARE, in_reg(RCX), test.constant);
+        emit_set(as, wanted, RCX);
+        emit_arithmetic_immediate(as, 1, ALU_ADD, in_reg(RAX), INT8_MAX);
+        asm_code(as, OPCODE_SAHF);
+        asm_load(as, RAX, spare_word());
+    }
+    // jrcxz is the one branch that needs no flag, and it is short.
+    struct pending_jump stay = asm_short_forward(as, OPCODE_JRCXZ);
+    if (wanted == CC_E) {
+        const struct pending_jump is_zero = stay;
+        stay = asm_short_forward(as, OPCODE_JMP_SHORT);
+        asm_land(as, is_zero);
+    }
+    const struct pending_jump jump = asm_jump_forward(as);
+    asm_land(as, stay);
+    return jump;
+}
+
+static void emit_increase(struct assembler *as, struct operand word, int64_t amount)
+{
+    asm_load(as, RCX, word);
+    asm_lea(as, RCX, at_reg(RCX, amount));
+    asm_store(as, word, RCX);
+}
+
+static void emit_addition(const struct shortcut_site *site, const struct shortcut *shortcut)
+{
+    struct assembler *as = site->as;
+    const struct term addend = shortcut->addend;
+    const int64_t updates =
+        (int64_t)(offsetof(struct block, totals) + shortcut->totals * sizeof(uint64_t));
+    const struct operand total = at_gs(updates + (int64_t)sizeof(uint64_t));
+    if (addend.source == TERM_CONSTANT && addend.number > 0 && addend.number <= INT32_MAX) {
+        emit_increase(as, total, addend.number);
+        return;
+    }
+    emit_term(site, addend);
+    asm_store(as, spare_word(), RAX);
+    asm_load(as, RAX, total);
+    asm_lea(as, RAX, at_index(RAX, RCX, 1, 0));
+    asm_store(as, total, RAX);
+    asm_load(as, RAX, spare_word());
+    emit_increase(as, at_gs(updates), 1);
+}
+
+struct shortcut_list {
+    const struct shortcut *items[MOST_CLAUSES];
+    size_t count, test_count, addition_count;
+};
+
+// Those of the clauses that a hook runs, if running them is all that it does and they are few.
+static struct shortcut_list shortcuts_at(const struct shortcut_site *site)
+{
+    const struct hook *hook = site->hook;
+    const bool is_plain = hook->kind == HOOK_POINT ||
+                          (hook->kind == HOOK_ENTRY && !hook->framed && !hook->may_loop) ||
+                          (hook->kind == HOOK_RETURN && !hook->framed);
+    const struct probe_list probes = hook->kind == HOOK_RETURN ? hook->returns : hook->fired;
+    struct shortcut_list list = {0};
+    for (size_t i = 0; is_plain && i < probes.count; i++) {
+        for (size_t j = 0; j < probes.items[i]->clause_count; j++) {
+            if (list.count == MOST_CLAUSES)
+                return (struct shortcut_list){0};
+            const struct shortcut *shortcut = &site->shortcuts[probes.items[i]->clauses[j]->index];
+            list.items[list.count++] = shortcut;
+            list.test_count += shortcut->test.term.source != TERM_NONE;
+            list.addition_count += shortcut->addend.source != TERM_NONE;
+        }
+    }
+    return list;
+}
+
+bool shortcut_emit_whole(const struct shortcut_site *site)
+{
+    const struct shortcut_list list = shortcuts_at(site);
+    if (list.count == 0 || list.addition_count < list.count)
+        return false;
+    for (size_t i = 0; i < list.count; i++) {
+        const struct shortcut *shortcut = list.items[i];
+        if (shortcut->test.term.source == TERM_NONE) {
+            emit_addition(site, shortcut);
+        } else {
+            const struct pending_jump skip = emit_test(site, shortcut->test, false);
+            emit_addition(site, shortcut);
+            asm_land(site->as, skip);
+        }
+    }
+    return true;
+}
+
+bool shortcut_emit_filter(const struct shortcut_site *site, struct pending_jump *skip)
+{
+    const struct shortcut_list list = shortcuts_at(site);
+    if (list.count == 0 || list.test_count < list.count)
+        return false;
+    struct pending_jump passes[MOST_CLAUSES];
+    for (size_t i = 0; i + 1 < list.count; i++)
+        passes[i] = emit_test(site, list.items[i]->test, true);
+    *skip = emit_test(site, list.items[list.count - 1]->test, false);
+    for (size_t i = 0; i + 1 < list.count; i++)
+        asm_land(site->as, passes[i]);
+    return true;
+}

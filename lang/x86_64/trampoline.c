@@ -1,0 +1,125 @@
+#include "lang/x86_64/trampoline.h"
+
+#include "lang/engine/site.h"
+#include "lang/runtime/context.h"
+#include "lang/x86_64/instructions.h"
+
+enum {
+    // From the return address: past the load of rsp and the jump.
+    SHIFT_OFFSET = 9 + JUMP_LENGTH,
+    SITE_OFFSET = SHIFT_OFFSET + sizeof(uint32_t),
+    RETURN_SLOT = offsetof(struct block, head.stub_return),
+    // The direction and alignment-check flags, which C code needs clear. They nearly always are,
+    // and then the slow popf is not needed.
+    UNUSUAL_FLAGS = 1 << 10 | 1 << 18,
+};
+
+static const enum reg kept_by_calls[] = {RBX, RBP, R12, R13, R14, R15};
+static const enum reg changed_by_calls[] = {RAX, RDX, RSI, RDI, R8, R9, R10, R11};
+
+// While the registers are saved and restored, rcx points to the context.
+static struct operand saved(unsigned value)
+{
+    return at_reg(RCX, (int64_t)(offsetof(struct context, values) + value * sizeof(uint64_t)));
+}
+
+static struct pending_jump branch_if_unusual(struct assembler *as, enum condition condition)
+{
+    asm_modrm_immediate(as, 4, 0xf7, 0, in_reg(RAX), UNUSUAL_FLAGS, 4); // test
+    return asm_branch_forward(as, condition);
+}
+
+static void emit_flags_from_rax(struct assembler *as)
+{
+    asm_push(as, in_reg(RAX));
+    asm_code(as, OPCODE_POPF);
+}
+
+static void emit_save(struct assembler *as, uint64_t context_offset)
+{
+    asm_lea(as, RSP, at_reg(RSP, -RETURN_SLOT));
+    asm_lea(as, RCX, at_reg(RSP, (int64_t)context_offset));
+    for (unsigned reg = 0; reg < REG_COUNT; reg++)
+        if (reg != RCX && reg != RSP)
+            asm_store(as, saved(reg), reg);
+    asm_code(as, OPCODE_PUSHF);
+    asm_pop(as, in_reg(RAX));
+    asm_store(as, saved(VALUE_FLAGS), RAX);
+    const struct pending_jump is_usual = branch_if_unusual(as, CC_E);
+    emit_arithmetic_immediate(as, 4, ALU_AND, in_reg(RAX), ~UNUSUAL_FLAGS);
+    emit_flags_from_rax(as);
+    asm_land(as, is_usual);
+
+    asm_load(as, RSI, at_reg(RSP, RETURN_SLOT));
+    asm_load(as, RAX, at_reg(RSP, offsetof(struct block, thread_stack)));
+    asm_load(as, RDX, at_reg(RAX, 0));
+    asm_store(as, saved(RCX), RDX);
+    emit_load_extended(as, RDX, at_reg(RSI, SHIFT_OFFSET), sizeof(uint32_t), false);
+    emit_arithmetic(as, ALU_ADD, RAX, in_reg(RDX));
+    asm_store(as, saved(RSP), RAX);
+}
+
+static void emit_return(struct assembler *as)
+{
+    for (size_t i = 0; i < COUNT_OF(changed_by_calls); i++)
+        asm_load(as, changed_by_calls[i], saved(changed_by_calls[i]));
+    asm_lea(as, RSP, at_reg(RSP, RETURN_SLOT));
+    asm_code(as, OPCODE_RET);
+}
+
+static void emit_restore(struct assembler *as, uint64_t context_offset)
+{
+    enum { OVERFLOW_BIT = 8 }; // in the second byte of the flags
+    asm_lea(as, RCX, at_reg(RSP, (int64_t)context_offset));
+    asm_load(as, RAX, saved(VALUE_FLAGS));
+    const struct pending_jump is_unusual = branch_if_unusual(as, CC_NE);
+    asm_modrm_immediate(as, 2, 0xc1, 0, in_reg(RAX), 8, 1); // rol: swaps al and ah
+    emit_arithmetic_immediate(as, 1, ALU_AND, in_reg(RAX), OVERFLOW_BIT);
+    emit_arithmetic_immediate(as, 1, ALU_ADD, in_reg(RAX), INT8_MAX);
+    asm_code(as, OPCODE_SAHF);
+    emit_return(as);
+    asm_land(as, is_unusual);
+    emit_flags_from_rax(as);
+    emit_return(as);
+}
+
+struct trampoline trampoline_emit(struct assembler *as, uint64_t runtime, uint64_t world,
+                                  uint64_t context_offset)
+{
+    enum { CACHE_LINE = 64 };
+    asm_align(as, CACHE_LINE);
+    struct trampoline trampoline = {.enter = asm_here(as)};
+    emit_save(as, context_offset);
+    // Set on every hit, so that nothing written over them lasts.
+    asm_store(as, at_reg(RCX, offsetof(struct context, block)), RSP);
+    asm_lea(as, RAX, at_address(world));
+    asm_store(as, at_reg(RCX, offsetof(struct context, world)), RAX);
+    asm_load(as, RDI, in_reg(RCX));
+    asm_lea(as, RSI, at_reg(RSI, SITE_OFFSET));
+    emit_call(as, runtime);
+    const uint64_t restore = asm_here(as);
+    emit_restore(as, context_offset);
+
+    trampoline.abandon = asm_here(as);
+    asm_lea(as, RCX, at_reg(RSP, (int64_t)context_offset));
+    for (size_t i = 0; i < COUNT_OF(kept_by_calls); i++)
+        asm_load(as, kept_by_calls[i], saved(kept_by_calls[i]));
+    asm_jump(as, restore);
+    return trampoline;
+}
+
+void trampoline_emit_call(struct assembler *as, struct trampoline trampoline,
+                          const struct hook *hook, unsigned stack_shift)
+{
+    SCOPED_VECTOR site_bytes site = {0};
+    site_encode(&site, hook);
+    asm_store(as, at_gs(offsetof(struct block, thread_stack)), RSP);
+    asm_load(as, RSP, at_gs(offsetof(struct block, stack_top)));
+    asm_constant(as, RCX, trampoline.enter);
+    asm_modrm(as, 4, 0xff, 2, in_reg(RCX)); // call
+    asm_load(as, RSP, at_gs(offsetof(struct block, thread_stack)));
+    const struct pending_jump past = asm_jump_forward(as);
+    asm_integer(as, stack_shift, sizeof(uint32_t));
+    asm_bytes(as, site.items, site.count);
+    asm_land(as, past);
+}

@@ -1,0 +1,28 @@
+// The general way from a hook's body into the runtime and back.
+//
+// The body moves to the block's stack, placed so that its call pushes the return address into
+// `stub_return`. What describes the hook follows the call, where that address finds it:
+//
+//     mov gs:[thread_stack], rsp
+//     mov rsp, gs:[stack_top]
+//     mov rcx, trampoline
+//     call rcx
+//     mov rsp, gs:[thread_stack]
+//     jmp past the stack shift and the struct site
+#pragma once
+
+#include "lang/hook.h"
+
+enum { TRAMPOLINE_CALL_LENGTH = 2 };
+
+struct trampoline {
+    uint64_t enter;
+    // With rsp at the block, this goes back to the body with the registers that were saved.
+    uint64_t abandon;
+};
+
+// `runtime` takes a context and a site. Each block has its context at `context_offset`.
+struct trampoline trampoline_emit(struct assembler *as, uint64_t runtime, uint64_t world,
+                                  uint64_t context_offset);
+void trampoline_emit_call(struct assembler *as, struct trampoline trampoline,
+                          const struct hook *hook, unsigned stack_shift);
