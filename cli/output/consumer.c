@@ -30,7 +30,7 @@ struct consumer {
     struct steps steps, committed_steps;
     struct table *tables; // by aggregation id
     uint64_t rows_drained_at;
-    bool rows_are_fresh; // they were drained for the record being shown
+    bool rows_are_fresh; // they were drained after this batch of records was made
     int exit_status;
 };
 
@@ -38,15 +38,15 @@ static void drain_rows(struct consumer *consumer)
 {
     engine_drain_rows(consumer->engine, &consumer->sink);
     consumer->rows_drained_at = clock_now();
+    consumer->rows_are_fresh = true;
 }
 
-// Rows are drained once for all of a record's actions, so that nothing can arrive between a
-// printa() and the trunc() after it.
+// Rows are drained once for a whole batch of records, so that nothing can arrive between a printa()
+// and the trunc() after it, even from another clause.
 static struct table *step_table(struct consumer *consumer, const struct step *step, size_t index)
 {
     if (!consumer->rows_are_fresh)
         drain_rows(consumer);
-    consumer->rows_are_fresh = true;
     return &consumer->tables[step->action->aggregations[index]->id];
 }
 
@@ -163,7 +163,6 @@ static void show_record(struct consumer *consumer, const struct record *record,
         is_visible |= acts[step->action->kind] != NULL;
     if (!is_visible)
         return;
-    consumer->rows_are_fresh = false;
     consumer->output.record = record;
     if (consumer->format->open_record)
         consumer->format->open_record(&consumer->output);
@@ -278,6 +277,7 @@ void consumer_destroy(struct consumer *consumer)
 uint64_t consumer_poll(struct consumer *consumer)
 {
     const struct options *options = &consumer->output.options;
+    consumer->rows_are_fresh = false;
     const bool is_busy = engine_drain_records(consumer->engine, &consumer->sink, false);
     if (clock_now() - consumer->rows_drained_at >= options->aggrate)
         drain_rows(consumer);

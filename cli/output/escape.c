@@ -42,8 +42,8 @@ static size_t kept_length(const uint8_t *bytes, size_t size, enum escaping escap
 {
     size_t at = 0;
     while (at < size) {
-        uint32_t code;
-        const size_t length = decode(bytes + at, size - at, &code);
+        uint32_t code = bytes[at];
+        const size_t length = code < 0x80 ? 1 : decode(bytes + at, size - at, &code);
         if (!length || !is_kept(code, escaping))
             break;
         at += length;

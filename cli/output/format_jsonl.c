@@ -14,7 +14,8 @@ enum { DEPTH_MAX = 16 };
 // Separates an item from the one before it, if there is one.
 static void put_comma(struct text *out)
 {
-    if (out->length && !strchr("[{", out->bytes[out->length - 1]))
+    const char last = out->length ? out->bytes[out->length - 1] : '[';
+    if (last != '[' && last != '{')
         text_append(out, ",", 1);
 }
 
@@ -59,13 +60,19 @@ static void close_line(struct text *out)
     text_append(out, "}\n", 2);
 }
 
-static void put_probe(struct text *out, const struct probe *probe)
+static void label_probe(struct text *out, const struct probe *probe)
 {
     put_unsigned(out, "probe_id", probe->id);
     put_string(out, "provider", probe->provider);
     put_string(out, "module", probe->module);
     put_string(out, "function", probe->function);
     put_string(out, "name", probe->name);
+}
+
+static void put_probe(struct output *output, const struct probe *probe)
+{
+    put_comma(&output->data);
+    output_append_probe(output, probe, label_probe);
 }
 
 static void put_hex(struct text *out, const struct field *field)
@@ -131,7 +138,7 @@ static void write_record(struct output *output)
     put_unsigned(out, "cpu", record->cpu);
     put_signed(out, "pid", record->pid, record->pid);
     put_signed(out, "tid", record->tid, record->tid);
-    put_probe(out, record->probe);
+    put_probe(output, record->probe);
     put_name(out, "text");
     escape_append_json(out, output->printed.bytes, output->printed.length);
     put_name(out, "values");
@@ -244,7 +251,7 @@ static void write_fault(struct output *output, const struct fault_report *fault,
     struct text *out = &output->data;
     open_line(out, "fault");
     put_signed(out, "pid", fault->pid, fault->pid);
-    put_probe(out, fault->probe);
+    put_probe(output, fault->probe);
     put_unsigned(out, "clause", fault->clause->index);
     put_unsigned(out, "code", fault->fault);
     put_unsigned(out, "value", fault->value);

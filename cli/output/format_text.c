@@ -42,7 +42,7 @@ static void append_text_column(struct text *out, const struct field *field, size
     align_left(out, start, width);
 }
 
-static void append_probe(struct text *out, const struct probe *probe)
+static void label_probe(struct text *out, const struct probe *probe)
 {
     number_append(out, probe->id, false, 6);
     text_append(out, " ", 1);
@@ -71,7 +71,7 @@ static void open_record(struct output *output)
         flow_append(&output->flow, output->record, out);
         align_left(out, start, FLOW_WIDTH);
     } else {
-        append_probe(out, output->record->probe);
+        output_append_probe(output, output->record->probe, label_probe);
     }
     text_append(out, " ", 1);
 }

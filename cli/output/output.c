@@ -10,6 +10,11 @@ void output_deinit(struct output *output)
     text_deinit(&output->values);
     text_deinit(&output->printed);
     flow_deinit(&output->flow);
+    map_each(entry, &output->probe_labels) {
+        text_deinit(entry->value);
+        free(entry->value);
+    }
+    map_deinit(&output->probe_labels);
 }
 
 void output_flush(struct output *output)
@@ -23,6 +28,18 @@ void output_relieve(struct output *output)
 {
     if (output->data.length >= BATCH_SIZE)
         output_flush(output);
+}
+
+void output_append_probe(struct output *output, const struct probe *probe,
+                         void (*label)(struct text *out, const struct probe *probe))
+{
+    struct text *known = map_get(&output->probe_labels, probe->id);
+    if (!known) {
+        known = memory_zeroed(sizeof *known);
+        label(known, probe);
+        map_put(&output->probe_labels, probe->id, known);
+    }
+    text_append(&output->data, known->bytes, known->length);
 }
 
 void output_message(struct output *output, const char *format, ...)
