@@ -19,3 +19,10 @@ struct memory_reader {
 // What a register operand holds, or the word that a memory operand points to.
 bool operand_evaluate(struct operand operand, const struct registers *registers,
                       struct memory_reader memory, uint64_t *value);
+
+// Whether it is the memory at the address in its displacement, whatever the registers hold.
+static inline bool operand_is_fixed(struct operand operand)
+{
+    return operand.is_memory && operand.base >= REG_COUNT && operand.index == NO_REG &&
+           operand.segment == SEGMENT_NONE;
+}

@@ -1,0 +1,19 @@
+// The socket on which the holder sends the front what to print. Data and messages share it, so they
+// keep their order.
+#pragma once
+
+#include "base/text.h"
+
+enum stream { STREAM_DATA, STREAM_MESSAGES };
+
+// Blocks while the front is not reading, and does nothing once it is gone.
+void channel_send(int channel, enum stream stream, const char *bytes, size_t size);
+// Replaces the text. Returns false at the end.
+bool channel_receive(int channel, enum stream *stream, struct text *text);
+
+// Appends a line for stderr, in which nothing can drive the terminal.
+void message_format(struct text *out, const char *message);
+void message_print(const char *format, ...) PRINTF_LIKE(1, 2);
+
+// Returns how much was written before any error, which is left in errno.
+size_t write_fully(int fd, const void *bytes, size_t size);

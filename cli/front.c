@@ -1,0 +1,195 @@
+#include "cli/front.h"
+
+#include "base/clock.h"
+#include "cli/channel.h"
+#include "cli/holder.h"
+#include "cli/repair.h"
+#include "cli/status.h"
+#include "trace/ledger.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+// Printing may block for ever, so it has a thread of its own, and signals are still heard.
+struct front {
+    pid_t holder;
+    int channel, stop, ledger, output;
+    const char *output_name;
+    int signals, printed; // a signalfd, and an eventfd that says the printer has finished
+    uint64_t interrupted_at;
+    uint64_t dropped_lines;
+};
+
+static void ask_to_stop(const struct front *front)
+{
+    send(front->stop, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+static void drop(struct front *front, const char *bytes, size_t size)
+{
+    if (!front->dropped_lines)
+        message_print("cannot write to %s: %s; output is dropped while that lasts",
+                      front->output_name, strerror(errno));
+    size_t lines = 0;
+    for (size_t i = 0; i < size; i++)
+        lines += bytes[i] == '\n';
+    front->dropped_lines += max_u64(lines, 1);
+}
+
+static void print_data(struct front *front, const struct text *text)
+{
+    const size_t written = write_fully(front->output, text->bytes, text->length);
+    if (written == text->length)
+        return;
+    if (errno == EPIPE || errno == ECONNRESET)
+        ask_to_stop(front);
+    else
+        drop(front, text->bytes + written, text->length - written);
+}
+
+static void *print_all(void *argument)
+{
+    struct front *front = argument;
+    SCOPED_TEXT struct text text = {0};
+    for (enum stream stream; channel_receive(front->channel, &stream, &text);) {
+        if (stream == STREAM_DATA)
+            print_data(front, &text);
+        else
+            write_fully(STDERR_FILENO, text.bytes, text.length);
+    }
+    if (front->dropped_lines)
+        message_print("%llu lines of output were dropped",
+                      (unsigned long long)front->dropped_lines);
+    eventfd_write(front->printed, 1);
+    return NULL;
+}
+
+// Returns whether the user insists. timeout(1) sends two signals at once, which is not that.
+static bool interrupt(struct front *front)
+{
+    const uint64_t now = clock_now();
+    ask_to_stop(front);
+    if (!front->interrupted_at)
+        front->interrupted_at = now;
+    return now - front->interrupted_at > SECOND / 2;
+}
+
+static int holder_ended(const struct front *front, int status)
+{
+    if (WIFEXITED(status))
+        return WEXITSTATUS(status);
+    repair_from_ledger(front->ledger);
+    message_print("its tracing process %d was killed by signal %d (%s), so the results are lost",
+                  front->holder, WTERMSIG(status), strsignal(WTERMSIG(status)));
+    return STATUS_FAILURE;
+}
+
+static int next_signal(const struct front *front)
+{
+    struct signalfd_siginfo info;
+    return read(front->signals, &info, sizeof info) == sizeof info ? (int)info.ssi_signo : 0;
+}
+
+// Output that cannot be written is given up if the user insists, but the detach never is.
+static int supervise(struct front *front, bool *has_printed)
+{
+    enum { SIGNALS, PRINTED, OUTPUT };
+    struct pollfd watched[] = {[SIGNALS] = {front->signals, POLLIN, 0},
+                               [PRINTED] = {front->printed, POLLIN, 0},
+                               [OUTPUT] = {front->output, 0, 0}};
+    bool is_insisting = false;
+    int result = -1, status;
+    while (result < 0 || !(*has_printed || is_insisting)) {
+        poll(watched, COUNT_OF(watched), -1);
+        const int signal = next_signal(front);
+        if (signal && signal != SIGCHLD && (is_insisting |= interrupt(front)))
+            shutdown(front->channel, SHUT_RDWR);
+        if (result < 0 && waitpid(front->holder, &status, WNOHANG) == front->holder)
+            result = holder_ended(front, status);
+        if (watched[OUTPUT].revents)
+            ask_to_stop(front);
+        *has_printed |= watched[PRINTED].revents != 0;
+        for (size_t i = PRINTED; i <= OUTPUT; i++)
+            watched[i].fd = watched[i].revents ? -1 : watched[i].fd;
+    }
+    return result;
+}
+
+static int attend_holder(struct front *front, const sigset_t *heard)
+{
+    pthread_t printer;
+    bool has_printed = false;
+    front->signals = signalfd(-1, heard, SFD_CLOEXEC | SFD_NONBLOCK);
+    front->printed = eventfd(0, EFD_CLOEXEC);
+    if (front->signals < 0 || front->printed < 0 ||
+        (errno = pthread_create(&printer, NULL, print_all, front))) {
+        message_print("cannot start: %s", strerror(errno));
+        return STATUS_FAILURE;
+    }
+    const int status = supervise(front, &has_printed);
+    if (!has_printed)
+        return STATUS_FAILURE;
+    pthread_join(printer, NULL);
+    return status == STATUS_OK && front->dropped_lines ? STATUS_FAILURE : status;
+}
+
+static bool open_output(struct front *front, const char *path)
+{
+    front->output_name = path ? path : "standard output";
+    front->output = path ? open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR)
+                         : STDOUT_FILENO;
+    if (front->output < 0)
+        message_print("cannot open %s for output: %s", path, strerror(errno));
+    return front->output >= 0;
+}
+
+// Signals are only blocked, never ignored, so that a launched command can be given them back.
+static void block_signals(sigset_t *heard, sigset_t *original)
+{
+    struct sigaction hangup;
+    sigemptyset(heard);
+    sigaddset(heard, SIGINT);
+    sigaddset(heard, SIGTERM);
+    sigaddset(heard, SIGCHLD);
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) // as under nohup
+        sigaddset(heard, SIGHUP);
+    sigset_t blocked = *heard;
+    sigaddset(&blocked, SIGPIPE);
+    sigaddset(&blocked, SIGXFSZ);
+    signal(SIGCHLD, SIG_DFL);
+    sigprocmask(SIG_BLOCK, &blocked, original);
+}
+
+int front_run(const struct arguments *arguments, const struct program *program)
+{
+    // The printer may outlive this call.
+    static struct front front;
+    struct holder_settings settings = {.arguments = arguments, .program = program};
+    sigset_t heard;
+    int channel[2], stop[2];
+    if (!open_output(&front, arguments->output))
+        return STATUS_FAILURE;
+    block_signals(&heard, &settings.command_mask);
+    settings.ledger = front.ledger = ledger_create();
+    settings.output_is_terminal = isatty(front.output);
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) ||
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, stop) || (front.holder = fork()) < 0) {
+        message_print("cannot start: %s", strerror(errno));
+        return STATUS_FAILURE;
+    }
+    const bool is_holder = front.holder == 0;
+    close(channel[!is_holder]);
+    close(stop[!is_holder]);
+    settings.channel = front.channel = channel[is_holder];
+    settings.stop = front.stop = stop[is_holder];
+    return is_holder ? holder_run(&settings) : attend_holder(&front, &heard);
+}

@@ -1,0 +1,167 @@
+#include "cli/holder.h"
+
+#include "cli/list.h"
+#include "cli/reporter.h"
+#include "cli/status.h"
+#include "trace/session.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+struct holder {
+    const struct holder_settings *settings;
+    struct reporter *reporter;
+    struct session *session;
+};
+
+static void notify(void *reporter, const char *message)
+{
+    reporter_post(reporter, message);
+}
+
+static void raise_limit(int resource)
+{
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(resource, &limit);
+    }
+}
+
+// Launched commands come first, so that they get the user's job, descriptors and limits.
+static void go_into_background(void)
+{
+    SCOPED_FD int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    setsid();
+    dup2(nothing, STDIN_FILENO);
+    dup2(nothing, STDOUT_FILENO);
+    raise_limit(RLIMIT_NOFILE);
+    raise_limit(RLIMIT_FSIZE); // which counts memory files too
+}
+
+static bool start(struct holder *holder, struct error *error)
+{
+    const struct arguments *arguments = holder->settings->arguments;
+    vector_each(process, &arguments->processes)
+        if (!session_add_process(holder->session, *process, error))
+            return false;
+    vector_each(command, &arguments->launches)
+        if (!session_launch(holder->session, *command, &holder->settings->command_mask, error))
+            return false;
+    go_into_background();
+    return reporter_start(holder->reporter, error) && session_match(holder->session, error);
+}
+
+static void count_probe(void *counts, const struct probe *probe)
+{
+    for (size_t i = 0; i < probe->clause_count; i++)
+        ((size_t *)counts)[probe->clauses[i]->description.source]++;
+}
+
+static void announce_matches(const struct holder *holder)
+{
+    const struct arguments *arguments = holder->settings->arguments;
+    SCOPED_MEMORY size_t *counts = memory_zeroed(arguments->scripts.count * sizeof *counts);
+    session_each_armed_probe(holder->session, count_probe, counts);
+    for (size_t i = 0; i < arguments->scripts.count; i++) {
+        const struct script_argument *script = &arguments->scripts.items[i];
+        SCOPED_TEXT struct text message = {0};
+        if (script->is_file)
+            text_printf(&message, "script '%s'", script->value);
+        else
+            text_printf(&message, "description '%.*s'", (int)strcspn(script->value, "{/\n"),
+                        script->value);
+        text_printf(&message, " matched %zu probe%s", counts[i], counts[i] == 1 ? "" : "s");
+        reporter_post(holder->reporter, message.bytes);
+    }
+}
+
+// Readable when the front says so, or when the holder itself is told to end.
+static int watch_for_stop(int from_front, int *signals)
+{
+    sigset_t endings;
+    sigemptyset(&endings);
+    sigaddset(&endings, SIGINT);
+    sigaddset(&endings, SIGTERM);
+    *signals = signalfd(-1, &endings, SFD_CLOEXEC);
+    const int either = epoll_create1(EPOLL_CLOEXEC);
+    struct epoll_event readable = {.events = EPOLLIN};
+    epoll_ctl(either, EPOLL_CTL_ADD, from_front, &readable);
+    epoll_ctl(either, EPOLL_CTL_ADD, *signals, &readable);
+    return either;
+}
+
+static bool trace(struct holder *holder, struct error *error)
+{
+    const struct holder_settings *settings = holder->settings;
+    SCOPED_FD int signals = -1;
+    SCOPED_FD int stop = watch_for_stop(settings->stop, &signals);
+    if (stop < 0)
+        return error_set_errno(error, "cannot start");
+    if (!session_arm(holder->session, error))
+        return false;
+    if (!settings->program->options.quiet)
+        announce_matches(holder);
+    reporter_begin_consuming(holder->reporter);
+    session_run(holder->session, settings->arguments->duration, stop);
+    return true;
+}
+
+static bool front_is_alive(const struct holder_settings *settings)
+{
+    char byte;
+    return recv(settings->stop, &byte, sizeof byte, MSG_DONTWAIT | MSG_PEEK) != 0;
+}
+
+static int run(struct holder *holder)
+{
+    const struct holder_settings *settings = holder->settings;
+    const bool lists = settings->arguments->command == COMMAND_LIST;
+    SCOPED_TEXT struct text listing = {0};
+    struct error error;
+    bool ok = start(holder, &error);
+    if (ok && lists)
+        list_probes(holder->session, settings->arguments, &listing);
+    else if (ok)
+        ok = trace(holder, &error);
+    if (!ok)
+        reporter_post(holder->reporter, error.text);
+    ok &= session_end(holder->session);
+    const int status = reporter_finish(holder->reporter, &listing);
+    if (front_is_alive(settings))
+        session_signal_launched(holder->session, SIGTERM);
+    return ok ? status : STATUS_FAILURE;
+}
+
+int holder_run(const struct holder_settings *settings)
+{
+    const struct arguments *arguments = settings->arguments;
+    struct engine *engine = engine_create(settings->program);
+    struct holder holder = {settings, reporter_create(settings, engine), NULL};
+    const struct session_settings session_settings = {
+        .program = settings->program,
+        .engine = engine,
+        .follow = arguments->follow,
+        .trust_seccomp = arguments->trust_seccomp,
+        .only_lists = arguments->command == COMMAND_LIST,
+        .ledger = settings->ledger,
+        .notify = notify,
+        .context = holder.reporter,
+    };
+    struct error error;
+    int status = STATUS_FAILURE;
+    if ((holder.session = session_create(&session_settings, &error))) {
+        status = run(&holder);
+        session_destroy(holder.session);
+    } else {
+        reporter_post(holder.reporter, error.text);
+    }
+    reporter_destroy(holder.reporter);
+    engine_destroy(engine);
+    return status;
+}

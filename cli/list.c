@@ -1,0 +1,90 @@
+#include "cli/list.h"
+
+#include "cli/output/escape.h"
+
+#include <string.h>
+
+static const char *const mode_names[] = {
+    [PROBE_IN_SONDE] = NULL,
+    [PROBE_JUMP] = "jump",
+    [PROBE_BREAKPOINT] = "breakpoint",
+    [PROBE_REFUSED] = "refused",
+};
+
+struct lister {
+    struct text *out;
+    bool verbose;
+};
+
+void list_add_default_descriptions(struct arguments *arguments)
+{
+    if (arguments->scripts.count)
+        return;
+    vector_push(&arguments->scripts, {"BEGIN, END, ERROR", false, FIELD_NAME});
+    if (arguments->processes.count || arguments->launches.count)
+        vector_push(&arguments->scripts,
+                    {"pid$target:::entry, pid$target:::return", false, FIELD_NAME});
+}
+
+static void spell_provider(const struct listed_probe *listed, struct text *provider)
+{
+    text_append_string(provider, listed->probe->provider);
+    if (listed->probe->per_process)
+        text_printf(provider, "%d", listed->pid);
+}
+
+static void add_column(struct text *out, int width, const char *name)
+{
+    SCOPED_TEXT struct text escaped = {0};
+    escape_append(&escaped, name, strlen(name), ESCAPE_LINE);
+    text_printf(out, " %*s", width, text_string(&escaped));
+}
+
+static void add_text_row(void *context, const struct listed_probe *listed)
+{
+    const struct lister *lister = context;
+    SCOPED_TEXT struct text provider = {0};
+    spell_provider(listed, &provider);
+    text_printf(lister->out, "%5u", listed->probe->id);
+    add_column(lister->out, 10, provider.bytes);
+    add_column(lister->out, 17, listed->probe->module);
+    add_column(lister->out, 33, listed->probe->function);
+    add_column(lister->out, 0, listed->probe->name);
+    if (lister->verbose && listed->mode != PROBE_IN_SONDE)
+        text_printf(lister->out, "  %s: %s", mode_names[listed->mode], listed->reason);
+    text_append_string(lister->out, "\n");
+}
+
+static void add_field(struct text *out, const char *name, const char *value)
+{
+    text_printf(out, ",\"%s\":", name);
+    if (value)
+        escape_append_json(out, value, strlen(value));
+    else
+        text_append_string(out, "null");
+}
+
+static void add_json_row(void *context, const struct listed_probe *listed)
+{
+    struct text *out = ((const struct lister *)context)->out;
+    SCOPED_TEXT struct text provider = {0};
+    spell_provider(listed, &provider);
+    text_printf(out, "{\"type\":\"probe\",\"id\":%u", listed->probe->id);
+    add_field(out, "provider", provider.bytes);
+    add_field(out, "module", listed->probe->module);
+    add_field(out, "function", listed->probe->function);
+    add_field(out, "name", listed->probe->name);
+    add_field(out, "mode", mode_names[listed->mode]);
+    add_field(out, "reason", listed->reason);
+    text_append_string(out, "}\n");
+}
+
+void list_probes(struct session *session, const struct arguments *arguments, struct text *out)
+{
+    struct lister lister = {out, arguments->verbose};
+    const bool is_json = strcmp(arguments->format, "jsonl") == 0;
+    if (!is_json)
+        text_printf(out, "%5s %10s %17s %33s %s\n", "ID", "PROVIDER", "MODULE", "FUNCTION", "NAME");
+    session_list(session, is_json || arguments->verbose, is_json ? add_json_row : add_text_row,
+                 &lister);
+}

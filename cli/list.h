@@ -1,0 +1,9 @@
+// sonde -l
+#pragma once
+
+#include "cli/arguments.h"
+#include "trace/session.h"
+
+// With no description, everything but offsets is listed.
+void list_add_default_descriptions(struct arguments *arguments);
+void list_probes(struct session *session, const struct arguments *arguments, struct text *out);

@@ -1,0 +1,89 @@
+#include "cli/repair.h"
+
+#include "cli/channel.h"
+#include "cli/status.h"
+#include "trace/kernel/access.h"
+#include "trace/ledger.h"
+#include "trace/session.h"
+
+static void notify(void *context, const char *message)
+{
+    (void)context;
+    message_print("%s", message);
+}
+
+// No signal may end a repair half-way.
+static struct session *start(void)
+{
+    const struct session_settings settings = {.ledger = -1, .notify = notify};
+    struct error error;
+    sigset_t all;
+    sigfillset(&all);
+    signal(SIGCHLD, SIG_DFL);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    struct session *session = session_create(&settings, &error);
+    if (!session)
+        message_print("%s", error.text);
+    return session;
+}
+
+static enum repair_outcome repair(struct session *session, pid_t pid, const struct text *journal)
+{
+    struct error error;
+    const enum repair_outcome outcome = session_repair(session, pid, journal, &error);
+    if (outcome == REPAIR_FAILED)
+        message_print("%s", error.text);
+    else if (outcome == REPAIR_DONE)
+        message_print("restored process %d", pid);
+    return outcome;
+}
+
+static bool repair_named(struct session *session, const char *name)
+{
+    struct error error;
+    pid_t pid;
+    if (!access_find_process(name, &pid, &error)) {
+        message_print("%s", error.text);
+        return false;
+    }
+    const enum repair_outcome outcome = repair(session, pid, NULL);
+    if (outcome == REPAIR_NOT_NEEDED)
+        message_print("process %d has nothing of sonde's in it", pid);
+    return outcome != REPAIR_FAILED;
+}
+
+static bool repair_all(struct session *session)
+{
+    SCOPED_VECTOR pid_vector pids = {0};
+    bool ok = true;
+    session_find_abandoned(&pids);
+    vector_each(pid, &pids)
+        ok &= repair(session, *pid, NULL) != REPAIR_FAILED;
+    if (!pids.count)
+        message_print("no process that this user can see needs repair");
+    return ok;
+}
+
+int repair_run(const struct arguments *arguments)
+{
+    struct session *session = start();
+    if (!session)
+        return STATUS_FAILURE;
+    bool ok = arguments->processes.count || repair_all(session);
+    vector_each(name, &arguments->processes)
+        ok &= repair_named(session, *name);
+    session_destroy(session);
+    return ok ? STATUS_OK : STATUS_FAILURE;
+}
+
+void repair_from_ledger(int ledger)
+{
+    struct session *session = start();
+    SCOPED_TEXT struct text journal = {0};
+    pid_t pid;
+    if (!session)
+        return;
+    for (size_t page = 0; ledger_next(ledger, &page, &pid, &journal);)
+        repair(session, pid, &journal);
+    session_destroy(session);
+}

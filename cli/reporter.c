@@ -1,0 +1,149 @@
+#include "cli/reporter.h"
+
+#include "base/clock.h"
+#include "cli/channel.h"
+#include "cli/output/consumer.h"
+
+#include <errno.h>
+#include <pthread.h>
+
+enum { MOST_WAITING_BYTES = 1 << 20 };
+
+struct reporter {
+    int channel;
+    struct consumer *consumer;
+    pthread_t thread;
+    bool has_thread;
+
+    pthread_mutex_t lock; // of the rest; never held while sending
+    pthread_cond_t changed;
+    struct text waiting;
+    size_t dropped;
+    bool is_consuming, is_finishing;
+};
+
+static void send_data(void *reporter, const char *bytes, size_t size)
+{
+    channel_send(((const struct reporter *)reporter)->channel, STREAM_DATA, bytes, size);
+}
+
+static void send_message(void *reporter, const char *message)
+{
+    SCOPED_TEXT struct text line = {0};
+    message_format(&line, message);
+    channel_send(((const struct reporter *)reporter)->channel, STREAM_MESSAGES, line.bytes,
+                 line.length);
+}
+
+struct reporter *reporter_create(const struct holder_settings *settings, struct engine *engine)
+{
+    struct reporter *reporter = memory_zeroed(sizeof *reporter);
+    const struct consumer_streams streams = {reporter, send_data, send_message,
+                                             settings->output_is_terminal};
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&reporter->changed, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+    pthread_mutex_init(&reporter->lock, NULL);
+    reporter->channel = settings->channel;
+    reporter->consumer =
+        consumer_create(settings->program, engine, settings->arguments->format, &streams);
+    return reporter;
+}
+
+// Called with the lock, which it gives up meanwhile.
+static void send_waiting(struct reporter *reporter)
+{
+    SCOPED_TEXT struct text lines = reporter->waiting;
+    if (reporter->dropped)
+        text_printf(&lines, "sonde: %zu more messages were dropped\n", reporter->dropped);
+    reporter->waiting = (struct text){0};
+    reporter->dropped = 0;
+    pthread_mutex_unlock(&reporter->lock);
+    channel_send(reporter->channel, STREAM_MESSAGES, lines.bytes, lines.length);
+    pthread_mutex_lock(&reporter->lock);
+}
+
+static void send_last_messages(struct reporter *reporter)
+{
+    pthread_mutex_lock(&reporter->lock);
+    send_waiting(reporter);
+    pthread_mutex_unlock(&reporter->lock);
+}
+
+void reporter_destroy(struct reporter *reporter)
+{
+    send_last_messages(reporter);
+    consumer_destroy(reporter->consumer);
+    pthread_cond_destroy(&reporter->changed);
+    pthread_mutex_destroy(&reporter->lock);
+    free(reporter);
+}
+
+static void *report(void *argument)
+{
+    struct reporter *reporter = argument;
+    uint64_t next_poll = 0;
+    pthread_mutex_lock(&reporter->lock);
+    while (!reporter->is_finishing) {
+        if (reporter->waiting.length) {
+            send_waiting(reporter);
+        } else if (!reporter->is_consuming) {
+            pthread_cond_wait(&reporter->changed, &reporter->lock);
+        } else if (clock_now() < next_poll) {
+            const struct timespec until = clock_timespec(next_poll);
+            pthread_cond_timedwait(&reporter->changed, &reporter->lock, &until);
+        } else {
+            pthread_mutex_unlock(&reporter->lock);
+            const uint64_t pause = consumer_poll(reporter->consumer);
+            next_poll = clock_now() + pause;
+            pthread_mutex_lock(&reporter->lock);
+        }
+    }
+    pthread_mutex_unlock(&reporter->lock);
+    return NULL;
+}
+
+bool reporter_start(struct reporter *reporter, struct error *error)
+{
+    errno = pthread_create(&reporter->thread, NULL, report, reporter);
+    reporter->has_thread = errno == 0;
+    return reporter->has_thread || error_set_errno(error, "cannot start a thread");
+}
+
+void reporter_post(struct reporter *reporter, const char *message)
+{
+    pthread_mutex_lock(&reporter->lock);
+    if (reporter->waiting.length < MOST_WAITING_BYTES)
+        message_format(&reporter->waiting, message);
+    else
+        reporter->dropped++;
+    pthread_cond_signal(&reporter->changed);
+    pthread_mutex_unlock(&reporter->lock);
+}
+
+static void raise_flag(struct reporter *reporter, bool *flag)
+{
+    pthread_mutex_lock(&reporter->lock);
+    *flag = true;
+    pthread_cond_signal(&reporter->changed);
+    pthread_mutex_unlock(&reporter->lock);
+}
+
+void reporter_begin_consuming(struct reporter *reporter)
+{
+    raise_flag(reporter, &reporter->is_consuming);
+}
+
+int reporter_finish(struct reporter *reporter, const struct text *last_data)
+{
+    raise_flag(reporter, &reporter->is_finishing);
+    if (reporter->has_thread)
+        pthread_join(reporter->thread, NULL);
+    send_last_messages(reporter);
+    if (reporter->is_consuming)
+        consumer_finish(reporter->consumer);
+    send_data(reporter, last_data->bytes, last_data->length);
+    return consumer_exit_status(reporter->consumer);
+}

@@ -1,0 +1,20 @@
+// The holder's second thread. It formats results and sends them to the front, and so is the only
+// one that a slow reader can hold up.
+#pragma once
+
+#include "cli/holder.h"
+#include "lang/engine.h"
+
+struct reporter;
+
+struct reporter *reporter_create(const struct holder_settings *settings, struct engine *engine);
+// Sends any messages that are left.
+void reporter_destroy(struct reporter *reporter);
+
+// These do not block.
+bool reporter_start(struct reporter *reporter, struct error *error);
+void reporter_post(struct reporter *reporter, const char *message);
+void reporter_begin_consuming(struct reporter *reporter);
+
+// Waits until all results, and then `last_data`, have been sent. Returns the script's exit status.
+int reporter_finish(struct reporter *reporter, const struct text *last_data);

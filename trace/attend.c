@@ -1,0 +1,90 @@
+#include "trace/attend.h"
+
+#include "trace/control/hold.h"
+#include "trace/control/process.h"
+#include "trace/patching/apply.h"
+#include "trace/patching/enable.h"
+#include "trace/patching/images.h"
+#include "trace/patching/plan.h"
+#include "trace/patching/survey.h"
+#include "trace/patching/undo.h"
+
+// A followed child starts afresh, but for the globals, which it could not always be given again.
+static bool strip_inherited(struct process *process, struct error *error)
+{
+    if (!hold_process(process, error) || !undo_process(process, true, error))
+        return false;
+    process->foothold.arena = (struct range){0, 0};
+    process->journal_is_inherited = false;
+    return journal_update(process, error);
+}
+
+bool attend_update(struct process *process, struct error *error)
+{
+    struct session *session = process->session;
+    if (process->journal_is_inherited && !strip_inherited(process, error))
+        return false;
+    if (!process->is_scanned) {
+        // A new process must not run before it has its probes.
+        process->is_awaited = true;
+        images_scan(process);
+        if (!images_have_loader(process))
+            process->phase = PHASE_RUNNING;
+    }
+    if (session->is_armed && process->phase == PHASE_RUNNING)
+        enable_in_new_images(process);
+    if (!apply_plans(process, error))
+        return false;
+    if (session->is_armed)
+        survey_tell_refusals(process);
+    return true;
+}
+
+void attend_leave(struct process *process)
+{
+    struct error error;
+    process->is_leaving = true;
+    // Patches cannot be taken from under a running thread, so for those there is only waiting.
+    while (process->is_attached && !hold_process(process, &error) && !process->is_gone &&
+           process->journal.length)
+        session_notify(process->session, "still detaching: %s", error.text);
+    if (!process->is_gone && process->journal.length && !undo_process(process, false, &error)) {
+        session_notify(process->session, "%s", error.text);
+        process->session->left_something = true;
+    }
+    hold_detach(process);
+}
+
+static bool needs_attention(const struct process *process)
+{
+    return !process->is_gone && process->phase != PHASE_FORKED &&
+           (process->is_holding || process->is_leaving || plan_is_pending(process));
+}
+
+static void attend(struct process *process)
+{
+    struct error error;
+    if (!process->is_leaving && !attend_update(process, &error)) {
+        if (!process->is_gone)
+            session_notify(process->session, "no longer tracing process %d: %s", process->pid,
+                           error.text);
+        process->is_leaving = true;
+    }
+    if (process->is_leaving)
+        attend_leave(process);
+    else
+        hold_release(process);
+}
+
+bool attend_all(struct session *session)
+{
+    bool attended = false;
+    for (size_t i = 0; i < session->processes.count; i++) {
+        if (needs_attention(session->processes.items[i])) {
+            attend(session->processes.items[i]);
+            attended = true;
+        }
+    }
+    processes_sweep(session);
+    return attended;
+}

@@ -1,0 +1,12 @@
+// Does for one process whatever has to wait until all of it is stopped.
+#pragma once
+
+#include "trace/state.h"
+
+// Brings its patches up to date, and leaves it held. On failure it is to be left.
+bool attend_update(struct process *process, struct error *error);
+// Restores it and detaches.
+void attend_leave(struct process *process);
+// Either of those, for each process that has asked, after which it runs again. Returns whether
+// there was any; if so, events were handled meanwhile, and others may now be asking.
+bool attend_all(struct session *session);

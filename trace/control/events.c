@@ -1,0 +1,184 @@
+#include "trace/control/events.h"
+
+#include "base/clock.h"
+#include "trace/control/breakpoint.h"
+#include "trace/control/detour.h"
+#include "trace/control/doorbell.h"
+#include "trace/control/faults.h"
+#include "trace/control/inject.h"
+#include "trace/control/lifecycle.h"
+#include "trace/control/process.h"
+#include "trace/control/requests.h"
+#include "trace/control/waits.h"
+#include "trace/patching/code.h"
+#include "trace/patching/foothold.h"
+#include "trace/patching/slots.h"
+
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+// Holds the thread if nothing of sonde's is left for it to finish.
+static void settle(struct thread *thread)
+{
+    const bool in_code = code_contains(thread->process, thread->context.cpu.pc);
+    if ((in_code || thread->process->has_breakpoints) && tracee_has_pending_trap(thread->tid)) {
+        // The trap comes next, and must be met while sonde still knows whose it is.
+        tracee_continue(thread->tid, 0, false);
+    } else if (detour_begin(thread)) {
+        thread_resume(thread, 0);
+    } else if (in_code) {
+        // With no block to park in, it can only be tried again.
+        const struct timespec moment = clock_timespec(20 * MICROSECOND);
+        tracee_continue(thread->tid, 0, false);
+        nanosleep(&moment, NULL);
+        tracee_interrupt(thread->tid);
+    } else {
+        thread_hold(thread);
+    }
+}
+
+static void on_pause(struct thread *thread)
+{
+    if (thread->errand != ERRAND_NONE) {
+        thread_resume(thread, 0);
+        return;
+    }
+    thread->wants_pause = false;
+    if (!tracee_has_pending_trap(thread->tid))
+        thread->mask = tracee_mask(thread->tid);
+    foothold_give_block(thread);
+    faults_on_pause(thread);
+    waits_on_interruption(thread);
+    if (thread->process->is_holding)
+        settle(thread);
+    else
+        thread_release(thread);
+}
+
+static void on_signal(struct thread *thread)
+{
+    siginfo_t info;
+    if (!tracee_signal_info(thread->tid, &info))
+        return;
+    if (breakpoint_on_signal(thread, &info) || faults_on_signal(thread, &info))
+        return;
+    detour_on_signal(thread, &info);
+}
+
+static void on_system_call(struct thread *thread)
+{
+    if (thread->errand == ERRAND_LEAVE_STUB) {
+        detour_on_system_call(thread);
+    } else {
+        waits_on_system_call(thread);
+        faults_on_system_call(thread);
+    }
+    thread_resume(thread, 0);
+}
+
+static void on_stop(struct thread *thread, struct event event)
+{
+    if (event.kind == EVENT_PAUSE)
+        thread->is_group_stopped = event.signal != 0;
+    if (thread->errand == ERRAND_SYSTEM_CALL || thread->errand == ERRAND_PAUSE) {
+        injection_on_stop(thread, event);
+        return;
+    }
+    slots_release_if_left(thread);
+    switch (event.kind) {
+    case EVENT_PAUSE:
+        on_pause(thread);
+        break;
+    case EVENT_SIGNAL:
+        on_signal(thread);
+        break;
+    case EVENT_SYSTEM_CALL:
+        on_system_call(thread);
+        break;
+    case EVENT_SPAWN:
+        lifecycle_on_spawn(thread);
+        break;
+    default:
+        thread->is_in_vfork = false;
+        thread->wants_pause = true;
+        thread_resume(thread, 0);
+    }
+}
+
+static void handle(struct session *session, struct event event)
+{
+    struct thread *thread = map_get(&session->threads, event.tid);
+    if (event.kind == EVENT_GONE || event.kind == EVENT_EXITING)
+        lifecycle_on_end(session, event);
+    else if (event.kind == EVENT_EXEC)
+        lifecycle_on_exec(session, event.tid);
+    else if (!thread)
+        lifecycle_on_stray(session, event.tid);
+    else if (context_load(event.tid, &thread->context))
+        on_stop(thread, event);
+}
+
+// The kernel reports its first ready tracee each time, so a few threads on a hot breakpoint could
+// keep the rest stopped for ever. Every few events, each thread in turn is asked first.
+static pid_t whose_turn(const struct session *session)
+{
+    enum { EVENTS_PER_TURN = 4 };
+    const struct map *threads = &session->threads;
+    if (threads->count < 2 || session->events_handled % EVENTS_PER_TURN)
+        return 0;
+    size_t at = session->events_handled / EVENTS_PER_TURN;
+    while (!threads->entries[at % threads->capacity].value)
+        at++;
+    return (pid_t)threads->entries[at % threads->capacity].key;
+}
+
+bool events_handle_next(struct session *session)
+{
+    struct event event;
+    const pid_t favoured = whose_turn(session);
+    if (!(favoured && tracee_next_event(favoured, &event)) && !tracee_next_event(0, &event))
+        return false;
+    session->events_handled++;
+    handle(session, event);
+    return true;
+}
+
+bool events_wait(struct session *session, uint64_t deadline, int stop)
+{
+    enum { CHILDREN, DOORBELL, STOP };
+    struct pollfd watched[] = {
+        [CHILDREN] = {session->child_signals, POLLIN, 0},
+        [DOORBELL] = {doorbell_descriptor(session->doorbell), POLLIN, 0},
+        [STOP] = {stop, POLLIN, 0},
+    };
+    const uint64_t now = clock_now();
+    const struct timespec timeout = clock_timespec(deadline > now ? deadline - now : 0);
+    ppoll(watched, COUNT_OF(watched), &timeout, NULL);
+    struct signalfd_siginfo ignored;
+    if (watched[CHILDREN].revents && read(session->child_signals, &ignored, sizeof ignored) < 0)
+        return false;
+    if (watched[DOORBELL].revents) {
+        doorbell_acknowledge(session->doorbell);
+        vector_each(process, &session->processes)
+            requests_serve(*process);
+    }
+    return watched[STOP].revents != 0;
+}
+
+bool events_handle_one(struct session *session, uint64_t deadline)
+{
+    while (!events_handle_next(session)) {
+        if (clock_now() >= deadline)
+            return false;
+        events_wait(session, deadline, -1);
+    }
+    return true;
+}
+
+void events_handle_for(struct session *session, uint64_t nanoseconds)
+{
+    const uint64_t deadline = clock_now() + nanoseconds;
+    while (events_handle_one(session, deadline) && clock_now() < deadline)
+        continue;
+}

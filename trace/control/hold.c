@@ -1,0 +1,177 @@
+#include "trace/control/hold.h"
+
+#include "base/clock.h"
+#include "trace/control/events.h"
+#include "trace/control/process.h"
+#include "trace/control/requests.h"
+#include "trace/control/waits.h"
+#include "trace/kernel/access.h"
+#include "trace/kernel/tracee.h"
+
+#include <errno.h>
+
+// A thread in uninterruptible sleep may be waiting for one that is held, so the others are kept
+// stopped only so long, and then run for a while before the next try.
+#define PATIENCE (200 * MILLISECOND)
+#define RESPITE (300 * MILLISECOND)
+enum { ATTEMPTS = 20 };
+
+void hold_begin(struct process *process)
+{
+    if (process->is_holding || !process->is_attached)
+        return;
+    process->is_holding = true;
+    vector_each(thread, &process->threads)
+        if ((*thread)->state == THREAD_RUNNING && (*thread)->errand == ERRAND_NONE)
+            tracee_interrupt((*thread)->tid);
+}
+
+static bool is_moving(const struct thread *thread)
+{
+    return thread->state == THREAD_RUNNING && !thread->is_in_vfork;
+}
+
+bool hold_is_still(const struct process *process)
+{
+    vector_each(thread, &process->threads)
+        if (is_moving(*thread) && (*thread)->errand == ERRAND_NONE)
+            return false;
+    return true;
+}
+
+static size_t count_moving(const struct process *process, const struct thread **one)
+{
+    size_t count = 0;
+    *one = NULL;
+    vector_each(thread, &process->threads) {
+        if (is_moving(*thread)) {
+            *one = *thread;
+            count++;
+        }
+    }
+    return count;
+}
+
+// Returns a thread that is still moving when no other has stopped for a while, or NULL.
+static const struct thread *wait_until_held(struct process *process)
+{
+    const struct thread *straggler;
+    uint64_t deadline = 0;
+    size_t fewest = SIZE_MAX;
+    for (size_t moving; (moving = count_moving(process, &straggler));) {
+        if (moving < fewest)
+            deadline = clock_now() + PATIENCE;
+        fewest = min_u64(fewest, moving);
+        requests_serve_if_still(process);
+        if (!events_handle_one(process->session, deadline) || clock_now() > deadline + PATIENCE)
+            break;
+    }
+    count_moving(process, &straggler);
+    return straggler;
+}
+
+bool hold_process(struct process *process, struct error *error)
+{
+    for (int attempt = 1;; attempt++) {
+        hold_begin(process);
+        const struct thread *straggler = wait_until_held(process);
+        if (process->is_gone)
+            return error_set(error, "process %d has exited", process->pid);
+        if (!straggler)
+            return true;
+        if (process->is_awaited)
+            session_notify(process->session,
+                           "thread %d is slow to stop, so new probes may miss their first hits",
+                           straggler->tid);
+        hold_release(process);
+        if (attempt == ATTEMPTS)
+            return error_set(error,
+                             "thread %d of process %d does not stop; it is probably waiting for a "
+                             "disk or a network file system, so try again later",
+                             straggler->tid, process->pid);
+        events_handle_for(process->session, RESPITE);
+    }
+}
+
+void hold_release(struct process *process)
+{
+    process->is_holding = process->is_awaited = false;
+    vector_each(thread, &process->threads)
+        if ((*thread)->state == THREAD_HELD)
+            thread_release(*thread);
+    requests_serve(process);
+}
+
+// Zombies and threads that have just exited refuse too, as do those that came already traced.
+static bool may_be_skipped(pid_t tid)
+{
+    struct proc_status status;
+    return tracee_is_ours(tid) || !procfs_status(tid, &status) || status.state == 'Z' ||
+           status.state == 'X';
+}
+
+static bool seize_new_threads(struct process *process, size_t *seized, struct error *error)
+{
+    SCOPED_VECTOR pid_vector tids = {0};
+    procfs_threads(process->pid, &tids);
+    *seized = 0;
+    vector_each(tid, &tids) {
+        if (map_get(&process->session->threads, *tid))
+            continue;
+        if (tracee_seize(*tid)) {
+            thread_create(process, *tid);
+            ++*seized;
+            if (process->is_holding)
+                tracee_interrupt(*tid);
+            continue;
+        }
+        const int cause = errno;
+        if (!may_be_skipped(*tid))
+            return access_explain(process->pid, cause, error);
+    }
+    return process->is_attached || access_explain(process->pid, ESRCH, error);
+}
+
+// A thread that was being created as its parent was seized comes untraced, so the list is read
+// until it has nothing new while everything in it is stopped.
+bool hold_attach(struct process *process, struct error *error)
+{
+    for (;;) {
+        size_t seized;
+        if (!seize_new_threads(process, &seized, error))
+            return false;
+        if (!seized && process->is_holding)
+            return true;
+        if (!hold_process(process, error))
+            return false;
+    }
+}
+
+static void detach_held_threads(struct process *process, struct range arena)
+{
+    vector_each(each, &process->threads) {
+        struct thread *thread = *each;
+        if (thread->state != THREAD_HELD)
+            continue;
+        if (range_contains(arena, context_block(&thread->context))) {
+            context_set_block(&thread->context, 0);
+            thread_store(thread);
+        }
+        waits_before_detach(thread);
+        tracee_detach(thread->tid);
+        thread_forget(thread);
+    }
+}
+
+void hold_detach(struct process *process)
+{
+    // A vfork parent stops only once its child, which is detached first, has moved on.
+    const uint64_t deadline = clock_now() + SECOND;
+    process->is_leaving = true;
+    hold_begin(process);
+    do
+        detach_held_threads(process, process->foothold.arena);
+    while (process->is_attached && !process->is_gone && clock_now() < deadline &&
+           events_handle_one(process->session, deadline));
+    process_forget(process);
+}

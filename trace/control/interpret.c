@@ -1,0 +1,82 @@
+#include "trace/control/interpret.h"
+
+#include "trace/control/process.h"
+#include "trace/control/requests.h"
+#include "trace/kernel/memory.h"
+#include "trace/patching/foothold.h"
+
+struct subject {
+    struct process *process;
+    pid_t tid;
+};
+
+static size_t read_memory(void *subject, uint64_t address, void *buffer, size_t size)
+{
+    return target_load(((const struct subject *)subject)->tid, address, buffer, size);
+}
+
+static bool write_memory(void *subject, uint64_t address, const void *bytes, size_t size)
+{
+    return target_store(((const struct subject *)subject)->tid, address, bytes, size);
+}
+
+static void raise_signal(void *subject, int signal)
+{
+    kill(((const struct subject *)subject)->process->pid, signal);
+}
+
+static uint64_t cpu_time(void *subject)
+{
+    SCOPED_TEXT struct text text = {0};
+    procfs_read(((const struct subject *)subject)->tid, "schedstat", &text);
+    return strtoull(text_string(&text), NULL, 10);
+}
+
+static uint32_t last_cpu(void *subject)
+{
+    enum { PROCESSOR_FIELD = 39 };
+    return procfs_stat_field(((const struct subject *)subject)->tid, PROCESSOR_FIELD);
+}
+
+static enum route find_route(void *subject, uint64_t destination)
+{
+    return requests_route(((const struct subject *)subject)->process, destination);
+}
+
+static struct target_access access_to(struct subject *subject)
+{
+    return (struct target_access){
+        .memory = {read_memory, subject},
+        .write = write_memory,
+        .raise = raise_signal,
+        .cpu_time = cpu_time,
+        .cpu = last_cpu,
+        .route = find_route,
+        .context = subject,
+    };
+}
+
+void interpret_hook(struct thread *thread, const struct hook *hook)
+{
+    if (hook->kind == HOOK_LOADER) {
+        requests_look_at_loader(thread->process);
+        return;
+    }
+    struct subject subject = {thread->process, thread->tid};
+    const struct target_access access = access_to(&subject);
+    struct registers registers = thread->context.cpu;
+    registers.pc = hook->address;
+    foothold_give_block(thread);
+    if (thread->block)
+        engine_run_hook(thread->block, hook, &registers, &access);
+}
+
+void interpret_probe(struct session *session, const struct probe *probe)
+{
+    struct subject subject = {NULL, 0};
+    vector_each(process, &session->processes)
+        if (!subject.process && !(*process)->is_gone)
+            subject = (struct subject){*process, process_proc_id(*process)};
+    const struct target_access access = access_to(&subject);
+    engine_fire(session->settings.engine, probe, subject.process ? &access : NULL);
+}

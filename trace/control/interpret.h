@@ -1,0 +1,9 @@
+// Runs hooks and sonde's own probes in the interpreter, against a live process.
+#pragma once
+
+#include "trace/state.h"
+
+// For a thread that is stopped with the registers that the hook should see.
+void interpret_hook(struct thread *thread, const struct hook *hook);
+// BEGIN, END or a tick. Pointers are read in the first target.
+void interpret_probe(struct session *session, const struct probe *probe);

@@ -1,0 +1,11 @@
+// Threads and processes that start, exec and end.
+#pragma once
+
+#include "trace/kernel/tracee.h"
+#include "trace/state.h"
+
+void lifecycle_on_spawn(struct thread *parent);
+// A new tracee can stop before its parent has reported it.
+void lifecycle_on_stray(struct session *session, pid_t tid);
+void lifecycle_on_exec(struct session *session, pid_t pid);
+void lifecycle_on_end(struct session *session, struct event event);

@@ -1,0 +1,190 @@
+#include "trace/control/process.h"
+
+#include "trace/kernel/memory.h"
+#include "trace/kernel/tracee.h"
+#include "trace/ledger.h"
+#include "trace/patching/foothold.h"
+#include "trace/patching/images.h"
+#include "trace/patching/slots.h"
+
+#include <unistd.h>
+
+struct process *process_create(struct session *session, pid_t pid, pid_t tid)
+{
+    const int memory = target_memory_open(tid);
+    if (memory < 0)
+        return NULL;
+    struct process *process = memory_zeroed(sizeof *process);
+    process->session = session;
+    process->pid = pid;
+    process->memory = memory;
+    process->phase = PHASE_RUNNING;
+    vector_push(&session->processes, process);
+    return process;
+}
+
+bool process_reopen_after_exec(struct process *process)
+{
+    // Only an address space that is gone reads as empty; a bad address is an error.
+    uint8_t byte;
+    if (pread(process->memory, &byte, sizeof byte, 0) != 0)
+        return true;
+    vector_each(image, &process->images)
+        image_destroy(*image);
+    process->images.count = process->injection_pad = 0;
+    release_fd(&process->memory);
+    process->memory = target_memory_open(process_proc_id(process));
+    return process->memory >= 0;
+}
+
+static void thread_destroy(struct thread *thread)
+{
+    vector_deinit(&thread->faults);
+    free(thread);
+}
+
+static void process_destroy(struct process *process)
+{
+    ledger_release(process);
+    slots_deinit(process);
+    foothold_deinit(&process->foothold);
+    if (process->engine)
+        engine_remove_process(process->engine);
+    vector_each(image, &process->images)
+        image_destroy(*image);
+    vector_deinit(&process->images);
+    vector_deinit(&process->threads);
+    vector_deinit(&process->passing_routes);
+    map_deinit(&process->unusable_files);
+    map_deinit(&process->routes);
+    text_deinit(&process->journal);
+    release_fd(&process->memory);
+    free(process);
+}
+
+void process_forget(struct process *process)
+{
+    vector_each(thread, &process->threads)
+        thread_forget(*thread);
+    process->is_gone = process->session->needs_sweep = true;
+}
+
+static void sweep_threads(struct process *process)
+{
+    for (size_t i = process->threads.count; i-- > 0;) {
+        if (process->threads.items[i]->state == THREAD_GONE) {
+            thread_destroy(process->threads.items[i]);
+            vector_remove(&process->threads, i);
+        }
+    }
+}
+
+void processes_sweep(struct session *session)
+{
+    size_t kept = 0;
+    if (!session->needs_sweep)
+        return;
+    session->needs_sweep = false;
+    vector_each(process, &session->processes) {
+        sweep_threads(*process);
+        if ((*process)->is_gone)
+            process_destroy(*process);
+        else
+            session->processes.items[kept++] = *process;
+    }
+    session->processes.count = kept;
+}
+
+struct process *process_find(const struct session *session, pid_t pid)
+{
+    vector_each(process, &session->processes)
+        if ((*process)->pid == pid && !(*process)->is_gone)
+            return *process;
+    return NULL;
+}
+
+pid_t process_proc_id(const struct process *process)
+{
+    vector_each(thread, &process->threads)
+        if ((*thread)->state != THREAD_GONE)
+            return (*thread)->tid;
+    return procfs_live_thread(process->pid);
+}
+
+static size_t read_process(void *process, uint64_t address, void *buffer, size_t size)
+{
+    return target_read(((const struct process *)process)->memory, address, buffer, size);
+}
+
+struct memory_reader process_reader(struct process *process)
+{
+    return (struct memory_reader){read_process, process};
+}
+
+struct thread *thread_create(struct process *process, pid_t tid)
+{
+    struct thread *thread = memory_zeroed(sizeof *thread);
+    thread->process = process;
+    thread->tid = tid;
+    vector_push(&process->threads, thread);
+    map_put(&process->session->threads, tid, thread);
+    process->is_attached = true;
+    return thread;
+}
+
+void thread_forget(struct thread *thread)
+{
+    struct process *process = thread->process;
+    if (thread->state == THREAD_GONE)
+        return;
+    thread->state = THREAD_GONE;
+    process->session->needs_sweep = true;
+    map_remove(&process->session->threads, thread->tid);
+    slots_release(thread);
+    if (thread->block)
+        engine_remove_thread(thread->block);
+    thread->block = NULL;
+
+    bool has_guest = false;
+    vector_each(other, &process->threads) {
+        if ((*other)->state != THREAD_GONE && !(*other)->is_guest)
+            return;
+        has_guest |= (*other)->state != THREAD_GONE;
+    }
+    // Guests keep the patched memory alive, and so have to be restored.
+    process->is_gone = !has_guest;
+    process->is_leaving = true;
+}
+
+void thread_resume(struct thread *thread, int signal)
+{
+    // Any stop uses up an earlier interrupt.
+    if (thread->errand == ERRAND_NONE &&
+        (thread->process->is_holding || thread->is_group_stopped || thread->wants_pause))
+        tracee_interrupt(thread->tid);
+    const bool watch_calls = thread->errand == ERRAND_LEAVE_STUB || thread->wait.deadline ||
+                             thread->faults.count || thread->returning_to;
+    thread->state = THREAD_RUNNING;
+    tracee_continue(thread->tid, signal, watch_calls);
+}
+
+void thread_hold(struct thread *thread)
+{
+    tracee_consume_stop(thread->tid);
+    thread->state = THREAD_HELD;
+}
+
+void thread_release(struct thread *thread)
+{
+    if (thread->is_group_stopped) {
+        thread->state = THREAD_RUNNING;
+        tracee_listen(thread->tid);
+    } else {
+        thread_resume(thread, 0);
+    }
+}
+
+void thread_store(struct thread *thread)
+{
+    context_store(thread->tid, &thread->context);
+}

@@ -1,0 +1,30 @@
+// The records of traced processes and threads, and letting a stopped thread go on.
+#pragma once
+
+#include "trace/state.h"
+
+// Only opens the process's memory, through one of its live threads. Fails with errno set.
+struct process *process_create(struct session *session, pid_t pid, pid_t tid);
+// If the process called exec before it was seized, forgets its images and opens its new memory.
+bool process_reopen_after_exec(struct process *process);
+// Marks it and its threads as gone, without touching them.
+void process_forget(struct process *process);
+// Frees whatever is marked as gone.
+void processes_sweep(struct session *session);
+struct process *process_find(const struct session *session, pid_t pid);
+
+// An id under which /proc shows this address space.
+pid_t process_proc_id(const struct process *process);
+struct memory_reader process_reader(struct process *process);
+
+struct thread *thread_create(struct process *process, pid_t tid);
+// Its process is gone with its last thread.
+void thread_forget(struct thread *thread);
+
+// Resumes a stopped thread. If it has to stop again, it does so before its next instruction.
+void thread_resume(struct thread *thread, int signal);
+// For a thread at an EVENT_PAUSE: leaves it there, or lets it do what it would without sonde.
+void thread_hold(struct thread *thread);
+void thread_release(struct thread *thread);
+
+void thread_store(struct thread *thread);

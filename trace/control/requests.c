@@ -1,0 +1,80 @@
+#include "trace/control/requests.h"
+
+#include "trace/control/hold.h"
+#include "trace/patching/enable.h"
+#include "trace/patching/images.h"
+#include "trace/patching/plan.h"
+#include "trace/patching/routes.h"
+
+static void hold_for_changes(struct process *process)
+{
+    if (plan_is_pending(process)) {
+        process->is_awaited = true;
+        hold_begin(process);
+    }
+}
+
+void requests_look_at_loader(struct process *process)
+{
+    if (process->is_leaving || !images_are_consistent(process))
+        return;
+    const bool was_loading = process->phase == PHASE_LOADING;
+    process->phase = PHASE_RUNNING;
+    images_scan(process);
+    // At the start, the session matches, so that it can fail for a description.
+    if (process->session->is_armed)
+        enable_in_new_images(process);
+    if (was_loading) {
+        process->is_awaited = true;
+        hold_begin(process);
+    }
+    hold_for_changes(process);
+}
+
+enum route requests_route(struct process *process, uint64_t destination)
+{
+    if (process->is_leaving)
+        return ROUTE_LOST;
+    // Planning may find that the destination's exits cannot be armed after all.
+    routes_resolve(process, destination);
+    plan_process(process);
+    hold_for_changes(process);
+    return routes_resolve(process, destination);
+}
+
+static void serve(struct thread *thread, struct request request)
+{
+    struct process *process = thread->process;
+    enum route route = ROUTE_UNKNOWN;
+    if (request.kind == REQUEST_LOADER)
+        requests_look_at_loader(process);
+    else
+        route = requests_route(process, request.destination);
+    // A route through an unbound PLT entry is good for one thread, which no other may overtake.
+    if (route != ROUTE_UNKNOWN && !routes_is_settled(process, request.destination))
+        hold_begin(process);
+    if (process->is_holding && !hold_is_still(process))
+        return;
+    if (route != ROUTE_UNKNOWN)
+        routes_publish(process, request.destination, route);
+    engine_thread_answer(thread->block);
+}
+
+void requests_serve(struct process *process)
+{
+    if (process->is_gone || !process->foothold.native)
+        return;
+    vector_each(thread, &process->threads) {
+        if ((*thread)->state != THREAD_RUNNING || !(*thread)->block)
+            continue;
+        const struct request request = engine_thread_request((*thread)->block);
+        if (request.kind != REQUEST_NONE)
+            serve(*thread, request);
+    }
+}
+
+void requests_serve_if_still(struct process *process)
+{
+    if (process->foothold.native && hold_is_still(process))
+        requests_serve(process);
+}

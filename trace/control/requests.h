@@ -1,0 +1,14 @@
+// What a hook asks of sonde: a look at the list of libraries, or the way to a new tail-call
+// destination. If the answer takes new patches, the process is put on hold first, so that the
+// thread gets no further than the end of its window until they are in.
+#pragma once
+
+#include "trace/state.h"
+
+// Answers the threads that wait in probe code, as far as that is safe yet.
+void requests_serve(struct process *process);
+void requests_serve_if_still(struct process *process);
+
+// For the interpreter.
+void requests_look_at_loader(struct process *process);
+enum route requests_route(struct process *process, uint64_t destination);

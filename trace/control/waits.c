@@ -1,0 +1,188 @@
+#include "trace/control/waits.h"
+
+#include "base/clock.h"
+#include "trace/control/process.h"
+#include "trace/kernel/memory.h"
+#include "trace/kernel/tracee.h"
+#include "trace/patching/images.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+enum timeout_kind {
+    TIMEOUT_NONE,
+    TIMEOUT_MILLISECONDS, // the argument is an int
+    TIMEOUT_TIMESPEC,     // the argument points to one
+    TIMEOUT_RECEIVE,      // the argument is a socket, which has it as an option
+    TIMEOUT_SEND,
+};
+
+enum { SYSTEM_CALL_EPOLL_PWAIT2 = 441 }; // older headers lack it
+
+// The calls of signal(7)'s list, and their newer kin. None has had an effect when it gives EINTR.
+static const struct interruptible {
+    long number;
+    enum timeout_kind timeout;
+    uint8_t argument;
+    int timed_out; // its result
+} calls[] = {
+    {SYS_epoll_wait, TIMEOUT_MILLISECONDS, 3, 0},
+    {SYS_epoll_pwait, TIMEOUT_MILLISECONDS, 3, 0},
+    {SYSTEM_CALL_EPOLL_PWAIT2, TIMEOUT_TIMESPEC, 3, 0},
+    {SYS_semop, TIMEOUT_NONE, 0, 0},
+    {SYS_semtimedop, TIMEOUT_TIMESPEC, 3, -EAGAIN},
+    {SYS_rt_sigtimedwait, TIMEOUT_TIMESPEC, 2, -EAGAIN},
+    {SYS_io_getevents, TIMEOUT_TIMESPEC, 4, 0},
+    {SYS_io_uring_enter, TIMEOUT_NONE, 0, 0},
+    {SYS_read, TIMEOUT_RECEIVE, 0, -EAGAIN},
+    {SYS_readv, TIMEOUT_RECEIVE, 0, -EAGAIN},
+    {SYS_recvfrom, TIMEOUT_RECEIVE, 0, -EAGAIN},
+    {SYS_recvmsg, TIMEOUT_RECEIVE, 0, -EAGAIN},
+    {SYS_recvmmsg, TIMEOUT_RECEIVE, 0, -EAGAIN},
+    {SYS_accept, TIMEOUT_RECEIVE, 0, -EAGAIN},
+    {SYS_accept4, TIMEOUT_RECEIVE, 0, -EAGAIN},
+    {SYS_write, TIMEOUT_SEND, 0, -EAGAIN},
+    {SYS_writev, TIMEOUT_SEND, 0, -EAGAIN},
+    {SYS_sendto, TIMEOUT_SEND, 0, -EAGAIN},
+    {SYS_sendmsg, TIMEOUT_SEND, 0, -EAGAIN},
+    {SYS_sendmmsg, TIMEOUT_SEND, 0, -EAGAIN},
+    {SYS_sendfile, TIMEOUT_SEND, 0, -EAGAIN},
+    {SYS_connect, TIMEOUT_SEND, 0, -EINPROGRESS},
+};
+
+static const struct interruptible *find_call(long number)
+{
+    for (size_t i = 0; i < COUNT_OF(calls); i++)
+        if (calls[i].number == number)
+            return &calls[i];
+    return NULL;
+}
+
+static uint64_t nanoseconds(int64_t seconds, uint64_t more)
+{
+    enum { TOO_FAR_TO_MATTER = 1 << 30 };
+    return seconds >= 0 && seconds < TOO_FAR_TO_MATTER ? seconds * SECOND + more : NEVER;
+}
+
+static uint64_t socket_timeout(pid_t pid, int descriptor, int option)
+{
+    SCOPED_FD int process = (int)syscall(SYS_pidfd_open, pid, 0);
+    SCOPED_FD int copy = (int)syscall(SYS_pidfd_getfd, process, descriptor, 0);
+    struct timeval timeout;
+    socklen_t size = sizeof timeout;
+    if (getsockopt(copy, SOL_SOCKET, option, &timeout, &size) || !timerisset(&timeout))
+        return NEVER;
+    return nanoseconds(timeout.tv_sec, timeout.tv_usec * MICROSECOND);
+}
+
+static uint64_t timeout_of(const struct thread *thread, const struct interruptible *call)
+{
+    const uint64_t argument = context_argument(&thread->context, call->argument);
+    struct timespec span;
+    switch (call->timeout) {
+    case TIMEOUT_MILLISECONDS:
+        return (int)argument < 0 ? NEVER : (uint32_t)argument * MILLISECOND;
+    case TIMEOUT_TIMESPEC:
+        if (target_read(thread->process->memory, argument, &span, sizeof span) != sizeof span)
+            return NEVER;
+        return nanoseconds(span.tv_sec, span.tv_nsec);
+    case TIMEOUT_RECEIVE:
+        return socket_timeout(thread->process->pid, (int)argument, SO_RCVTIMEO);
+    case TIMEOUT_SEND:
+        return socket_timeout(thread->process->pid, (int)argument, SO_SNDTIMEO);
+    default:
+        return NEVER;
+    }
+}
+
+static void start_watching(struct thread *thread, const struct interruptible *call)
+{
+    struct session *session = thread->process->session;
+    const uint64_t timeout = timeout_of(thread, call);
+    if (timeout == NEVER)
+        return;
+    thread->wait.deadline = clock_now() + timeout - min_u64(timeout, thread->wait.already_slept);
+    thread->wait.pc = thread->context.cpu.pc;
+    session->next_wait_deadline = min_u64(session->next_wait_deadline, thread->wait.deadline);
+}
+
+void waits_on_interruption(struct thread *thread)
+{
+    struct context *context = &thread->context;
+    const struct interruptible *call = find_call(context->system_call);
+    const int64_t result = context_result(context);
+    // A stop that the user asked for gives EINTR without sonde too.
+    if (call && !thread->is_group_stopped &&
+        (result == -EINTR || (result == -ERESTARTNOHAND && thread->wait.deadline))) {
+        if (!thread->wait.deadline)
+            start_watching(thread, call);
+        const bool timed_out = thread->wait.deadline && clock_now() >= thread->wait.deadline;
+        context_set_result(context, timed_out ? call->timed_out : -ERESTARTNOHAND);
+        thread_store(thread);
+        if (timed_out)
+            thread->wait.deadline = 0;
+    }
+    thread->wait.already_slept = 0;
+}
+
+void waits_on_system_call(struct thread *thread)
+{
+    const struct context *context = &thread->context;
+    if (!thread->wait.deadline)
+        return;
+    const bool is_same_call = context->cpu.pc == thread->wait.pc && find_call(context->system_call);
+    if (is_same_call && context_result(context) == -EINTR)
+        thread->wants_pause = true; // the result can only be changed on the way through a pause
+    else if (!is_same_call || !context_is_entering_call(context))
+        thread->wait.deadline = 0;
+}
+
+uint64_t waits_expire(struct session *session)
+{
+    const uint64_t now = clock_now();
+    if (now < session->next_wait_deadline)
+        return session->next_wait_deadline;
+    session->next_wait_deadline = NEVER;
+    map_each(entry, &session->threads) {
+        struct thread *thread = entry->value;
+        if (!thread->wait.deadline || thread->is_group_stopped)
+            continue;
+        // It is asked again shortly, in case this finds it just outside the call.
+        const bool is_due = thread->wait.deadline <= now;
+        if (is_due)
+            tracee_interrupt(thread->tid);
+        session->next_wait_deadline = min_u64(session->next_wait_deadline,
+                                              is_due ? now + MILLISECOND : thread->wait.deadline);
+    }
+    return session->next_wait_deadline;
+}
+
+// The kernel keeps a call's arguments, and inline assembly may count on that. A library's wrapper
+// has no further use for them.
+static bool is_in_wrapper(const struct thread *thread)
+{
+    const struct image *image = images_at(thread->process, thread->context.cpu.pc);
+    if (!image)
+        return false;
+    const struct function *function =
+        module_function_at(image->module, thread->context.cpu.pc - image->bias);
+    const char *name = function && function->name ? function->name : "";
+    return image_is_libc(image) || (function && function->is_go) ||
+           string_starts_with(name + strspn(name, "_"), "epoll_");
+}
+
+// Nobody will be there to end the call, so it is given only the time that it has left.
+void waits_before_detach(struct thread *thread)
+{
+    const struct interruptible *call = find_call(thread->context.system_call);
+    if (!thread->wait.deadline || !call || call->timeout != TIMEOUT_MILLISECONDS ||
+        context_result(&thread->context) != -ERESTARTNOHAND || !is_in_wrapper(thread))
+        return;
+    const uint64_t left = thread->wait.deadline - min_u64(thread->wait.deadline, clock_now());
+    context_set_argument(&thread->context, call->argument, (left + MILLISECOND - 1) / MILLISECOND);
+    thread_store(thread);
+}

@@ -1,0 +1,168 @@
+#include "trace/kernel/access.h"
+
+#include "trace/kernel/procfs.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <pwd.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+// The kernel cuts a process's name at 15 bytes, so the command's own is compared too.
+static bool is_called(pid_t pid, const char *name)
+{
+    struct proc_status status;
+    if (!procfs_status(pid, &status) || status.is_kernel_thread || !procfs_live_thread(pid))
+        return false;
+    SCOPED_TEXT struct text command = {0};
+    procfs_read(pid, "cmdline", &command);
+    const char *path = text_string(&command), *slash = strrchr(path, '/');
+    return strcmp(status.name, name) == 0 || strcmp(slash ? slash + 1 : path, name) == 0;
+}
+
+static bool find_by_name(const char *name, pid_t *pid, struct error *error)
+{
+    SCOPED_VECTOR pid_vector pids = {0};
+    SCOPED_TEXT struct text found = {0};
+    size_t count = 0;
+    procfs_processes(&pids);
+    vector_each(candidate, &pids) {
+        if (*candidate == getpid() || !is_called(*candidate, name))
+            continue;
+        text_printf(&found, "%s%d", count++ ? ", " : "", *candidate);
+        *pid = *candidate;
+    }
+    if (count == 0)
+        return error_set(error, "no such process: none is named '%s'; give -p a process id", name);
+    if (count > 1)
+        return error_set(error, "%zu processes are named '%s'; give -p one of their ids: %s", count,
+                         name, text_string(&found));
+    return true;
+}
+
+static bool no_such_process(const char *id, struct error *error)
+{
+    return error_set(error, "cannot attach to process %s: no such process; check the id with ps",
+                     id);
+}
+
+bool access_find_process(const char *id_or_name, pid_t *pid, struct error *error)
+{
+    if (!*id_or_name || id_or_name[strspn(id_or_name, "0123456789")])
+        return find_by_name(id_or_name, pid, error);
+    const unsigned long id = strtoul(id_or_name, NULL, 10);
+    struct proc_status status;
+    if (id > INT_MAX || !procfs_status((pid_t)id, &status))
+        return no_such_process(id_or_name, error);
+    *pid = status.process;
+    return true;
+}
+
+static bool is_32_bit(pid_t tid)
+{
+    SCOPED_FD int fd = open(procfs_path(tid, "exe").text, O_RDONLY | O_CLOEXEC);
+    unsigned char identity[EI_NIDENT];
+    return fd >= 0 && read(fd, identity, sizeof identity) == sizeof identity &&
+           identity[EI_CLASS] == ELFCLASS32;
+}
+
+// The user knows a sonde by its front, which is the tracer's parent.
+static bool already_traced(pid_t tracer, struct error *error)
+{
+    struct proc_status status, parent;
+    procfs_status(tracer, &status);
+    if (strcmp(status.name, "sonde") == 0 && procfs_status(status.parent, &parent) &&
+        strcmp(parent.name, "sonde") == 0)
+        return error_set(error,
+                         "it is already traced by pid %d, for the sonde with pid %d; end that "
+                         "sonde first",
+                         tracer, status.parent);
+    return error_set(error, "it is already traced by pid %d (%s); detach that tracer first", tracer,
+                     status.name);
+}
+
+static bool check(pid_t pid, struct error *error)
+{
+    struct proc_status status;
+    if (!procfs_status(pid, &status))
+        return error_set(error, "no such process; it has just exited");
+    const pid_t tid = procfs_live_thread(pid);
+    if (!tid || !procfs_status(tid, &status))
+        return error_set(error, "it has exited, and is a zombie until its parent waits for it");
+    if (status.is_kernel_thread)
+        return error_set(error, "it is a kernel thread; sonde traces only user processes");
+    if (pid == getpid())
+        return error_set(error, "sonde cannot trace itself");
+    if (status.tracer && status.tracer != getpid())
+        return already_traced(status.tracer, error);
+    if (is_32_bit(tid))
+        return error_set(error, "it is a 32-bit process; sonde traces only 64-bit ones");
+    if (status.has_shadow_stack)
+        return error_set(error, "it uses a hardware shadow stack, which probes would violate; "
+                                "run it without that feature");
+    return true;
+}
+
+static bool failed(pid_t pid, struct error *error)
+{
+    return error_prefix(error, "cannot attach to process %d: ", pid);
+}
+
+bool access_check(pid_t pid, struct error *error)
+{
+    return check(pid, error) || failed(pid, error);
+}
+
+static long yama_scope(void)
+{
+    SCOPED_TEXT struct text text = {0};
+    text_read_file(&text, "/proc/sys/kernel/yama/ptrace_scope", 16);
+    return strtol(text_string(&text), NULL, 10);
+}
+
+static void explain_owner(uid_t owner, struct error *error)
+{
+    const struct passwd *user = getpwuid(owner);
+    error_set(error, "it belongs to another user (%s%suid %u); run sonde as that user or as root",
+              user ? user->pw_name : "", user ? ", " : "", owner);
+}
+
+static void explain_refusal(pid_t pid, struct error *error)
+{
+    struct proc_status status;
+    struct stat entry = {0};
+    procfs_status(pid, &status);
+    stat(procfs_path(pid, "mem").text, &entry);
+    const uid_t self = geteuid();
+    const long scope = yama_scope();
+    if (scope >= 3)
+        error_set(error, "Yama forbids all tracing until the next boot "
+                         "(kernel.yama.ptrace_scope is 3)");
+    else if (self != 0 && (status.uid != self || status.effective_uid != self))
+        explain_owner(status.uid != self ? status.uid : status.effective_uid, error);
+    else if (self != 0 && entry.st_uid != self)
+        error_set(error, "it is not dumpable, having changed its user or asked not to be traced; "
+                         "run sonde as root");
+    else if (self != 0 && scope > 0)
+        error_set(error,
+                  "Yama restricts tracing (kernel.yama.ptrace_scope is %ld); run sonde as root, "
+                  "%sor run `sudo sysctl kernel.yama.ptrace_scope=0`",
+                  scope, scope == 1 ? "start the program with `sonde ... -- COMMAND`, " : "");
+    else
+        error_set(error, "permission denied; sonde needs CAP_SYS_PTRACE here (for a container, "
+                         "--cap-add SYS_PTRACE), and a security policy that allows ptrace");
+}
+
+bool access_explain(pid_t pid, int cause, struct error *error)
+{
+    if (!check(pid, error))
+        return failed(pid, error);
+    if (cause == EPERM || cause == EACCES)
+        explain_refusal(pid, error);
+    else
+        error_set(error, "%s", strerror(cause));
+    return failed(pid, error);
+}

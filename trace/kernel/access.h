@@ -1,0 +1,14 @@
+// Finding a process, and saying why one cannot be attached to.
+#pragma once
+
+#include "base/error.h"
+
+#include <sys/types.h>
+
+// Takes a process id, a thread id, or a name that exactly one process has.
+bool access_find_process(const char *id_or_name, pid_t *pid, struct error *error);
+
+// Fails for what can be seen without trying: no such process, another tracer, a 32-bit program.
+bool access_check(pid_t pid, struct error *error);
+// Explains the errno of a refused attempt. Returns false.
+bool access_explain(pid_t pid, int cause, struct error *error);

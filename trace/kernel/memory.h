@@ -1,0 +1,34 @@
+// A process's memory, through a descriptor for /proc/PID/mem. That stays tied to one address space,
+// so nothing can be written by mistake after an exec, and it can write to code.
+#pragma once
+
+#include "base/vector.h"
+
+#include <sys/types.h>
+
+enum { PAGE_BYTES = 4096 };
+
+int target_memory_open(pid_t tid);
+// Returns how many bytes it read, which is short at the first unmapped one.
+size_t target_read(int memory, uint64_t address, void *buffer, size_t size);
+bool target_read_word(int memory, uint64_t address, uint64_t *word);
+bool target_write(int memory, uint64_t address, const void *bytes, size_t size);
+
+// These two can do only what the thread itself could.
+size_t target_load(pid_t tid, uint64_t address, void *buffer, size_t size);
+bool target_store(pid_t tid, uint64_t address, const void *bytes, size_t size);
+
+// Makes many small edits at rising addresses cost one read and one write for each page.
+// Zero it and set `memory`.
+struct page_editor {
+    int memory;
+    bool failed; // some edit could not be made
+    uint64_t page;
+    size_t dirty_start, dirty_end;
+    uint8_t bytes[PAGE_BYTES];
+};
+
+bool editor_matches(struct page_editor *editor, uint64_t address, const void *bytes, size_t size);
+void editor_write(struct page_editor *editor, uint64_t address, const void *bytes, size_t size);
+// Returns whether every edit so far has been made.
+bool editor_flush(struct page_editor *editor);

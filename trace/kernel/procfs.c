@@ -1,0 +1,183 @@
+#include "trace/kernel/procfs.h"
+
+#include <dirent.h>
+#include <string.h>
+#include <sys/sysmacros.h>
+
+enum { LARGEST_FILE = 1 << 30 };
+
+struct proc_path procfs_path(pid_t tid, const char *format, ...)
+{
+    struct proc_path path;
+    const int used = snprintf(path.text, sizeof path.text, "/proc/%d/", tid);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(path.text + used, sizeof path.text - used, format, arguments);
+    va_end(arguments);
+    return path;
+}
+
+bool procfs_read(pid_t tid, const char *name, struct text *text)
+{
+    return text_read_file(text, procfs_path(tid, "%s", name).text, LARGEST_FILE);
+}
+
+// Labels start with a newline, which the kernel escapes in the one field that the target sets.
+static const char *field(const struct text *text, const char *label)
+{
+    const char *found = strstr(text_string(text), label);
+    return found ? found + strlen(label) : "";
+}
+
+static uint64_t number_field(const struct text *text, const char *label, int base)
+{
+    return strtoull(field(text, label), NULL, base);
+}
+
+bool procfs_status(pid_t tid, struct proc_status *status)
+{
+    SCOPED_TEXT struct text text = {0};
+    *status = (struct proc_status){0};
+    if (!procfs_read(tid, "status", &text) || !text.length)
+        return false;
+    const char *name = field(&text, "Name:\t"), *filters = field(&text, "\nSeccomp_filters:");
+    snprintf(status->name, sizeof status->name, "%.*s", (int)strcspn(name, "\n"), name);
+    status->state = *field(&text, "\nState:\t");
+    status->process = (pid_t)number_field(&text, "\nTgid:", 10);
+    status->parent = (pid_t)number_field(&text, "\nPPid:", 10);
+    status->tracer = (pid_t)number_field(&text, "\nTracerPid:", 10);
+    char *rest;
+    status->uid = strtoul(field(&text, "\nUid:"), &rest, 10);
+    status->effective_uid = strtoul(rest, NULL, 10);
+    status->gid = number_field(&text, "\nGid:", 10);
+    status->caught = number_field(&text, "\nSigCgt:", 16);
+    status->ignored = number_field(&text, "\nSigIgn:", 16);
+    status->mapped_bytes = number_field(&text, "\nVmSize:", 10) * 1024;
+    status->locked_bytes = number_field(&text, "\nVmLck:", 10) * 1024;
+    status->seccomp_mode = (int)number_field(&text, "\nSeccomp:", 10);
+    status->seccomp_filters = *filters ? (int)strtol(filters, NULL, 10) : -1;
+    status->is_kernel_thread = !*field(&text, "\nVmSize:") && status->state != 'Z';
+    status->has_shadow_stack =
+        string_starts_with(field(&text, "\nx86_Thread_features:\t"), "shstk");
+    return true;
+}
+
+uint64_t procfs_stat_field(pid_t tid, int field)
+{
+    SCOPED_TEXT struct text text = {0};
+    text_read_file(&text, procfs_path(tid, "task/%d/stat", tid).text, LARGEST_FILE);
+    const char *at = strrchr(text_string(&text), ')'); // the end of the second field
+    for (int i = 2; at && i < field; i++)
+        at = strchr(at + 1, ' ');
+    return at ? strtoull(at, NULL, 10) : 0;
+}
+
+uint64_t procfs_address_space_limit(pid_t tid)
+{
+    SCOPED_TEXT struct text text = {0};
+    procfs_read(tid, "limits", &text);
+    const uint64_t limit = number_field(&text, "\nMax address space", 10);
+    return limit ? limit : UINT64_MAX;
+}
+
+static bool list_numbers(const char *path, pid_vector *numbers)
+{
+    DIR *directory = opendir(path);
+    if (!directory)
+        return false;
+    for (const struct dirent *entry; (entry = readdir(directory));)
+        if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9')
+            vector_push(numbers, (pid_t)strtol(entry->d_name, NULL, 10));
+    closedir(directory);
+    return true;
+}
+
+bool procfs_threads(pid_t pid, pid_vector *tids)
+{
+    return list_numbers(procfs_path(pid, "task").text, tids);
+}
+
+void procfs_processes(pid_vector *pids)
+{
+    list_numbers("/proc", pids);
+}
+
+void procfs_descriptors(pid_t tid, pid_vector *descriptors)
+{
+    list_numbers(procfs_path(tid, "fd").text, descriptors);
+}
+
+static bool is_live(pid_t tid)
+{
+    struct proc_status status;
+    return procfs_status(tid, &status) && status.state != 'Z' && status.state != 'X';
+}
+
+pid_t procfs_live_thread(pid_t pid)
+{
+    if (is_live(pid))
+        return pid;
+    SCOPED_VECTOR pid_vector tids = {0};
+    procfs_threads(pid, &tids);
+    vector_each(tid, &tids)
+        if (is_live(*tid))
+            return *tid;
+    return 0;
+}
+
+// start-end rwxp offset major:minor inode path
+static struct mapping parse_mapping(char *at)
+{
+    struct mapping mapping;
+    mapping.range.start = strtoull(at, &at, 16);
+    mapping.range.end = strtoull(at + 1, &at, 16);
+    mapping.executable = at[3] == 'x';
+    mapping.shared = at[4] == 's';
+    mapping.offset = strtoull(at + 5, &at, 16);
+    const unsigned major = strtoul(at, &at, 16), minor = strtoul(at + 1, &at, 16);
+    mapping.device = makedev(major, minor);
+    mapping.inode = strtoull(at, &at, 10);
+    mapping.path = at + strspn(at, " ");
+    return mapping;
+}
+
+bool maps_read(pid_t tid, struct maps *maps)
+{
+    if (!procfs_read(tid, "maps", &maps->text))
+        return false;
+    char *line = maps->text.bytes;
+    for (char *end; (end = strchr(line, '\n')); line = end + 1) {
+        *end = '\0';
+        vector_push(&maps->mappings, parse_mapping(line));
+    }
+    return maps->mappings.count > 0;
+}
+
+static int compare_with_mapping(const void *address, const void *mapping)
+{
+    const uint64_t wanted = *(const uint64_t *)address;
+    const struct range range = ((const struct mapping *)mapping)->range;
+    return range_contains(range, wanted) ? 0 : compare_u64(wanted, range.start);
+}
+
+const struct mapping *maps_at(const struct maps *maps, uint64_t address)
+{
+    if (!maps->mappings.count)
+        return NULL;
+    return bsearch(&address, maps->mappings.items, maps->mappings.count, sizeof(struct mapping),
+                   compare_with_mapping);
+}
+
+const struct mapping *maps_named(const struct maps *maps, const char *path_prefix)
+{
+    vector_each(mapping, &maps->mappings)
+        if (string_starts_with(mapping->path, path_prefix))
+            return mapping;
+    return NULL;
+}
+
+void maps_deinit(struct maps *maps)
+{
+    text_deinit(&maps->text);
+    vector_deinit(&maps->mappings);
+}

@@ -1,0 +1,60 @@
+// What /proc says of a process. Any live thread's id serves as well as the process's, and serves
+// when the leader has exited and the process's own entries are empty.
+#pragma once
+
+#include "base/text.h"
+#include "base/vector.h"
+
+#include <sys/types.h>
+
+struct proc_path {
+    char text[96];
+};
+
+struct proc_path procfs_path(pid_t tid, const char *format, ...) PRINTF_LIKE(2, 3);
+bool procfs_read(pid_t tid, const char *name, struct text *text);
+
+struct proc_status {
+    char name[64], state;
+    pid_t process, parent, tracer;
+    uid_t uid, effective_uid;
+    gid_t gid;
+    uint64_t caught, ignored; // signal masks
+    uint64_t mapped_bytes, locked_bytes;
+    int seccomp_mode, seccomp_filters; // the count is -1 where the kernel does not give it
+    bool is_kernel_thread, has_shadow_stack;
+};
+
+bool procfs_status(pid_t tid, struct proc_status *status);
+// A numbered field of the stat file, counted as proc(5) does; from the fourth on.
+uint64_t procfs_stat_field(pid_t tid, int field);
+
+// In bytes; UINT64_MAX if there is none.
+uint64_t procfs_address_space_limit(pid_t tid);
+
+typedef VECTOR(pid_t) pid_vector;
+
+bool procfs_threads(pid_t pid, pid_vector *tids);
+void procfs_processes(pid_vector *pids);
+void procfs_descriptors(pid_t tid, pid_vector *descriptors);
+// A thread that is not a zombie, the leader if possible; or 0.
+pid_t procfs_live_thread(pid_t pid);
+
+struct mapping {
+    struct range range;
+    uint64_t offset, device, inode;
+    bool executable, shared;
+    const char *path; // "" if it has none
+};
+
+struct maps {
+    struct text text; // owns the paths
+    VECTOR(struct mapping) mappings;
+};
+
+#define SCOPED_MAPS SCOPED(maps_deinit)
+
+bool maps_read(pid_t tid, struct maps *maps);
+const struct mapping *maps_at(const struct maps *maps, uint64_t address);
+const struct mapping *maps_named(const struct maps *maps, const char *path_prefix);
+void maps_deinit(struct maps *maps);

@@ -1,0 +1,164 @@
+#include "trace/kernel/tracee.h"
+
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    // Without TRACESYSGOOD, a system-call stop would turn into a real SIGTRAP if sonde died.
+    OPTIONS = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK |
+              PTRACE_O_TRACEVFORK | PTRACE_O_TRACEVFORKDONE | PTRACE_O_TRACEEXEC |
+              PTRACE_O_TRACEEXIT,
+    // Children of sonde's other threads are theirs to wait for.
+    WAIT_FLAGS = WNOHANG | __WALL | __WNOTHREAD,
+    SYSTEM_CALL_STOP = SIGTRAP | 0x80,
+    GET_RSEQ_CONFIGURATION = 0x420f, // Linux 5.13; older headers lack it
+};
+
+static long request(long what, pid_t tid, uintptr_t address, uintptr_t data)
+{
+    return syscall(SYS_ptrace, what, (long)tid, address, data);
+}
+
+static struct event stop_event(pid_t tid, int status)
+{
+    const int signal = status & 0xff;
+    switch (status >> 8) {
+    case 0:
+        return signal == SYSTEM_CALL_STOP ? (struct event){EVENT_SYSTEM_CALL, tid, 0}
+                                          : (struct event){EVENT_SIGNAL, tid, signal};
+    case PTRACE_EVENT_CLONE:
+    case PTRACE_EVENT_FORK:
+    case PTRACE_EVENT_VFORK:
+        return (struct event){EVENT_SPAWN, tid, 0};
+    case PTRACE_EVENT_VFORK_DONE:
+        return (struct event){EVENT_VFORK_DONE, tid, 0};
+    case PTRACE_EVENT_EXEC:
+        return (struct event){EVENT_EXEC, tid, 0};
+    case PTRACE_EVENT_EXIT:
+        return (struct event){EVENT_EXITING, tid, 0};
+    default:
+        return (struct event){EVENT_PAUSE, tid, signal == SIGTRAP ? 0 : signal};
+    }
+}
+
+bool tracee_next_event(pid_t tid, struct event *event)
+{
+    siginfo_t info = {0};
+    if (waitid(tid ? P_PID : P_ALL, tid, &info, WEXITED | WNOWAIT | WAIT_FLAGS) || !info.si_pid)
+        return false;
+    if (info.si_code == CLD_TRAPPED || info.si_code == CLD_STOPPED) {
+        *event = stop_event(info.si_pid, info.si_status);
+        return true;
+    }
+    *event = (struct event){EVENT_GONE, info.si_pid, 0};
+    waitid(P_PID, event->tid, &info, WEXITED | WAIT_FLAGS);
+    return true;
+}
+
+bool tracee_is_ours(pid_t tid)
+{
+    siginfo_t info;
+    return waitid(P_PID, tid, &info, WEXITED | WNOWAIT | WAIT_FLAGS) == 0;
+}
+
+void tracee_consume_stop(pid_t tid)
+{
+    siginfo_t info;
+    waitid(P_PID, tid, &info, WSTOPPED | WAIT_FLAGS);
+}
+
+pid_t tracee_event_message(pid_t tid)
+{
+    unsigned long message = 0;
+    request(PTRACE_GETEVENTMSG, tid, 0, (uintptr_t)&message);
+    return (pid_t)message;
+}
+
+bool tracee_seize(pid_t tid)
+{
+    return request(PTRACE_SEIZE, tid, 0, OPTIONS) == 0;
+}
+
+void tracee_interrupt(pid_t tid)
+{
+    request(PTRACE_INTERRUPT, tid, 0, 0);
+}
+
+void tracee_continue(pid_t tid, int signal, bool stop_at_system_calls)
+{
+    request(stop_at_system_calls ? PTRACE_SYSCALL : PTRACE_CONT, tid, 0, signal);
+}
+
+void tracee_listen(pid_t tid)
+{
+    request(PTRACE_LISTEN, tid, 0, 0);
+}
+
+void tracee_detach(pid_t tid)
+{
+    request(PTRACE_DETACH, tid, 0, 0);
+}
+
+uint64_t tracee_mask(pid_t tid)
+{
+    uint64_t mask = 0;
+    request(PTRACE_GETSIGMASK, tid, sizeof mask, (uintptr_t)&mask);
+    return mask;
+}
+
+void tracee_set_mask(pid_t tid, uint64_t mask)
+{
+    request(PTRACE_SETSIGMASK, tid, sizeof mask, (uintptr_t)&mask);
+}
+
+bool tracee_signal_info(pid_t tid, siginfo_t *info)
+{
+    return request(PTRACE_GETSIGINFO, tid, 0, (uintptr_t)info) == 0;
+}
+
+void tracee_set_signal_info(pid_t tid, const siginfo_t *info)
+{
+    request(PTRACE_SETSIGINFO, tid, 0, (uintptr_t)info);
+}
+
+bool tracee_has_pending_trap(pid_t tid)
+{
+    siginfo_t pending[32];
+    struct __ptrace_peeksiginfo_args where = {.nr = COUNT_OF(pending)};
+    for (;;) {
+        const long count = request(PTRACE_PEEKSIGINFO, tid, (uintptr_t)&where, (uintptr_t)pending);
+        if (count <= 0)
+            return false;
+        for (long i = 0; i < count; i++)
+            if (pending[i].si_signo == SIGTRAP)
+                return !(tracee_mask(tid) & signal_bit(SIGTRAP));
+        where.off += count;
+    }
+}
+
+uint64_t tracee_rseq_slot(pid_t tid)
+{
+    enum { SEQUENCE_OFFSET = 8 }; // of rseq_cs in struct rseq
+    struct {
+        uint64_t area;
+        uint32_t size, signature, flags, padding;
+    } configuration = {0};
+    request(GET_RSEQ_CONFIGURATION, tid, sizeof configuration, (uintptr_t)&configuration);
+    return configuration.area ? configuration.area + SEQUENCE_OFFSET : 0;
+}
+
+bool tracee_read_filter(pid_t tid, size_t index, filter_program *program)
+{
+    vector_reserve(program, BPF_MAXINSNS);
+    const long count = request(PTRACE_SECCOMP_GET_FILTER, tid, index, (uintptr_t)program->items);
+    program->count = count > 0 ? count : 0;
+    return count > 0;
+}
+
+bool tracee_suspend_seccomp(pid_t tid, bool suspend)
+{
+    const long options = OPTIONS | (suspend ? PTRACE_O_SUSPEND_SECCOMP : 0);
+    return request(PTRACE_SETOPTIONS, tid, 0, options) == 0;
+}

@@ -1,0 +1,63 @@
+// ptrace and wait, as typed events. Requests fail quietly on a thread that has been killed, since
+// the event that says so is then on its way.
+//
+// A stop is only looked at, not consumed, unless the thread is to stay in it. The kernel delivers
+// an unconsumed signal if the tracer dies, and discards a consumed one.
+#pragma once
+
+#include "base/vector.h"
+
+#include <linux/filter.h>
+#include <signal.h>
+#include <sys/types.h>
+
+enum event_kind {
+    EVENT_PAUSE,       // interrupted, newly created, or stopped by `signal` with its whole process
+    EVENT_SIGNAL,      // about to receive `signal`
+    EVENT_SYSTEM_CALL, // entering or leaving one
+    EVENT_SPAWN,       // has made a thread or process, whose id is the message
+    EVENT_VFORK_DONE,
+    EVENT_EXEC, // the message is the id that the thread had before
+    EVENT_EXITING,
+    EVENT_GONE, // already consumed
+};
+
+struct event {
+    enum event_kind kind;
+    pid_t tid;
+    int signal;
+};
+
+// Does not wait. A `tid` of 0 means any thread.
+bool tracee_next_event(pid_t tid, struct event *event);
+bool tracee_is_ours(pid_t tid);
+void tracee_consume_stop(pid_t tid);
+pid_t tracee_event_message(pid_t tid);
+
+bool tracee_seize(pid_t tid);
+void tracee_interrupt(pid_t tid);
+void tracee_continue(pid_t tid, int signal, bool stop_at_system_calls);
+// Leaves a thread in its process's group stop, but hears when that ends.
+void tracee_listen(pid_t tid);
+void tracee_detach(pid_t tid);
+
+static inline uint64_t signal_bit(int signal)
+{
+    return UINT64_C(1) << (signal - 1);
+}
+
+uint64_t tracee_mask(pid_t tid);
+void tracee_set_mask(pid_t tid, uint64_t mask);
+bool tracee_signal_info(pid_t tid, siginfo_t *info);
+void tracee_set_signal_info(pid_t tid, const siginfo_t *info);
+// Whether the thread has run a breakpoint instruction that it has yet to report.
+bool tracee_has_pending_trap(pid_t tid);
+
+// The address of the thread's pointer to its present restartable sequence, or 0.
+uint64_t tracee_rseq_slot(pid_t tid);
+
+typedef VECTOR(struct sock_filter) filter_program;
+
+// Both need CAP_SYS_ADMIN. Reading past the last filter fails with ENOENT.
+bool tracee_read_filter(pid_t tid, size_t index, filter_program *program);
+bool tracee_suspend_seccomp(pid_t tid, bool suspend);

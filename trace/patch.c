@@ -1,0 +1,45 @@
+#include "trace/patch.h"
+
+void plan_deinit(struct plan *plan)
+{
+    arena_deinit(&plan->arena);
+    vector_deinit(&plan->patches);
+}
+
+static int compare_with_patch(const void *address, const void *patch)
+{
+    const uint64_t wanted = *(const uint64_t *)address;
+    const struct range site = ((const struct patch *)patch)->site;
+    return range_contains(site, wanted) ? 0 : compare_u64(wanted, site.start);
+}
+
+struct patch *plan_patch_at(const struct plan *plan, uint64_t address)
+{
+    if (!plan->patches.count)
+        return NULL;
+    return bsearch(&address, plan->patches.items, plan->patches.count, sizeof(struct patch),
+                   compare_with_patch);
+}
+
+bool patch_is_jump(const struct patch *patch)
+{
+    return patch->window.kind == WINDOW_JUMP || patch->window.kind == WINDOW_SHORT_JUMP;
+}
+
+uint64_t patch_island(const struct patch *patch)
+{
+    return patch->window.kind == WINDOW_SHORT_JUMP ? patch->window.island + patch->bias : 0;
+}
+
+struct instruction patch_instruction(const struct patch *patch, size_t index)
+{
+    return instruction_rebase(&patch->window.instructions[index], patch->bias);
+}
+
+bool patch_find_instruction(const struct patch *patch, uint64_t address, size_t *index)
+{
+    for (*index = 0; *index < patch->window.count; ++*index)
+        if (patch->window.instructions[*index].address + patch->bias == address)
+            return true;
+    return false;
+}

@@ -1,0 +1,40 @@
+// A plan says how one module is to be patched in one process. Making it writes nothing there.
+#pragma once
+
+#include "base/arena.h"
+#include "disasm/flow.h"
+#include "disasm/window.h"
+#include "lang/hook.h"
+
+struct placed_hook {
+    enum edge edge; // of the instruction at hook.address
+    struct hook hook;
+};
+
+// Addresses are the process's, except within `window`.
+struct patch {
+    struct range site; // the window's instructions
+    struct window window;
+    uint64_t bias;
+    const struct placed_hook *hooks; // in the order in which they run
+    size_t hook_count;
+    uint64_t signature; // equal for patches that do the same
+    bool is_installed;
+    struct range stub, twin; // empty until they are emitted
+};
+
+struct plan {
+    struct arena arena;
+    VECTOR(struct patch) patches; // by address
+};
+
+void plan_deinit(struct plan *plan);
+// The patch whose site holds the address, or NULL.
+struct patch *plan_patch_at(const struct plan *plan, uint64_t address);
+
+bool patch_is_jump(const struct patch *patch);
+// 0 if it has none.
+uint64_t patch_island(const struct patch *patch);
+struct instruction patch_instruction(const struct patch *patch, size_t index);
+// Returns false if none of the window's instructions starts at the address.
+bool patch_find_instruction(const struct patch *patch, uint64_t address, size_t *index);

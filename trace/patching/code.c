@@ -1,0 +1,237 @@
+#include "trace/patching/code.h"
+
+#include "trace/kernel/memory.h"
+#include "trace/patching/foothold.h"
+#include "trace/patching/images.h"
+#include "trace/patching/mapper.h"
+
+enum { STUB_ALIGNMENT = 16, SMALLEST_REGION = 1 << 20, ROOM_FOR_A_HOOK = 1024 };
+
+static struct stub_environment environment_of(const struct process *process, bool is_twin)
+{
+    const struct foothold *foothold = &process->foothold;
+    return (struct stub_environment){
+        .native = foothold->native,
+        .gate = foothold->globals.start + offsetof(struct engine_signals, gate),
+        .park = is_twin ? foothold->park.start : 0,
+    };
+}
+
+static bool flush(const struct process *process, struct region *region)
+{
+    struct assembler *as = &region->unwritten;
+    const bool written = !as->bytes.count || target_write(process->memory, as->origin,
+                                                          as->bytes.items, as->bytes.count);
+    as->origin = asm_here(as);
+    asm_deinit(as);
+    return written;
+}
+
+static struct range append(const struct process *process, struct region *region,
+                           const struct patch *patch, bool is_twin)
+{
+    const struct stub_environment environment = environment_of(process, is_twin);
+    struct assembler *as = &region->unwritten;
+    asm_align(as, STUB_ALIGNMENT);
+    const uint64_t start = asm_here(as);
+    stub_emit(as, &environment, patch, NULL);
+    vector_push(&region->stubs, {{start, asm_here(as)}, patch->site.start});
+    return vector_last(&region->stubs).code;
+}
+
+static size_t twin_size(const struct patch *patch)
+{
+    return patch->stub.end - patch->stub.start + stub_twin_excess(patch) + STUB_ALIGNMENT;
+}
+
+// Leaves the region as it was unless there is room in it for the stub and its twin.
+static bool try_stub(const struct process *process, struct region *region, struct patch *patch)
+{
+    struct assembler *as = &region->unwritten;
+    const size_t before = as->bytes.count;
+    patch->stub = append(process, region, patch, false);
+    if (!as->out_of_reach &&
+        asm_here(as) + region->promised + twin_size(patch) <= region->range.end) {
+        region->promised += twin_size(patch);
+        return true;
+    }
+    patch->stub = (struct range){0, 0};
+    as->bytes.count = before;
+    as->out_of_reach = false;
+    region->stubs.count--;
+    return false;
+}
+
+static bool needs_stub(const struct patch *patch)
+{
+    return !patch->is_installed && patch_is_jump(patch) && !patch->stub.start;
+}
+
+static size_t estimate_room(const struct plan *plan)
+{
+    size_t room = 0;
+    vector_each(patch, &plan->patches)
+        room += needs_stub(patch) ? patch->hook_count * ROOM_FOR_A_HOOK : 0;
+    return max_u64(align_up(room, PAGE_BYTES), SMALLEST_REGION);
+}
+
+static struct region *newest_region_near(const struct foothold *foothold, const struct image *image)
+{
+    for (size_t i = foothold->regions.count; i-- > 0;) {
+        struct region *region = foothold->regions.items[i];
+        if (region != foothold->shared && mapper_is_near(region->range, image->extent))
+            return region;
+    }
+    return NULL;
+}
+
+static bool emit_stubs(struct process *process, const struct image *image, struct error *error)
+{
+    struct foothold *foothold = &process->foothold;
+    struct region *region = newest_region_near(foothold, image);
+    vector_each(patch, &image->next_plan.patches) {
+        if (!needs_stub(patch))
+            continue;
+        for (size_t i = 0; i < patch->hook_count; i++)
+            native_prepare(foothold->native, &foothold->shared->unwritten, &patch->hooks[i].hook);
+        if (region && try_stub(process, region, patch))
+            continue;
+        region =
+            foothold_add_region(process, image->extent, estimate_room(&image->next_plan), error);
+        if (!region)
+            return false;
+        if (!try_stub(process, region, patch))
+            return error_set(error, "an instruction of %s is too far from its data to be moved",
+                             module_name(image->module));
+    }
+    return true;
+}
+
+bool code_emit(struct process *process, struct error *error)
+{
+    struct foothold *foothold = &process->foothold;
+    if (!foothold->native)
+        return true;
+    vector_each(image, &process->images)
+        if (!(*image)->is_gone && !emit_stubs(process, *image, error))
+            return false;
+    if (asm_here(&foothold->shared->unwritten) > foothold->shared->range.end)
+        return error_set(error, "the script and its probes are too large for native code");
+    vector_each(region, &foothold->regions)
+        if (!flush(process, *region))
+            return error_set_errno(error, "its memory cannot be written");
+    return true;
+}
+
+static struct region *region_at(const struct process *process, uint64_t address)
+{
+    vector_each(region, &process->foothold.regions)
+        if (range_contains((*region)->range, address))
+            return *region;
+    return NULL;
+}
+
+bool code_contains(const struct process *process, uint64_t address)
+{
+    return region_at(process, address) != NULL;
+}
+
+static int compare_with_stub(const void *address, const void *stub)
+{
+    const uint64_t wanted = *(const uint64_t *)address;
+    const struct range code = ((const struct stub_place *)stub)->code;
+    return range_contains(code, wanted) ? 0 : compare_u64(wanted, code.start);
+}
+
+static struct patch *patch_owning(const struct process *process, uint64_t address)
+{
+    const struct region *region = region_at(process, address);
+    if (!region || !region->stubs.count)
+        return NULL;
+    const struct stub_place *stub = bsearch(&address, region->stubs.items, region->stubs.count,
+                                            sizeof *stub, compare_with_stub);
+    struct patch *patch = stub ? images_patch_at(process, stub->site) : NULL;
+    return patch && (range_contains(patch->stub, address) || range_contains(patch->twin, address))
+               ? patch
+               : NULL;
+}
+
+// Layouts are rarely needed, so they are made again instead of kept.
+static stub_layout lay_out(const struct process *process, const struct patch *patch, bool is_twin)
+{
+    const struct stub_environment environment = environment_of(process, is_twin);
+    SCOPED(asm_deinit)
+    struct assembler as = {.origin = is_twin ? patch->twin.start : patch->stub.start};
+    stub_layout layout = {0};
+    stub_emit(&as, &environment, patch, &layout);
+    return layout;
+}
+
+// The address must be in the code that was laid out.
+static size_t segment_index(const stub_layout *layout, uint64_t address)
+{
+    size_t index = 0;
+    while (index + 1 < layout->count && !range_contains(layout->items[index].range, address))
+        index++;
+    return index;
+}
+
+const struct patch *code_segment_at(const struct process *process, uint64_t address,
+                                    struct stub_segment *segment)
+{
+    const struct patch *patch = patch_owning(process, address);
+    if (!patch)
+        return NULL;
+    SCOPED_VECTOR stub_layout layout =
+        lay_out(process, patch, range_contains(patch->twin, address));
+    *segment = layout.items[segment_index(&layout, address)];
+    return patch;
+}
+
+bool code_move_to_twin(struct process *process, uint64_t *address)
+{
+    const uint64_t from = *address;
+    struct patch *patch = patch_owning(process, from);
+    if (!patch || range_contains(patch->twin, from))
+        return patch != NULL;
+    if (!patch->twin.start) {
+        struct region *region = region_at(process, from);
+        region->promised -= twin_size(patch);
+        patch->twin = append(process, region, patch, true);
+        if (!flush(process, region))
+            return false;
+    }
+    SCOPED_VECTOR stub_layout stub = lay_out(process, patch, false);
+    SCOPED_VECTOR stub_layout twin = lay_out(process, patch, true);
+    const size_t index = segment_index(&stub, from);
+    *address = twin.items[index].range.start + (from - stub.items[index].range.start);
+    return true;
+}
+
+uint64_t code_resume_address(const struct process *process, const struct patch *patch,
+                             uint64_t original, bool hooks_have_run)
+{
+    size_t instruction;
+    if (!patch_find_instruction(patch, original, &instruction))
+        return original;
+    SCOPED_VECTOR stub_layout layout = lay_out(process, patch, false);
+    vector_each(segment, &layout)
+        if (segment->instruction == instruction &&
+            (!hooks_have_run || segment->kind == SEGMENT_INSTRUCTION))
+            return segment->range.start;
+    return original;
+}
+
+uint64_t code_back_from_island(const struct process *process, uint64_t address)
+{
+    enum { SHORT_REACH = 128 + SHORT_JUMP_LENGTH };
+    const struct image *image = images_at(process, address);
+    if (!image || !image->plan.patches.count)
+        return address;
+    for (uint64_t at = address - SHORT_REACH; at <= address + SHORT_REACH; at++) {
+        const struct patch *patch = plan_patch_at(&image->plan, at);
+        if (patch && patch_island(patch) == address)
+            return patch->site.start;
+    }
+    return address;
+}

@@ -1,0 +1,15 @@
+// Matches the program's descriptions, and gives each point that they name one probe with its
+// clauses.
+#pragma once
+
+#include "trace/state.h"
+
+// BEGIN, END, ERROR and the ticks.
+bool enable_own_probes(struct session *session, struct error *error);
+// In each of the process's images that has not been matched yet.
+bool enable_in_process(struct process *process, struct error *error);
+// Likewise once tracing has begun, when an error can only be told.
+void enable_in_new_images(struct process *process);
+
+// Fails for the first description that has no probe, or only refused ones.
+bool enable_check_all_used(struct session *session, bool count_refused, struct error *error);

@@ -1,0 +1,69 @@
+#include "trace/patching/facts.h"
+
+#include "trace/control/forced.h"
+#include "trace/control/hold.h"
+#include "trace/control/process.h"
+#include "trace/kernel/memory.h"
+#include "trace/patching/images.h"
+
+#include <string.h>
+
+static int64_t errno_offset(const struct process *process)
+{
+    uint64_t offset = 0;
+    vector_each(each, &process->images) {
+        const struct image *image = *each;
+        const uint64_t slot = image_is_libc(image) ? module_errno_slot(image->module) : 0;
+        if (slot && target_read_word(process->memory, slot + image->bias, &offset))
+            break;
+    }
+    return (int64_t)offset;
+}
+
+static void read_ancestors(pid_t parent, uint32_t ancestors[ANCESTORS_MAX])
+{
+    enum { PARENT_FIELD = 4 };
+    for (size_t i = 0; i < ANCESTORS_MAX; i++) {
+        ancestors[i] = parent;
+        parent = parent > 1 ? (pid_t)procfs_stat_field(parent, PARENT_FIELD) : 0;
+    }
+}
+
+static bool refresh(struct process *process, struct proc_status *status)
+{
+    struct process_facts *facts = &process->facts;
+    if (!procfs_status(process->pid, status))
+        return false;
+    facts->pid = process->pid;
+    facts->uid = status->uid;
+    facts->gid = status->gid;
+    snprintf(facts->executable, sizeof facts->executable, "%s", status->name);
+    if (facts->ancestors[0] != (uint32_t)status->parent)
+        read_ancestors(status->parent, facts->ancestors);
+    if (!facts->errno_offset)
+        facts->errno_offset = errno_offset(process);
+    if (process->engine)
+        engine_update_process(process->engine, facts);
+    return true;
+}
+
+void facts_read(struct process *process)
+{
+    struct proc_status status;
+    refresh(process, &status);
+}
+
+void facts_review(struct process *process)
+{
+    struct proc_status status;
+    if (!process->engine || !refresh(process, &status))
+        return;
+    const int filters = status.seccomp_mode ? status.seccomp_filters : 0;
+    if (filters != process->seccomp_filters && process->foothold.native) {
+        process->filters_are_checked = false;
+        hold_begin(process);
+    }
+    process->seccomp_filters = filters;
+    if (forced_review(process, &status))
+        hold_begin(process);
+}

@@ -1,0 +1,18 @@
+// The memory that a process's probes work in. With jumps, the process maps an arena of its own, the
+// globals that all processes share, and code. With only breakpoints, it maps nothing, and the same
+// state is in sonde's memory alone.
+#pragma once
+
+#include "trace/state.h"
+
+// For a held process. Gives it an arena if it has none, and forbids jumps if it cannot have them
+// or, having gained a seccomp filter, can have them no longer.
+bool foothold_ensure(struct process *process, struct error *error);
+// Sets up the globals in sonde's own memory, unless a process has already provided them.
+bool foothold_ensure_globals(struct session *session, struct error *error);
+struct region *foothold_add_region(struct process *process, struct range near, size_t size,
+                                   struct error *error);
+void foothold_deinit(struct foothold *foothold);
+
+// Makes sure that a stopped thread has a block, and that probe code can find it.
+void foothold_give_block(struct thread *thread);

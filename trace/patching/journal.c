@@ -1,0 +1,144 @@
+#include "trace/patching/journal.h"
+
+#include "trace/ledger.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+enum { VERSION = 1 };
+
+struct header {
+    char magic[8];
+    uint32_t version, pid;
+    uint64_t arena;
+    uint64_t sizes[2];
+    _Atomic uint64_t current;
+};
+
+struct stored_entry {
+    uint64_t address;
+    uint32_t size, kind;
+};
+
+enum { HALF_SIZE = (JOURNAL_AREA_SIZE - PAGE_BYTES) / 2 };
+static const char magic[8] = "SONDEJNL";
+
+static size_t half_offset(uint64_t half)
+{
+    return PAGE_BYTES + half * HALF_SIZE;
+}
+
+static size_t copies_of_bytes(uint32_t kind)
+{
+    return kind == JOURNAL_SITE || kind == JOURNAL_ISLAND ? 2 : kind == JOURNAL_SLOT;
+}
+
+static void add(struct text *journal, struct journal_entry entry)
+{
+    const struct stored_entry stored = {entry.address, entry.size, entry.kind};
+    if (!entry.size)
+        return;
+    text_append(journal, &stored, sizeof stored);
+    if (copies_of_bytes(entry.kind) > 0)
+        text_append(journal, entry.original, entry.size);
+    if (copies_of_bytes(entry.kind) > 1)
+        text_append(journal, entry.patched, entry.size);
+}
+
+static void add_mapping(struct text *journal, enum journal_kind kind, struct range range)
+{
+    add(journal, (struct journal_entry){kind, range.start, range.end - range.start, NULL, NULL});
+}
+
+static void add_code(struct text *journal, const struct image *image, enum journal_kind kind,
+                     uint64_t address, const uint8_t *patched, size_t size)
+{
+    const uint8_t *original = module_bytes(image->module, address - image->bias, size);
+    add(journal, (struct journal_entry){kind, address, size, original, patched});
+}
+
+void journal_add_patch(struct text *journal, const struct image *image, const struct patch *patch)
+{
+    uint8_t bytes[JUMP_LENGTH];
+    add_code(journal, image, JOURNAL_SITE, patch->site.start, bytes, stub_site_bytes(patch, bytes));
+    if (patch_island(patch))
+        add_code(journal, image, JOURNAL_ISLAND, patch_island(patch), bytes,
+                 stub_island_bytes(patch, bytes));
+}
+
+static void describe(const struct process *process, struct text *journal)
+{
+    add_mapping(journal, JOURNAL_ARENA, process->foothold.arena);
+    add_mapping(journal, JOURNAL_GLOBALS, process->foothold.globals);
+    vector_each(region, &process->foothold.regions)
+        add_mapping(journal, JOURNAL_CODE, (*region)->range);
+    vector_each(slot, &process->slots)
+        add(journal, (struct journal_entry){JOURNAL_SLOT, (*slot)->address, sizeof(*slot)->original,
+                                            (*slot)->original, NULL});
+    vector_each(image, &process->images)
+        vector_each(patch, &(*image)->plan.patches)
+            journal_add_patch(journal, *image, patch);
+}
+
+static void publish(const struct process *process, uint8_t *area)
+{
+    struct header *header = (struct header *)area;
+    const uint64_t idle = !header->current;
+    memcpy(area + half_offset(idle), text_string(&process->journal), process->journal.length);
+    header->sizes[idle] = process->journal.length;
+    header->version = VERSION;
+    header->pid = process->pid;
+    header->arena = process->foothold.arena.start;
+    memcpy(header->magic, magic, sizeof magic);
+    atomic_store(&header->current, idle);
+}
+
+bool journal_update(struct process *process, struct error *error)
+{
+    SCOPED_TEXT struct text journal = {0};
+    describe(process, &journal);
+    if (journal.length > HALF_SIZE)
+        return error_set(error, "too many probes: one process can have about 300,000 sites; name "
+                                "fewer functions or modules");
+    text_truncate(&process->journal, 0);
+    text_append(&process->journal, journal.bytes, journal.length);
+    uint8_t *page = ledger_page(process);
+    if (page)
+        publish(process, page);
+    if (process->foothold.reserved)
+        publish(process, process->foothold.reserved);
+    return true;
+}
+
+bool journal_next(const struct text *journal, size_t *at, struct journal_entry *entry)
+{
+    struct stored_entry stored;
+    if (journal->length - *at < sizeof stored)
+        return false;
+    memcpy(&stored, journal->bytes + *at, sizeof stored);
+    const uint8_t *bytes = (const uint8_t *)journal->bytes + *at + sizeof stored;
+    const size_t length = sizeof stored + copies_of_bytes(stored.kind) * stored.size;
+    if (stored.kind < JOURNAL_SITE || stored.kind > JOURNAL_CODE || journal->length - *at < length)
+        return false;
+    *entry = (struct journal_entry){stored.kind, stored.address, stored.size, bytes,
+                                    copies_of_bytes(stored.kind) > 1 ? bytes + stored.size : NULL};
+    *at += length;
+    return true;
+}
+
+enum journal_status journal_load(int fd, uint64_t offset, struct journal_owner *owner,
+                                 struct text *journal)
+{
+    struct header header;
+    if (target_read(fd, offset, &header, sizeof header) != sizeof header ||
+        memcmp(header.magic, magic, sizeof magic) != 0)
+        return JOURNAL_ABSENT;
+    if (header.version != VERSION)
+        return JOURNAL_TOO_NEW;
+    const uint64_t half = header.current != 0;
+    const size_t size = min_u64(header.sizes[half], HALF_SIZE);
+    *owner = (struct journal_owner){(pid_t)header.pid, header.arena};
+    text_repeat(journal, 0, size);
+    text_truncate(journal, target_read(fd, offset + half_offset(half), journal->bytes, size));
+    return JOURNAL_READ;
+}

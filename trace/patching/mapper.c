@@ -1,0 +1,216 @@
+#include "trace/patching/mapper.h"
+
+#include "trace/control/process.h"
+#include "trace/kernel/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define GIGABYTE (UINT64_C(1) << 30)
+#define LOWEST_ADDRESS (UINT64_C(1) << 20)
+#define HIGHEST_ADDRESS (UINT64_C(1) << 47)
+#define REACH (2 * GIGABYTE - (1 << 20))
+
+bool mapper_begin(struct mapper *mapper, struct process *process, struct error *error)
+{
+    struct proc_status status;
+    procfs_status(process_proc_id(process), &status);
+    mapper->process = process;
+    mapper->locks_memory = status.locked_bytes > 0;
+    mapper->error = error;
+    return injection_begin(&mapper->injection, process, error);
+}
+
+void mapper_end(struct mapper *mapper)
+{
+    injection_end(&mapper->injection);
+}
+
+static bool succeeded(struct mapper *mapper, const char *call, int64_t result)
+{
+    if (result >= 0)
+        return true;
+    if (mapper->injection.was_filtered)
+        return error_set(mapper->error,
+                         "its seccomp filter may forbid %s; run sonde as root, or pass "
+                         "--trust-seccomp if the filter allows it",
+                         call);
+    if (result == -EMFILE || result == -ENFILE)
+        return error_set(mapper->error,
+                         "it has no descriptor to spare; raise its limit (prlimit -n)");
+    if (result == -ENOMEM)
+        return error_set(mapper->error, "it has no address space to spare");
+    return error_set(mapper->error, "%s failed in it: %s", call, strerror((int)-result));
+}
+
+bool mapper_is_near(struct range a, struct range b)
+{
+    return max_u64(a.end, b.end) - min_u64(a.start, b.start) <= REACH;
+}
+
+struct search {
+    struct range allowed;
+    uint64_t size, ideal, best;
+};
+
+static uint64_t distance(uint64_t a, uint64_t b)
+{
+    return max_u64(a, b) - min_u64(a, b);
+}
+
+// A page is left on each side, so that the mapping never merges with one of the target's.
+static void consider_gap(struct search *search, struct range gap, bool may_be_heap)
+{
+    const uint64_t lowest = max_u64(gap.start + PAGE_BYTES, search->allowed.start);
+    const uint64_t end = min_u64(gap.end - PAGE_BYTES, search->allowed.end);
+    if (end < lowest + search->size)
+        return;
+    const uint64_t highest = end - search->size;
+    const uint64_t place = may_be_heap ? highest : min_u64(max_u64(search->ideal, lowest), highest);
+    if (!search->best || distance(place, search->ideal) < distance(search->best, search->ideal))
+        search->best = place;
+}
+
+// New mappings go just below the libraries, so well below them the target's layout stays as it was.
+static struct search search_for(size_t size, struct range near, const struct maps *maps)
+{
+    struct search search = {{LOWEST_ADDRESS, HIGHEST_ADDRESS}, size, 0, 0};
+    if (near.start == near.end) {
+        const struct mapping *stack = maps_named(maps, "[stack]");
+        search.ideal = (stack ? stack->range.start : HIGHEST_ADDRESS) - 32768 * GIGABYTE;
+        return search;
+    }
+    near.end = align_up(near.end, PAGE_BYTES);
+    search.allowed.start = near.end > REACH + LOWEST_ADDRESS ? near.end - REACH : LOWEST_ADDRESS;
+    search.allowed.end = min_u64(near.start + REACH, HIGHEST_ADDRESS);
+    search.ideal = near.start > 2 * GIGABYTE ? near.start - GIGABYTE : near.start - PAGE_BYTES;
+    return search;
+}
+
+bool mapper_find_room(struct mapper *mapper, size_t size, struct range near, struct range *room)
+{
+    SCOPED_MAPS struct maps maps = {0};
+    maps_read(mapper->injection.thread->tid, &maps);
+    struct search search = search_for(size, near, &maps);
+    uint64_t start = 0;
+    vector_each(mapping, &maps.mappings) {
+        // The stack grows down into the gap below it, and the heap up from the end of the program.
+        if (strcmp(mapping->path, "[stack]") != 0)
+            consider_gap(&search, (struct range){start, mapping->range.start},
+                         near.end && start >= near.end);
+        start = mapping->range.end;
+    }
+    if (start < HIGHEST_ADDRESS)
+        consider_gap(&search, (struct range){start, HIGHEST_ADDRESS}, false);
+    *room = (struct range){search.best, search.best + size};
+    return succeeded(mapper, "mmap", search.best ? 0 : -ENOMEM);
+}
+
+// Under mlockall, a mapping that starts small and is unlocked before it grows stays sparse.
+bool mapper_map(struct mapper *mapper, struct range range, int descriptor)
+{
+    struct injection *injection = &mapper->injection;
+    const uint64_t size = range.end - range.start;
+    const uint64_t first_size = mapper->locks_memory ? PAGE_BYTES : size;
+    const bool is_code = descriptor < 0;
+    const int64_t address = INJECT(
+        injection, SYS_mmap, range.start, first_size,
+        PROT_READ | (is_code ? PROT_EXEC : PROT_WRITE),
+        MAP_FIXED_NOREPLACE | (is_code ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED), descriptor, 0);
+    if (!succeeded(mapper, "mmap", address))
+        return false;
+    return first_size == size ||
+           (succeeded(mapper, "munlock", INJECT(injection, SYS_munlock, range.start, first_size)) &&
+            succeeded(mapper, "mremap",
+                      INJECT(injection, SYS_mremap, range.start, first_size, size)));
+}
+
+void mapper_close(struct mapper *mapper, int theirs)
+{
+    if (theirs >= 0)
+        INJECT(&mapper->injection, SYS_close, theirs);
+}
+
+bool mapper_create_file(struct mapper *mapper, size_t size, struct shared_file *file)
+{
+    struct injection *injection = &mapper->injection;
+    *file = (struct shared_file){
+        .theirs = (int)INJECT(injection, SYS_memfd_create, injection_name(injection),
+                              MFD_CLOEXEC | MFD_ALLOW_SEALING),
+        .ours = -1,
+    };
+    if (!succeeded(mapper, "memfd_create", file->theirs))
+        return false;
+    file->ours = open(procfs_path(injection->thread->tid, "fd/%d", file->theirs).text,
+                      O_RDWR | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    // Only a memory file has seals, so this also proves that nothing else was opened.
+    if (fcntl(file->ours, F_ADD_SEALS, F_SEAL_SHRINK) == 0 &&
+        ftruncate(file->ours, (off_t)size) == 0 &&
+        fcntl(file->ours, F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SEAL) == 0)
+        return true;
+    error_set_errno(mapper->error, "sonde cannot share memory with it");
+    release_fd(&file->ours);
+    mapper_close(mapper, file->theirs);
+    return false;
+}
+
+// A message of no bytes that carries one descriptor, laid out for a copy of it at `address`.
+struct envelope {
+    struct msghdr header;
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+};
+
+static struct envelope envelope_at(uint64_t address, int descriptor)
+{
+    struct envelope envelope = {.header.msg_controllen = sizeof envelope.control};
+    const struct cmsghdr rights = {
+        .cmsg_len = CMSG_LEN(sizeof descriptor), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    envelope.header.msg_control = (void *)(address + offsetof(struct envelope, control));
+    memcpy(envelope.control, &rights, sizeof rights);
+    memcpy(envelope.control + CMSG_LEN(0), &descriptor, sizeof descriptor);
+    return envelope;
+}
+
+static bool send_through(struct mapper *mapper, int their_socket, int descriptor)
+{
+    SCOPED_FD int process = (int)syscall(SYS_pidfd_open, mapper->process->pid, 0);
+    SCOPED_FD int socket = (int)syscall(SYS_pidfd_getfd, process, their_socket, 0);
+    struct envelope envelope;
+    envelope = envelope_at((uintptr_t)&envelope, descriptor);
+    return sendmsg(socket, &envelope.header, MSG_DONTWAIT | MSG_NOSIGNAL) == 0 ||
+           error_set_errno(mapper->error, "sonde cannot pass it a descriptor");
+}
+
+static bool receive(struct mapper *mapper, int their_socket, uint64_t scratch, int *theirs)
+{
+    const int memory = mapper->process->memory;
+    struct envelope envelope = envelope_at(scratch, -1);
+    target_write(memory, scratch, &envelope, sizeof envelope);
+    if (!succeeded(mapper, "recvmsg",
+                   INJECT(&mapper->injection, SYS_recvmsg, their_socket, scratch,
+                          MSG_DONTWAIT | MSG_CMSG_CLOEXEC)))
+        return false;
+    target_read(memory, scratch, &envelope, sizeof envelope);
+    memcpy(theirs, envelope.control + CMSG_LEN(0), sizeof *theirs);
+    return succeeded(mapper, "recvmsg", *theirs < 0 ? -EMFILE : 0);
+}
+
+bool mapper_send_file(struct mapper *mapper, int ours, uint64_t scratch, int *theirs)
+{
+    int ends[2] = {-1, -1};
+    if (!succeeded(mapper, "socketpair",
+                   INJECT(&mapper->injection, SYS_socketpair, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0,
+                          scratch)))
+        return false;
+    target_read(mapper->process->memory, scratch, ends, sizeof ends);
+    const bool sent =
+        send_through(mapper, ends[0], ours) && receive(mapper, ends[1], scratch, theirs);
+    mapper_close(mapper, ends[0]);
+    mapper_close(mapper, ends[1]);
+    return sent;
+}

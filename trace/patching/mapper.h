@@ -1,0 +1,34 @@
+// Maps memory into a held process by injected system calls, at addresses that sonde chooses, so
+// that each mapping can be journaled before it is made.
+#pragma once
+
+#include "trace/control/inject.h"
+
+struct mapper {
+    struct injection injection;
+    struct process *process;
+    bool locks_memory; // it may have asked for new mappings to be filled and locked
+    struct error *error;
+};
+
+bool mapper_begin(struct mapper *mapper, struct process *process, struct error *error);
+void mapper_end(struct mapper *mapper);
+
+// Finds free addresses away from where the process will put things: within reach of `near` unless
+// that is empty.
+bool mapper_find_room(struct mapper *mapper, size_t size, struct range near, struct range *room);
+bool mapper_is_near(struct range a, struct range b);
+
+// Shared and writable from a descriptor of the target's, or private and executable if that is -1.
+bool mapper_map(struct mapper *mapper, struct range range, int descriptor);
+
+// A memory file that both the target and sonde have open.
+struct shared_file {
+    int theirs, ours;
+};
+
+// Its size is sealed, so the target cannot make sonde's view of it fault.
+bool mapper_create_file(struct mapper *mapper, size_t size, struct shared_file *file);
+// Gives the target one of sonde's descriptors. `scratch` is a page that it can write.
+bool mapper_send_file(struct mapper *mapper, int ours, uint64_t scratch, int *theirs);
+void mapper_close(struct mapper *mapper, int theirs);

@@ -1,0 +1,142 @@
+#include "trace/patching/plan.h"
+
+#include "trace/patching/hooks.h"
+#include "trace/patching/images.h"
+#include "trace/patching/resumers.h"
+#include "trace/patching/routes.h"
+
+static void add_word(struct text *words, uint64_t word)
+{
+    text_append(words, &word, sizeof word);
+}
+
+static void add_probes(struct text *words, struct probe_list probes)
+{
+    add_word(words, probes.count);
+    for (size_t i = 0; i < probes.count; i++)
+        add_word(words, probes.items[i]->id);
+}
+
+static uint64_t signature_of(const struct patch *patch, struct text *words)
+{
+    text_truncate(words, 0);
+    add_word(words, patch->window.kind | patch->window.count << 8);
+    add_word(words, patch_island(patch));
+    for (size_t i = 0; i < patch->hook_count; i++) {
+        const struct hook *hook = &patch->hooks[i].hook;
+        const uint8_t traits[] = {patch->hooks[i].edge, hook->kind, hook->framed, hook->route,
+                                  hook->address - patch->site.start};
+        text_append(words, traits, sizeof traits);
+        add_probes(words, hook->fired);
+        add_probes(words, hook->returns);
+    }
+    return hash_bytes(words->bytes, words->length);
+}
+
+static void choose_windows(struct process *process, const struct image *image,
+                           const site_hook_vector *hooks, window_vector *windows)
+{
+    const enum arming_mode mode = session_options(process->session)->mode;
+    SCOPED_VECTOR address_vector sites = {0};
+    vector_each(hook, hooks)
+        if (!sites.count || vector_last(&sites) != hook->placed.hook.address - image->bias)
+            vector_push(&sites, hook->placed.hook.address - image->bias);
+    const struct window_request request = {
+        .sites = &sites,
+        .resume_points = &image->resume_points,
+        .jumps = mode != MODE_BREAKPOINT && !process->why_no_jumps,
+        .breakpoints = mode != MODE_JUMP,
+        .single_instruction = !resumers_are_knowable(image),
+    };
+    module_choose_windows(image->module, &request, windows);
+}
+
+static struct patch patch_for(const struct image *image, const struct window *window)
+{
+    return (struct patch){
+        .site = {window->instructions[0].address + image->bias,
+                 instruction_end(&window->instructions[window->count - 1]) + image->bias},
+        .window = *window,
+        .bias = image->bias,
+    };
+}
+
+static void make_patches(struct image *image, const site_hook_vector *hooks,
+                         const window_vector *windows)
+{
+    struct plan *plan = &image->next_plan;
+    struct placed_hook *placed = arena_allocate(&plan->arena, hooks->count * sizeof *placed);
+    SCOPED_TEXT struct text words = {0};
+    size_t next = 0;
+    vector_each(window, windows) {
+        struct patch patch = patch_for(image, window);
+        patch.hooks = placed + next;
+        for (; next < hooks->count && hooks->items[next].placed.hook.address < patch.site.end;
+             next++, patch.hook_count++)
+            placed[next] = hooks->items[next].placed;
+        patch.signature = signature_of(&patch, &words);
+        const struct patch *old = plan_patch_at(&image->plan, patch.site.start);
+        patch.is_installed =
+            old && old->site.start == patch.site.start && old->signature == patch.signature;
+        vector_push(&plan->patches, patch);
+    }
+}
+
+void plan_bar(struct process *process, struct image *image, uint64_t address, const char *reason)
+{
+    map_put(&image->barred, address, (void *)reason);
+    image->is_stale = true;
+    routes_forget_all(process);
+}
+
+static void plan_image(struct process *process, struct image *image)
+{
+    SCOPED_VECTOR site_hook_vector hooks = {0};
+    SCOPED_VECTOR window_vector windows = {0};
+    plan_deinit(&image->next_plan);
+    hooks_place(process, image, &image->next_plan.arena, &hooks);
+    choose_windows(process, image, &hooks, &windows);
+    vector_each(window, &windows)
+        if (window->kind == WINDOW_REFUSED)
+            plan_bar(process, image, window->instructions->address,
+                     process->why_no_jumps ? process->why_no_jumps : window->reason);
+    if (!image->is_stale)
+        make_patches(image, &hooks, &windows);
+    image->has_next_plan = true;
+}
+
+// Planning one image can make another stale, through a tail call, or the same one, by a refusal.
+void plan_process(struct process *process)
+{
+    for (bool again = true; again;) {
+        again = false;
+        vector_each(image, &process->images) {
+            if ((*image)->is_stale && !(*image)->is_gone) {
+                plan_image(process, *image);
+                again = true;
+            }
+        }
+    }
+}
+
+bool plan_is_pending(const struct process *process)
+{
+    vector_each(image, &process->images)
+        if ((*image)->is_stale || (*image)->has_next_plan || (*image)->is_gone)
+            return true;
+    return false;
+}
+
+void plan_forbid_jumps(struct process *process, const char *reason)
+{
+    struct session *session = process->session;
+    const enum arming_mode mode = session_options(session)->mode;
+    if (process->why_no_jumps || mode == MODE_BREAKPOINT)
+        return;
+    process->why_no_jumps = arena_copy_string(&session->arena, reason);
+    if (mode == MODE_AUTO)
+        session_notify(session, "using breakpoints, which are far slower, in process %d: %s",
+                       process->pid, reason);
+    vector_each(image, &process->images)
+        (*image)->is_stale |= (*image)->plan.patches.count || (*image)->has_next_plan;
+}

@@ -1,0 +1,16 @@
+// Works out the patches that each image should have. An image is always planned whole, from what is
+// wanted of it now; applying the plan changes only the patches that differ. So adding and removing
+// probes in a live target are the same operation.
+#pragma once
+
+#include "trace/state.h"
+
+// Gives each stale image a next plan.
+void plan_process(struct process *process);
+// Whether the patches that the process has are not those that it should have.
+bool plan_is_pending(const struct process *process);
+
+// Rules out an instruction, and so the probes that need it.
+void plan_bar(struct process *process, struct image *image, uint64_t address, const char *reason);
+// Has the process planned again with breakpoints only, and tells the user.
+void plan_forbid_jumps(struct process *process, const char *reason);

@@ -1,0 +1,205 @@
+#include "trace/patching/undo.h"
+
+#include "base/clock.h"
+#include "trace/control/events.h"
+#include "trace/control/hold.h"
+#include "trace/control/inject.h"
+#include "trace/control/process.h"
+#include "trace/patching/resumers.h"
+
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+// A library may have been unloaded, and its addresses given to something else.
+static bool is_module_code(const struct maps *maps, uint64_t address)
+{
+    const struct mapping *mapping = maps_at(maps, address);
+    return mapping && !mapping->shared && (mapping->inode || mapping->executable);
+}
+
+void undo_bytes(const struct process *process, const struct text *journal, enum journal_kind kind)
+{
+    SCOPED_MAPS struct maps maps = {0};
+    struct page_editor editor = {.memory = process->memory};
+    struct journal_entry entry;
+    for (size_t at = 0; journal_next(journal, &at, &entry);) {
+        if (entry.kind != kind)
+            continue;
+        if (!maps.text.length)
+            maps_read(process_proc_id(process), &maps);
+        const bool is_changed =
+            entry.patched ? editor_matches(&editor, entry.address, entry.patched, entry.size)
+                          : !editor_matches(&editor, entry.address, entry.original, entry.size);
+        if (is_changed && is_module_code(&maps, entry.address))
+            editor_write(&editor, entry.address, entry.original, entry.size);
+    }
+    editor_flush(&editor);
+}
+
+typedef VECTOR(struct range) range_vector;
+
+static bool any_contains(const range_vector *ranges, uint64_t address)
+{
+    vector_each(range, ranges)
+        if (range_contains(*range, address))
+            return true;
+    return false;
+}
+
+static range_vector code_ranges(const struct process *process)
+{
+    range_vector ranges = {0};
+    struct journal_entry entry;
+    for (size_t at = 0; journal_next(&process->journal, &at, &entry);)
+        if (entry.kind == JOURNAL_CODE || entry.kind == JOURNAL_ISLAND ||
+            entry.kind == JOURNAL_SLOT)
+            vector_push(&ranges, {entry.address, entry.address + entry.size});
+    if (process->injection_pad)
+        vector_push(&ranges, {process->injection_pad, process->injection_pad + INJECTION_PAD_SIZE});
+    return ranges;
+}
+
+// A frame that lingers is taken for a stale one if no handler has added to the thread's mask.
+static bool will_return_to(const struct thread *thread, const struct maps *maps,
+                           const range_vector *code, bool has_lingered)
+{
+    SCOPED_VECTOR interrupted_vector frames = {0};
+    resumers_signal_frames(thread, maps, &frames);
+    vector_each(frame, &frames)
+        if (any_contains(code, frame->pc) && (!has_lingered || thread->mask & ~frame->mask))
+            return true;
+    return false;
+}
+
+static bool is_in_use(const struct process *process, const range_vector *code, bool has_lingered)
+{
+    SCOPED_MAPS struct maps maps = {0};
+    if (process->frames_may_refer)
+        maps_read(process_proc_id(process), &maps);
+    vector_each(thread, &process->threads) {
+        if ((*thread)->state == THREAD_HELD &&
+            (any_contains(code, (*thread)->context.cpu.pc) ||
+             (process->frames_may_refer && will_return_to(*thread, &maps, code, has_lingered))))
+            return true;
+    }
+    return false;
+}
+
+// With the sites restored, nothing enters sonde's code any more.
+static bool wait_until_unused(struct process *process, struct error *error)
+{
+    enum { TRIES = 200, TRIES_BEFORE_DOUBTING = 50 };
+    SCOPED_VECTOR range_vector code = code_ranges(process);
+    for (int tries = 0; is_in_use(process, &code, tries >= TRIES_BEFORE_DOUBTING); tries++) {
+        if (tries == TRIES)
+            return error_set(error,
+                             "a thread that is stopped or in a signal handler still needs it");
+        hold_release(process);
+        events_handle_for(process->session, MILLISECOND);
+        if (!hold_process(process, error))
+            return false;
+    }
+    return true;
+}
+
+static void clear_blocks(struct process *process, struct range arena)
+{
+    process->foothold.arena = arena; // for any thread that stops later
+    vector_each(thread, &process->threads) {
+        if ((*thread)->state == THREAD_HELD &&
+            range_contains(arena, context_block(&(*thread)->context))) {
+            context_set_block(&(*thread)->context, 0);
+            thread_store(*thread);
+        }
+    }
+}
+
+static const struct mapping *own_mapping(const struct maps *maps, const struct journal_entry *entry)
+{
+    const struct mapping *mapping = maps_at(maps, entry->address);
+    if (!mapping || mapping->range.start != entry->address)
+        return NULL;
+    const bool is_own = entry->kind == JOURNAL_CODE
+                            ? mapping->executable && !*mapping->path
+                            : string_starts_with(mapping->path, JOURNAL_FILE_PREFIX);
+    return is_own ? mapping : NULL;
+}
+
+// In the order in which they were made.
+static range_vector mappings_to_remove(struct process *process, bool keep_globals)
+{
+    SCOPED_MAPS struct maps maps = {0};
+    range_vector ranges = {0};
+    struct journal_entry entry;
+    maps_read(process_proc_id(process), &maps);
+    for (size_t at = 0; journal_next(&process->journal, &at, &entry);) {
+        const struct range range = {entry.address, entry.address + entry.size};
+        if (entry.kind == JOURNAL_ARENA)
+            clear_blocks(process, range);
+        if (entry.kind < JOURNAL_ARENA || (entry.kind == JOURNAL_GLOBALS && keep_globals))
+            continue;
+        const struct mapping *mapping = own_mapping(&maps, &entry);
+        if (mapping)
+            vector_push(&ranges, {range.start, min_u64(range.end, mapping->range.end)});
+    }
+    return ranges;
+}
+
+// A descriptor is open only while a system call is being injected.
+static pid_vector leaked_descriptors(const struct process *process)
+{
+    const pid_t tid = process_proc_id(process);
+    SCOPED_VECTOR pid_vector descriptors = {0};
+    pid_vector leaked = {0};
+    if (injection_pad_is_dirty(process->memory, process->injection_pad))
+        procfs_descriptors(tid, &descriptors);
+    vector_each(descriptor, &descriptors) {
+        char link[sizeof JOURNAL_FILE_PREFIX] = "";
+        if (readlink(procfs_path(tid, "fd/%d", *descriptor).text, link, sizeof link - 1) > 0 &&
+            strcmp(link, JOURNAL_FILE_PREFIX) == 0)
+            vector_push(&leaked, *descriptor);
+    }
+    return leaked;
+}
+
+// The arena goes last, since it has the journal.
+static bool remove_mappings(struct process *process, bool keep_globals, struct error *error)
+{
+    SCOPED_VECTOR range_vector ranges = mappings_to_remove(process, keep_globals);
+    SCOPED_VECTOR pid_vector leaked = leaked_descriptors(process);
+    struct injection injection;
+    if (!ranges.count && !leaked.count) {
+        if (injection_pad_is_dirty(process->memory, process->injection_pad))
+            injection_pad_clear(process->memory, process->injection_pad);
+        return true;
+    }
+    if (!injection_begin(&injection, process, error))
+        return false;
+    int64_t result = 0;
+    vector_each(descriptor, &leaked)
+        INJECT(&injection, SYS_close, *descriptor);
+    for (size_t i = ranges.count; result == 0 && i-- > 0;)
+        result = INJECT(&injection, SYS_munmap, ranges.items[i].start,
+                        ranges.items[i].end - ranges.items[i].start);
+    injection_end(&injection);
+    return result == 0 || error_set(error, "%s",
+                                    injection.was_filtered ? "its seccomp filter may forbid munmap"
+                                                           : strerror((int)-result));
+}
+
+bool undo_process(struct process *process, bool keep_globals, struct error *error)
+{
+    undo_bytes(process, &process->journal, JOURNAL_SITE);
+    bool done = wait_until_unused(process, error);
+    if (done) {
+        undo_bytes(process, &process->journal, JOURNAL_ISLAND);
+        undo_bytes(process, &process->journal, JOURNAL_SLOT);
+        done = remove_mappings(process, keep_globals, error);
+    }
+    return done || process->is_gone ||
+           error_prefix(error,
+                        "process %d runs its own code again, but sonde's memory is still "
+                        "mapped in it until `sonde repair` succeeds: ",
+                        process->pid);
+}

@@ -1,0 +1,75 @@
+// Restores a process that a killed sonde left patched.
+#include "trace/control/hold.h"
+#include "trace/control/inject.h"
+#include "trace/control/process.h"
+#include "trace/kernel/access.h"
+#include "trace/patching/images.h"
+#include "trace/patching/undo.h"
+
+#include <errno.h>
+#include <string.h>
+
+// A sonde's own holder has arenas mapped too, but not where their journals say.
+static bool load_journal(struct process *process, struct error *error)
+{
+    SCOPED_MAPS struct maps maps = {0};
+    maps_read(process_proc_id(process), &maps);
+    vector_each(mapping, &maps.mappings) {
+        SCOPED_TEXT struct text journal = {0};
+        struct journal_owner owner;
+        if (!string_starts_with(mapping->path, JOURNAL_FILE_PREFIX) || mapping->offset)
+            continue;
+        const enum journal_status status =
+            journal_load(process->memory, mapping->range.start, &owner, &journal);
+        if (status == JOURNAL_TOO_NEW)
+            return error_set(error, "process %d was patched by a newer sonde; repair it with that",
+                             process->pid);
+        if (status == JOURNAL_READ && owner.arena == mapping->range.start)
+            text_append(&process->journal, journal.bytes, journal.length);
+    }
+    return true;
+}
+
+static enum repair_outcome repair(struct process *process, const struct text *journal,
+                                  struct error *error)
+{
+    if (journal)
+        text_append(&process->journal, journal->bytes, journal->length);
+    else if (!load_journal(process, error))
+        return REPAIR_FAILED;
+    images_scan(process);
+    if (!process->journal.length &&
+        !injection_pad_is_dirty(process->memory, process->injection_pad))
+        return REPAIR_NOT_NEEDED;
+    const bool done = access_check(process->pid, error) && hold_attach(process, error) &&
+                      undo_process(process, false, error);
+    return done ? REPAIR_DONE : REPAIR_FAILED;
+}
+
+enum repair_outcome session_repair(struct session *session, pid_t pid, const struct text *journal,
+                                   struct error *error)
+{
+    struct process *process = process_create(session, pid, procfs_live_thread(pid));
+    if (!process) {
+        access_explain(pid, errno, error);
+        return procfs_live_thread(pid) ? REPAIR_FAILED : REPAIR_NOT_NEEDED;
+    }
+    process->is_leaving = process->frames_may_refer = true;
+    const enum repair_outcome outcome = repair(process, journal, error);
+    hold_detach(process);
+    return outcome;
+}
+
+void session_find_abandoned(pid_vector *pids)
+{
+    SCOPED_VECTOR pid_vector all = {0};
+    procfs_processes(&all);
+    vector_each(pid, &all) {
+        const pid_t tid = procfs_live_thread(*pid);
+        SCOPED_MAPS struct maps maps = {0};
+        struct proc_status status;
+        if (procfs_status(tid, &status) && !status.tracer && strcmp(status.name, "sonde") != 0 &&
+            maps_read(tid, &maps) && maps_named(&maps, JOURNAL_FILE_PREFIX))
+            vector_push(pids, *pid);
+    }
+}

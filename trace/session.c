@@ -1,0 +1,191 @@
+// Creating and ending a session, and its loop. targets.c has what lies between.
+#include "trace/session.h"
+
+#include "base/clock.h"
+#include "trace/attend.h"
+#include "trace/control/doorbell.h"
+#include "trace/control/events.h"
+#include "trace/control/hold.h"
+#include "trace/control/interpret.h"
+#include "trace/control/process.h"
+#include "trace/control/requests.h"
+#include "trace/control/waits.h"
+#include "trace/kernel/tracee.h"
+#include "trace/patching/facts.h"
+#include "trace/patching/files.h"
+
+#include <sys/signalfd.h>
+
+#define REVIEW_INTERVAL (100 * MILLISECOND)
+
+struct session *session_create(const struct session_settings *settings, struct error *error)
+{
+    sigset_t children;
+    sigemptyset(&children);
+    sigaddset(&children, SIGCHLD);
+    const int child_signals = signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (child_signals < 0) {
+        error_set_errno(error, "cannot wait for processes");
+        return NULL;
+    }
+    struct session *session = memory_zeroed(sizeof *session);
+    session->settings = *settings;
+    session->child_signals = child_signals;
+    session->globals_file = -1;
+    session->last_probe_id = PROBE_ERROR;
+    session->next_wait_deadline = NEVER;
+    if (settings->program)
+        vector_each(clause, &settings->program->clauses)
+            session->needs_processes |= providers_need_process(&(*clause)->description);
+    return session;
+}
+
+// Leaving one process can bring to light a child that it has just made.
+static void leave_all(struct session *session)
+{
+    vector_each(process, &session->processes)
+        (*process)->is_leaving = true;
+    for (size_t i = 0; i < session->processes.count; i++)
+        attend_leave(session->processes.items[i]);
+    processes_sweep(session);
+}
+
+void session_destroy(struct session *session)
+{
+    leave_all(session);
+    doorbell_destroy(session->doorbell);
+    files_close_all(session);
+    release_fd(&session->child_signals);
+    release_fd(&session->globals_file);
+    vector_deinit(&session->processes);
+    vector_deinit(&session->launched);
+    vector_deinit(&session->own_probes);
+    vector_deinit(&session->ticks);
+    vector_deinit(&session->ledger_pages);
+    map_deinit(&session->threads);
+    map_deinit(&session->strays);
+    map_deinit(&session->children_tried);
+    map_deinit(&session->probes);
+    map_deinit(&session->told);
+    arena_deinit(&session->arena);
+    free(session);
+}
+
+void session_notify(const struct session *session, const char *format, ...)
+{
+    SCOPED_TEXT struct text message = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    text_vprintf(&message, format, arguments);
+    va_end(arguments);
+    session->settings.notify(session->settings.context, text_string(&message));
+}
+
+static void fire_own(struct session *session, enum point_kind kind)
+{
+    vector_each(enabling, &session->own_probes)
+        if (enabling->kind == kind)
+            interpret_probe(session, enabling->probe);
+}
+
+static void start_ticks(struct session *session, uint64_t now)
+{
+    vector_each(enabling, &session->own_probes)
+        if (enabling->kind == POINT_TICK)
+            vector_push(&session->ticks,
+                        {enabling->probe, enabling->interval, now + enabling->interval});
+}
+
+// Fires the one that is most overdue, so that late ticks keep their number and order.
+// Returns when the next is due.
+static uint64_t run_ticks(struct session *session, uint64_t now)
+{
+    struct tick *first = NULL;
+    vector_each(tick, &session->ticks)
+        if (!first || tick->due < first->due)
+            first = tick;
+    if (!first || first->due > now)
+        return first ? first->due : NEVER;
+    interpret_probe(session, first->probe);
+    first->due = max_u64(first->due + first->interval, now - min_u64(now, SECOND));
+    return now;
+}
+
+// Looks for what raises no event. Returns false if tracing cannot go on.
+static bool review(struct session *session)
+{
+    vector_each(process, &session->processes) {
+        if (!(*process)->is_gone) {
+            facts_review(*process);
+            requests_serve(*process);
+        }
+    }
+    if (doorbell_gate_is_open(session->doorbell) || engine_has_exited(session->settings.engine))
+        return true;
+    session_notify(session,
+                   "a target has overwritten sonde's memory, so the results are incomplete");
+    return false;
+}
+
+static bool is_over(const struct session *session)
+{
+    return engine_has_exited(session->settings.engine) ||
+           (session->has_targets && !session->processes.count);
+}
+
+static void trace_until(struct session *session, uint64_t end, int stop)
+{
+    enum { EVENTS_BETWEEN_POLLS = 32 };
+    uint64_t next_review = session->has_targets ? clock_now() + REVIEW_INTERVAL : NEVER;
+    for (size_t turn = 0; !is_over(session); turn++) {
+        const uint64_t now = clock_now();
+        const uint64_t next_tick = run_ticks(session, min_u64(now, end));
+        if (now >= end && next_tick > end)
+            return;
+        if (now >= next_review) {
+            if (!review(session))
+                return;
+            next_review = now + REVIEW_INTERVAL;
+        }
+        bool is_busy = events_handle_next(session);
+        is_busy |= attend_all(session);
+        const uint64_t deadline =
+            min_u64(min_u64(end, next_tick), min_u64(next_review, waits_expire(session)));
+        if ((!is_busy || turn % EVENTS_BETWEEN_POLLS == 0) && !is_over(session) &&
+            events_wait(session, is_busy ? 0 : deadline, stop))
+            return;
+    }
+}
+
+void session_run(struct session *session, uint64_t duration, int stop)
+{
+    session->has_begun = true;
+    fire_own(session, POINT_BEGIN);
+    if (engine_has_exited(session->settings.engine))
+        return;
+    const uint64_t now = clock_now();
+    start_ticks(session, now);
+    vector_each(process, &session->processes)
+        if (!(*process)->is_leaving && !(*process)->journal_is_inherited && (*process)->is_scanned)
+            hold_release(*process);
+    trace_until(session, duration ? now + duration : NEVER, stop);
+}
+
+bool session_end(struct session *session)
+{
+    // A command that never got its probes must not run without them.
+    if (!session->has_begun)
+        session_signal_launched(session, SIGKILL);
+    leave_all(session);
+    if (session->has_begun)
+        fire_own(session, POINT_END);
+    session->has_begun = false;
+    return !session->left_something;
+}
+
+// None has been waited for, so each id is still its own.
+void session_signal_launched(struct session *session, int signal)
+{
+    vector_each(pid, &session->launched)
+        kill(*pid, signal);
+}

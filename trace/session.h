@@ -1,0 +1,78 @@
+// One run of a program against its targets: match, plan, apply, wait, undo.
+//
+// Every call must come from the same thread, which becomes the tracer and must have SIGCHLD blocked
+// in it and in all others. Nothing here blocks on the user.
+#pragma once
+
+#include "base/text.h"
+#include "lang/engine.h"
+#include "trace/kernel/procfs.h"
+
+#include <signal.h>
+
+struct session;
+
+struct session_settings {
+    const struct program *program; // NULL, as is the engine, in a session that only repairs
+    struct engine *engine;
+    bool follow, trust_seccomp;
+    bool only_lists; // a description that matches nothing is then only remarked on
+    int ledger;      // from ledger_create, or -1
+    // Receives warnings. It must not block.
+    void (*notify)(void *context, const char *message);
+    void *context;
+};
+
+struct session *session_create(const struct session_settings *settings, struct error *error);
+// Detaches from whatever is still traced.
+void session_destroy(struct session *session);
+
+// Starts a command with the given signal mask, and stops it before its first instruction.
+// Call it before starting any thread.
+bool session_launch(struct session *session, char *const *command, const sigset_t *mask,
+                    struct error *error);
+// Names a target. Nothing is done to it yet.
+bool session_add_process(struct session *session, const char *id_or_name, struct error *error);
+
+// Matches the program's descriptions, and fails for one that matches nothing unless zdefs is set.
+// Launched commands run until their libraries are loaded; other targets are only read.
+bool session_match(struct session *session, struct error *error);
+
+enum probe_mode { PROBE_IN_SONDE, PROBE_JUMP, PROBE_BREAKPOINT, PROBE_REFUSED };
+
+struct listed_probe {
+    const struct probe *probe;
+    pid_t pid; // 0 if it belongs to no process
+    enum probe_mode mode;
+    const char *reason;
+};
+
+typedef void probe_callback(void *context, const struct listed_probe *listed);
+// Without `with_modes`, nothing is planned, and each mode is given as PROBE_IN_SONDE.
+void session_list(struct session *session, bool with_modes, probe_callback *callback,
+                  void *context);
+
+// Attaches and patches. The targets stay stopped until session_run.
+bool session_arm(struct session *session, struct error *error);
+void session_each_armed_probe(const struct session *session,
+                              void (*callback)(void *context, const struct probe *probe),
+                              void *context);
+
+// Fires BEGIN, and traces until the program exits, the last target ends, `duration` (unless it is
+// 0) has passed, or `stop` becomes readable.
+void session_run(struct session *session, uint64_t duration, int stop);
+
+// Restores and releases every target, then fires END if BEGIN was fired. Returns false if something
+// had to be left in a target.
+bool session_end(struct session *session);
+// Sends a signal to each launched command that still runs.
+void session_signal_launched(struct session *session, int signal);
+
+// The processes that have sonde's memory mapped, and no tracer.
+void session_find_abandoned(pid_vector *pids);
+
+enum repair_outcome { REPAIR_NOT_NEEDED, REPAIR_DONE, REPAIR_FAILED };
+
+// Removes what a killed sonde left. With a NULL journal it uses the one inside the process.
+enum repair_outcome session_repair(struct session *session, pid_t pid, const struct text *journal,
+                                   struct error *error);

@@ -1,0 +1,221 @@
+// The state that the parts of this layer share. Nothing outside it includes this.
+//
+// Event handlers never wait, so they may be run from inside any wait. Work that needs a whole
+// process stopped is asked for by starting a hold, and done by the session's loop. Threads and
+// processes that end are only marked, and are freed by that loop too.
+#pragma once
+
+#include "base/map.h"
+#include "probes/provider.h"
+#include "trace/kernel/procfs.h"
+#include "trace/session.h"
+#include "trace/x86_64/borrowed.h"
+#include "trace/x86_64/stub.h"
+
+// A probe, where it is in one module.
+struct enabling {
+    const struct probe *probe;
+    enum point_kind kind;
+    const struct function *function;
+    uint64_t address, interval;
+    const char *refusal;
+};
+
+typedef VECTOR(struct enabling) enabling_vector;
+
+// A module as one process has it. Addresses are link-time ones, except where they say so.
+struct image {
+    struct module *module;
+    uint64_t bias, device, inode;
+    struct range extent, padding;       // in the process; the padding is executable and unused
+    uint64_t text_address, text_offset; // in the process and the file: how it is recognised
+    bool is_executable, is_loader, is_vdso;
+    bool is_permanent; // it cannot be unloaded
+    bool is_matched, is_gone, has_slots;
+
+    // What is wanted. Setting `is_stale` has it planned again.
+    bool is_stale;
+    enabling_vector enablings;
+    const struct function *loader_hook;
+    VECTOR(const struct function *) followed; // their exits are hooked for their tail callers
+    struct map followed_set;
+    struct map barred; // instruction -> why it cannot be patched
+    address_vector resume_points;
+
+    bool has_next_plan;
+    struct plan plan, next_plan; // installed, and waiting to be
+};
+
+// A place in padding where the instruction under a breakpoint runs.
+struct slot {
+    uint64_t address;
+    const struct image *image;
+    uint8_t original[DISPLACED_MAX_LENGTH];
+    struct instruction instruction; // its address is 0 while the slot is empty
+    struct displaced code;
+    size_t users; // threads that may still be in it
+    uint64_t last_use;
+};
+
+// Executable memory that sonde has mapped. It is filled from the start, and never reused.
+struct region {
+    struct range range;
+    struct assembler unwritten;
+    uint64_t promised; // bytes kept for twins
+    VECTOR(struct stub_place {
+        struct range code;
+        uint64_t site;
+    })
+    stubs; // and twins, by address
+};
+
+// What sonde has mapped into a process. It is all zero while the process has only breakpoints.
+struct foothold {
+    struct range arena, globals;
+    uint8_t *reserved; // sonde's view of the arena's first ARENA_RESERVED bytes
+    struct native *native;
+    struct region *shared; // the runtime, the clauses and the parking code
+    struct range park;
+    VECTOR(struct region *) regions; // those of the stubs too
+};
+
+// A handler or SIG_IGN, as rt_sigaction takes it, for a signal that sonde may force.
+struct disposition {
+    bool is_set, is_unread, is_known;
+    bool was_reset; // by a forced signal, and is yet to be put back
+    uint64_t action[4];
+};
+
+enum forced_signal { FORCED_TRAP, FORCED_SEGV, FORCED_BUS, FORCED_COUNT };
+
+enum phase {
+    PHASE_FORKED,  // a launched command before its exec
+    PHASE_LOADING, // the dynamic loader has yet to map the libraries
+    PHASE_RUNNING,
+};
+
+// An address space: an exec ends one of these and starts another.
+struct process {
+    struct session *session;
+    pid_t pid;
+    int memory;
+    enum phase phase;
+    bool is_attached, is_scanned, is_gone;
+    bool is_optional; // a descendant, without which tracing goes on
+    bool is_holding;  // every thread is to stop outside sonde's code
+    bool is_leaving;  // sonde is to detach
+    bool is_awaited;  // some thread must not run on before the next plan is installed
+    VECTOR(struct thread *) threads;
+
+    VECTOR(struct image *) images;
+    struct map unusable_files;     // by inode: mapped as code, but not ELF that sonde can read
+    struct map routes;             // the destinations whose routes probe code has been told
+    address_vector passing_routes; // given to one waiting thread, and then forgotten
+
+    const char *why_no_jumps; // or NULL
+    bool has_breakpoints;
+    bool frames_may_refer; // a signal handler may have interrupted sonde's code
+    int seccomp_filters;   // how many it had when sonde last looked
+    bool filters_are_checked;
+    struct disposition dispositions[FORCED_COUNT];
+    bool warned_of_forcing;
+
+    struct engine_process *engine;
+    struct process_facts facts;
+    struct foothold foothold;
+    uint64_t injection_pad;
+    VECTOR(struct slot *) slots;
+    struct map slot_of_site;
+    size_t idle_slots; // permanent ones that no thread can be in
+    uint64_t slot_clock;
+
+    struct text journal;
+    bool journal_is_inherited; // it is the parent's, and so are the patches
+    size_t ledger_page;        // from 1; 0 if it has none
+};
+
+enum thread_state { THREAD_RUNNING, THREAD_HELD, THREAD_GONE };
+
+// What a thread is running for sonde's sake.
+enum errand {
+    ERRAND_NONE,
+    ERRAND_LEAVE_STUB,  // through the twin, with signals blocked
+    ERRAND_LEAVE_SLOT,  // through the trapping form, with signals blocked
+    ERRAND_SYSTEM_CALL, // an injected one
+    ERRAND_PAUSE,       // to a stop from which an interrupted call can restart
+};
+
+// A handler that is running for a fault in a displaced instruction.
+struct fault_watch {
+    uint64_t pc;
+    uint64_t handler_sp; // 0 until the handler is about to start
+};
+
+struct thread {
+    struct process *process;
+    pid_t tid;
+    enum thread_state state;
+    enum errand errand;
+    struct context context; // as of its last stop
+    bool is_group_stopped;
+    bool is_in_vfork; // it cannot stop, and cannot run either
+    bool is_guest;    // another process that shares this memory, as a vfork child does
+    bool wants_pause, has_entered_call;
+    struct engine_thread *block;
+
+    uint64_t mask; // the signals that it blocked when sonde last looked
+    int last_signal;
+    siginfo_t held; // taken from it on an errand, if si_signo is set
+    struct slot *slot;
+    uint64_t lent_register;
+    VECTOR(struct fault_watch) faults;
+    uint64_t returning_to; // it is in the sigreturn of a watched fault at this address
+
+    // A system call that sonde made the kernel repeat, and when its first timeout runs out.
+    struct {
+        uint64_t deadline; // 0 if there is none
+        uint64_t pc;
+        uint64_t already_slept; // at least, when sonde attached
+    } wait;
+};
+
+struct tick {
+    const struct probe *probe;
+    uint64_t interval, due;
+};
+
+struct session {
+    struct session_settings settings;
+    struct arena arena;
+    bool needs_processes; // some description can match in one
+    bool has_targets, is_armed, has_begun, left_something;
+
+    VECTOR(struct process *) processes;
+    struct map threads;        // by id
+    struct map strays;         // by id: stopped, and not yet announced by their parents
+    struct map children_tried; // by id: those found at the start, for --follow
+    pid_vector launched;
+    bool needs_sweep;
+    size_t events_handled;
+    uint64_t next_wait_deadline;
+
+    struct map modules; // by identity
+    struct map probes;  // by identity
+    struct map told;    // warnings that are given once: refusals by probe id, notes by their hash
+    uint32_t last_probe_id;
+    enabling_vector own_probes; // BEGIN, END, ERROR and the ticks
+    VECTOR(struct tick) ticks;
+
+    int child_signals; // a signalfd
+    int globals_file;  // for further processes to map, or -1
+    struct engine_signals *signals;
+    struct doorbell *doorbell;
+    VECTOR(uint8_t *) ledger_pages; // NULL where one is free
+};
+
+void session_notify(const struct session *session, const char *format, ...) PRINTF_LIKE(2, 3);
+
+static inline const struct options *session_options(const struct session *session)
+{
+    return &session->settings.program->options;
+}

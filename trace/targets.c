@@ -1,0 +1,191 @@
+// The start of a session: from naming the targets to holding them all with their probes armed.
+#include "base/clock.h"
+#include "trace/attend.h"
+#include "trace/control/events.h"
+#include "trace/control/hold.h"
+#include "trace/control/launch.h"
+#include "trace/control/process.h"
+#include "trace/kernel/access.h"
+#include "trace/patching/enable.h"
+#include "trace/patching/foothold.h"
+#include "trace/patching/images.h"
+#include "trace/patching/plan.h"
+#include "trace/patching/survey.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+static void note_target(struct session *session, pid_t pid)
+{
+    if (!session->has_targets)
+        engine_set_first_target(session->settings.engine, pid);
+    session->has_targets = true;
+}
+
+bool session_launch(struct session *session, char *const *command, const sigset_t *mask,
+                    struct error *error)
+{
+    if (!launch_command(session, command, mask, error))
+        return false;
+    note_target(session, vector_last(&session->launched));
+    return true;
+}
+
+static bool add_process(struct session *session, pid_t pid, struct error *error)
+{
+    if (process_find(session, pid))
+        return true;
+    if (!access_check(pid, error))
+        return false;
+    if (!process_create(session, pid, procfs_live_thread(pid)))
+        return access_explain(pid, errno, error);
+    note_target(session, pid);
+    return true;
+}
+
+bool session_add_process(struct session *session, const char *id_or_name, struct error *error)
+{
+    pid_t pid;
+    return access_find_process(id_or_name, &pid, error) && add_process(session, pid, error);
+}
+
+// Returns whether it found any. sonde itself may descend from a target, such as a shell.
+static bool add_children(struct session *session)
+{
+    struct map *tried = &session->children_tried;
+    enum { PARENT_FIELD = 4 };
+    SCOPED_VECTOR pid_vector pids = {0};
+    bool found = false;
+    procfs_processes(&pids);
+    vector_each(pid, &pids) {
+        struct error error;
+        if (*pid == getpid() || *pid == getppid() || map_get(tried, *pid) ||
+            process_find(session, *pid) ||
+            !process_find(session, (pid_t)procfs_stat_field(*pid, PARENT_FIELD)))
+            continue;
+        map_put(tried, *pid, session);
+        if (add_process(session, *pid, &error)) {
+            vector_last(&session->processes)->is_optional = found = true;
+        } else if (procfs_live_thread(*pid)) {
+            session_notify(session, "not following a child: %s", error.text);
+        }
+    }
+    return found;
+}
+
+// Lets a launched command run until the loader has mapped its libraries.
+static bool load(struct process *process, struct error *error)
+{
+    if (!attend_update(process, error))
+        return false;
+    if (process->phase == PHASE_LOADING)
+        hold_release(process);
+    while (process->phase == PHASE_LOADING && !process->is_gone) {
+        events_handle_one(process->session, clock_now() + MILLISECOND);
+        if (process->is_holding && process->phase == PHASE_LOADING && attend_update(process, error))
+            hold_release(process);
+    }
+    return !process->is_gone ||
+           error_set(error, "process %d ended before its libraries were loaded", process->pid);
+}
+
+static bool match(struct process *process, struct error *error)
+{
+    if (process->is_gone || process->is_leaving)
+        return true;
+    if (process->phase == PHASE_LOADING && !load(process, error))
+        return false;
+    if (!process->is_scanned)
+        images_scan(process);
+    return enable_in_process(process, error);
+}
+
+bool session_match(struct session *session, struct error *error)
+{
+    if (!enable_own_probes(session, error))
+        return false;
+    while (session->settings.follow && add_children(session))
+        continue;
+    for (size_t i = 0; i < session->processes.count; i++)
+        if (!match(session->processes.items[i], error))
+            return false;
+    return enable_check_all_used(session, true, error);
+}
+
+static void repair_leftovers(struct session *session, pid_t pid)
+{
+    struct error error;
+    const enum repair_outcome outcome = session_repair(session, pid, NULL, &error);
+    if (outcome == REPAIR_DONE)
+        session_notify(session, "repaired process %d, which a killed sonde had left patched", pid);
+    else if (outcome == REPAIR_FAILED)
+        session_notify(session, "%s", error.text);
+}
+
+// The process may have loaded a library or run another program since it was matched.
+static bool attach(struct process *process, struct error *error)
+{
+    if (!hold_attach(process, error))
+        return false;
+    if (!process_reopen_after_exec(process))
+        return access_explain(process->pid, errno, error);
+    images_scan(process);
+    return enable_in_process(process, error);
+}
+
+static bool arm(struct process *process, struct error *error)
+{
+    struct session *session = process->session;
+    if (process->is_gone || process->is_leaving || process->journal_is_inherited)
+        return true;
+    if ((process->is_attached || attach(process, error)) && attend_update(process, error))
+        return true;
+    if (!process->is_optional && !(process->is_gone && process_find(session, process->pid)))
+        return false;
+    if (procfs_live_thread(process->pid) && !process->is_gone)
+        session_notify(session, "not following a child: %s", error->text);
+    attend_leave(process);
+    return true;
+}
+
+// Everything that can be done while the targets run is done first.
+static bool prepare(struct session *session, size_t first, struct error *error)
+{
+    const size_t count = session->processes.count;
+    for (size_t i = first; i < count; i++) {
+        struct process *process = session->processes.items[i];
+        if (process->is_gone)
+            continue;
+        if (!process->is_attached)
+            repair_leftovers(session, process->pid);
+        if (!match(process, error))
+            return false;
+        plan_process(process);
+    }
+    return enable_check_all_used(session, false, error);
+}
+
+// Children are looked for again once their parents can make no more.
+bool session_arm(struct session *session, struct error *error)
+{
+    size_t armed = 0;
+    do {
+        if (!prepare(session, armed, error))
+            return false;
+        for (; armed < session->processes.count; armed++)
+            if (!arm(session->processes.items[armed], error))
+                return false;
+    } while (session->settings.follow && add_children(session));
+    if (!enable_check_all_used(session, false, error) || !foothold_ensure_globals(session, error))
+        return false;
+    vector_each(process, &session->processes) {
+        survey_tell_refusals(*process);
+        survey_tell_breakpoints(*process);
+    }
+    vector_each(clause, &session->settings.program->clauses)
+        if (providers_match_every_instruction(&(*clause)->description))
+            session_notify(session, "%s arms every instruction; add `entry` or `return` for less",
+                           (*clause)->description.text);
+    session->is_armed = true;
+    return true;
+}

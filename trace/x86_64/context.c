@@ -1,0 +1,115 @@
+#include "trace/x86_64/context.h"
+
+#include "trace/kernel/memory.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+
+enum { USER_CODE_SELECTOR = 0x33, USER_DATA_SELECTOR = 0x2b };
+
+#define SAVED(name) offsetof(struct user_regs_struct, name)
+
+static const size_t saved_at[REG_COUNT] = {
+    SAVED(rax), SAVED(rcx), SAVED(rdx), SAVED(rbx), SAVED(rsp), SAVED(rbp), SAVED(rsi), SAVED(rdi),
+    SAVED(r8),  SAVED(r9),  SAVED(r10), SAVED(r11), SAVED(r12), SAVED(r13), SAVED(r14), SAVED(r15),
+};
+
+static const enum reg argument_registers[SYSTEM_CALL_ARGUMENTS] = {RDI, RSI, RDX, R10, R8, R9};
+
+bool context_load(pid_t tid, struct context *context)
+{
+    struct user_regs_struct *saved = &context->others;
+    if (ptrace(PTRACE_GETREGS, tid, NULL, saved) != 0)
+        return false;
+    for (size_t reg = 0; reg < REG_COUNT; reg++)
+        memcpy(&context->cpu.general[reg], (char *)saved + saved_at[reg], sizeof(uint64_t));
+    context->cpu.pc = saved->rip;
+    context->cpu.flags = saved->eflags;
+    context->cpu.fs_base = saved->fs_base;
+    context->cpu.gs_base = saved->gs_base;
+    context->system_call = (long)saved->orig_rax;
+    return true;
+}
+
+bool context_store(pid_t tid, const struct context *context)
+{
+    struct user_regs_struct saved = context->others;
+    for (size_t reg = 0; reg < REG_COUNT; reg++)
+        memcpy((char *)&saved + saved_at[reg], &context->cpu.general[reg], sizeof(uint64_t));
+    saved.rip = context->cpu.pc;
+    saved.eflags = context->cpu.flags;
+    saved.gs_base = context->cpu.gs_base;
+    saved.orig_rax = context->system_call;
+    return ptrace(PTRACE_SETREGS, tid, NULL, &saved) == 0;
+}
+
+bool context_is_64_bit(const struct context *context)
+{
+    return context->others.cs == USER_CODE_SELECTOR;
+}
+
+bool context_is_entering_call(const struct context *context)
+{
+    return context->system_call >= 0 && context_result(context) == -ENOSYS;
+}
+
+int64_t context_result(const struct context *context)
+{
+    return (int64_t)context->cpu.general[RAX];
+}
+
+void context_set_result(struct context *context, int64_t result)
+{
+    context->cpu.general[RAX] = result;
+}
+
+uint64_t context_argument(const struct context *context, size_t index)
+{
+    return context->cpu.general[argument_registers[index]];
+}
+
+void context_set_argument(struct context *context, size_t index, uint64_t value)
+{
+    context->cpu.general[argument_registers[index]] = value;
+}
+
+void context_prepare_call(struct context *context, uint64_t pc, long number,
+                          const uint64_t arguments[SYSTEM_CALL_ARGUMENTS])
+{
+    context->cpu.pc = pc;
+    context->cpu.general[RAX] = number;
+    context->system_call = -1;
+    for (size_t i = 0; i < SYSTEM_CALL_ARGUMENTS; i++)
+        context_set_argument(context, i, arguments[i]);
+}
+
+uint64_t context_clone_flags(const struct context *context, int memory)
+{
+    uint64_t flags = 0;
+    if (context->system_call == SYS_vfork)
+        flags = CLONE_VM | CLONE_VFORK;
+    else if (context->system_call == SYS_clone)
+        flags = context_argument(context, 0);
+    else if (context->system_call == SYS_clone3)
+        target_read_word(memory, context_argument(context, 0), &flags);
+    return flags;
+}
+
+bool context_is_leaving_handler(const struct context *context, uint64_t handler_sp)
+{
+    // The handler's own `ret` has popped one word.
+    return context->system_call == SYS_rt_sigreturn &&
+           context_sp(context) == handler_sp + sizeof(uint64_t);
+}
+
+// The words are those of a ucontext from its rsp on. The fourth holds cs, gs, fs and ss.
+bool signal_frame_parse(const uint64_t words[SIGNAL_FRAME_WORDS], struct interrupted *interrupted)
+{
+    if (words[3] != ((uint64_t)USER_DATA_SELECTOR << 48 | USER_CODE_SELECTOR))
+        return false;
+    *interrupted = (struct interrupted){.pc = words[1], .sp = words[0], .mask = words[17]};
+    return true;
+}

@@ -1,0 +1,67 @@
+// A stopped thread's registers, and the conventions that give them meaning.
+#pragma once
+
+#include "disasm/x86_64/cpu.h"
+
+#include <linux/audit.h>
+#include <sys/types.h>
+#include <sys/user.h>
+
+enum { BREAKPOINT_LENGTH = 1, SYSTEM_CALL_LENGTH = 2, SYSTEM_CALL_ARGUMENTS = 6 };
+#define SYSTEM_CALL_ARCHITECTURE AUDIT_ARCH_X86_64
+
+// What the kernel leaves as the result of a call that it means to repeat.
+enum { ERESTARTSYS = 512, ERESTARTNOINTR, ERESTARTNOHAND, ERESTART_RESTARTBLOCK = 516 };
+
+struct context {
+    struct registers cpu;
+    long system_call; // the one that the thread is in, or -1
+    struct user_regs_struct others;
+};
+
+bool context_load(pid_t tid, struct context *context);
+bool context_store(pid_t tid, const struct context *context);
+
+static inline uint64_t context_sp(const struct context *context)
+{
+    return context->cpu.general[RSP];
+}
+
+// Where probe code finds the thread's block.
+static inline uint64_t context_block(const struct context *context)
+{
+    return context->cpu.gs_base;
+}
+
+static inline void context_set_block(struct context *context, uint64_t address)
+{
+    context->cpu.gs_base = address;
+}
+
+bool context_is_64_bit(const struct context *context);
+
+// At a system-call stop: whether the call has yet to run.
+bool context_is_entering_call(const struct context *context);
+int64_t context_result(const struct context *context);
+void context_set_result(struct context *context, int64_t result);
+uint64_t context_argument(const struct context *context, size_t index);
+void context_set_argument(struct context *context, size_t index, uint64_t value);
+// Sets the thread up to make a call with the instruction at `pc`, leaving any that it is in.
+void context_prepare_call(struct context *context, uint64_t pc, long number,
+                          const uint64_t arguments[SYSTEM_CALL_ARGUMENTS]);
+
+// For a thread that is in fork, vfork, clone or clone3.
+uint64_t context_clone_flags(const struct context *context, int memory);
+
+// Whether the thread is entering the rt_sigreturn of the handler that began with this stack
+// pointer.
+bool context_is_leaving_handler(const struct context *context, uint64_t handler_sp);
+
+// What a signal handler will return to.
+struct interrupted {
+    uint64_t pc, sp, mask;
+};
+
+// Whether so many words look like the state that the kernel saves for a signal handler.
+enum { SIGNAL_FRAME_WORDS = 18 };
+bool signal_frame_parse(const uint64_t words[SIGNAL_FRAME_WORDS], struct interrupted *interrupted);

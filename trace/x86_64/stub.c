@@ -1,0 +1,285 @@
+#include "trace/x86_64/stub.h"
+
+#include "disasm/x86_64/relocate.h"
+#include "trace/kernel/memory.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+// The words of block_head.reserved.
+enum { WORD_RESUME, WORD_FIRST_MASK, WORD_LAST_MASK, WORD_MASKS_ADDRESS, WORD_SAVED };
+
+static const enum reg parked_registers[] = {RAX, RCX, RDX, RSI, RDI, R10, R11};
+
+static struct operand block_word(size_t word)
+{
+    return at_gs((int64_t)(offsetof(struct block_head, reserved) + word * sizeof(uint64_t)));
+}
+
+struct writer {
+    struct assembler *as;
+    const struct stub_environment *environment;
+    const struct patch *patch;
+    stub_layout *layout;
+    size_t instruction;
+};
+
+static void close_segment(struct writer *writer, struct stub_segment segment)
+{
+    segment.range.end = asm_here(writer->as);
+    segment.instruction = writer->instruction;
+    if (writer->layout)
+        vector_push(writer->layout, segment);
+}
+
+// Go has no red zone, and its stacks may have no room for one.
+static int64_t red_zone(const struct hook *hook)
+{
+    return hook->convention == CONVENTION_GO ? 0 : RED_ZONE;
+}
+
+static void move_stack(struct assembler *as, int64_t by)
+{
+    if (by)
+        asm_lea(as, RSP, at_reg(RSP, by));
+}
+
+// Subtracts from ecx and branches if that leaves zero, without touching the flags.
+static struct pending_jump branch_if_equal(struct assembler *as, int64_t value)
+{
+    asm_modrm(as, 4, 0x8d, RCX, at_reg(RCX, -value));
+    return asm_short_forward(as, OPCODE_JRCXZ);
+}
+
+// The guard writes nothing through GS until it knows that sonde is alive and GS is its own.
+//
+//            step over the red zone
+//     save:  push rcx
+//            skip if the gate is closed
+//     check: go to the body if GS has a live block, skip if it has a muted one
+//            int3, for sonde to interpret the hook
+//     body:  ...
+static void emit_hook(struct writer *writer, const struct hook *hook)
+{
+    struct assembler *as = writer->as;
+    struct stub_segment segment = {SEGMENT_HOOK, {asm_here(as), 0}, .hook = hook};
+    move_stack(as, -red_zone(hook));
+    segment.save = asm_here(as);
+    asm_push(as, in_reg(RCX));
+    asm_constant(as, RCX, writer->environment->gate);
+    asm_modrm(as, 4, 0x8b, RCX, at_reg(RCX, 0));
+    const struct pending_jump closed = branch_if_equal(as, GATE_CLOSED);
+    segment.check = asm_here(as);
+    asm_modrm(as, 4, 0x8b, RCX, at_gs(offsetof(struct block_head, mark)));
+    const struct pending_jump live = branch_if_equal(as, BLOCK_LIVE);
+    const struct pending_jump muted = branch_if_equal(as, BLOCK_MUTED - BLOCK_LIVE);
+    asm_code(as, OPCODE_INT3);
+    asm_land(as, closed);
+    asm_land(as, muted);
+    const struct pending_jump skip = asm_jump_forward(as);
+    asm_land(as, live);
+    segment.body = asm_here(as);
+    native_emit_body(writer->environment->native, as, hook, red_zone(hook) + sizeof(uint64_t));
+    asm_land(as, skip);
+    asm_pop(as, in_reg(RCX));
+    move_stack(as, red_zone(hook));
+    close_segment(writer, segment);
+}
+
+bool stub_unwind_guard(const struct stub_segment *segment, int signal, int memory,
+                       struct registers *registers)
+{
+    const uint64_t pc = registers->pc;
+    const bool trapped = signal == SIGTRAP && pc == segment->body - JUMP_LENGTH;
+    const bool faulted = signal != SIGTRAP && (pc == segment->save || pc == segment->check);
+    if (segment->kind != SEGMENT_HOOK || !(trapped || faulted))
+        return false;
+    if (pc != segment->save) {
+        target_read_word(memory, registers->general[RSP], &registers->general[RCX]);
+        registers->general[RSP] += sizeof(uint64_t);
+    }
+    registers->general[RSP] += red_zone(segment->hook);
+    registers->pc = segment->hook->address;
+    return true;
+}
+
+static void emit_hooks(struct writer *writer, uint64_t address, enum edge edge)
+{
+    for (size_t i = 0; i < writer->patch->hook_count; i++) {
+        const struct placed_hook *placed = &writer->patch->hooks[i];
+        if (placed->hook.address == address && placed->edge == edge)
+            emit_hook(writer, &placed->hook);
+    }
+}
+
+static void emit_exit(struct writer *writer, uint64_t destination)
+{
+    const uint64_t start = asm_here(writer->as), park = writer->environment->park;
+    if (park)
+        asm_store_constant(writer->as, block_word(WORD_RESUME), destination);
+    asm_jump(writer->as, park ? park : destination);
+    close_segment(writer, (struct stub_segment){SEGMENT_EXIT, .range.start = start});
+}
+
+static void park_through(struct writer *writer, struct operand destination)
+{
+    struct assembler *as = writer->as;
+    asm_store(as, block_word(WORD_SAVED), RAX);
+    asm_load(as, RAX, destination);
+    asm_store(as, block_word(WORD_RESUME), RAX);
+    asm_load(as, RAX, block_word(WORD_SAVED));
+    asm_jump(as, writer->environment->park);
+}
+
+// A return or an indirect jump is one instruction in a stub, so a thread is never part-way in it.
+static void emit_transfer(struct writer *writer, const struct instruction *instruction)
+{
+    if (!writer->environment->park) {
+        relocate(writer->as, instruction);
+    } else if (instruction->flow == FLOW_JUMP_INDIRECT) {
+        park_through(writer, instruction->operand);
+    } else {
+        asm_pop(writer->as, block_word(WORD_RESUME));
+        move_stack(writer->as, relocate_return_extra(instruction));
+        asm_jump(writer->as, writer->environment->park);
+    }
+}
+
+static void emit_indirect_exit(struct writer *writer, struct operand destination)
+{
+    const uint64_t start = asm_here(writer->as);
+    if (writer->environment->park)
+        park_through(writer, destination);
+    else
+        asm_jump_indirect(writer->as, destination);
+    close_segment(writer, (struct stub_segment){SEGMENT_EXIT, .range.start = start});
+}
+
+struct taken_branch {
+    struct pending_jump jump;
+    size_t instruction;
+};
+
+typedef VECTOR(struct taken_branch) branch_vector;
+
+// Returns whether control can fall through.
+static bool emit_instruction(struct writer *writer, const struct instruction *instruction,
+                             branch_vector *branches)
+{
+    const struct stub_segment segment = {SEGMENT_INSTRUCTION, .range.start = asm_here(writer->as)};
+    const enum flow_kind flow = instruction->flow;
+    struct operand callee = {0};
+    if (flow == FLOW_BRANCH)
+        vector_push(branches, {relocate_condition(writer->as, instruction), writer->instruction});
+    else if (flow == FLOW_CALL || flow == FLOW_CALL_INDIRECT)
+        callee = relocate_call_frame(writer->as, instruction);
+    else if (flow == FLOW_RETURN || flow == FLOW_JUMP_INDIRECT)
+        emit_transfer(writer, instruction);
+    else if (flow != FLOW_JUMP)
+        relocate(writer->as, instruction);
+    close_segment(writer, segment);
+
+    if (flow == FLOW_JUMP || flow == FLOW_CALL)
+        emit_exit(writer, instruction->target);
+    else if (flow == FLOW_CALL_INDIRECT)
+        emit_indirect_exit(writer, callee);
+    return flow == FLOW_NEXT || flow == FLOW_BRANCH || flow == FLOW_STOP;
+}
+
+void stub_emit(struct assembler *as, const struct stub_environment *environment,
+               const struct patch *patch, stub_layout *layout)
+{
+    struct writer writer = {as, environment, patch, layout, 0};
+    SCOPED_VECTOR branch_vector branches = {0};
+    for (; writer.instruction < patch->window.count; writer.instruction++) {
+        const struct instruction instruction = patch_instruction(patch, writer.instruction);
+        emit_hooks(&writer, instruction.address, EDGE_BEFORE);
+        if (!emit_instruction(&writer, &instruction, &branches))
+            break;
+        emit_hooks(&writer, instruction.address, EDGE_AFTER);
+        if (writer.instruction + 1 == patch->window.count)
+            emit_exit(&writer, instruction_end(&instruction));
+    }
+    vector_each(branch, &branches) {
+        const struct instruction instruction = patch_instruction(patch, branch->instruction);
+        writer.instruction = branch->instruction;
+        asm_land(as, branch->jump);
+        emit_hooks(&writer, instruction.address, EDGE_TAKEN);
+        emit_exit(&writer, instruction.target);
+    }
+}
+
+size_t stub_twin_excess(const struct patch *patch)
+{
+    enum { LONGEST_PARKING_EXIT = 64 };
+    return (patch->window.count + 1) * LONGEST_PARKING_EXIT;
+}
+
+static size_t jump_bytes(uint64_t from, uint64_t to, uint8_t bytes[JUMP_LENGTH])
+{
+    const uint32_t displacement = to - (from + JUMP_LENGTH);
+    bytes[0] = OPCODE_JMP;
+    memcpy(bytes + 1, &displacement, sizeof displacement);
+    return JUMP_LENGTH;
+}
+
+size_t stub_site_bytes(const struct patch *patch, uint8_t bytes[JUMP_LENGTH])
+{
+    switch (patch->window.kind) {
+    case WINDOW_JUMP:
+        return jump_bytes(patch->site.start, patch->stub.start, bytes);
+    case WINDOW_SHORT_JUMP:
+        bytes[0] = OPCODE_JMP_SHORT;
+        bytes[1] = patch_island(patch) - (patch->site.start + SHORT_JUMP_LENGTH);
+        return SHORT_JUMP_LENGTH;
+    default:
+        bytes[0] = OPCODE_INT3;
+        return 1;
+    }
+}
+
+size_t stub_island_bytes(const struct patch *patch, uint8_t bytes[JUMP_LENGTH])
+{
+    const uint64_t island = patch_island(patch);
+    return island ? jump_bytes(island, patch->stub.start, bytes) : 0;
+}
+
+static void emit_set_mask(struct assembler *as, size_t which)
+{
+    asm_constant(as, RAX, SYS_rt_sigprocmask);
+    asm_load(as, RSI, block_word(WORD_MASKS_ADDRESS));
+    asm_lea(as, RSI, at_reg(RSI, (int64_t)(which * sizeof(uint64_t))));
+    asm_code(as, 0x0f, 0x05); // syscall
+}
+
+void park_emit(struct assembler *as)
+{
+    for (size_t i = 0; i < COUNT_OF(parked_registers); i++)
+        asm_store(as, block_word(WORD_SAVED + i), parked_registers[i]);
+    asm_constant(as, RDI, SIG_SETMASK);
+    asm_constant(as, RDX, 0);
+    asm_constant(as, R10, sizeof(uint64_t));
+    emit_set_mask(as, 0);
+    emit_set_mask(as, 1);
+    for (size_t i = 0; i < COUNT_OF(parked_registers); i++)
+        asm_load(as, parked_registers[i], block_word(WORD_SAVED + i));
+    asm_jump_indirect(as, block_word(WORD_RESUME));
+}
+
+void park_set_masks(struct engine_thread *thread, uint64_t first, uint64_t last)
+{
+    uint64_t *words = engine_thread_head(thread)->reserved;
+    words[WORD_FIRST_MASK] = first;
+    words[WORD_LAST_MASK] = last;
+    words[WORD_MASKS_ADDRESS] =
+        engine_thread_address(thread) + block_word(WORD_FIRST_MASK).displacement;
+}
+
+void park_finish(const struct engine_thread *thread, struct registers *registers)
+{
+    const uint64_t *words = engine_thread_head(thread)->reserved;
+    for (size_t i = 0; i < COUNT_OF(parked_registers); i++)
+        registers->general[parked_registers[i]] = words[WORD_SAVED + i];
+    registers->pc = words[WORD_RESUME];
+}

@@ -1,0 +1,54 @@
+// The code that a jump leads to: the window's instructions, moved, with their hooks between them.
+//
+//     site:  jmp stub          stub:  guard, body      one for each hook before the instruction
+//                                     instruction      relocated
+//                                     ...
+//                                     exit             jmp site + length, or wherever it branches
+//
+// A stub's twin is the same but for its exits, which note where they were going and park.
+// Parking restores the signal mask with a system call, which gives sonde a stop at which the
+// thread has finished with the window. If sonde has died, the thread goes on by itself.
+#pragma once
+
+#include "lang/native.h"
+#include "trace/patch.h"
+
+enum segment_kind { SEGMENT_HOOK, SEGMENT_INSTRUCTION, SEGMENT_EXIT };
+
+// A stub and its twin have the same segments, and the same bytes in each but an exit.
+struct stub_segment {
+    enum segment_kind kind;
+    struct range range;
+    size_t instruction;         // which of the window's it belongs to
+    const struct hook *hook;    // SEGMENT_HOOK
+    uint64_t save, check, body; // SEGMENT_HOOK: see stub.c
+};
+
+typedef VECTOR(struct stub_segment) stub_layout;
+
+struct stub_environment {
+    const struct native *native;
+    uint64_t gate;
+    uint64_t park; // 0 for a stub, and the parking code's address for a twin
+};
+
+// `layout` may be NULL.
+void stub_emit(struct assembler *as, const struct stub_environment *environment,
+               const struct patch *patch, stub_layout *layout);
+// How much longer than its stub a twin can be.
+size_t stub_twin_excess(const struct patch *patch);
+
+// For a thread that faulted or trapped in a hook's guard: gives it the registers that it had at the
+// site. Returns false if the guard did not cause that signal.
+bool stub_unwind_guard(const struct stub_segment *segment, int signal, int memory,
+                       struct registers *registers);
+
+// What is written over the site, and over the island if there is one. Returns their length.
+size_t stub_site_bytes(const struct patch *patch, uint8_t bytes[JUMP_LENGTH]);
+size_t stub_island_bytes(const struct patch *patch, uint8_t bytes[JUMP_LENGTH]);
+
+// The parking code sets the mask twice, so that sonde can let one signal through first.
+void park_emit(struct assembler *as);
+void park_set_masks(struct engine_thread *thread, uint64_t first, uint64_t last);
+// For a thread in one of its system calls: the registers with which it would leave.
+void park_finish(const struct engine_thread *thread, struct registers *registers);
