@@ -107,6 +107,7 @@ static void trace_new_program(struct session *session, pid_t pid)
 // The thread that called exec has taken the leader's id, and the patches went with the old memory.
 void lifecycle_on_exec(struct session *session, pid_t pid)
 {
+    tracee_consume_stop(pid); // until then, the kernel refuses requests under a changed id
     struct thread *caller = map_get(&session->threads, tracee_event_message(pid));
     struct thread *leader = map_get(&session->threads, pid);
     const bool is_wanted = caller && (!caller->is_guest || session->settings.follow);

@@ -156,23 +156,27 @@ static void emit_indirect_exit(struct writer *writer, struct operand destination
     close_segment(writer, (struct stub_segment){SEGMENT_EXIT, .range.start = start});
 }
 
-struct taken_branch {
-    struct pending_jump jump;
-    size_t instruction;
-};
-
-typedef VECTOR(struct taken_branch) branch_vector;
+static void emit_branch(struct writer *writer, const struct instruction *instruction)
+{
+    const struct stub_segment segment = {SEGMENT_INSTRUCTION, .range.start = asm_here(writer->as)};
+    const struct pending_jump not_taken = relocate_condition(writer->as, instruction);
+    close_segment(writer, segment);
+    emit_hooks(writer, instruction->address, EDGE_TAKEN);
+    emit_exit(writer, instruction->target);
+    asm_land(writer->as, not_taken);
+}
 
 // Returns whether control can fall through.
-static bool emit_instruction(struct writer *writer, const struct instruction *instruction,
-                             branch_vector *branches)
+static bool emit_instruction(struct writer *writer, const struct instruction *instruction)
 {
     const struct stub_segment segment = {SEGMENT_INSTRUCTION, .range.start = asm_here(writer->as)};
     const enum flow_kind flow = instruction->flow;
     struct operand callee = {0};
-    if (flow == FLOW_BRANCH)
-        vector_push(branches, {relocate_condition(writer->as, instruction), writer->instruction});
-    else if (flow == FLOW_CALL || flow == FLOW_CALL_INDIRECT)
+    if (flow == FLOW_BRANCH) {
+        emit_branch(writer, instruction);
+        return true;
+    }
+    if (instruction_is_call(instruction))
         callee = relocate_call_frame(writer->as, instruction);
     else if (flow == FLOW_RETURN || flow == FLOW_JUMP_INDIRECT)
         emit_transfer(writer, instruction);
@@ -184,29 +188,21 @@ static bool emit_instruction(struct writer *writer, const struct instruction *in
         emit_exit(writer, instruction->target);
     else if (flow == FLOW_CALL_INDIRECT)
         emit_indirect_exit(writer, callee);
-    return flow == FLOW_NEXT || flow == FLOW_BRANCH || flow == FLOW_STOP;
+    return flow == FLOW_NEXT || flow == FLOW_STOP;
 }
 
 void stub_emit(struct assembler *as, const struct stub_environment *environment,
                const struct patch *patch, stub_layout *layout)
 {
     struct writer writer = {as, environment, patch, layout, 0};
-    SCOPED_VECTOR branch_vector branches = {0};
     for (; writer.instruction < patch->window.count; writer.instruction++) {
         const struct instruction instruction = patch_instruction(patch, writer.instruction);
         emit_hooks(&writer, instruction.address, EDGE_BEFORE);
-        if (!emit_instruction(&writer, &instruction, &branches))
-            break;
+        if (!emit_instruction(&writer, &instruction))
+            return;
         emit_hooks(&writer, instruction.address, EDGE_AFTER);
         if (writer.instruction + 1 == patch->window.count)
             emit_exit(&writer, instruction_end(&instruction));
-    }
-    vector_each(branch, &branches) {
-        const struct instruction instruction = patch_instruction(patch, branch->instruction);
-        writer.instruction = branch->instruction;
-        asm_land(as, branch->jump);
-        emit_hooks(&writer, instruction.address, EDGE_TAKEN);
-        emit_exit(&writer, instruction.target);
     }
 }
 
