@@ -1,7 +1,8 @@
 // A parsed printf, printa or system format.
 #pragma once
 
-#include "base/util.h"
+#include "base/arena.h"
+#include "base/error.h"
 
 enum { FORMAT_UNSET = -1, FORMAT_STAR = -2 };
 
@@ -19,3 +20,6 @@ struct format {
     const struct format_piece *pieces;
     size_t count;
 };
+
+// The result lives in the arena. Returns NULL if a conversion is malformed.
+const struct format *format_parse(struct arena *arena, const char *text, struct error *error);

@@ -38,7 +38,11 @@ struct type {
     size_t count;               // of elements, members or enumerators
     const struct member *members;
     const struct enumerator *enumerators;
+    const struct type *origin; // of a typedef: the type behind it, which is no typedef; else NULL
 };
+
+// Whether a value of the type is held as the address of its bytes.
+bool type_is_by_reference(const struct type *type);
 
 // Appends the type as C spells it.
 void type_spell(const struct type *type, struct text *text);

@@ -1,0 +1,219 @@
+// The functions that are statements. Most add to the clause's record, for the consumer to act on.
+#include "lang/compile/aggregation.h"
+#include "lang/compile/check_format.h"
+
+#include <signal.h>
+
+static struct action *new_action(const struct call_site *site)
+{
+    struct program *program = site->compiler->program;
+    struct action *action = compiler_new(
+        site->compiler, struct action, .id = program->actions.count, .kind = site->function->code);
+    vector_push(&program->actions, action);
+    return action;
+}
+
+static const struct expression *record(const struct call_site *site, struct action *action,
+                                       const struct expression *const *fields, size_t count)
+{
+    type_list types = {0};
+    for (size_t i = 0; i < count; i++)
+        list_push(site->compiler, &types, fields[i]->type);
+    action->fields = types.items;
+    action->field_count = count;
+    struct expression *statement =
+        make(site->compiler, site->node->at, EXPRESSION_RECORD, &type_void, fields, count);
+    statement->action = action;
+    return statement;
+}
+
+static const struct expression *call(const struct call_site *site, enum call code,
+                                     const struct expression *argument)
+{
+    return make_call(site->compiler, site->node->at, &type_int, code, &argument, argument ? 1 : 0);
+}
+
+static const struct expression *statement(const struct call_site *site, enum expression_kind kind,
+                                          const struct expression *const *operands, size_t count)
+{
+    return make(site->compiler, site->node->at, kind, &type_void, operands, count);
+}
+
+// Stands for an argument that is used twice and evaluated once. with_argument() supplies it.
+static const struct expression *stand_in(const struct call_site *site,
+                                         const struct expression *argument)
+{
+    return make_parameter(site->compiler, argument->at, argument->type, 0);
+}
+
+static const struct expression *with_argument(const struct call_site *site,
+                                              const struct expression *argument,
+                                              const struct expression *body)
+{
+    return make_apply(site->compiler, site->node->at, OPERANDS(argument, body));
+}
+
+static const struct expression *check_data(const struct call_site *site)
+{
+    const struct expression *value = check_value(site->compiler, site->node->operands[0]);
+    type_require_object(site->compiler, value->at, value->type, call_site_describe(site, 0));
+    return convert_exact(site->compiler, value);
+}
+
+static const struct expression *build_trace(struct call_site *site)
+{
+    const struct expression *value = check_data(site);
+    return record(site, new_action(site), OPERANDS(value));
+}
+
+static const struct expression *build_formatted(struct call_site *site)
+{
+    const struct format *format = check_format_text(site);
+    const expression_list values = check_format_arguments(site, format);
+    struct action *action = new_action(site);
+    action->format = format;
+    return record(site, action, values.items, values.count);
+}
+
+static const struct expression *bytes_at(const struct call_site *site, const struct type *type,
+                                         const struct expression *address,
+                                         const struct expression *size)
+{
+    if (!size)
+        size = make_constant(site->compiler, address->at, &type_long, (int64_t)type->size);
+    return make(site->compiler, address->at, EXPRESSION_BYTES, type, OPERANDS(address, size));
+}
+
+static const struct expression *build_tracemem(struct call_site *site)
+{
+    struct compiler *compiler = site->compiler;
+    const char *at = site->node->operands[1]->at;
+    const struct expression *address = check_value(compiler, site->node->operands[0]);
+    if (!type_is_scalar(address->type) && !address->type->element)
+        reject_conversion(compiler, address, "an address", call_site_describe(site, 0));
+    const int64_t most =
+        check_constant(compiler, site->node->operands[1], "the size of tracemem()");
+    if (most <= 0)
+        fail(compiler, at, "the size of tracemem() must be positive");
+    const struct type *type = type_array(compiler, at, &type_unsigned_char, most);
+    const struct expression *size = site->arguments[2];
+    if (size) {
+        const struct expression *wanted = stand_in(site, size);
+        const struct expression *fits =
+            make_binary_with(compiler, OP_LESS, &type_unsigned_long, wanted, most);
+        size = with_argument(site, size,
+                             make_choice(compiler, at, &type_long, fits, wanted,
+                                         make_constant(compiler, at, &type_long, most)));
+    }
+    const struct expression *bytes = bytes_at(site, type, address, size);
+    return record(site, new_action(site), OPERANDS(bytes));
+}
+
+static const struct expression *build_print(struct call_site *site)
+{
+    struct compiler *compiler = site->compiler;
+    const struct expression *value = check_data(site);
+    if (value->type->kind != TYPE_POINTER) {
+        const struct expression *nowhere =
+            make_constant(compiler, value->at, &type_void_pointer, 0);
+        const struct expression *copy =
+            make(compiler, value->at, EXPRESSION_TEMPORARY, value->type, OPERANDS(value));
+        const struct expression *bytes = bytes_at(site, value->type, copy, NULL);
+        return record(site, new_action(site), OPERANDS(nowhere, bytes));
+    }
+    type_require_object(compiler, value->at, value->type->element, "what print() shows");
+    const struct expression *address = stand_in(site, value);
+    const struct expression *bytes = bytes_at(site, value->type->element, address, NULL);
+    return with_argument(site, value, record(site, new_action(site), OPERANDS(address, bytes)));
+}
+
+static const struct expression *build_printa(struct call_site *site)
+{
+    const bool has_format = !aggregation_named_by(site->node->operands[0]);
+    if (has_format && site->node->count == 1)
+        fail(site->compiler, site->node->at, "printa() needs an aggregation, as in printa(@name)");
+    const struct format *format = has_format ? check_format_text(site) : NULL;
+    struct action *action = new_action(site);
+    action->format = format;
+    aggregations_attach(site, has_format, site->node->count, action);
+    return record(site, action, NULL, 0);
+}
+
+// clear, trunc, normalize and denormalize
+static const struct expression *change_aggregation(struct call_site *site)
+{
+    struct action *action = new_action(site);
+    aggregations_attach(site, 0, 1, action);
+    call_site_complete(site);
+    if (action->kind == ACTION_NORMALIZE && expression_is_null(site->arguments[1]))
+        fail(site->compiler, site->arguments[1]->at, "normalize() cannot divide by zero");
+    return record(site, action, site->arguments + 1, site->count - 1);
+}
+
+static const struct expression *build_exit(struct call_site *site)
+{
+    const struct expression *status = record(site, new_action(site), site->arguments, 1);
+    const struct expression *leave = call(site, CALL_EXIT, NULL);
+    return statement(site, EXPRESSION_SEQUENCE, OPERANDS(status, leave));
+}
+
+static const struct expression *build_setopt(struct call_site *site)
+{
+    for (size_t i = 0; i < site->count; i++)
+        site->arguments[i] = convert_to_string(site->compiler, site->arguments[i]);
+    return record(site, new_action(site), site->arguments, site->count);
+}
+
+static const struct expression *build_speculate(struct call_site *site)
+{
+    const struct expression *is_in_use = call(site, CALL_SPECULATE, site->arguments[0]);
+    return statement(site, EXPRESSION_REQUIRE, OPERANDS(is_in_use));
+}
+
+// commit and discard
+static const struct expression *end_speculation(struct call_site *site)
+{
+    const struct expression *id = stand_in(site, site->arguments[0]);
+    const struct expression *was_in_use = call(site, CALL_RELEASE_SPECULATION, id);
+    const struct expression *notice = record(site, new_action(site), OPERANDS(id));
+    return with_argument(site, site->arguments[0],
+                         statement(site, EXPRESSION_CHOICE, OPERANDS(was_in_use, notice)));
+}
+
+static const struct expression *build_raise(struct call_site *site)
+{
+    return call(site, CALL_RAISE,
+                site->count ? site->arguments[0]
+                            : make_constant(site->compiler, site->node->at, &type_int, SIGSTOP));
+}
+
+#define ACTION(name_, build_, code_, effects_, required_, ...)                                     \
+    .name = (name_), .kind = FUNCTION_ACTION, .build = (build_), .code = (code_),                  \
+    .effects = (effects_), .required = (required_), .arguments = {__VA_ARGS__}
+#define ANY ARGUMENT_ANY
+#define RECORDS EFFECT_RECORDS
+
+// clang-format off
+static const struct function rows[] = {
+    {ACTION("trace", build_trace, ACTION_TRACE, RECORDS, 1, ANY)},
+    {ACTION("tracemem", build_tracemem, ACTION_TRACEMEM, RECORDS, 2, ANY, ANY, ARGUMENT_LONG)},
+    {ACTION("print", build_print, ACTION_PRINT, RECORDS, 1, ANY)},
+    {ACTION("printf", build_formatted, ACTION_PRINTF, RECORDS, 1, ANY), .is_variadic = true},
+    {ACTION("printa", build_printa, ACTION_PRINTA, RECORDS, 1, ANY), .is_variadic = true},
+    {ACTION("clear", change_aggregation, ACTION_CLEAR, RECORDS, 1, ANY)},
+    {ACTION("trunc", change_aggregation, ACTION_TRUNC, RECORDS, 1, ANY, ARGUMENT_LONG)},
+    {ACTION("normalize", change_aggregation, ACTION_NORMALIZE, RECORDS, 2, ANY, ARGUMENT_LONG)},
+    {ACTION("denormalize", change_aggregation, ACTION_DENORMALIZE, RECORDS, 1, ANY)},
+    {ACTION("exit", build_exit, ACTION_EXIT, RECORDS | EFFECT_EXITS, 1, ARGUMENT_INT)},
+    {ACTION("setopt", build_setopt, ACTION_SETOPT, RECORDS, 1, ARGUMENT_TEXT, ARGUMENT_TEXT)},
+    {ACTION("speculate", build_speculate, 0, EFFECT_SPECULATES, 1, ARGUMENT_INT)},
+    {ACTION("commit", end_speculation, ACTION_COMMIT, EFFECT_COMMITS, 1, ARGUMENT_INT)},
+    {ACTION("discard", end_speculation, ACTION_DISCARD, 0, 1, ARGUMENT_INT)},
+    {ACTION("raise", build_raise, 0, EFFECT_DESTROYS, 1, ARGUMENT_INT)},
+    {ACTION("stop", build_raise, 0, EFFECT_DESTROYS, 0, ARGUMENT_NONE)},
+    {ACTION("system", build_formatted, ACTION_SYSTEM, RECORDS | EFFECT_DESTROYS, 1, ANY),
+     .is_variadic = true},
+};
+// clang-format on
+
+const struct function_table action_table = {rows, COUNT_OF(rows)};

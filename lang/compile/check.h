@@ -1,0 +1,67 @@
+// The checker, which turns syntax into typed expressions. Each check_ function fails or returns
+// one.
+#pragma once
+
+#include "lang/compile/convert.h"
+#include "lang/compile/syntax.h"
+
+typedef const struct expression *check_function(struct compiler *compiler, const struct node *node);
+
+// check.c
+
+// The predicate and the body, as one expression.
+const struct expression *check_clause(struct compiler *compiler,
+                                      const struct clause_syntax *clause);
+// Anything but an action. It may be void or a translation.
+check_function check_any;
+// Not void. It may be a translation.
+check_function check_operand;
+// Neither void nor a translation.
+check_function check_value;
+// Not a translation, unless of a whole struct, which can be copied.
+check_function check_storable;
+// A scalar that is tested against zero.
+check_function check_condition;
+// `what` is like "an array's size".
+int64_t check_constant(struct compiler *compiler, const struct node *node, const char *what);
+// The body of an inline or of a translator's member.
+const struct expression *check_definition(struct compiler *compiler, const struct node *node,
+                                          parameter_list parameters, const struct type *type,
+                                          const char *name);
+
+// check_name.c
+
+check_function check_name, check_index;
+// What a name node means, or NULL.
+const struct symbol *symbol_of(const struct compiler *compiler, const struct node *node);
+// The operands of an index node after the first.
+expression_list check_keys(struct compiler *compiler, const struct node *index);
+// The types that keys have from their first use on.
+type_list key_types(struct compiler *compiler, expression_list keys);
+void convert_keys(struct compiler *compiler, const char *at, expression_list keys, type_list types,
+                  const char *owner);
+const struct expression *make_variable(struct compiler *compiler, const char *at,
+                                       const struct variable *variable, expression_list keys);
+
+// check_access.c
+
+check_function check_member, check_dereference, check_address, check_subscript, check_sizeof,
+    check_offsetof;
+
+// check_operator.c
+
+check_function check_unary, check_binary, check_conditional;
+// Of + - * / % & | ^ << >> and the comparisons.
+enum opcode opcode_of(enum token_kind sign);
+// The type that a binary operator on two integers works in.
+const struct type *operation_type(enum opcode opcode, const struct expression *left,
+                                  const struct expression *right);
+// An integer, as the bytes that adding it moves a pointer of the type by.
+const struct expression *scale_offset(struct compiler *compiler, const char *at,
+                                      const struct expression *offset, const struct type *pointer);
+_Noreturn void reject_operands(struct compiler *compiler, const struct node *node,
+                               const struct expression *left, const struct expression *right);
+
+// check_assignment.c
+
+check_function check_assignment, check_increment;

@@ -1,0 +1,108 @@
+// Assignments, which also create variables.
+#include "lang/compile/aggregation.h"
+#include "lang/compile/check.h"
+
+// The type that a new variable takes from its first value.
+static const struct type *variable_type(struct compiler *compiler, const struct expression *value)
+{
+    if (value->type->kind != TYPE_ARRAY)
+        return value->type;
+    return type_is_text(value->type) ? compiler->string
+                                     : type_pointer(compiler, value->at, value->type->element);
+}
+
+static const struct expression *create_variable(struct compiler *compiler,
+                                                const struct node *target, const struct node *name,
+                                                const struct type *type)
+{
+    const expression_list keys =
+        target == name ? (expression_list){0} : check_keys(compiler, target);
+    const struct variable *variable = variable_define(compiler, name->at, name->name, name->scope,
+                                                      type, key_types(compiler, keys));
+    convert_keys(compiler, name->at, keys, variable->keys, name->name->text);
+    return make_variable(compiler, name->at, variable, keys);
+}
+
+static bool is_writable(const struct expression *place)
+{
+    while (place->kind == EXPRESSION_MEMBER || place->kind == EXPRESSION_ELEMENT)
+        place = place->operands[0];
+    return expression_is_place(place) && place->is_own;
+}
+
+// A name that is not yet known becomes a variable of type `type`.
+static const struct expression *check_target(struct compiler *compiler, const struct node *node,
+                                             const struct type *type)
+{
+    const struct node *target = node->operands[0];
+    const struct node *name = target->kind == NODE_INDEX ? target->operands[0] : target;
+    if (name->kind == NODE_NAME && !symbol_of(compiler, name))
+        return create_variable(compiler, target, name, type);
+    const struct expression *place = check_value(compiler, target);
+    if (!expression_is_place(place) && name->kind == NODE_NAME)
+        fail(compiler, target->at, "%s is read-only", name->name->text);
+    if (!expression_is_place(place))
+        fail(compiler, node->at, "only a variable, a member or an element can be assigned to");
+    if (!is_writable(place))
+        fail(compiler, node->at,
+             "only variables and alloca() memory are writable; copyout() writes to the target");
+    if (place->type->kind == TYPE_ARRAY)
+        fail(compiler, node->at, "an array cannot be assigned to; assign its elements");
+    type_require_object(compiler, node->at, place->type, "the target of an assignment");
+    return place;
+}
+
+static const struct expression *assigned_value(struct compiler *compiler,
+                                               const struct expression *place,
+                                               const struct expression *value)
+{
+    // Assigning 0 frees a dynamic variable, whatever its type.
+    if (place->kind == EXPRESSION_VARIABLE && place->variable->is_dynamic &&
+        type_has_members(place->type) && expression_is_null(value))
+        return make(compiler, value->at, EXPRESSION_TEMPORARY, place->type, NULL, 0);
+    return convert_if_possible(compiler, value, place->type);
+}
+
+static const struct expression *make_update(struct compiler *compiler, const struct node *node,
+                                            const struct expression *place,
+                                            const struct expression *operand)
+{
+    const enum opcode opcode = opcode_of(node->sign);
+    const bool moves_pointer =
+        place->type->kind == TYPE_POINTER && (opcode == OP_ADD || opcode == OP_SUBTRACT);
+    if (!type_is_integer(operand->type) || !(moves_pointer || type_is_integer(place->type)))
+        reject_operands(compiler, node, place, operand);
+    const struct type *type = moves_pointer ? &type_long : operation_type(opcode, place, operand);
+    operand = moves_pointer ? scale_offset(compiler, node->at, operand, place->type)
+                            : convert_operand(compiler, operand, type);
+    if ((opcode == OP_DIVIDE || opcode == OP_REMAINDER) && expression_is_null(operand))
+        fail(compiler, node->at, "division by zero");
+    struct expression *update =
+        make(compiler, node->at, EXPRESSION_UPDATE, place->type, OPERANDS(place, operand));
+    update->operation = (struct binary_operation){opcode, type, node->kind == NODE_POSTFIX};
+    return update;
+}
+
+const struct expression *check_assignment(struct compiler *compiler, const struct node *node)
+{
+    // What is wrong with `@a = count()` inside an expression is the @a, so look at that first.
+    if (aggregation_named_by(node->operands[0]))
+        check_any(compiler, node->operands[0]);
+    const struct expression *value = check_storable(compiler, node->operands[1]);
+    const struct expression *place = check_target(compiler, node, variable_type(compiler, value));
+    if (node->sign != TOKEN_ASSIGN)
+        return make_update(compiler, node, place, value);
+    const struct expression *converted = assigned_value(compiler, place, value);
+    if (!converted)
+        reject_operands(compiler, node, place, value);
+    return make(compiler, node->at, EXPRESSION_ASSIGN, place->type, OPERANDS(place, converted));
+}
+
+const struct expression *check_increment(struct compiler *compiler, const struct node *node)
+{
+    const struct expression *place = check_target(compiler, node, &type_long);
+    if (!type_is_scalar(place->type))
+        fail(compiler, node->at, "the operand of %s must be an integer or a pointer, not %s",
+             token_spelling(node->sign), type_text(compiler, place->type));
+    return make_update(compiler, node, place, make_constant(compiler, node->at, &type_int, 1));
+}

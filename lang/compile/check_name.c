@@ -1,0 +1,140 @@
+// Names in expressions, with or without keys.
+#include "lang/compile/advice.h"
+#include "lang/compile/check.h"
+
+#include <inttypes.h>
+
+static const struct parameter *parameter_of(const struct compiler *compiler,
+                                            const struct node *node)
+{
+    vector_each(parameter, &compiler->attempt->parameters)
+        if (node->scope == SCOPE_GLOBAL && parameter->name == node->name)
+            return parameter;
+    return NULL;
+}
+
+const struct symbol *symbol_of(const struct compiler *compiler, const struct node *node)
+{
+    static const struct symbol parameter = {.kind = SYMBOL_PARAMETER};
+    if (parameter_of(compiler, node))
+        return &parameter;
+    const struct symbol *symbol = node->name->symbols[node->scope];
+    return symbol && symbol->owner == OWNER_ADDITION && node->name->is_assigned ? NULL : symbol;
+}
+
+static const char *full_name(struct compiler *compiler, const struct node *node)
+{
+    return arena_printf(compiler->arena, "%s%s", scope_prefix(node->scope), node->name->text);
+}
+
+static bool takes_keys(const struct symbol *symbol)
+{
+    return symbol->kind == SYMBOL_VARIABLE ? symbol->variable->keys.count
+                                           : symbol->parameters.count;
+}
+
+const struct expression *make_variable(struct compiler *compiler, const char *at,
+                                       const struct variable *variable, expression_list keys)
+{
+    struct expression *place =
+        make(compiler, at, EXPRESSION_VARIABLE, variable->type, keys.items, keys.count);
+    place->variable = variable;
+    return place;
+}
+
+// Every use of an inline shares its operands, and has a position of its own.
+static const struct expression *use_value(struct compiler *compiler, const char *at,
+                                          const struct expression *value)
+{
+    struct expression *use = arena_copy(compiler->arena, value, sizeof *value);
+    use->at = at;
+    return use;
+}
+
+const struct expression *check_name(struct compiler *compiler, const struct node *node)
+{
+    const struct symbol *symbol = symbol_of(compiler, node);
+    if (!symbol)
+        reject_unknown_variable(compiler, node);
+    if (symbol->kind == SYMBOL_TYPE)
+        fail(compiler, node->at, "syntax error: %s is a type; declarations stand outside clauses",
+             node->name->text);
+    if (symbol->kind == SYMBOL_UNAVAILABLE)
+        fail(compiler, node->at, "%s %s", node->name->text, symbol->reason);
+    if (takes_keys(symbol))
+        fail(compiler, node->at, "%s is an array, and needs its keys in [ ]",
+             full_name(compiler, node));
+    if (symbol->kind == SYMBOL_VARIABLE)
+        return make_variable(compiler, node->at, symbol->variable, (expression_list){0});
+    if (symbol->kind == SYMBOL_VALUE)
+        return use_value(compiler, node->at, symbol->value);
+    const struct parameter *parameter = parameter_of(compiler, node);
+    return make_parameter(compiler, node->at, parameter->type,
+                          parameter - compiler->attempt->parameters.items);
+}
+
+expression_list check_keys(struct compiler *compiler, const struct node *index)
+{
+    if (index->count - 1 > LIMIT_KEYS)
+        fail(compiler, index->at, "there may be at most %d keys", LIMIT_KEYS);
+    expression_list keys = {0};
+    for (size_t i = 1; i < index->count; i++)
+        list_push(compiler, &keys, check_value(compiler, index->operands[i]));
+    return keys;
+}
+
+type_list key_types(struct compiler *compiler, expression_list keys)
+{
+    type_list types = {0};
+    vector_each(key, &keys) {
+        const struct type *type = (*key)->type;
+        if (type->kind == TYPE_ARRAY && type_is_text(type))
+            type = compiler->string;
+        type_require_object(compiler, (*key)->at, type, "a key");
+        list_push(compiler, &types, type);
+    }
+    return types;
+}
+
+void convert_keys(struct compiler *compiler, const char *at, expression_list keys, type_list types,
+                  const char *owner)
+{
+    if (keys.count != types.count)
+        fail(compiler, at, "%s takes %zu key%s, as at its declaration or first use, not %zu", owner,
+             types.count, types.count == 1 ? "" : "s", keys.count);
+    for (size_t i = 0; i < keys.count; i++) {
+        const struct expression *key = convert_if_possible(compiler, keys.items[i], types.items[i]);
+        if (!key)
+            reject_conversion(compiler, keys.items[i], type_text(compiler, types.items[i]),
+                              arena_printf(compiler->arena, "key #%zu of %s", i + 1, owner));
+        keys.items[i] = key;
+    }
+}
+
+static const struct expression *check_register(struct compiler *compiler, const char *at,
+                                               const struct expression *index)
+{
+    if (expression_is_constant(index) && (uint64_t)index->value >= UREG_COUNT)
+        fail(compiler, index->at, "uregs has no index %" PRId64 "; use a name such as R_PC",
+             index->value);
+    return make_call(compiler, at, &type_unsigned_long, CALL_UREG, OPERANDS(index));
+}
+
+const struct expression *check_index(struct compiler *compiler, const struct node *node)
+{
+    const struct node *array = node->operands[0];
+    const struct symbol *symbol = array->kind == NODE_NAME ? symbol_of(compiler, array) : NULL;
+    if (!symbol || !takes_keys(symbol))
+        return check_subscript(compiler, node);
+    const bool is_variable = symbol->kind == SYMBOL_VARIABLE;
+    expression_list keys = check_keys(compiler, node);
+    convert_keys(compiler, node->at, keys,
+                 is_variable ? symbol->variable->keys : symbol->parameters,
+                 full_name(compiler, array));
+    if (is_variable)
+        return make_variable(compiler, node->at, symbol->variable, keys);
+    if (symbol->kind == SYMBOL_REGISTERS)
+        return check_register(compiler, node->at, keys.items[0]);
+    list_push(compiler, &keys, symbol->value);
+    return make_apply(compiler, node->at, keys.items, keys.count);
+}

@@ -1,0 +1,110 @@
+// The compiler's state, which every phase shares.
+//
+// A source goes through directives, then the parser (which acts on declarations as it meets them
+// and leaves a syntax tree for each clause), then the checker (syntax to typed expressions), and
+// then the emitter (expressions to bytecode).
+//
+// The first error ends the compilation by longjmp. So that this leaks nothing and leaves nothing,
+// every phase allocates from the program's arena, and changes what was there before only through
+// compiler_set(), which a failure undoes.
+#pragma once
+
+#include "base/map.h"
+#include "lang/compile.h"
+
+#include <setjmp.h>
+
+// man/sonde-d.7 states each of these.
+enum {
+    LIMIT_SOURCE_SIZE = 16 << 20,
+    LIMIT_WORK = 4 << 20, // nodes parsed, checked and emitted, with inlines expanded
+    LIMIT_NESTING = 1000, // of the parser's recursion
+    LIMIT_HEIGHT = 4000,  // of any tree, and so of every later recursion
+    LIMIT_NAME_LENGTH = 1024,
+    LIMIT_KEYS = 64,
+    LIMIT_DERIVATIONS = 64, // pointers, arrays and functions in one type
+    LIMIT_GLOBALS_SIZE = 256 << 20,
+    LIMIT_CLAUSE_MEMORY = 16 << 20, // each of: this-> variables, temporaries, literals, a record
+};
+
+// A vector that lives in the arena.
+#define LIST(type) VECTOR(type)
+
+#define list_push(compiler, list, ...)                                                             \
+    do {                                                                                           \
+        __typeof__(*(list)->items) list_pushed = __VA_ARGS__;                                      \
+        (list)->items = list_grow(compiler, (list)->items, &(list)->capacity, (list)->count + 1,   \
+                                  vector_item_size(list));                                         \
+        (list)->items[(list)->count++] = list_pushed;                                              \
+    } while (0)
+
+typedef LIST(const struct type *) type_list;
+
+// From `#line`: the line at this index of the text has that number in that file.
+struct line_marker {
+    size_t index;
+    int line;
+    const char *file; // NULL for the script itself
+};
+
+// A source, copied into the arena. A position, always named `at`, is a pointer into its text.
+struct input {
+    struct source source;
+    size_t index, length;
+    LIST(uint32_t) line_starts;
+    LIST(struct line_marker) markers;
+    const char *own_file; // what the preprocessor calls the script
+};
+
+struct parameter {
+    struct name *name; // NULL if it has none
+    const struct type *type;
+    const char *at;
+};
+
+typedef LIST(struct parameter) parameter_list;
+
+struct mention {
+    struct name *name;
+    const char *at;
+};
+
+// What lasts for one call of program_compile().
+struct attempt {
+    const struct compilation *compilation;
+    struct error *error;
+    jmp_buf failure;
+    size_t work;
+    bool used_last_argument;
+    LIST(struct change) changes;
+    LIST(struct mention) pragma_subjects;
+    LIST(struct aggregation_use) aggregation_uses;
+    parameter_list parameters; // of the inline or translator being checked
+    unsigned effects;          // enum effect, of the clause being checked
+};
+
+struct compiler {
+    struct program *program;
+    struct arena *arena;
+    struct attempt *attempt;
+    struct map names;   // by hash
+    struct map members; // by the serial numbers of type and name
+    uint32_t next_serial, variable_count;
+    const struct type *string; // NULL until a compilation has fixed strsize
+    LIST(struct input *) inputs;
+    LIST(const struct clause_syntax *) clause_syntax; // by clause index
+};
+
+#define compiler_new(compiler, type, ...)                                                          \
+    ((type *)arena_copy((compiler)->arena, &(type){__VA_ARGS__}, sizeof(type)))
+
+// An assignment that is undone if the compilation fails.
+#define compiler_set(compiler, place, value)                                                       \
+    (compiler_remember(compiler, &(place), sizeof(__typeof__(place))), (place) = (value))
+
+void compiler_remember(struct compiler *compiler, void *place, size_t size);
+void compiler_undo(struct compiler *compiler);
+// Counts work against LIMIT_WORK.
+void compiler_spend(struct compiler *compiler, const char *at, size_t work);
+void *list_grow(struct compiler *compiler, void *items, size_t *capacity, size_t wanted,
+                size_t item_size) __attribute__((returns_nonnull));

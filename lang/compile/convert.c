@@ -1,0 +1,182 @@
+#include "lang/compile/convert.h"
+
+#include <string.h>
+
+const struct type *promoted_type(const struct expression *value)
+{
+    const bool is_narrow_field = expression_is_bit_field(value) && value->member->bit_width < 32;
+    if (is_narrow_field || value->type->size < type_int.size || value->type->kind == TYPE_ENUM)
+        return &type_int;
+    return value->type;
+}
+
+const struct type *common_type(const struct expression *left, const struct expression *right)
+{
+    const struct type *a = promoted_type(left), *b = promoted_type(right);
+    if (a->size != b->size)
+        return a->size > b->size ? a : b;
+    return a->is_signed && !b->is_signed ? b : a;
+}
+
+static const struct expression *
+convert_scalar(struct compiler *compiler, const struct expression *value, const struct type *type)
+{
+    if (type->size < sizeof(int64_t) && (value->may_overflow || !type_holds(type, value->type)))
+        return make_extend(compiler, value, type);
+    return value->type == type ? value : make_retype(compiler, value, type);
+}
+
+const struct expression *convert_operand(struct compiler *compiler, const struct expression *value,
+                                         const struct type *type)
+{
+    if (!types_match(value->type, type))
+        return convert_scalar(compiler, value, type);
+    return value->type == type ? value : make_retype(compiler, value, type);
+}
+
+const struct expression *convert_exact(struct compiler *compiler, const struct expression *value)
+{
+    return value->may_overflow ? make_extend(compiler, value, value->type) : value;
+}
+
+static const struct expression *
+convert_number(struct compiler *compiler, const struct expression *value, const struct type *type)
+{
+    const char *at = value->at;
+    if (type->kind != TYPE_FLOAT) {
+        if (value->type->kind == TYPE_FLOAT)
+            value = make_call(compiler, at, &type_long, CALL_FLOAT_TRUNCATE, OPERANDS(value));
+        return convert_scalar(compiler, value, type);
+    }
+    if (value->type->kind != TYPE_FLOAT) {
+        const struct expression *is_signed =
+            make_constant(compiler, at, &type_int, value->type->is_signed);
+        value = make_call(compiler, at, &type_double, CALL_FLOAT_OF, OPERANDS(value, is_signed));
+    }
+    if (type->size == type_float.size && value->type->size != type_float.size) {
+        value = make_call(compiler, at, &type_unsigned, CALL_FLOAT_NARROW, OPERANDS(value));
+        value = make_call(compiler, at, type, CALL_FLOAT_WIDEN, OPERANDS(value));
+    }
+    return make_retype(compiler, value, type);
+}
+
+const struct expression *convert_to_string(struct compiler *compiler,
+                                           const struct expression *value)
+{
+    if (value->type->kind == TYPE_STRING)
+        return value;
+    const bool is_bounded = value->type->kind == TYPE_ARRAY && value->type->size;
+    const struct expression *most = make_constant(compiler, value->at, &type_unsigned_long,
+                                                  is_bounded ? (int64_t)value->type->size : -1);
+    return make_call(compiler, value->at, compiler->string, CALL_COPYINSTR, OPERANDS(value, most));
+}
+
+const struct expression *convert_to_characters(struct compiler *compiler,
+                                               const struct expression *value)
+{
+    return value->type->kind == TYPE_ARRAY ? convert_to_string(compiler, value) : value;
+}
+
+void require_addressable(struct compiler *compiler, const struct expression *place)
+{
+    const struct variable *root = expression_root(place);
+    if (root && root->is_dynamic)
+        fail(compiler, place->at,
+             "%s%s is a dynamic variable, so it has no address; copy it to a this-> variable",
+             scope_prefix(root->scope), root->name->text);
+}
+
+// A literal is gone when its clause ends, and a pointer to it may be kept for a later one.
+static const struct expression *
+make_lasting(struct compiler *compiler, const struct expression *literal, const struct type *type)
+{
+    struct expression *lasting =
+        make(compiler, literal->at, EXPRESSION_LASTING, type, OPERANDS(literal));
+    lasting->value =
+        storage_reserve(compiler, literal->at, SPACE_GLOBALS, strlen(literal->text) + 1);
+    return lasting;
+}
+
+const struct expression *convert_to_pointer(struct compiler *compiler,
+                                            const struct expression *value)
+{
+    if (value->type->kind != TYPE_ARRAY && value->type->kind != TYPE_STRING)
+        return value;
+    if (value->type->kind == TYPE_ARRAY)
+        require_addressable(compiler, value);
+    const struct type *type = type_pointer(compiler, value->at, value->type->element);
+    return value->kind == EXPRESSION_STRING ? make_lasting(compiler, value, type)
+                                            : make_retype(compiler, value, type);
+}
+
+static bool is_pointer_like(const struct type *type)
+{
+    return type_is_pointer_or_array(type) || type->kind == TYPE_STRING;
+}
+
+const struct expression *convert_if_possible(struct compiler *compiler,
+                                             const struct expression *value,
+                                             const struct type *type)
+{
+    const struct type *from = value->type;
+    if (type_is_number(type) && type_is_number(from))
+        return convert_number(compiler, value, type);
+    if ((type->kind == TYPE_POINTER || type->kind == TYPE_STRING) && expression_is_null(value))
+        return make_constant(compiler, value->at, type, 0);
+    if (type->kind == TYPE_STRING && type_is_text(from))
+        return convert_to_string(compiler, value);
+    if (type->kind == TYPE_POINTER && is_pointer_like(from) && types_point_alike(type, from))
+        return make_retype(compiler, convert_to_pointer(compiler, value), type);
+    if (type_is_by_reference(type) && types_match(type, from))
+        return value;
+    if (type->kind == TYPE_ARRAY && type_is_text(type) && type_is_text(from))
+        return make(compiler, value->at, EXPRESSION_TEMPORARY, type,
+                    OPERANDS(convert_to_string(compiler, value)));
+    return NULL;
+}
+
+void reject_conversion(struct compiler *compiler, const struct expression *value,
+                       const char *wanted, const char *what)
+{
+    const bool may_be_address = type_is_scalar(value->type) && value->type->size == 8;
+    fail(compiler, value->at, "%s must be %s, not %s%s", what, wanted,
+         type_text(compiler, value->type),
+         may_be_address && strstr(wanted, "string") ? "; copyinstr() reads a string at an address"
+                                                    : "");
+}
+
+const struct expression *convert(struct compiler *compiler, const struct expression *value,
+                                 const struct type *type, const char *what)
+{
+    const struct expression *converted = convert_if_possible(compiler, value, type);
+    if (!converted)
+        reject_conversion(compiler, value, type_text(compiler, type), what);
+    return converted;
+}
+
+static const struct expression *cast(struct compiler *compiler, const struct expression *value,
+                                     const struct type *type)
+{
+    const struct type *from = value->type;
+    if (type->kind == TYPE_VOID)
+        return make_retype(compiler, value, type);
+    if (type->kind == TYPE_STRING && !expression_is_null(value) &&
+        (type_is_scalar(from) || from->kind == TYPE_ARRAY))
+        return convert_to_string(compiler, value);
+    if (type_is_scalar(type) &&
+        (type_is_scalar(from) || (is_pointer_like(from) && type->size == 8)))
+        return convert_scalar(compiler, convert_to_pointer(compiler, value), type);
+    return type->kind == TYPE_ARRAY ? NULL : convert_if_possible(compiler, value, type);
+}
+
+const struct expression *convert_by_cast(struct compiler *compiler, const char *at,
+                                         const struct expression *value, const struct type *type)
+{
+    if (type->kind == TYPE_ENUM)
+        type_require_object(compiler, at, type, "a cast");
+    const struct expression *result = cast(compiler, value, type);
+    if (!result)
+        fail(compiler, at, "cannot cast %s to %s", type_text(compiler, value->type),
+             type_text(compiler, type));
+    return expression_is_place(result) ? make_retype(compiler, result, type) : result;
+}

@@ -1,0 +1,241 @@
+#include "lang/compile/directive.h"
+
+#include "lang/compile/diagnostic.h"
+#include "lang/compile/lexer.h"
+#include "lang/compile/macro.h"
+
+#include <ctype.h>
+#include <limits.h>
+#include <string.h>
+
+struct word {
+    const char *at, *end;
+    char *text; // empty at the end of the line
+};
+
+struct directive {
+    struct compiler *compiler;
+    struct input *input;
+    const char *at, *cursor, *end;
+};
+
+static struct word next_word(struct directive *directive)
+{
+    const char *at = directive->cursor;
+    while (at < directive->end && scan_space(at) != at)
+        at = scan_space(at);
+    const char *end = *at == '"' ? scan_quotation(at) : at;
+    while (end < directive->end && scan_space(end) == end)
+        end++;
+    directive->cursor = end;
+    return (struct word){at, end, arena_copy_substring(directive->compiler->arena, at, end - at)};
+}
+
+static _Noreturn void reject(const struct directive *directive, struct word word, const char *form)
+{
+    fail(directive->compiler, word.at, "malformed directive; the form is %s", form);
+}
+
+static void expect_end(struct directive *directive, const char *form)
+{
+    const struct word word = next_word(directive);
+    if (*word.text)
+        reject(directive, word, form);
+}
+
+// `choices` has a blank on each side of every word. Case does not matter.
+static bool is_among(struct compiler *compiler, const char *word, const char *choices)
+{
+    return !strchr(word, ' ') && strcasestr(choices, arena_printf(compiler->arena, " %s ", word));
+}
+
+static void apply_option(struct directive *directive)
+{
+    static const char form[] = "#pragma D option NAME or NAME=VALUE, with no blanks around the =";
+    const struct word word = next_word(directive);
+    if (!*word.text)
+        reject(directive, word, form);
+    expect_end(directive, form);
+    char *value = macro_expand(directive->compiler, directive->input, word.at, word.end);
+    const char *name = strsep(&value, "=");
+    struct error error;
+    if (!options_set(&directive->compiler->program->options, name, value, false, &error))
+        fail(directive->compiler, word.at, "%s", error.text);
+}
+
+static void apply_line(struct directive *directive)
+{
+    static const char form[] = "#line NUMBER [\"FILE\"]";
+    const struct word number = next_word(directive), file = next_word(directive);
+    char *end;
+    const unsigned long line = strtoul(number.text, &end, 10);
+    if (!isdigit((unsigned char)*number.text) || *end || line > INT_MAX)
+        reject(directive, number, form);
+    if (*file.text && (*file.text != '"' || !string_ends_with(file.text + 1, "\"")))
+        reject(directive, file, form);
+    input_mark_line(directive->compiler, directive->input, directive->at, (int)line,
+                    *file.text ? file.text : NULL);
+}
+
+static void apply_error(struct directive *directive)
+{
+    const char *message = next_word(directive).at;
+    fail(directive->compiler, directive->at, "#error: %.*s", (int)(directive->end - message),
+         message);
+}
+
+static void note_subject(struct directive *directive, struct word word, const char *form)
+{
+    struct compiler *compiler = directive->compiler;
+    if (!*word.text || *scan_name(word.text))
+        reject(directive, word, form);
+    expect_end(directive, form);
+    list_push(compiler, &compiler->attempt->pragma_subjects,
+              (struct mention){name_intern(compiler, word.at, word.end - word.at), word.at});
+}
+
+static void check_stability(struct directive *directive, struct word word)
+{
+    static const char levels[] =
+        " Internal Private Obsolete External Unstable Evolving Stable Standard ";
+    static const char *const choices[] = {levels, levels,
+                                          " Unknown CPU Platform Group ISA Common "};
+    char *rest = word.text;
+    for (size_t i = 0; rest; i++)
+        if (i == COUNT_OF(choices) ||
+            !is_among(directive->compiler, strsep(&rest, "/"), choices[i]))
+            fail(directive->compiler, word.at,
+                 "invalid attributes; an example is Evolving/Evolving/Common");
+}
+
+static void apply_attributes(struct directive *directive)
+{
+    static const char form[] = "#pragma D attributes ATTRIBUTES NAME, or with provider NAME PART";
+    check_stability(directive, next_word(directive));
+    const struct word subject = next_word(directive);
+    if (strcmp(subject.text, "provider") != 0) {
+        note_subject(directive, subject, form);
+        return;
+    }
+    next_word(directive);
+    const struct word part = next_word(directive);
+    if (!is_among(directive->compiler, part.text, " provider module function name args "))
+        reject(directive, part, form);
+    expect_end(directive, form);
+}
+
+// One to three numbers with dots between, in quotes.
+static bool is_version(const char *text)
+{
+    for (size_t part = 0; part < 3 && *text == (part ? '.' : '"'); part++) {
+        const size_t digits = strspn(text + 1, "0123456789");
+        text += 1 + digits;
+        if (digits == 0 || strcmp(text, "\"") == 0)
+            return digits > 0;
+    }
+    return false;
+}
+
+static void apply_binding(struct directive *directive)
+{
+    static const char form[] = "#pragma D binding \"1.0\" NAME";
+    const struct word version = next_word(directive);
+    if (!is_version(version.text))
+        reject(directive, version, form);
+    note_subject(directive, next_word(directive), form);
+}
+
+static void apply_dependency(struct directive *directive)
+{
+    static const char form[] = "#pragma D depends_on provider|module|library NAME";
+    static const struct {
+        const char *kind, *present;
+    } rows[] = {
+        {"provider", " dtrace profile pid uprobe uretprobe syscall proc "},
+        {"library", " errno.d net.d regs.d signal.d unistd.d "},
+        {"module", ""},
+    };
+    const struct word kind = next_word(directive), name = next_word(directive);
+    expect_end(directive, form);
+    for (size_t i = 0; *name.text && i < COUNT_OF(rows); i++) {
+        if (strcmp(kind.text, rows[i].kind) != 0)
+            continue;
+        if (!is_among(directive->compiler, name.text, rows[i].present))
+            fail(directive->compiler, name.at, "the program requires %s %s, which sonde lacks",
+                 kind.text, name.text);
+        return;
+    }
+    reject(directive, kind, form);
+}
+
+static const struct handler {
+    const char *name;
+    bool needs_d;                               // it is known only after "#pragma D"
+    void (*apply)(struct directive *directive); // NULL if it is ignored
+} handlers[] = {
+    {"", false, NULL},
+    {"ident", false, NULL},
+    {"line", false, apply_line},
+    {"error", false, apply_error},
+    {"option", true, apply_option},
+    {"attributes", true, apply_attributes},
+    {"binding", true, apply_binding},
+    {"depends_on", true, apply_dependency},
+};
+
+static void apply(struct directive *directive)
+{
+    struct word word = next_word(directive);
+    const bool is_pragma = strcmp(word.text, "pragma") == 0;
+    if (is_pragma)
+        word = next_word(directive);
+    const bool has_d = is_pragma && strcmp(word.text, "D") == 0;
+    if (has_d)
+        word = next_word(directive);
+    if (isdigit((unsigned char)*word.text)) {
+        directive->cursor = word.at;
+        apply_line(directive);
+        return;
+    }
+    for (const struct handler *row = handlers; row < handlers + COUNT_OF(handlers); row++) {
+        if (strcmp(word.text, row->name) == 0 && (has_d || !row->needs_d)) {
+            if (row->apply)
+                row->apply(directive);
+            return;
+        }
+    }
+    if (has_d)
+        fail(directive->compiler, word.at, "unknown pragma %s; did you mean #pragma D option %s?",
+             word.text, word.text);
+    if (!is_pragma)
+        fail(directive->compiler, directive->at,
+             "#%s is not a D directive; -C runs the C preprocessor, and comments are /* */ or //",
+             word.text);
+}
+
+void directives_apply(struct compiler *compiler, struct input *input)
+{
+    for (const char *at = input->source.text; *at;) {
+        const char *end = scan_directive(input, at);
+        if (end != at && at[1] != '!')
+            apply(&(struct directive){compiler, input, at, at + 1, end});
+        if (end == at)
+            end = *at == '/'   ? scan_comment(compiler, at)
+                  : *at == ':' ? scan_path(input, at)
+                               : scan_quotation(at);
+        // A stray # is the lexer's to report, and nothing after it on its line can matter.
+        if (end == at)
+            end = *at == '#' ? strchrnul(at, '\n') : at + 1;
+        at = end;
+    }
+}
+
+void directives_check_subjects(struct compiler *compiler)
+{
+    vector_each(subject, &compiler->attempt->pragma_subjects) {
+        const struct symbol *symbol = subject->name->symbols[SCOPE_GLOBAL];
+        if (!symbol || symbol->owner != OWNER_SCRIPT)
+            fail(compiler, subject->at, "the pragma names %s, which this program does not declare",
+                 subject->name->text);
+    }
+}

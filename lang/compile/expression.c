@@ -1,0 +1,213 @@
+#include "lang/compile/expression.h"
+
+struct expression *make(struct compiler *compiler, const char *at, enum expression_kind kind,
+                        const struct type *type, const struct expression *const *operands,
+                        size_t count)
+{
+    compiler_spend(compiler, at, 1 + count / 4);
+    struct expression *expression =
+        compiler_new(compiler, struct expression, .kind = kind, .type = type, .at = at,
+                     .count = count, .is_own = kind == EXPRESSION_VARIABLE);
+    expression->operands =
+        arena_copy(compiler->arena, operands, count * sizeof(const struct expression *));
+    for (size_t i = 0; i < count; i++) {
+        expression->height = max_u64(expression->height, operands[i]->height + 1);
+        expression->is_own |= operands[i]->is_own;
+    }
+    if (expression->height > LIMIT_HEIGHT)
+        fail(compiler, at, "with inlines expanded, the expression is deeper than the limit of %d",
+             LIMIT_HEIGHT);
+    return expression;
+}
+
+static int64_t cut(int64_t value, const struct type *type)
+{
+    const unsigned spare = 64 - 8 * type->size;
+    const uint64_t high = (uint64_t)value << spare;
+    return type->is_signed ? (int64_t)high >> spare : (int64_t)(high >> spare);
+}
+
+const struct expression *make_constant(struct compiler *compiler, const char *at,
+                                       const struct type *type, int64_t value)
+{
+    struct expression *constant = make(compiler, at, EXPRESSION_CONSTANT, type, NULL, 0);
+    constant->value = value;
+    constant->may_overflow = type_is_integer(type) && cut(value, type) != value;
+    return constant;
+}
+
+const struct expression *make_builtin(struct compiler *compiler, const char *at,
+                                      const struct type *type, enum builtin builtin)
+{
+    struct expression *expression = make(compiler, at, EXPRESSION_BUILTIN, type, NULL, 0);
+    expression->builtin = builtin;
+    return expression;
+}
+
+const struct expression *make_parameter(struct compiler *compiler, const char *at,
+                                        const struct type *type, size_t index)
+{
+    struct expression *parameter = make(compiler, at, EXPRESSION_PARAMETER, type, NULL, 0);
+    parameter->value = (int64_t)index;
+    return parameter;
+}
+
+const struct expression *make_call(struct compiler *compiler, const char *at,
+                                   const struct type *type, enum call call,
+                                   const struct expression *const *operands, size_t count)
+{
+    struct expression *expression = make(compiler, at, EXPRESSION_CALL, type, operands, count);
+    expression->call = call;
+    expression->is_own |= call == CALL_ALLOCA;
+    return expression;
+}
+
+const struct expression *make_apply(struct compiler *compiler, const char *at,
+                                    const struct expression *const *operands, size_t count)
+{
+    const struct expression *body = operands[count - 1];
+    struct expression *apply = make(compiler, at, EXPRESSION_APPLY, body->type, operands, count);
+    apply->may_overflow = body->may_overflow;
+    apply->is_translation = body->is_translation;
+    return apply;
+}
+
+const struct expression *make_retype(struct compiler *compiler, const struct expression *operand,
+                                     const struct type *type)
+{
+    if (operand->kind == EXPRESSION_CONSTANT && type->kind != TYPE_VOID)
+        return make_constant(compiler, operand->at, type, operand->value);
+    struct expression *retype =
+        make(compiler, operand->at, EXPRESSION_RETYPE, type, OPERANDS(operand));
+    retype->may_overflow = operand->may_overflow && type->size < sizeof(int64_t);
+    return retype;
+}
+
+const struct expression *make_extend(struct compiler *compiler, const struct expression *operand,
+                                     const struct type *type)
+{
+    if (operand->kind == EXPRESSION_CONSTANT)
+        return make_constant(compiler, operand->at, type, cut(operand->value, type));
+    return make(compiler, operand->at, EXPRESSION_EXTEND, type, OPERANDS(operand));
+}
+
+static uint64_t fold_division(enum opcode opcode, bool is_signed, uint64_t a, uint64_t b)
+{
+    const bool divides = opcode == OP_DIVIDE;
+    if (!is_signed)
+        return divides ? a / b : a % b;
+    if ((int64_t)b == -1)
+        return divides ? 0 - a : 0;
+    return divides ? (int64_t)a / (int64_t)b : (int64_t)a % (int64_t)b;
+}
+
+static uint64_t fold(enum opcode opcode, bool is_signed, uint64_t a, uint64_t b)
+{
+    const bool is_less = is_signed ? (int64_t)a < (int64_t)b : a < b;
+    switch (opcode) {
+    case OP_ADD:
+        return a + b;
+    case OP_SUBTRACT:
+        return a - b;
+    case OP_MULTIPLY:
+        return a * b;
+    case OP_AND:
+        return a & b;
+    case OP_OR:
+        return a | b;
+    case OP_XOR:
+        return a ^ b;
+    case OP_SHIFT_LEFT:
+        return a << b % 64;
+    case OP_SHIFT_RIGHT:
+        return is_signed ? (uint64_t)((int64_t)a >> b % 64) : a >> b % 64;
+    case OP_EQUAL:
+        return a == b;
+    case OP_NOT_EQUAL:
+        return a != b;
+    case OP_LESS:
+        return is_less;
+    case OP_LESS_EQUAL:
+        return is_less || a == b;
+    case OP_GREATER:
+        return !is_less && a != b;
+    case OP_GREATER_EQUAL:
+        return !is_less;
+    default:
+        return fold_division(opcode, is_signed, a, b);
+    }
+}
+
+static bool can_grow(enum opcode opcode, bool is_signed)
+{
+    return opcode == OP_ADD || opcode == OP_SUBTRACT || opcode == OP_MULTIPLY ||
+           opcode == OP_SHIFT_LEFT || (opcode == OP_DIVIDE && is_signed);
+}
+
+static bool commutes(enum opcode opcode)
+{
+    return opcode == OP_ADD || opcode == OP_MULTIPLY || opcode == OP_AND || opcode == OP_OR ||
+           opcode == OP_XOR || opcode == OP_EQUAL || opcode == OP_NOT_EQUAL;
+}
+
+static bool is_identity(enum opcode opcode, int64_t right)
+{
+    if (opcode == OP_MULTIPLY || opcode == OP_DIVIDE)
+        return right == 1;
+    return right == 0 && opcode != OP_AND && !opcode_compares(opcode);
+}
+
+const struct expression *make_binary(struct compiler *compiler, const char *at, enum opcode opcode,
+                                     const struct type *type, const struct expression *left,
+                                     const struct expression *right)
+{
+    const struct type *result = opcode_compares(opcode) ? &type_int : type;
+    if (right->kind == EXPRESSION_CONSTANT) {
+        if (right->value == 0 && (opcode == OP_DIVIDE || opcode == OP_REMAINDER))
+            fail(compiler, at, "division by zero");
+        if (left->kind == EXPRESSION_CONSTANT)
+            return make_constant(compiler, at, result,
+                                 (int64_t)fold(opcode, type->is_signed, left->value, right->value));
+        if (is_identity(opcode, right->value))
+            return make_retype(compiler, left, result);
+    } else if (left->kind == EXPRESSION_CONSTANT && commutes(opcode)) {
+        return make_binary(compiler, at, opcode, type, right, left);
+    }
+    struct expression *binary =
+        make(compiler, at, EXPRESSION_BINARY, result, OPERANDS(left, right));
+    binary->operation = (struct binary_operation){.opcode = opcode, .type = type};
+    binary->may_overflow =
+        !opcode_compares(opcode) && type->size < sizeof(int64_t) &&
+        (can_grow(opcode, type->is_signed) || left->may_overflow || right->may_overflow);
+    return binary;
+}
+
+const struct expression *make_binary_with(struct compiler *compiler, enum opcode opcode,
+                                          const struct type *type, const struct expression *left,
+                                          int64_t right)
+{
+    return make_binary(compiler, left->at, opcode, type, left,
+                       make_constant(compiler, left->at, type, right));
+}
+
+const struct expression *make_choice(struct compiler *compiler, const char *at,
+                                     const struct type *type, const struct expression *condition,
+                                     const struct expression *then,
+                                     const struct expression *otherwise)
+{
+    if (condition->kind == EXPRESSION_CONSTANT) {
+        const struct expression *chosen = condition->value ? then : otherwise;
+        return expression_is_place(chosen) ? make_retype(compiler, chosen, type) : chosen;
+    }
+    struct expression *choice =
+        make(compiler, at, EXPRESSION_CHOICE, type, OPERANDS(condition, then, otherwise));
+    choice->may_overflow = then->may_overflow || otherwise->may_overflow;
+    return choice;
+}
+
+const struct variable *expression_root(const struct expression *expression)
+{
+    while (expression->kind == EXPRESSION_MEMBER || expression->kind == EXPRESSION_ELEMENT)
+        expression = expression->operands[0];
+    return expression->kind == EXPRESSION_VARIABLE ? expression->variable : NULL;
+}

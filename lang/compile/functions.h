@@ -1,0 +1,76 @@
+// Built-in functions. Each is a row in the table of its kind.
+#pragma once
+
+#include "lang/compile/check.h"
+
+enum function_kind { FUNCTION_SUBROUTINE, FUNCTION_ACTION, FUNCTION_AGGREGATING };
+
+// What an argument may be, and what it is converted to.
+enum argument_kind {
+    ARGUMENT_NONE,
+    ARGUMENT_ANY, // the function's own check looks at its syntax
+    ARGUMENT_INT,
+    ARGUMENT_LONG,
+    ARGUMENT_SCALAR,
+    ARGUMENT_TEXT,
+    ARGUMENT_ADDRESS,     // an integer, a pointer or an array
+    ARGUMENT_POINTER,     // a pointer, an array or a string
+    ARGUMENT_DESTINATION, // likewise, and it is written through
+};
+
+// What a statement does to its clause's record. Some of these cannot follow others.
+enum effect {
+    EFFECT_RECORDS = 1 << 0,
+    EFFECT_AGGREGATES = 1 << 1,
+    EFFECT_SPECULATES = 1 << 2,
+    EFFECT_COMMITS = 1 << 3,
+    EFFECT_EXITS = 1 << 4,
+    EFFECT_DESTROYS = 1 << 5,
+};
+
+enum { FUNCTION_MAX_ARGUMENTS = 6 };
+
+// A call that is being checked.
+struct call_site {
+    struct compiler *compiler;
+    const struct function *function;
+    const struct node *node;
+    // Those given, converted; NULL for ARGUMENT_ANY. A row's check may add to them.
+    const struct expression *arguments[FUNCTION_MAX_ARGUMENTS];
+    size_t count;
+};
+
+struct function {
+    const char *name;
+    // Makes the expression. An aggregating function has none.
+    const struct expression *(*build)(struct call_site *site);
+    size_t required;
+    enum argument_kind arguments[FUNCTION_MAX_ARGUMENTS];
+    int code;                  // an enum call, action_kind or aggregate_function, for `build`
+    const struct type *result; // NULL for a string
+    int64_t fallback;          // the last argument, when it is left out
+    unsigned effects;
+    enum function_kind kind;
+    bool is_variadic;
+    bool is_addition; // not in DTrace, so a script may use the name for a variable
+};
+
+struct function_table {
+    const struct function *rows;
+    size_t count;
+};
+
+extern const struct function_table subroutine_table, action_table, aggregating_table;
+
+// A call within an expression, which must be of a subroutine.
+check_function check_call;
+// A call that is a whole statement, which may be of an action too.
+check_function check_call_statement;
+// Checks the arguments against the function's row.
+struct call_site call_site_check(struct compiler *compiler, const struct node *node);
+// Like "argument #2 of printf()". `index` counts from 0.
+const char *call_site_describe(const struct call_site *site, size_t index);
+// Adds the row's fallback if the last argument was left out.
+void call_site_complete(struct call_site *site);
+// Fails if the effects cannot follow those that the clause has had so far.
+void effects_add(struct compiler *compiler, const char *at, const char *name, unsigned effects);

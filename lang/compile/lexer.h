@@ -1,0 +1,32 @@
+// From text to tokens. A token is read only when it is asked for, because a probe description is
+// not made of tokens and only the parser knows when one comes next.
+#pragma once
+
+#include "lang/compile/names.h"
+
+struct lexer {
+    struct compiler *compiler;
+    const struct input *input;
+    const char *cursor; // past `token` if there is one
+    struct token token;
+    bool has_token, in_predicate;
+};
+
+const struct token *lexer_peek(struct lexer *lexer);
+struct token lexer_take(struct lexer *lexer);
+// The token after the next.
+struct token lexer_peek_second(struct lexer *lexer);
+// Moves past blanks, comments and directives, and returns the cursor. No token may be pending.
+const char *lexer_skip_blanks(struct lexer *lexer);
+
+// Each scan returns the end of what starts at `at`, or `at` itself if there is no such thing.
+const char *scan_name(const char *at);
+const char *scan_comment(struct compiler *compiler, const char *at);
+// A space within a line, of Unicode's many kinds.
+const char *scan_space(const char *at);
+// An unclosed quotation ends with its line.
+const char *scan_quotation(const char *at);
+// A directive ends with its line, or at a comment.
+const char *scan_directive(const struct input *input, const char *at);
+// A colon, and a file's path that another colon follows.
+const char *scan_path(const struct input *input, const char *at);

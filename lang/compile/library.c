@@ -1,0 +1,149 @@
+#include "lang/compile/library.h"
+
+#include "lang/compile/advice.h"
+#include "lang/compile/functions.h"
+
+static const char *const reserved_words[] = {
+    "break", "case", "continue", "default", "do", "for", "goto", "return", "switch", "while",
+};
+
+static const char declarations[] =
+    "typedef signed char int8_t, s8, __s8;"
+    "typedef short int16_t, s16, __s16;"
+    "typedef int int32_t, s32, __s32, pid_t, id_t, key_t, clockid_t, processorid_t, boolean_t;"
+    "typedef long int64_t, intptr_t, intmax_t, ssize_t, ptrdiff_t, off_t, time_t, clock_t,"
+    "    suseconds_t, blkcnt_t, blksize_t;"
+    "typedef long long s64, __s64, longlong_t, hrtime_t, loff_t, off64_t, offset_t;"
+    "typedef unsigned char uint8_t, u8, __u8, uchar_t, u_char, u_int8_t, _Bool, bool;"
+    "typedef unsigned short uint16_t, u16, __u16, __be16, __le16, ushort_t, u_short, u_int16_t,"
+    "    ushort, in_port_t, sa_family_t, umode_t;"
+    "typedef unsigned uint32_t, u32, __u32, __be32, __le32, uint_t, u_int, u_int32_t, uint, uid_t,"
+    "    gid_t, mode_t, socklen_t, in_addr_t, ipaddr_t;"
+    "typedef unsigned long uint64_t, uintptr_t, uintmax_t, size_t, ulong_t, u_long, u_int64_t,"
+    "    ulong, dev_t, ino_t, nlink_t, pthread_t;"
+    "typedef unsigned long long u64, __u64, __be64, __le64, u_longlong_t;"
+    "typedef int wchar_t;"
+    "typedef char *caddr_t;"
+    "typedef void *__builtin_va_list;"
+    "struct timespec { time_t tv_sec; long tv_nsec; };"
+    "struct timeval { time_t tv_sec; suseconds_t tv_usec; };"
+    "struct iovec { void *iov_base; size_t iov_len; };"
+    "struct in_addr { in_addr_t s_addr; };"
+    "typedef struct in6_addr {"
+    "    union {"
+    "        uint8_t s6_addr[16];"
+    "        union { uint8_t u6_addr8[16]; uint16_t u6_addr16[8]; uint32_t u6_addr32[4]; } in6_u;"
+    "    };"
+    "} in6_addr_t;"
+    "struct sockaddr { sa_family_t sa_family; char sa_data[14]; };"
+    "struct sockaddr_in {"
+    "    sa_family_t sin_family; in_port_t sin_port; struct in_addr sin_addr; char sin_zero[8];"
+    "};"
+    "struct sockaddr_in6 {"
+    "    sa_family_t sin6_family; in_port_t sin6_port; uint32_t sin6_flowinfo;"
+    "    struct in6_addr sin6_addr; uint32_t sin6_scope_id;"
+    "};";
+
+static const struct builtin_variable {
+    const char *name, *type;
+    enum builtin builtin;
+    enum symbol_owner owner;
+} builtin_variables[] = {
+    {"pid", "pid_t", BUILTIN_PID, OWNER_LANGUAGE},
+    {"tid", "id_t", BUILTIN_TID, OWNER_LANGUAGE},
+    {"ppid", "pid_t", BUILTIN_PPID, OWNER_LANGUAGE},
+    {"uid", "uid_t", BUILTIN_UID, OWNER_LANGUAGE},
+    {"gid", "gid_t", BUILTIN_GID, OWNER_LANGUAGE},
+    {"cpu", "processorid_t", BUILTIN_CPU, OWNER_LIBRARY},
+    {"errno", "int32_t", BUILTIN_ERRNO, OWNER_LANGUAGE},
+    {"id", "uint_t", BUILTIN_ID, OWNER_LANGUAGE},
+    {"epid", "uint_t", BUILTIN_EPID, OWNER_LANGUAGE},
+    {"timestamp", "uint64_t", BUILTIN_TIMESTAMP, OWNER_LANGUAGE},
+    {"vtimestamp", "uint64_t", BUILTIN_VTIMESTAMP, OWNER_LANGUAGE},
+    {"walltimestamp", "int64_t", BUILTIN_WALLTIMESTAMP, OWNER_LANGUAGE},
+    {"retval", "int64_t", BUILTIN_RETVAL, OWNER_ADDITION},
+    {"duration", "int64_t", BUILTIN_DURATION, OWNER_ADDITION},
+    {"selftime", "int64_t", BUILTIN_SELFTIME, OWNER_ADDITION},
+};
+
+static const char *const builtin_strings[] = {
+    [NAME_PROVIDER] = "probeprov", [NAME_MODULE] = "probemod",     [NAME_FUNCTION] = "probefunc",
+    [NAME_PROBE] = "probename",    [NAME_EXECUTABLE] = "execname",
+};
+
+static void load_words(struct compiler *compiler)
+{
+    static const struct function_table *const tables[] = {&subroutine_table, &action_table,
+                                                          &aggregating_table};
+    for (enum token_kind kind = TOKEN_FIRST_KEYWORD; kind < TOKEN_COUNT; kind++)
+        name_of(compiler, token_spelling(kind))->token = kind;
+    for (size_t i = 0; i < COUNT_OF(reserved_words); i++)
+        name_of(compiler, reserved_words[i])->token = TOKEN_RESERVED;
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        for (size_t row = 0; row < tables[i]->count; row++)
+            name_of(compiler, tables[i]->rows[row].name)->function = &tables[i]->rows[row];
+}
+
+// So far, whatever has been declared is the library's.
+static void load_types(struct compiler *compiler)
+{
+    parse_input(compiler,
+                input_add(compiler, &(struct source){"library", declarations, FIELD_NAME}, 0));
+    map_each(entry, &compiler->names) {
+        for (struct name *name = entry->value; name; name = name->same_hash) {
+            if (name->tag)
+                name->tag->is_library = true;
+            if (name_type(name))
+                name->symbols[SCOPE_GLOBAL] =
+                    compiler_new(compiler, struct symbol, .kind = SYMBOL_TYPE,
+                                 .owner = OWNER_LIBRARY, .type = name_type(name));
+        }
+    }
+}
+
+static void define_value(struct compiler *compiler, const char *name, enum symbol_owner owner,
+                         const struct expression *value)
+{
+    name_of(compiler, name)->symbols[SCOPE_GLOBAL] =
+        compiler_new(compiler, struct symbol, .kind = SYMBOL_VALUE, .owner = owner, .value = value);
+}
+
+static void load_constants(struct compiler *compiler, const struct constant_table *table)
+{
+    for (const struct constant *row = table->rows; row < table->rows + table->count; row++)
+        define_value(compiler, row->name, OWNER_LIBRARY,
+                     make_constant(compiler, NULL, &type_int, row->value));
+}
+
+static void load_variables(struct compiler *compiler)
+{
+    for (size_t i = 0; i < COUNT_OF(builtin_variables); i++) {
+        const struct builtin_variable *row = &builtin_variables[i];
+        define_value(
+            compiler, row->name, row->owner,
+            make_builtin(compiler, NULL, name_type(name_of(compiler, row->type)), row->builtin));
+    }
+    const struct type *argument_type = name_type(name_of(compiler, "int64_t"));
+    for (int i = 0; i < BUILTIN_RETVAL - BUILTIN_ARG0; i++)
+        define_value(compiler, arena_printf(compiler->arena, "arg%d", i), OWNER_LANGUAGE,
+                     make_builtin(compiler, NULL, argument_type, BUILTIN_ARG0 + i));
+    for (size_t i = 0; i < COUNT_OF(builtin_strings); i++) {
+        const struct expression *kind = make_constant(compiler, NULL, &type_int, (int64_t)i);
+        define_value(compiler, builtin_strings[i], OWNER_LANGUAGE,
+                     make_call(compiler, NULL, compiler->string, CALL_NAME, OPERANDS(kind)));
+    }
+    struct symbol *registers =
+        compiler_new(compiler, struct symbol, .kind = SYMBOL_REGISTERS, .owner = OWNER_LANGUAGE);
+    list_push(compiler, &registers->parameters, &type_long);
+    name_of(compiler, "uregs")->symbols[SCOPE_GLOBAL] = registers;
+}
+
+void library_load(struct compiler *compiler)
+{
+    load_words(compiler);
+    load_types(compiler);
+    load_constants(compiler, &system_constants);
+    load_constants(compiler, &register_constants);
+    load_variables(compiler);
+    advice_reserve_names(compiler);
+}

@@ -1,0 +1,137 @@
+// Declarations between clauses: variables, typedefs, externs, inlines and translators.
+#include "lang/compile/check.h"
+#include "lang/compile/parser.h"
+#include "lang/compile/translator.h"
+
+static type_list types_of(struct compiler *compiler, parameter_list parameters)
+{
+    type_list types = {0};
+    vector_each(parameter, &parameters)
+        list_push(compiler, &types, parameter->type);
+    return types;
+}
+
+static bool is_same_variable(const struct variable *variable, const struct declarator *declarator)
+{
+    if (variable->keys.count != declarator->keys.count)
+        return false;
+    for (size_t i = 0; i < variable->keys.count; i++)
+        if (!types_match(variable->keys.items[i], declarator->keys.items[i].type))
+            return false;
+    return types_match(variable->type, declarator->type);
+}
+
+static void declare_variable(struct compiler *compiler, enum scope scope,
+                             const struct declarator *declarator)
+{
+    const struct symbol *old = declarator->name->symbols[scope];
+    if (!old || old->kind != SYMBOL_VARIABLE)
+        variable_define(compiler, declarator->at, declarator->name, scope, declarator->type,
+                        types_of(compiler, declarator->keys));
+    else if (!is_same_variable(old->variable, declarator))
+        fail(compiler, declarator->at, "%s%s is already declared with another type or other keys",
+             scope_prefix(scope), declarator->name->text);
+}
+
+// An extern has no use in a script. It is accepted so that C headers can be included.
+static void declare_external(struct compiler *compiler, const struct declarator *declarator)
+{
+    struct name *name = declarator->name;
+    if (name->external && !types_match(name->external, declarator->type))
+        fail(compiler, declarator->at, "%s is already declared as %s", name->text,
+             type_text(compiler, name->external));
+    compiler_set(compiler, name->external, declarator->type);
+}
+
+static void declare_type(struct compiler *compiler, const struct declarator *declarator)
+{
+    const struct type *alias = type_alias(compiler, declarator->type, declarator->name->text);
+    name_define(compiler, declarator->at, declarator->name, SCOPE_GLOBAL,
+                &(struct symbol){.kind = SYMBOL_TYPE, .type = alias});
+}
+
+static void parse_declared_name(struct parser *parser, struct specifiers specifiers)
+{
+    const enum token_kind storage = specifiers.storage;
+    const struct declarator declarator = storage == TOKEN_TYPEDEF
+                                             ? parse_plain_declarator(parser, specifiers.type)
+                                             : parse_declarator(parser, specifiers.type);
+    if (!declarator.name)
+        parser_reject(parser, "a name to declare");
+    if (storage == TOKEN_TYPEDEF)
+        declare_type(parser->compiler, &declarator);
+    else if (storage == TOKEN_SELF || storage == TOKEN_THIS)
+        declare_variable(parser->compiler, storage == TOKEN_SELF ? SCOPE_THREAD : SCOPE_CLAUSE,
+                         &declarator);
+    else if (storage == TOKEN_EXTERN || declarator.type->kind == TYPE_FUNCTION)
+        declare_external(parser->compiler, &declarator);
+    else
+        declare_variable(parser->compiler, SCOPE_GLOBAL, &declarator);
+    if (parser_sees(parser, TOKEN_ASSIGN))
+        fail(parser->compiler, parser_position(parser),
+             "a declaration cannot give a value; assign it in BEGIN, or declare an inline");
+}
+
+static void parse_names(struct parser *parser)
+{
+    const char *at = parser_position(parser);
+    const struct specifiers specifiers = parse_specifiers(parser);
+    if (specifiers.storage >= TOKEN_AUTO && specifiers.storage <= TOKEN_STATIC)
+        fail(parser->compiler, at, "the storage class %s has no meaning in D; leave it out",
+             token_spelling(specifiers.storage));
+    if (specifiers.has_tag && parser_sees(parser, TOKEN_SEMICOLON))
+        return;
+    do
+        parse_declared_name(parser, specifiers);
+    while (parser_accept(parser, TOKEN_COMMA));
+}
+
+static void parse_inline(struct parser *parser)
+{
+    struct compiler *compiler = parser->compiler;
+    const struct declarator declarator =
+        parse_declarator(parser, parse_plain_specifiers(parser).type);
+    if (!declarator.name)
+        parser_reject(parser, "the inline's name");
+    type_require_object(compiler, declarator.at, declarator.type, "an inline");
+    parser_expect(parser, TOKEN_ASSIGN);
+    const struct symbol symbol = {
+        .kind = SYMBOL_VALUE,
+        .value = check_definition(compiler, parse_assignment(parser), declarator.keys,
+                                  declarator.type, declarator.name->text),
+        .parameters = types_of(compiler, declarator.keys),
+    };
+    name_define(compiler, declarator.at, declarator.name, SCOPE_GLOBAL, &symbol);
+}
+
+static void parse_translator(struct parser *parser)
+{
+    const char *at = parser_position(parser);
+    const struct type *output = parse_type_name(parser);
+    parser_expect(parser, TOKEN_LESS);
+    const struct parameter input = parse_parameter(parser);
+    if (!input.name)
+        parser_reject(parser, "a name for the translator's input");
+    parser_expect(parser, TOKEN_GREATER);
+    struct translator *translator = translator_begin(parser->compiler, at, output, input);
+    parser_expect(parser, TOKEN_OPEN_BRACE);
+    while (!parser_accept(parser, TOKEN_CLOSE_BRACE)) {
+        struct mention member = {.at = parser_position(parser)};
+        member.name = parser_expect_name(parser);
+        parser_expect(parser, TOKEN_ASSIGN);
+        translator_add(parser->compiler, translator, member, parse_assignment(parser));
+        parser_expect(parser, TOKEN_SEMICOLON);
+    }
+    translator_finish(parser->compiler, translator);
+}
+
+void parse_declaration(struct parser *parser)
+{
+    if (parser_accept(parser, TOKEN_INLINE))
+        parse_inline(parser);
+    else if (parser_accept(parser, TOKEN_TRANSLATOR))
+        parse_translator(parser);
+    else
+        parse_names(parser);
+    parser_expect(parser, TOKEN_SEMICOLON);
+}

@@ -1,0 +1,163 @@
+// The part of a declaration around the name, such as `*(*table[4])(int)`.
+#include "lang/compile/parser.h"
+
+enum step_kind { STEP_POINTER, STEP_ARRAY, STEP_KEYS, STEP_FUNCTION };
+
+struct step {
+    enum step_kind kind;
+    const char *at;
+    uint64_t count;
+    parameter_list keys;
+};
+
+// In the order that one reads them aloud: from the name outward.
+typedef LIST(struct step) step_list;
+
+struct parameter parse_parameter(struct parser *parser)
+{
+    parser_enter(parser);
+    parser_accept(parser, TOKEN_REGISTER);
+    const char *at = parser_position(parser);
+    const struct declarator declarator =
+        parse_plain_declarator(parser, parse_plain_specifiers(parser).type);
+    parser_leave(parser);
+    return (struct parameter){declarator.name, declarator.type, at};
+}
+
+parameter_list parse_parameters(struct parser *parser, bool may_be_variadic)
+{
+    parameter_list list = {0};
+    if (parser_accept(parser, TOKEN_CLOSE_PARENTHESIS))
+        return list;
+    do {
+        if (may_be_variadic && parser_accept(parser, TOKEN_ELLIPSIS))
+            break;
+        const struct parameter parameter = parse_parameter(parser);
+        if (parameter.type->kind != TYPE_VOID)
+            list_push(parser->compiler, &list, parameter);
+        else if (parameter.name || list.count || !parser_sees(parser, TOKEN_CLOSE_PARENTHESIS))
+            fail(parser->compiler, parameter.at, "void must be the only parameter, with no name");
+    } while (parser_accept(parser, TOKEN_COMMA));
+    parser_expect(parser, TOKEN_CLOSE_PARENTHESIS);
+    return list;
+}
+
+static parameter_list parse_keys(struct parser *parser)
+{
+    parameter_list keys = {0};
+    do {
+        const struct parameter key = parse_parameter(parser);
+        type_require_object(parser->compiler, key.at, key.type, "a key");
+        if (keys.count == LIMIT_KEYS)
+            fail(parser->compiler, key.at, "there may be at most %d keys", LIMIT_KEYS);
+        list_push(parser->compiler, &keys, key);
+    } while (parser_accept(parser, TOKEN_COMMA));
+    return keys;
+}
+
+static struct step parse_brackets(struct parser *parser)
+{
+    struct step step = {.kind = STEP_ARRAY, .at = parser_position(parser)};
+    if (token_starts_type(lexer_peek(&parser->lexer))) {
+        step.kind = STEP_KEYS;
+        step.keys = parse_keys(parser);
+    } else if (!parser_sees(parser, TOKEN_CLOSE_BRACKET)) {
+        const int64_t count = parse_constant(parser, "an array's size");
+        if (count <= 0)
+            fail(parser->compiler, step.at, "an array's size must be positive");
+        step.count = count;
+    }
+    parser_expect(parser, TOKEN_CLOSE_BRACKET);
+    return step;
+}
+
+static void parse_suffixes(struct parser *parser, step_list *steps)
+{
+    for (;;) {
+        struct step step = {.kind = STEP_FUNCTION, .at = parser_position(parser)};
+        if (parser_accept(parser, TOKEN_OPEN_BRACKET))
+            step = parse_brackets(parser);
+        else if (parser_accept(parser, TOKEN_OPEN_PARENTHESIS))
+            parse_parameters(parser, true);
+        else
+            return;
+        list_push(parser->compiler, steps, step);
+    }
+}
+
+// Whether the next token opens a declarator in parentheses, rather than a list of parameters.
+static bool sees_inner_declarator(struct parser *parser)
+{
+    if (!parser_sees(parser, TOKEN_OPEN_PARENTHESIS))
+        return false;
+    const struct token second = lexer_peek_second(&parser->lexer);
+    return second.kind != TOKEN_CLOSE_PARENTHESIS && !token_starts_type(&second);
+}
+
+static void parse_steps(struct parser *parser, struct declarator *declarator, step_list *steps)
+{
+    const struct step pointer = {.kind = STEP_POINTER, .at = parser_position(parser)};
+    size_t stars = 0;
+    for (; parser_accept(parser, TOKEN_STAR); stars++)
+        while (token_is_qualifier(lexer_peek(&parser->lexer)->kind))
+            lexer_take(&parser->lexer);
+    declarator->at = parser_position(parser);
+    if (sees_inner_declarator(parser)) {
+        lexer_take(&parser->lexer);
+        parser_enter(parser);
+        parse_steps(parser, declarator, steps);
+        parser_leave(parser);
+        parser_expect(parser, TOKEN_CLOSE_PARENTHESIS);
+    } else if (parser_sees(parser, TOKEN_NAME)) {
+        declarator->name = parser_expect_name(parser);
+    }
+    parse_suffixes(parser, steps);
+    for (; stars; stars--)
+        list_push(parser->compiler, steps, pointer);
+}
+
+static _Noreturn void reject_keys(struct parser *parser, const char *at)
+{
+    fail(parser->compiler, at,
+         "an associative array can only be a variable of its own, not a "
+         "type, member or element");
+}
+
+struct declarator parse_declarator(struct parser *parser, const struct type *base)
+{
+    struct compiler *compiler = parser->compiler;
+    struct declarator declarator = {.type = base};
+    step_list steps = {0};
+    parse_steps(parser, &declarator, &steps);
+    while (steps.count) {
+        const struct step *step = &steps.items[--steps.count];
+        if (step->kind == STEP_POINTER)
+            declarator.type = type_pointer(compiler, step->at, declarator.type);
+        else if (step->kind == STEP_ARRAY)
+            declarator.type = type_array(compiler, step->at, declarator.type, step->count);
+        else if (step->kind == STEP_FUNCTION)
+            declarator.type = type_function(compiler, step->at, declarator.type);
+        else if (steps.count)
+            reject_keys(parser, step->at);
+        else
+            declarator.keys = step->keys;
+    }
+    return declarator;
+}
+
+struct declarator parse_plain_declarator(struct parser *parser, const struct type *base)
+{
+    const struct declarator declarator = parse_declarator(parser, base);
+    if (declarator.keys.count)
+        reject_keys(parser, declarator.at);
+    return declarator;
+}
+
+const struct type *parse_type_name(struct parser *parser)
+{
+    const struct parameter parameter = parse_parameter(parser);
+    if (parameter.name)
+        fail(parser->compiler, parameter.at, "syntax error: expected a type alone, without %s",
+             parameter.name->text);
+    return parameter.type;
+}

@@ -1,0 +1,287 @@
+#include "lang/compile/check.h"
+#include "lang/compile/parser.h"
+
+// A higher one binds tighter, and 0 is no binary operator.
+static const uint8_t precedences[TOKEN_COUNT] = {
+    [TOKEN_OR] = 1,         [TOKEN_XOR] = 2,         [TOKEN_AND] = 3,
+    [TOKEN_BAR] = 4,        [TOKEN_CARET] = 5,       [TOKEN_AMPERSAND] = 6,
+    [TOKEN_EQUAL] = 7,      [TOKEN_NOT_EQUAL] = 7,   [TOKEN_LESS] = 8,
+    [TOKEN_LESS_EQUAL] = 8, [TOKEN_GREATER] = 8,     [TOKEN_GREATER_EQUAL] = 8,
+    [TOKEN_SHIFT_LEFT] = 9, [TOKEN_SHIFT_RIGHT] = 9, [TOKEN_PLUS] = 10,
+    [TOKEN_MINUS] = 10,     [TOKEN_STAR] = 11,       [TOKEN_SLASH] = 11,
+    [TOKEN_PERCENT] = 11,
+};
+
+static const struct node *parse_unary(struct parser *parser);
+
+// `right` may be NULL.
+static struct node *operator_node(struct parser *parser, enum node_kind kind,
+                                  const struct token *token, const struct node *left,
+                                  const struct node *right)
+{
+    struct node *node =
+        parser_node(parser, kind, token->at, (const struct node *[]){left, right}, right ? 2 : 1);
+    node->sign = token->kind == TOKEN_COMPOUND_ASSIGN ? token->sign : token->kind;
+    return node;
+}
+
+// `operand` may be NULL.
+static struct node *typed_node(struct parser *parser, enum node_kind kind, const char *at,
+                               const struct type *type, const struct node *operand)
+{
+    struct node *node = parser_node(parser, kind, at, &operand, operand ? 1 : 0);
+    node->type = type;
+    return node;
+}
+
+static struct node *named_node(struct parser *parser, enum node_kind kind, const char *at,
+                               struct name *name)
+{
+    struct node *node = parser_node(parser, kind, at, NULL, 0);
+    node->name = name;
+    return node;
+}
+
+static void note_assignment(struct parser *parser, const struct node *target)
+{
+    if (target->kind == NODE_INDEX)
+        target = target->operands[0];
+    if (target->kind == NODE_NAME && target->scope == SCOPE_GLOBAL && !target->name->is_assigned)
+        compiler_set(parser->compiler, target->name->is_assigned, true);
+    parser->saw_assignment = true;
+}
+
+// Appends a list with commas to `list`, and makes the node.
+static struct node *parse_list(struct parser *parser, enum node_kind kind, const char *at,
+                               node_list list, enum token_kind closing)
+{
+    if (kind != NODE_CALL || !parser_sees(parser, closing)) {
+        do
+            list_push(parser->compiler, &list, parse_assignment(parser));
+        while (parser_accept(parser, TOKEN_COMMA));
+    }
+    parser_expect(parser, closing);
+    return parser_node(parser, kind, at, list.items, list.count);
+}
+
+static const struct node *parse_integer(struct parser *parser)
+{
+    const struct token token = lexer_take(&parser->lexer);
+    struct node *node = typed_node(parser, token.kind == TOKEN_TARGET ? NODE_TARGET : NODE_INTEGER,
+                                   token.at, token.type, NULL);
+    node->value = token.value;
+    return node;
+}
+
+static const struct node *parse_strings(struct parser *parser)
+{
+    struct node *node = parser_node(parser, NODE_STRING, parser_position(parser), NULL, 0);
+    LIST(char) joined = {0};
+    while (parser_sees(parser, TOKEN_STRING))
+        for (const char *byte = lexer_take(&parser->lexer).text; *byte; byte++)
+            list_push(parser->compiler, &joined, *byte);
+    list_push(parser->compiler, &joined, '\0');
+    node->text = joined.items;
+    return node;
+}
+
+static const struct node *parse_name(struct parser *parser)
+{
+    const struct token token = lexer_take(&parser->lexer);
+    if (token.kind == TOKEN_AGGREGATION)
+        return named_node(parser, NODE_AGGREGATION, token.at, token.name);
+    if (!parser_accept(parser, TOKEN_OPEN_PARENTHESIS))
+        return named_node(parser, NODE_NAME, token.at, token.name);
+    struct node *call =
+        parse_list(parser, NODE_CALL, token.at, (node_list){0}, TOKEN_CLOSE_PARENTHESIS);
+    call->name = token.name;
+    return call;
+}
+
+static const struct node *parse_scoped_name(struct parser *parser)
+{
+    const struct token token = lexer_take(&parser->lexer);
+    parser_expect(parser, TOKEN_ARROW);
+    struct node *node = named_node(parser, NODE_NAME, token.at, parser_expect_name(parser));
+    node->scope = token.kind == TOKEN_SELF ? SCOPE_THREAD : SCOPE_CLAUSE;
+    return node;
+}
+
+static const struct node *parse_parenthesized(struct parser *parser)
+{
+    parser_expect(parser, TOKEN_OPEN_PARENTHESIS);
+    const struct node *node = parse_expression(parser);
+    parser_expect(parser, TOKEN_CLOSE_PARENTHESIS);
+    return node;
+}
+
+static const struct node *parse_offsetof(struct parser *parser)
+{
+    const char *at = lexer_take(&parser->lexer).at;
+    parser_expect(parser, TOKEN_OPEN_PARENTHESIS);
+    struct node *node = typed_node(parser, NODE_OFFSETOF, at, parse_type_name(parser), NULL);
+    parser_expect(parser, TOKEN_COMMA);
+    node->name = parser_expect_name(parser);
+    parser_expect(parser, TOKEN_CLOSE_PARENTHESIS);
+    return node;
+}
+
+static const struct node *parse_xlate(struct parser *parser)
+{
+    const char *at = lexer_take(&parser->lexer).at;
+    parser_expect(parser, TOKEN_LESS);
+    const struct type *type = parse_type_name(parser);
+    parser_expect(parser, TOKEN_GREATER);
+    return typed_node(parser, NODE_XLATE, at, type, parse_parenthesized(parser));
+}
+
+static const struct node *parse_primary(struct parser *parser)
+{
+    static const struct node *(*const rules[TOKEN_COUNT])(struct parser *) = {
+        [TOKEN_INTEGER] = parse_integer,  [TOKEN_TARGET] = parse_integer,
+        [TOKEN_STRING] = parse_strings,   [TOKEN_NAME] = parse_name,
+        [TOKEN_AGGREGATION] = parse_name, [TOKEN_SELF] = parse_scoped_name,
+        [TOKEN_THIS] = parse_scoped_name, [TOKEN_OFFSETOF] = parse_offsetof,
+        [TOKEN_XLATE] = parse_xlate,      [TOKEN_OPEN_PARENTHESIS] = parse_parenthesized,
+    };
+    const enum token_kind kind = lexer_peek(&parser->lexer)->kind;
+    if (!rules[kind])
+        parser_reject(parser, "an expression");
+    return rules[kind](parser);
+}
+
+// Returns NULL if no postfix operator follows.
+static const struct node *parse_suffix(struct parser *parser, const struct node *operand)
+{
+    const struct token token = *lexer_peek(&parser->lexer);
+    if (parser_accept(parser, TOKEN_OPEN_BRACKET)) {
+        node_list list = {0};
+        list_push(parser->compiler, &list, operand);
+        return parse_list(parser, NODE_INDEX, operand->at, list, TOKEN_CLOSE_BRACKET);
+    }
+    if (parser_accept(parser, TOKEN_DOT) || parser_accept(parser, TOKEN_ARROW)) {
+        struct node *node = operator_node(parser, NODE_MEMBER, &token, operand, NULL);
+        node->name = parser_expect_name(parser);
+        return node;
+    }
+    if (parser_accept(parser, TOKEN_INCREMENT) || parser_accept(parser, TOKEN_DECREMENT)) {
+        note_assignment(parser, operand);
+        return operator_node(parser, NODE_POSTFIX, &token, operand, NULL);
+    }
+    return NULL;
+}
+
+static const struct node *parse_postfix(struct parser *parser)
+{
+    const struct node *node = parse_primary(parser);
+    for (const struct node *longer; (longer = parse_suffix(parser, node));)
+        node = longer;
+    return node;
+}
+
+// Returns NULL unless a type in parentheses comes next.
+static const struct type *parse_type_in_parentheses(struct parser *parser)
+{
+    if (!parser_sees(parser, TOKEN_OPEN_PARENTHESIS))
+        return NULL;
+    const struct token second = lexer_peek_second(&parser->lexer);
+    if (!token_starts_type(&second))
+        return NULL;
+    lexer_take(&parser->lexer);
+    const struct type *type = parse_type_name(parser);
+    parser_expect(parser, TOKEN_CLOSE_PARENTHESIS);
+    return type;
+}
+
+static const struct node *parse_operand(struct parser *parser)
+{
+    parser_enter(parser);
+    const struct node *operand = parse_unary(parser);
+    parser_leave(parser);
+    return operand;
+}
+
+static const struct node *parse_prefixed(struct parser *parser)
+{
+    const struct token token = lexer_take(&parser->lexer);
+    const struct type *type = token.kind == TOKEN_SIZEOF ? parse_type_in_parentheses(parser) : NULL;
+    const struct node *operand = type ? NULL : parse_operand(parser);
+    if (type || token.kind == TOKEN_SIZEOF)
+        return typed_node(parser, NODE_SIZEOF, token.at, type, operand);
+    if (token.kind != TOKEN_INCREMENT && token.kind != TOKEN_DECREMENT)
+        return operator_node(parser, NODE_UNARY, &token, operand, NULL);
+    note_assignment(parser, operand);
+    return operator_node(parser, NODE_PREFIX, &token, operand, NULL);
+}
+
+static const struct node *parse_unary(struct parser *parser)
+{
+    static const bool is_prefix[TOKEN_COUNT] = {
+        [TOKEN_PLUS] = true,      [TOKEN_MINUS] = true,     [TOKEN_NOT] = true,
+        [TOKEN_TILDE] = true,     [TOKEN_STAR] = true,      [TOKEN_AMPERSAND] = true,
+        [TOKEN_INCREMENT] = true, [TOKEN_DECREMENT] = true, [TOKEN_SIZEOF] = true,
+        [TOKEN_STRINGOF] = true,
+    };
+    const char *at = parser_position(parser);
+    if (is_prefix[lexer_peek(&parser->lexer)->kind])
+        return parse_prefixed(parser);
+    const struct type *type = parse_type_in_parentheses(parser);
+    return type ? typed_node(parser, NODE_CAST, at, type, parse_operand(parser))
+                : parse_postfix(parser);
+}
+
+static const struct node *parse_binary(struct parser *parser, unsigned least_precedence)
+{
+    const struct node *left = parse_unary(parser);
+    while (precedences[lexer_peek(&parser->lexer)->kind] >= least_precedence) {
+        const struct token token = lexer_take(&parser->lexer);
+        parser_enter(parser);
+        const struct node *right = parse_binary(parser, precedences[token.kind] + 1);
+        parser_leave(parser);
+        left = operator_node(parser, NODE_BINARY, &token, left, right);
+    }
+    return left;
+}
+
+static const struct node *parse_conditional(struct parser *parser)
+{
+    parser_enter(parser);
+    const struct node *node = parse_binary(parser, 1);
+    const char *at = parser_position(parser);
+    if (parser_accept(parser, TOKEN_QUESTION)) {
+        const struct node *operands[3] = {node, parse_expression(parser)};
+        parser_expect(parser, TOKEN_COLON);
+        operands[2] = parse_conditional(parser);
+        node = parser_node(parser, NODE_CONDITIONAL, at, operands, COUNT_OF(operands));
+    }
+    parser_leave(parser);
+    return node;
+}
+
+const struct node *parse_assignment(struct parser *parser)
+{
+    const struct node *target = parse_conditional(parser);
+    if (!parser_sees(parser, TOKEN_ASSIGN) && !parser_sees(parser, TOKEN_COMPOUND_ASSIGN))
+        return target;
+    const struct token token = lexer_take(&parser->lexer);
+    note_assignment(parser, target);
+    parser_enter(parser);
+    const struct node *value = parse_assignment(parser);
+    parser_leave(parser);
+    return operator_node(parser, NODE_ASSIGN, &token, target, value);
+}
+
+const struct node *parse_expression(struct parser *parser)
+{
+    const struct node *left = parse_assignment(parser);
+    while (parser_sees(parser, TOKEN_COMMA)) {
+        const struct token token = lexer_take(&parser->lexer);
+        left = operator_node(parser, NODE_BINARY, &token, left, parse_assignment(parser));
+    }
+    return left;
+}
+
+int64_t parse_constant(struct parser *parser, const char *what)
+{
+    return check_constant(parser->compiler, parse_conditional(parser), what);
+}

@@ -1,0 +1,112 @@
+// The words before a declarator, such as `self const unsigned long`.
+#include "lang/compile/parser.h"
+
+struct words {
+    unsigned counts[TOKEN_ENUM + 1];
+    unsigned type_words; // a typedef's name counts as one
+    const struct type *named;
+};
+
+bool token_starts_type(const struct token *token)
+{
+    return token_is_qualifier(token->kind) || token_is_type_word(token->kind) ||
+           (token->kind == TOKEN_NAME && name_type(token->name));
+}
+
+// Each returns NULL if the words make no type.
+static const struct type *integer_type(const struct words *words)
+{
+    static const struct type *const by_length[][2] = {
+        {&type_short, &type_unsigned_short},
+        {&type_int, &type_unsigned},
+        {&type_long, &type_unsigned_long},
+        {&type_long_long, &type_unsigned_long_long},
+    };
+    const unsigned *counts = words->counts;
+    const unsigned signs = counts[TOKEN_SIGNED] + counts[TOKEN_UNSIGNED];
+    const unsigned shorts = counts[TOKEN_SHORT], longs = counts[TOKEN_LONG];
+    if (signs > 1)
+        return NULL;
+    if (counts[TOKEN_CHAR] == 1 && words->type_words == 1 + signs)
+        return !signs ? &type_char : counts[TOKEN_SIGNED] ? &type_signed_char : &type_unsigned_char;
+    if (counts[TOKEN_INT] > 1 || longs > 2 || shorts > (longs ? 0 : 1) ||
+        words->type_words != signs + shorts + longs + counts[TOKEN_INT])
+        return NULL;
+    return by_length[1 + longs - shorts][counts[TOKEN_UNSIGNED]];
+}
+
+static const struct type *type_of_words(const struct words *words)
+{
+    if (words->named && words->type_words == 1)
+        return words->named;
+    if (words->counts[TOKEN_DOUBLE] == 1 && words->counts[TOKEN_LONG] == 1 &&
+        words->type_words == 2)
+        return &type_long_double;
+    return integer_type(words);
+}
+
+// The type that the token makes by itself, or NULL.
+static const struct type *type_of_token(const struct parser *parser, const struct token *token)
+{
+    switch (token->kind) {
+    case TOKEN_VOID:
+        return &type_void;
+    case TOKEN_FLOAT:
+        return &type_float;
+    case TOKEN_DOUBLE:
+        return &type_double;
+    case TOKEN_STRING_TYPE:
+        return parser->compiler->string;
+    default:
+        return token->kind == TOKEN_NAME ? name_type(token->name) : NULL;
+    }
+}
+
+static bool parse_word(struct parser *parser, struct specifiers *specifiers, struct words *words)
+{
+    const struct token token = *lexer_peek(&parser->lexer);
+    if (token_is_storage_class(token.kind)) {
+        if (specifiers->storage != TOKEN_END)
+            fail(parser->compiler, token.at, "a declaration may have only one storage class");
+        specifiers->storage = token.kind;
+    } else if (!token_starts_type(&token) || (token.kind == TOKEN_NAME && words->type_words)) {
+        return false;
+    } else if (!token_is_qualifier(token.kind)) {
+        words->type_words++;
+    }
+    words->counts[token.kind]++;
+    if (token.kind == TOKEN_STRUCT || token.kind == TOKEN_UNION || token.kind == TOKEN_ENUM) {
+        words->named = parse_tagged_type(parser);
+        specifiers->has_tag = true;
+        return true;
+    }
+    if (!words->named)
+        words->named = type_of_token(parser, &token);
+    lexer_take(&parser->lexer);
+    return true;
+}
+
+struct specifiers parse_specifiers(struct parser *parser)
+{
+    const char *at = parser_position(parser);
+    struct specifiers specifiers = {.storage = TOKEN_END};
+    struct words words = {0};
+    if (!parse_word(parser, &specifiers, &words))
+        parser_reject(parser, "a type");
+    while (parse_word(parser, &specifiers, &words))
+        continue;
+    specifiers.type = type_of_words(&words);
+    if (!specifiers.type)
+        fail(parser->compiler, at, "these words do not combine into a type");
+    return specifiers;
+}
+
+struct specifiers parse_plain_specifiers(struct parser *parser)
+{
+    const char *at = parser_position(parser);
+    const struct specifiers specifiers = parse_specifiers(parser);
+    if (specifiers.storage != TOKEN_END)
+        fail(parser->compiler, at, "the storage class %s is not allowed here",
+             token_spelling(specifiers.storage));
+    return specifiers;
+}

@@ -1,0 +1,81 @@
+// What the parts of the parser share. It descends recursively, and is named for the grammar.
+#pragma once
+
+#include "lang/compile/diagnostic.h"
+#include "lang/compile/lexer.h"
+#include "lang/compile/syntax.h"
+#include "lang/compile/types.h"
+
+struct parser {
+    struct compiler *compiler;
+    struct lexer lexer;
+    unsigned nesting;
+    bool saw_assignment;
+};
+
+// parser.c
+
+bool parser_sees(struct parser *parser, enum token_kind kind);
+bool parser_accept(struct parser *parser, enum token_kind kind);
+// Takes a sign or a keyword.
+void parser_expect(struct parser *parser, enum token_kind kind);
+struct name *parser_expect_name(struct parser *parser);
+// Where the next token starts.
+const char *parser_position(struct parser *parser);
+_Noreturn void parser_reject(struct parser *parser, const char *wanted);
+// Every cycle of calls in the parser passes between these two.
+void parser_enter(struct parser *parser);
+void parser_leave(struct parser *parser);
+// Copies the operands.
+struct node *parser_node(struct parser *parser, enum node_kind kind, const char *at,
+                         const struct node *const *operands, size_t count);
+
+// parse_expression.c
+
+const struct node *parse_expression(struct parser *parser);
+// An expression with no comma operator.
+const struct node *parse_assignment(struct parser *parser);
+// `what` is like "an array's size".
+int64_t parse_constant(struct parser *parser, const char *what);
+
+// parse_specifiers.c
+
+struct specifiers {
+    enum token_kind storage; // TOKEN_END if none is given
+    const struct type *type;
+    bool has_tag; // a struct, union or enum is written out, rather than named by a typedef
+};
+
+bool token_starts_type(const struct token *token);
+struct specifiers parse_specifiers(struct parser *parser);
+// Specifiers with no storage class.
+struct specifiers parse_plain_specifiers(struct parser *parser);
+
+// parse_tagged.c
+
+const struct type *parse_tagged_type(struct parser *parser);
+
+// parse_declarator.c
+
+struct declarator {
+    struct name *name; // NULL in an abstract one
+    const char *at;
+    const struct type *type; // of an associative array, its values'
+    parameter_list keys;     // of an associative array
+};
+
+struct declarator parse_declarator(struct parser *parser, const struct type *base);
+// A declarator that is not an associative array.
+struct declarator parse_plain_declarator(struct parser *parser, const struct type *base);
+const struct type *parse_type_name(struct parser *parser);
+struct parameter parse_parameter(struct parser *parser);
+// From after the opening parenthesis to after the closing one.
+parameter_list parse_parameters(struct parser *parser, bool may_be_variadic);
+
+// parse_declaration.c
+
+void parse_declaration(struct parser *parser);
+
+// parse_provider.c
+
+void parse_provider(struct parser *parser);

@@ -1,0 +1,172 @@
+// The functions that give a value, or may at least stand inside an expression.
+#include "lang/compile/functions.h"
+
+#include <inttypes.h>
+#include <sys/socket.h>
+
+static const struct expression *constant(const struct call_site *site, int64_t value)
+{
+    return make_constant(site->compiler, site->node->at, &type_long, value);
+}
+
+static const struct expression *call_with(const struct call_site *site, enum call call,
+                                          const struct expression *const *arguments, size_t count)
+{
+    const struct type *result = site->function->result;
+    return make_call(site->compiler, site->node->at, result ? result : site->compiler->string, call,
+                     arguments, count);
+}
+
+// The runtime takes the arguments just as D does.
+static const struct expression *direct(struct call_site *site)
+{
+    call_site_complete(site);
+    return call_with(site, site->function->code, site->arguments, site->count);
+}
+
+// The runtime takes the row's fallback as one more argument.
+static const struct expression *with_extra(struct call_site *site)
+{
+    return call_with(
+        site, site->function->code,
+        (const struct expression *[]){site->arguments[0], constant(site, site->function->fallback)},
+        2);
+}
+
+static const struct expression *build_alloca(struct call_site *site)
+{
+    const struct expression *size = site->arguments[0];
+    const uint64_t limit = site->compiler->program->options.scratchsize;
+    if (expression_is_constant(size) && (uint64_t)size->value > limit)
+        fail(site->compiler, size->at,
+             "alloca() of %" PRIu64 " bytes is more than scratchsize, %" PRIu64
+             "; raise it with -x scratchsize",
+             (uint64_t)size->value, limit);
+    return direct(site);
+}
+
+static const struct expression *build_copyin(struct call_site *site)
+{
+    const struct expression *from = make_parameter(site->compiler, site->node->at, &type_long, 0);
+    const struct expression *size = make_parameter(site->compiler, site->node->at, &type_long, 1);
+    const struct expression *to = call_with(site, CALL_ALLOCA, OPERANDS(size));
+    const struct expression *copy = call_with(site, CALL_COPY, OPERANDS(to, from, size));
+    return make_apply(site->compiler, site->node->at,
+                      OPERANDS(site->arguments[0], site->arguments[1], copy));
+}
+
+static const struct expression *build_copyinto(struct call_site *site)
+{
+    return call_with(site, CALL_COPY,
+                     OPERANDS(site->arguments[2], site->arguments[0], site->arguments[1]));
+}
+
+static const struct expression *build_bcopy(struct call_site *site)
+{
+    return call_with(site, CALL_COPY,
+                     OPERANDS(site->arguments[1], site->arguments[0], site->arguments[2]));
+}
+
+static const struct expression *build_substr(struct call_site *site)
+{
+    if (site->count == 2)
+        site->arguments[site->count++] =
+            constant(site, (int64_t)site->compiler->program->options.strsize);
+    return direct(site);
+}
+
+static const struct expression *build_strtok(struct call_site *site)
+{
+    return expression_is_null(site->arguments[0])
+               ? call_with(site, CALL_STRTOK_NEXT, OPERANDS(site->arguments[1]))
+               : direct(site);
+}
+
+static const struct expression *swap_bytes(struct call_site *site)
+{
+    const struct type *type = site->function->result;
+    const struct expression *value = convert_if_possible(site->compiler, site->arguments[0], type);
+    const struct expression *size = constant(site, (int64_t)type->size);
+    return call_with(site, CALL_BYTE_SWAP, OPERANDS(value, size));
+}
+
+static const struct expression *format_address(struct call_site *site)
+{
+    const struct expression *family = constant(site, site->function->fallback);
+    return call_with(site, CALL_INET_NTOP, OPERANDS(family, site->arguments[0]));
+}
+
+// The kernel's own form of a device number, which is the one that D takes apart.
+enum { MINOR_BITS = 20 };
+
+static const struct expression *split_device(struct call_site *site)
+{
+    return make_binary_with(site->compiler, site->function->code, &type_unsigned,
+                            convert_if_possible(site->compiler, site->arguments[0], &type_unsigned),
+                            site->function->fallback);
+}
+
+static const struct expression *build_entry(struct call_site *site)
+{
+    const struct expression *value = check_storable(site->compiler, site->node->operands[0]);
+    type_require_object(site->compiler, value->at, value->type, "the argument of entry()");
+    return make(site->compiler, site->node->at, EXPRESSION_ENTRY, value->type,
+                OPERANDS(convert_exact(site->compiler, value)));
+}
+
+#define INT ARGUMENT_INT
+#define LONG ARGUMENT_LONG
+#define TEXT ARGUMENT_TEXT
+#define ADDRESS ARGUMENT_ADDRESS
+#define POINTER ARGUMENT_POINTER
+#define DESTINATION ARGUMENT_DESTINATION
+
+// clang-format off
+static const struct function rows[] = {
+    {"alloca", build_alloca, 1, {LONG}, CALL_ALLOCA, .result = &type_void_pointer},
+    {"bcopy", build_bcopy, 3, {POINTER, DESTINATION, LONG}, .result = &type_void},
+    {"copyin", build_copyin, 2, {ADDRESS, LONG}, .result = &type_void_pointer},
+    {"copyinstr", direct, 1, {ADDRESS, LONG}, CALL_COPYINSTR, .fallback = -1},
+    {"copyinto", build_copyinto, 3, {ADDRESS, LONG, DESTINATION}, .result = &type_void},
+    {"copyout", direct, 3, {POINTER, ADDRESS, LONG}, CALL_COPYOUT, &type_void,
+     .effects = EFFECT_DESTROYS},
+    {"copyoutstr", direct, 3, {TEXT, ADDRESS, LONG}, CALL_COPYOUTSTR, &type_void,
+     .effects = EFFECT_DESTROYS},
+
+    {"basename", direct, 1, {TEXT}, .code = CALL_BASENAME},
+    {"cleanpath", direct, 1, {TEXT}, .code = CALL_CLEANPATH},
+    {"dirname", direct, 1, {TEXT}, .code = CALL_DIRNAME},
+    {"index", direct, 2, {TEXT, TEXT, INT}, CALL_INDEX, .result = &type_int},
+    {"lltostr", with_extra, 1, {LONG}, CALL_LLTOSTR, .fallback = 10},
+    {"rindex", direct, 2, {TEXT, TEXT, INT}, CALL_RINDEX, &type_int, .fallback = INT32_MAX},
+    {"strchr", direct, 2, {TEXT, INT}, .code = CALL_STRCHR},
+    {"strjoin", direct, 2, {TEXT, TEXT}, .code = CALL_STRJOIN},
+    {"strlen", direct, 1, {TEXT}, CALL_STRLEN, .result = &type_unsigned_long},
+    {"strrchr", direct, 2, {TEXT, INT}, .code = CALL_STRRCHR},
+    {"strstr", direct, 2, {TEXT, TEXT}, .code = CALL_STRSTR},
+    {"strtok", build_strtok, 2, {TEXT, TEXT}, .code = CALL_STRTOK},
+    {"strtoll", direct, 1, {TEXT, INT}, CALL_STRTOLL, &type_long, 10, .is_addition = true},
+    {"substr", build_substr, 2, {TEXT, INT, INT}, .code = CALL_SUBSTR},
+    {"tolower", direct, 1, {TEXT}, CALL_TOLOWER, .is_addition = true},
+    {"toupper", direct, 1, {TEXT}, CALL_TOUPPER, .is_addition = true},
+
+    {"htons", swap_bytes, 1, {LONG}, .result = &type_unsigned_short},
+    {"htonl", swap_bytes, 1, {LONG}, .result = &type_unsigned},
+    {"htonll", swap_bytes, 1, {LONG}, .result = &type_unsigned_long},
+    {"ntohs", swap_bytes, 1, {LONG}, .result = &type_unsigned_short},
+    {"ntohl", swap_bytes, 1, {LONG}, .result = &type_unsigned},
+    {"ntohll", swap_bytes, 1, {LONG}, .result = &type_unsigned_long},
+    {"inet_ntoa", format_address, 1, {POINTER}, .fallback = AF_INET},
+    {"inet_ntoa6", format_address, 1, {POINTER}, .fallback = AF_INET6},
+    {"inet_ntop", direct, 2, {INT, POINTER}, .code = CALL_INET_NTOP},
+
+    {"entry", build_entry, 1, {ARGUMENT_ANY}, .is_addition = true},
+    {"getmajor", split_device, 1, {LONG}, OP_SHIFT_RIGHT, .fallback = MINOR_BITS},
+    {"getminor", split_device, 1, {LONG}, OP_AND, .fallback = (1 << MINOR_BITS) - 1},
+    {"progenyof", direct, 1, {INT}, CALL_PROGENYOF, .result = &type_int},
+    {"rand", direct, .code = CALL_RAND, .result = &type_int},
+    {"speculation", direct, .code = CALL_SPECULATION, .result = &type_int},
+};
+// clang-format on
+
+const struct function_table subroutine_table = {rows, COUNT_OF(rows)};

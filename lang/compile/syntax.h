@@ -1,0 +1,59 @@
+// The syntax tree of a clause. Types are resolved, and nothing else is. The checker does not change
+// a tree, so it can check one again.
+#pragma once
+
+#include "lang/compile/names.h"
+
+enum node_kind {
+    NODE_INTEGER,     // `value` of `type`
+    NODE_STRING,      // `text`
+    NODE_TARGET,      // $target as `type`
+    NODE_NAME,        // `name` in `scope`
+    NODE_AGGREGATION, // `name`
+    NODE_UNARY,       // `sign` operand
+    NODE_BINARY,      // left `sign` right
+    NODE_CONDITIONAL, // condition, then, else
+    NODE_ASSIGN,      // target, value; `sign` is TOKEN_ASSIGN, or the operator of a compound one
+    NODE_PREFIX,      // ++ or -- as `sign`, then the target
+    NODE_POSTFIX,     // likewise
+    NODE_CALL,        // `name`, with the arguments
+    NODE_INDEX,       // array, then its keys
+    NODE_MEMBER,      // operand, `sign`, `name`
+    NODE_CAST,        // operand to `type`
+    NODE_SIZEOF,      // operand, or else `type`
+    NODE_OFFSETOF,    // `name` in `type`
+    NODE_XLATE,       // operand to `type`
+    NODE_BLOCK,       // statements
+    NODE_IF,          // condition, block, and perhaps another
+    NODE_COUNT,
+};
+
+struct node {
+    enum node_kind kind;
+    enum token_kind sign;
+    enum scope scope;
+    unsigned height;
+    const char *at;
+    const struct type *type;
+    union {
+        struct name *name;
+        const char *text;
+        int64_t value;
+    };
+    const struct node *const *operands;
+    size_t count;
+};
+
+typedef LIST(const struct node *) node_list;
+
+struct clause_syntax {
+    LIST(struct description) descriptions;
+    const struct node *predicate; // NULL if there is none
+    const struct node *body;
+    bool predicate_assigns;
+};
+
+typedef LIST(const struct clause_syntax *) clause_syntax_list;
+
+// Makes the input's declarations, and returns its clauses.
+clause_syntax_list parse_input(struct compiler *compiler, const struct input *input);
