@@ -97,6 +97,23 @@ const struct flow *module_flow(struct module *module, const struct function *fun
     return flow;
 }
 
+bool module_is_entered_midway(struct module *module, const struct function *function)
+{
+    enum { NEARBY = 64 };
+    const struct range middle = {function->range.start + 1, function->range.end};
+    for (const struct function *other = function;
+         other != module->functions.items && other[-1].range.end + NEARBY > middle.start;) {
+        other--;
+        if (module_function_at(module, other->range.start) != other)
+            continue;
+        const struct flow *flow = module_flow(module, other);
+        vector_each(exit, &flow->exits)
+            if (exit->kind == EXIT_TAIL && range_contains(middle, exit->target))
+                return true;
+    }
+    return false;
+}
+
 void module_choose_windows(struct module *module, const struct window_request *request,
                            window_vector *windows)
 {

@@ -55,6 +55,10 @@ uint64_t module_errno_slot(struct module *module);
 const struct function *module_function_at(struct module *module, uint64_t address);
 const struct flow *module_flow(struct module *module, const struct function *function);
 
+// Whether a function just before it jumps into its middle, as mempcpy does into memmove. Its exits
+// are then also passed by calls that never passed its entry.
+bool module_is_entered_midway(struct module *module, const struct function *function);
+
 // For an address in a PLT: the GOT word through which control next leaves the module's PLT.
 // `binds` says that the path is lazy binding's, so the word holds the loader's resolver.
 bool module_plt_slot(struct module *module, uint64_t address, uint64_t *slot, bool *binds);

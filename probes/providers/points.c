@@ -33,6 +33,8 @@ void points_report_return(const struct query *query, struct point point)
 {
     point.kind = POINT_RETURN;
     point.name = "return";
+    if (!point.note && module_is_entered_midway(query->scope->module, point.function))
+        point.note = "another function jumps into it, so calls to that one return here too";
     point.address = point.function->range.start;
     report(query, &point, module_flow(query->scope->module, point.function)->incomplete);
 }
