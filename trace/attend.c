@@ -50,7 +50,7 @@ void attend_leave(struct process *process)
         session_notify(process->session, "still detaching: %s", error.text);
     if (!process->is_gone && process->journal.length && !undo_process(process, false, &error)) {
         session_notify(process->session, "%s", error.text);
-        process->session->left_something = true;
+        process->session->has_failed = true;
     }
     hold_detach(process);
 }

@@ -122,6 +122,7 @@ static bool review(struct session *session)
     }
     if (doorbell_gate_is_open(session->doorbell) || engine_has_exited(session->settings.engine))
         return true;
+    session->has_failed = true;
     session_notify(session,
                    "a target has overwritten sonde's memory, so the results are incomplete");
     return false;
@@ -180,7 +181,7 @@ bool session_end(struct session *session)
     if (session->has_begun)
         fire_own(session, POINT_END);
     session->has_begun = false;
-    return !session->left_something;
+    return !session->has_failed;
 }
 
 // None has been waited for, so each id is still its own.

@@ -8,6 +8,7 @@
 #include "base/map.h"
 #include "probes/provider.h"
 #include "trace/kernel/procfs.h"
+#include "trace/kernel/sleep.h"
 #include "trace/session.h"
 #include "trace/x86_64/borrowed.h"
 #include "trace/x86_64/stub.h"
@@ -88,6 +89,9 @@ struct disposition {
 
 enum forced_signal { FORCED_TRAP, FORCED_SEGV, FORCED_BUS, FORCED_COUNT };
 
+// Whether the process's seccomp filters allow the system calls of probe code.
+enum filter_verdict { FILTERS_UNCHECKED, FILTERS_ALLOW, FILTERS_MAY_FORBID };
+
 enum phase {
     PHASE_FORKED,  // a launched command before its exec
     PHASE_LOADING, // the dynamic loader has yet to map the libraries
@@ -115,8 +119,8 @@ struct process {
     const char *why_no_jumps; // or NULL
     bool has_breakpoints;
     bool frames_may_refer; // a signal handler may have interrupted sonde's code
-    int seccomp_filters;   // how many it had when sonde last looked
-    bool filters_are_checked;
+    int seccomp_filters;   // changes whenever it gains one
+    enum filter_verdict filters;
     struct disposition dispositions[FORCED_COUNT];
     bool warned_of_forcing;
 
@@ -175,7 +179,7 @@ struct thread {
     struct {
         uint64_t deadline; // 0 if there is none
         uint64_t pc;
-        uint64_t already_slept; // at least, when sonde attached
+        struct sleep sleep; // if it was already waiting when sonde last interrupted it
     } wait;
 };
 
@@ -188,7 +192,7 @@ struct session {
     struct session_settings settings;
     struct arena arena;
     bool needs_processes; // some description can match in one
-    bool has_targets, is_armed, has_begun, left_something;
+    bool has_targets, is_armed, has_begun, has_failed;
 
     VECTOR(struct process *) processes;
     struct map threads;        // by id

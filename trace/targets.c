@@ -53,7 +53,6 @@ bool session_add_process(struct session *session, const char *id_or_name, struct
 static bool add_children(struct session *session)
 {
     struct map *tried = &session->children_tried;
-    enum { PARENT_FIELD = 4 };
     SCOPED_VECTOR pid_vector pids = {0};
     bool found = false;
     procfs_processes(&pids);
@@ -61,7 +60,7 @@ static bool add_children(struct session *session)
         struct error error;
         if (*pid == getpid() || *pid == getppid() || map_get(tried, *pid) ||
             process_find(session, *pid) ||
-            !process_find(session, (pid_t)procfs_stat_field(*pid, PARENT_FIELD)))
+            !process_find(session, (pid_t)procfs_stat_field(*pid, STAT_PARENT)))
             continue;
         map_put(tried, *pid, session);
         if (add_process(session, *pid, &error)) {

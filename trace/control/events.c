@@ -18,6 +18,13 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+// Parking makes a system call. A thread that waits for an answer is making them already.
+static bool may_park(const struct thread *thread)
+{
+    return thread->process->filters == FILTERS_ALLOW ||
+           (thread->block && engine_thread_request(thread->block).kind != REQUEST_NONE);
+}
+
 // Holds the thread if nothing of sonde's is left for it to finish.
 static void settle(struct thread *thread)
 {
@@ -25,10 +32,10 @@ static void settle(struct thread *thread)
     if ((in_code || thread->process->has_breakpoints) && tracee_has_pending_trap(thread->tid)) {
         // The trap comes next, and must be met while sonde still knows whose it is.
         tracee_continue(thread->tid, 0, false);
-    } else if (detour_begin(thread)) {
+    } else if ((!in_code || may_park(thread)) && detour_begin(thread)) {
         thread_resume(thread, 0);
     } else if (in_code) {
-        // With no block to park in, it can only be tried again.
+        // It cannot park, so it is tried again a moment later.
         const struct timespec moment = clock_timespec(20 * MICROSECOND);
         tracee_continue(thread->tid, 0, false);
         nanosleep(&moment, NULL);

@@ -52,7 +52,7 @@ static void give_up(struct process *process)
                        "process %d has overwritten sonde's memory, so its results are incomplete "
                        "and it is no longer traced",
                        process->pid);
-    process->is_leaving = true;
+    process->is_leaving = process->session->has_failed = true;
     hold_begin(process);
 }
 

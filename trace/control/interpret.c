@@ -34,8 +34,7 @@ static uint64_t cpu_time(void *subject)
 
 static uint32_t last_cpu(void *subject)
 {
-    enum { PROCESSOR_FIELD = 39 };
-    return procfs_stat_field(((const struct subject *)subject)->tid, PROCESSOR_FIELD);
+    return procfs_stat_field(((const struct subject *)subject)->tid, STAT_PROCESSOR);
 }
 
 static enum route find_route(void *subject, uint64_t destination)

@@ -105,9 +105,19 @@ static void start_watching(struct thread *thread, const struct interruptible *ca
     const uint64_t timeout = timeout_of(thread, call);
     if (timeout == NEVER)
         return;
-    thread->wait.deadline = clock_now() + timeout - min_u64(timeout, thread->wait.already_slept);
+    const bool knows_start = sleep_lasted_until_stop(thread->tid, thread->wait.sleep);
+    thread->wait.deadline = (knows_start ? thread->wait.sleep.since : clock_now()) + timeout;
     thread->wait.pc = thread->context.cpu.pc;
     session->next_wait_deadline = min_u64(session->next_wait_deadline, thread->wait.deadline);
+}
+
+void waits_before_interrupt(struct thread *thread)
+{
+    // Sockets seldom have timeouts, and many threads may be waiting on them.
+    const struct interruptible *call = find_call(procfs_system_call(thread->tid));
+    if (call && (call->timeout == TIMEOUT_MILLISECONDS || call->timeout == TIMEOUT_TIMESPEC) &&
+        !thread->wait.deadline)
+        thread->wait.sleep = sleep_read(thread->tid);
 }
 
 void waits_on_interruption(struct thread *thread)
@@ -126,7 +136,7 @@ void waits_on_interruption(struct thread *thread)
         if (timed_out)
             thread->wait.deadline = 0;
     }
-    thread->wait.already_slept = 0;
+    thread->wait.sleep.since = 0;
 }
 
 void waits_on_system_call(struct thread *thread)

@@ -6,6 +6,8 @@
 
 #include "trace/state.h"
 
+// Before interrupting a thread that is running or asleep.
+void waits_before_interrupt(struct thread *thread);
 // At a pause, and before a signal is delivered.
 void waits_on_interruption(struct thread *thread);
 void waits_on_system_call(struct thread *thread);

@@ -62,14 +62,23 @@ bool procfs_status(pid_t tid, struct proc_status *status)
     return true;
 }
 
-uint64_t procfs_stat_field(pid_t tid, int field)
+uint64_t procfs_stat_field(pid_t tid, enum stat_field wanted)
 {
     SCOPED_TEXT struct text text = {0};
     text_read_file(&text, procfs_path(tid, "task/%d/stat", tid).text, LARGEST_FILE);
     const char *at = strrchr(text_string(&text), ')'); // the end of the second field
-    for (int i = 2; at && i < field; i++)
+    for (unsigned i = 2; at && i < wanted; i++)
         at = strchr(at + 1, ' ');
     return at ? strtoull(at, NULL, 10) : 0;
+}
+
+long procfs_system_call(pid_t tid)
+{
+    SCOPED_TEXT struct text text = {0};
+    procfs_read(tid, "syscall", &text);
+    char *end;
+    const long number = strtol(text_string(&text), &end, 10);
+    return *end == ' ' ? number : -1;
 }
 
 uint64_t procfs_address_space_limit(pid_t tid)

@@ -26,8 +26,13 @@ struct proc_status {
 };
 
 bool procfs_status(pid_t tid, struct proc_status *status);
-// A numbered field of the stat file, counted as proc(5) does; from the fourth on.
-uint64_t procfs_stat_field(pid_t tid, int field);
+
+// Numbered as in proc(5).
+enum stat_field { STAT_PARENT = 4, STAT_PROCESSOR = 39 };
+
+uint64_t procfs_stat_field(pid_t tid, enum stat_field wanted);
+// The system call that a thread sleeps in, or -1.
+long procfs_system_call(pid_t tid);
 
 // In bytes; UINT64_MAX if there is none.
 uint64_t procfs_address_space_limit(pid_t tid);

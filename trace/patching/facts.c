@@ -22,10 +22,9 @@ static int64_t errno_offset(const struct process *process)
 
 static void read_ancestors(pid_t parent, uint32_t ancestors[ANCESTORS_MAX])
 {
-    enum { PARENT_FIELD = 4 };
     for (size_t i = 0; i < ANCESTORS_MAX; i++) {
         ancestors[i] = parent;
-        parent = parent > 1 ? (pid_t)procfs_stat_field(parent, PARENT_FIELD) : 0;
+        parent = parent > 1 ? (pid_t)procfs_stat_field(parent, STAT_PARENT) : 0;
     }
 }
 
@@ -53,17 +52,29 @@ void facts_read(struct process *process)
     refresh(process, &status);
 }
 
+static void note_filters(struct process *process, const struct proc_status *status)
+{
+    const int filters = status->seccomp_mode ? status->seccomp_filters + status->seccomp_mode : 0;
+    if (filters != process->seccomp_filters)
+        process->filters = FILTERS_UNCHECKED;
+    process->seccomp_filters = filters;
+}
+
+void facts_review_filters(struct process *process)
+{
+    struct proc_status status;
+    if (procfs_status(process_proc_id(process), &status))
+        note_filters(process, &status);
+}
+
 void facts_review(struct process *process)
 {
     struct proc_status status;
     if (!process->engine || !refresh(process, &status))
         return;
-    const int filters = status.seccomp_mode ? status.seccomp_filters : 0;
-    if (filters != process->seccomp_filters && process->foothold.native) {
-        process->filters_are_checked = false;
-        hold_begin(process);
-    }
-    process->seccomp_filters = filters;
-    if (forced_review(process, &status))
+    note_filters(process, &status);
+    const bool must_check =
+        process->filters == FILTERS_UNCHECKED && process->foothold.native && !process->why_no_jumps;
+    if (forced_review(process, &status) || must_check)
         hold_begin(process);
 }

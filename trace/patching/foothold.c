@@ -189,11 +189,12 @@ static bool filters_allow_probe_code(const struct thread *thread, struct error *
 static void check_filters(struct process *process)
 {
     struct error reason;
-    if (process->filters_are_checked)
+    if (process->filters != FILTERS_UNCHECKED)
         return;
-    process->filters_are_checked = true;
+    process->filters = FILTERS_ALLOW;
     vector_each(thread, &process->threads) {
         if ((*thread)->state == THREAD_HELD && !filters_allow_probe_code(*thread, &reason)) {
+            process->filters = FILTERS_MAY_FORBID;
             plan_forbid_jumps(process, reason.text);
             return;
         }
