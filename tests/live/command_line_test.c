@@ -1,6 +1,7 @@
 // The command line, the forms that a script can come in, and the output formats.
 #include "tests/live/harness.h"
 
+#include <fcntl.h>
 #include <iconv.h>
 #include <sys/stat.h>
 
@@ -136,8 +137,7 @@ static void shows_bytecode(struct test *test)
 {
     struct program *sonde = sonde_run(test, ARGV("-Sen", "BEGIN { trace(arg0 + 12345); }"));
     program_expect_exit(sonde, 0);
-    const char *both = test_format(test, "%s%s", program_output(sonde), program_errors(sonde));
-    expect(strstr(both, "12345") || strstr(both, "0x3039"), "the listing lacks the constant");
+    program_expect_error(sonde, "12345");
 }
 
 static void launches_with_quotes(struct test *test)
@@ -179,6 +179,34 @@ static void system_does_not_wait_for_the_background(struct test *test)
     expect_all_output(sonde_run(test, ARGV("-wqn", script)), "on\n\n");
 }
 
+static void escapes_for_a_terminal_only(struct test *test)
+{
+    const char *script = "BEGIN { printf(\"%s%c\", \"\\033[2Jé\", 7); trace(\"\\r.\"); exit(0); }";
+    expect_all_output(sonde_run(test, ARGV("-qn", script)), "\033[2Jé\a\r.\n");
+    SCOPED_FD int terminal = posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+    if (terminal < 0 || unlockpt(terminal) < 0)
+        test_skip_unsupported(test, "pseudo-terminals");
+    expect_all_output(sonde_run(test, ARGV("-o", ptsname(terminal), "-qn", script)), "");
+    char shown[64] = "";
+    test_await(test, read(terminal, shown, sizeof shown - 1) > 0);
+    expect(string_starts_with(shown, "\\033[2Jé\\a\\r."), "the terminal got %s", shown);
+}
+
+static void printing_at_intervals_loses_nothing(struct test *test)
+{
+    struct program *target = target_start(test, "threads");
+    struct program *sonde =
+        sonde_attach(target, MODE_AUTO,
+                     "probed:entry { @[tid] = count(); } tick-1ms, END { printa(\"=%@d\", @); }"
+                     "tick-1ms { trunc(@); }");
+    const struct counts made = target_finish(target);
+    program_expect_exit(sonde, 0);
+    long total = 0;
+    for (const char *at = program_output(sonde); (at = strchr(at, '='));)
+        total += strtol(++at, NULL, 10);
+    assert_int_equal(total, made.entries);
+}
+
 int main(int argc, char **argv)
 {
     struct suite suite = suite_begin(argc, argv);
@@ -192,5 +220,7 @@ int main(int argc, char **argv)
     SUITE_ADD(&suite, launches_with_quotes);
     SUITE_ADD(&suite, writes_json_lines);
     SUITE_ADD(&suite, system_does_not_wait_for_the_background);
+    SUITE_ADD(&suite, escapes_for_a_terminal_only);
+    SUITE_ADD(&suite, printing_at_intervals_loses_nothing);
     return suite_run(&suite);
 }

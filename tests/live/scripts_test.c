@@ -14,6 +14,7 @@ struct script_case {
     struct text script, output, errors;
     const char *arguments;
     int status;
+    bool is_rejection;
 };
 
 struct library {
@@ -30,7 +31,7 @@ static const char *after(const char *line, const char *prefix)
 static void add_rejection(struct library *library, const char *topic, const char *line)
 {
     const char *arrow = strstr(line, " => ");
-    struct script_case rejection = {.topic = topic, .status = 1};
+    struct script_case rejection = {.topic = topic, .status = 1, .is_rejection = true};
     rejection.name = arena_copy_substring(&library->arena, line, arrow ? arrow - line : 0);
     text_append_string(&rejection.script, rejection.name);
     text_printf(&rejection.errors, "%s\n", arrow ? arrow + strlen(" => ") : line);
@@ -140,6 +141,9 @@ static void run_case(struct test *test)
     expect(matches(output, program_output(sonde)), "the output should have been:\n%s", output);
     char *errors = test_own(test, strdup(text_string(&script_case->errors)));
     expect(*errors || !*program_errors(sonde), "there should have been no message");
+    // The lines after the first quote the script, and so might hold any part of it.
+    if (script_case->is_rejection)
+        text_truncate(&sonde->err.text, strcspn(program_errors(sonde), "\n"));
     while (errors)
         program_expect_error(sonde, strsep(&errors, "\n"));
 }
@@ -147,7 +151,7 @@ static void run_case(struct test *test)
 static void add_case(struct suite *suite, const struct script_case *each)
 {
     const char *script = text_string(&each->script);
-    const bool has_target = strstr(script, "$target") && each->status != 1;
+    const bool has_target = strstr(script, "$target") && !each->is_rejection;
     if (!has_target)
         suite_add(suite, run_case, each, IN_BEGIN, "%s/%s/begin", each->topic, each->name);
     if (has_target || strstr(script, "PROBE"))
