@@ -126,7 +126,7 @@ static long yama_scope(void)
 static void explain_owner(uid_t owner, struct error *error)
 {
     const struct passwd *user = getpwuid(owner);
-    error_set(error, "it belongs to another user (%s%suid %u); run sonde as that user or as root",
+    error_set(error, "it belongs to another user (%s%suid %u); run sonde as that user, or as root with sudo",
               user ? user->pw_name : "", user ? ", " : "", owner);
 }
 
