@@ -36,7 +36,9 @@ static bool ends_in_call_or_trap(const struct flow *flow, const struct instructi
     while (last > flow->instructions.items && last->is_filler &&
            instruction_end(last - 1) == last->address)
         last--;
-    return instruction_is_call(last) || (last->is_pinned && instruction_is_padding(last));
+    // An opaque function keeps its padding among its instructions.
+    return instruction_is_call(last) || (last->is_pinned && instruction_is_padding(last)) ||
+           (flow->is_opaque && !instruction_falls_through(last));
 }
 
 static void classify_end(struct walk *walk, const struct instruction *last)

@@ -225,69 +225,82 @@ static bool is_plausible(const struct walk *walk, const struct instruction *inst
                   : walk->code->source->bytes(walk->code->context, target, 1) != NULL;
 }
 
-static bool looks_like_code(const struct walk *walk, const struct part *part, struct range gap)
+// The end of the unclaimed bytes from the address on, looking no further than `limit`.
+static uint64_t gap_end(const struct part *part, uint64_t address, uint64_t limit)
+{
+    for (; address < min_u64(limit, part->range.end); address++) {
+        const struct cell cell = part->cells[address - part->range.start];
+        if (cell.holder || cell.is_data)
+            break;
+    }
+    return address;
+}
+
+static bool decode_in_gap(const struct walk *walk, const struct part *part, uint64_t address,
+                          struct instruction *instruction)
+{
+    return decode(walk, part, address, instruction) &&
+           gap_end(part, address, instruction_end(instruction)) == instruction_end(instruction);
+}
+
+static bool looks_like_code(const struct walk *walk, const struct part *part, uint64_t at)
 {
     struct instruction next;
-    bool ends_well = false;
-    for (uint64_t at = gap.start; at < gap.end; at += next.length) {
-        if (!decode(walk, part, at, &next) || instruction_end(&next) > gap.end ||
-            !is_plausible(walk, &next))
+    bool ends_in_call = false;
+    for (; at < part->range.end && !walk_instruction_at(walk, at); at += next.length) {
+        if (!decode_in_gap(walk, part, at, &next) || !is_plausible(walk, &next))
             return false;
         if (!instruction_falls_through(&next))
             return true;
         if (!instruction_is_padding(&next))
-            ends_well = instruction_is_call(&next);
+            ends_in_call = instruction_is_call(&next);
     }
-    return ends_well || holder_of(walk, gap.end);
+    return ends_in_call || at < part->range.end;
 }
 
-// Accounts for at least the first byte of the gap.
-static void sweep_gap(struct walk *walk, struct part *part, struct range gap)
+// Returns whether the gap starts with padding or a block, and if so takes that in.
+static bool take_code(struct walk *walk, const struct part *part, uint64_t start)
 {
-    struct instruction next;
-    const struct piece *inner = code_piece_at(walk->code, gap.start);
+    struct instruction first;
+    if (is_data(walk, start) || !decode_in_gap(walk, part, start, &first))
+        return false;
+    if (instruction_is_padding(&first))
+        return claim(walk, &first);
+    const bool is_own = !part->piece->is_guessed || walk->indirect_jumps.count;
+    if (!is_own || !looks_like_code(walk, part, start))
+        return false;
+    walk_land(walk, start);
+    return true;
+}
+
+// Accounts for at least the first byte of a gap.
+static void sweep_gap(struct walk *walk, struct part *part, uint64_t start)
+{
+    const struct piece *inner = code_piece_at(walk->code, start);
     if (inner && inner->range.start > part->range.start) { // a function within this one's bounds
-        part->swept = min_u64(inner->range.end, gap.end);
+        part->swept = gap_end(part, start, inner->range.end);
         return;
     }
-    if (listed(&walk->labels, gap.start) && tables_claim(walk, gap))
+    if (listed(&walk->labels, start) &&
+        tables_claim(walk, (struct range){start, gap_end(part, start, UINT64_MAX)}))
         return;
-    if (!is_data(walk, gap.start)) {
-        if (decode(walk, part, gap.start, &next) && instruction_is_padding(&next) &&
-            instruction_end(&next) <= gap.end) {
-            claim(walk, &next);
-            return;
-        }
-        const bool is_own = !part->piece->is_guessed || walk->indirect_jumps.count;
-        if (is_own && looks_like_code(walk, part, gap)) {
-            walk_land(walk, gap.start);
-            return;
-        }
-    }
+    if (take_code(walk, part, start))
+        return;
     walk->has_unknown_bytes = true;
-    part->swept = gap.end;
-}
-
-static bool is_free(const struct part *part, uint64_t address)
-{
-    const struct cell cell = part->cells[address - part->range.start];
-    return !cell.holder && !cell.is_data;
+    part->swept = gap_end(part, start, UINT64_MAX);
 }
 
 // Returns false if there was no gap left.
 static bool sweep_next(struct walk *walk)
 {
     vector_each(part, &walk->parts) {
-        while (part->swept < part->range.end && !is_free(part, part->swept))
-            part->swept++;
-        if (part->swept == part->range.end)
-            continue;
-        struct range gap = {part->swept, part->swept + 1};
-        part->swept++;
-        while (gap.end < part->range.end && is_free(part, gap.end))
-            gap.end++;
-        sweep_gap(walk, part, gap);
-        return true;
+        while (part->swept < part->range.end) {
+            const uint64_t at = part->swept++;
+            if (gap_end(part, at, at + 1) != at) {
+                sweep_gap(walk, part, at);
+                return true;
+            }
+        }
     }
     return false;
 }

@@ -11,6 +11,8 @@ static const struct provider *const providers[] = {
 
 bool description_is_bare(const struct description *description, const char *provider)
 {
+    if (!*description->provider && *description->function)
+        return false; // that means the pid provider
     return pattern_matches(description->provider, provider) &&
            pattern_matches(description->module, "") && pattern_matches(description->function, "");
 }

@@ -72,6 +72,13 @@ static const struct load_segment *code_at_offset(const struct elf_file *file, ui
     return NULL;
 }
 
+static bool is_address_of_function(struct module *module, uint64_t number)
+{
+    const struct load_segment *segment = elf_file_segment_at(&module->file, number);
+    return segment && segment->range.start != segment->file_offset &&
+           module_function_starting_at(module, number);
+}
+
 static bool explain_bad_offset(const struct query *query, uint64_t number)
 {
     const struct module *module = query->scope->module;
@@ -148,9 +155,11 @@ static bool match(const struct query *query)
                          description->provider, description->provider);
     if (!uprobe_provider_has_file(query->scope, description->module))
         return true;
-    if (points_parse_number(description->function, 10, &offset))
-        return match_offset(query, offset);
-    return match_symbol(query, description->function);
+    if (!points_parse_number(description->function, 10, &offset))
+        return match_symbol(query, description->function);
+    // In a large file, the address of a function may also be a valid offset.
+    return match_offset(query, offset) || (is_address_of_function(query->scope->module, offset) &&
+                                           explain_bad_offset(query, offset));
 }
 
 const struct provider uprobe_provider = {.needs_process = true, .claims = claims, .match = match};

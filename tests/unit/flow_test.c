@@ -53,7 +53,9 @@ __asm__(IN_TEXT(
 
     ".type sizeless,@function\n sizeless: .cfi_startproc; jz 1f; ret; 1: ret; .cfi_endproc; ret\n"
     ".type bare,@function\n bare: ret; .balign 16; ret\n"
-    ASSEMBLED(last, "ret")));
+    ASSEMBLED(last, "ret")
+    ASSEMBLED(mostly_padding, "ret; .fill 1 << 20, 1, 0xcc; ret")
+    ASSEMBLED(outer, "ret;" ".type inner,@function; inner: ret; .size inner, 1")));
 // clang-format on
 
 static struct module *self, *stripped;
@@ -125,6 +127,7 @@ static void finds_every_exit(void **state)
         {"frameless", "return | return"},
         {"cold_case", "return | return"},
         {"sizeless", "return return"},
+        {"mostly_padding", "return return"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         SCOPED_TEXT struct text exits = {0};
@@ -169,6 +172,7 @@ static void leaves_out_padding_and_what_may_not_be_its_own(void **state)
     (void)state;
     assert_int_equal(flow_of(self, "two_returns")->instructions.count, 4);
     assert_int_equal(flow_of(self, "bare")->instructions.count, 1);
+    assert_int_equal(flow_of(self, "outer")->instructions.count, 1);
     assert_int_equal(flow_of(self, "bare")->parts.items[0].end, binary_address(self, "last"));
 }
 

@@ -38,8 +38,8 @@ __asm__(IN_TEXT(
     WALLED(label_offset, TWO "1:" TWO TWO "2: lea 2b(%rip), %rdx; lea 3f(%rip), %rax; movslq (%rax,%rdi,4), %rax;"
         "add %rdx, %rax; jmp *%rax;" IN_CONSTANTS("3: .long 1b-2b"))
     WALLED(computed, "1:" TWO TWO TWO "lea 1b(%rip), %rax; add %rdi, %rax; jmp *%rax")
-    WALLED(landing_pad, ".cfi_lsda 0x1b, 2f;" TWO "1:" TWO TWO "ret;"
-        IN_CONSTANTS("2: .byte 0xff, 0xff, 1, 4, 0, 2, 2, 0"))
+    WALLED(landing_pad, ".cfi_lsda 0x1b, .Lcall_sites;" TWO "1:" TWO TWO "ret;"
+        IN_CONSTANTS(".Lcall_sites: .byte 0xff, 0xff, 1, 4, 0, 2, 2, 0"))
     WALLED(restartable, FIVE FIVE "1:" FIVE "2:" FIVE "ret;"
         ".pushsection __rseq_cs,\"aw\"; .balign 32; .long 0, 0; .quad 1b, 2b-1b, 2b; .popsection")
     ASSEMBLED(far_source, "jmp .Lfar")
