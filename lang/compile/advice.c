@@ -123,18 +123,18 @@ void reject_unknown_variable(struct compiler *compiler, const struct node *node)
         if (advice)
             fail(compiler, node->at, "%s %s", name->text, advice);
         if (name->function)
-            fail(compiler, node->at, "%s is a function; call it as %s(...)", name->text,
+            fail(compiler, node->at, "'%s' is a function; call it as %s(...)", name->text,
                  name->text);
         if (name->external)
-            fail(compiler, node->at, "%s is extern, and reading an extern is not supported",
+            fail(compiler, node->at, "'%s' is extern, and reading an extern is not supported",
                  name->text);
     }
     for (enum scope scope = 0; scope < SCOPE_COUNT; scope++)
         if (scope != node->scope && name->symbols[scope] &&
             name->symbols[scope]->kind == SYMBOL_VARIABLE)
-            fail(compiler, node->at, "%s%s has not been declared or assigned; did you mean %s%s?",
+            fail(compiler, node->at, "'%s%s' has not been declared or assigned; did you mean %s%s?",
                  prefix, name->text, scope_prefix(scope), name->text);
-    fail(compiler, node->at, "%s%s has not been declared or assigned before this point%s", prefix,
+    fail(compiler, node->at, "'%s%s' has not been declared or assigned before this point%s", prefix,
          name->text, suggestion(compiler, node));
 }
 
@@ -145,6 +145,6 @@ void reject_unknown_function(struct compiler *compiler, const struct node *node)
     if (advice)
         fail(compiler, node->at, "%s() %s", name, advice);
     if (node->name->symbols[SCOPE_GLOBAL])
-        fail(compiler, node->at, "%s is not a function", name);
+        fail(compiler, node->at, "'%s' is not a function", name);
     fail(compiler, node->at, "unknown function %s()%s", name, suggestion(compiler, node));
 }

@@ -20,7 +20,7 @@ struct aggregation_use {
 
 const struct node *aggregation_named_by(const struct node *node)
 {
-    if (node->kind == NODE_INDEX)
+    while (node->kind == NODE_INDEX)
         node = node->operands[0];
     return node->kind == NODE_AGGREGATION ? node : NULL;
 }
@@ -145,6 +145,8 @@ static struct call_site check_aggregating_call(struct compiler *compiler, const 
 const struct expression *check_aggregating(struct compiler *compiler, const struct node *node)
 {
     const struct node *target = node->operands[0];
+    if (target->kind == NODE_INDEX && target->operands[0]->kind == NODE_INDEX)
+        fail(compiler, target->at, "an aggregation's keys go in one pair of brackets: @name[a, b]");
     struct aggregation_entry *entry = entry_of(compiler, aggregation_named_by(target)->name);
     const struct aggregation *aggregation = &entry->aggregation;
     expression_list operands =

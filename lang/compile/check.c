@@ -4,6 +4,8 @@
 #include "lang/compile/functions.h"
 #include "lang/compile/translator.h"
 
+#include <string.h>
+
 static const struct expression *check_integer(struct compiler *compiler, const struct node *node)
 {
     return make_constant(compiler, node->at, node->type, node->value);
@@ -14,6 +16,7 @@ static const struct expression *check_string(struct compiler *compiler, const st
     struct expression *string =
         make(compiler, node->at, EXPRESSION_STRING, compiler->string, NULL, 0);
     string->text = node->text;
+    string->length = strlen(node->text);
     return string;
 }
 
@@ -98,14 +101,20 @@ const struct expression *check_storable(struct compiler *compiler, const struct 
     return value;
 }
 
-const struct expression *check_condition(struct compiler *compiler, const struct node *node)
+static const struct expression *check_tested(struct compiler *compiler, const struct node *node,
+                                             const char *what)
 {
     const struct expression *condition = check_value(compiler, node);
     if (!type_is_scalar(condition->type))
-        fail(compiler, node->at, "a condition must be an integer or a pointer, not %s%s",
+        fail(compiler, node->at, "%s must be an integer or a pointer, not %s%s", what,
              type_text(compiler, condition->type),
              condition->type->kind == TYPE_STRING ? "; compare it with \"\" or NULL" : "");
     return condition;
+}
+
+const struct expression *check_condition(struct compiler *compiler, const struct node *node)
+{
+    return check_tested(compiler, node, "a condition");
 }
 
 int64_t check_constant(struct compiler *compiler, const struct node *node, const char *what)
@@ -178,7 +187,7 @@ const struct expression *check_clause(struct compiler *compiler, const struct cl
         return check_body(compiler, clause->body);
     const struct expression *body =
         clause->predicate_assigns ? NULL : check_body(compiler, clause->body);
-    const struct expression *predicate = check_condition(compiler, clause->predicate);
+    const struct expression *predicate = check_tested(compiler, clause->predicate, "a predicate");
     if (!body)
         body = check_body(compiler, clause->body);
     return make(compiler, predicate->at, EXPRESSION_CHOICE, &type_void, OPERANDS(predicate, body));

@@ -3,7 +3,6 @@
 #include "lang/compile/translator.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 // A long double is kept as a double in a variable, which is not how the target keeps one.
 static const struct expression *readable(struct compiler *compiler, const struct expression *place)
@@ -37,7 +36,7 @@ static const struct expression *dereference(struct compiler *compiler, const cha
 static uint64_t index_limit(const struct expression *array)
 {
     if (array->kind == EXPRESSION_STRING)
-        return strlen(array->text) + 1;
+        return array->length + 1;
     if (array->type->kind == TYPE_STRING)
         return array->type->size;
     return array->type->count == 1 && !expression_root(array) ? 0 : array->type->count;
@@ -147,7 +146,7 @@ const struct expression *check_sizeof(struct compiler *compiler, const struct no
 {
     const struct expression *operand = node->count ? check_any(compiler, node->operands[0]) : NULL;
     if (operand && operand->kind == EXPRESSION_STRING)
-        return make_size(compiler, node->at, strlen(operand->text) + 1);
+        return make_size(compiler, node->at, operand->length + 1);
     if (operand && expression_is_bit_field(operand))
         fail(compiler, node->at, "cannot apply sizeof to a bit-field");
     const struct type *type = operand ? operand->type : node->type;

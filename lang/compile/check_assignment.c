@@ -40,7 +40,7 @@ static const struct expression *check_target(struct compiler *compiler, const st
         return create_variable(compiler, target, name, type);
     const struct expression *place = check_value(compiler, target);
     if (!expression_is_place(place) && name->kind == NODE_NAME)
-        fail(compiler, target->at, "%s is read-only", name->name->text);
+        fail(compiler, target->at, "'%s' is read-only", name->name->text);
     if (!expression_is_place(place))
         fail(compiler, node->at, "only a variable, a member or an element can be assigned to");
     if (!is_writable(place))

@@ -55,7 +55,7 @@ const struct format *check_format_text(const struct call_site *site)
              site->function->name);
     if (!*text->text)
         fail(site->compiler, text->at, "the format of %s() is empty", site->function->name);
-    compiler_spend(site->compiler, text->at, strlen(text->text) / 4);
+    compiler_spend(site->compiler, text->at, text->length / 4);
     struct error error;
     const struct format *format = format_parse(site->compiler->arena, text->text, &error);
     if (!format)

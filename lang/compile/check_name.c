@@ -57,12 +57,12 @@ const struct expression *check_name(struct compiler *compiler, const struct node
     if (!symbol)
         reject_unknown_variable(compiler, node);
     if (symbol->kind == SYMBOL_TYPE)
-        fail(compiler, node->at, "syntax error: %s is a type; declarations stand outside clauses",
+        fail(compiler, node->at, "syntax error: '%s' is a type; declarations stand outside clauses",
              node->name->text);
     if (symbol->kind == SYMBOL_UNAVAILABLE)
         fail(compiler, node->at, "%s %s", node->name->text, symbol->reason);
     if (takes_keys(symbol))
-        fail(compiler, node->at, "%s is an array, and needs its keys in [ ]",
+        fail(compiler, node->at, "'%s' is an array, and needs its keys in [ ]",
              full_name(compiler, node));
     if (symbol->kind == SYMBOL_VARIABLE)
         return make_variable(compiler, node->at, symbol->variable, (expression_list){0});

@@ -92,8 +92,7 @@ make_lasting(struct compiler *compiler, const struct expression *literal, const 
 {
     struct expression *lasting =
         make(compiler, literal->at, EXPRESSION_LASTING, type, OPERANDS(literal));
-    lasting->value =
-        storage_reserve(compiler, literal->at, SPACE_GLOBALS, strlen(literal->text) + 1);
+    lasting->value = storage_reserve(compiler, literal->at, SPACE_GLOBALS, literal->length + 1);
     return lasting;
 }
 

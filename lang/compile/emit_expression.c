@@ -1,7 +1,5 @@
 #include "lang/compile/emitter.h"
 
-#include <string.h>
-
 static void emit_number(struct emitter *emitter, const struct expression *constant, unsigned to)
 {
     emit_constant(emitter, to, constant->value);
@@ -18,7 +16,7 @@ static void emit_lasting(struct emitter *emitter, const struct expression *lasti
     const struct expression *string = lasting->operands[0];
     emit_constant(emitter, to, (int64_t)space_address(SPACE_GLOBALS, lasting->value));
     emit_string(emitter, string, to + 1);
-    emit_constant(emitter, to + 2, (int64_t)strlen(string->text));
+    emit_constant(emitter, to + 2, (int64_t)string->length);
     emit_call(emitter, CALL_COPY, to, 3);
 }
 
@@ -181,12 +179,12 @@ static void emit_used_update(struct emitter *emitter, const struct expression *u
     emit_update(emitter, update, to, true);
 }
 
-// Whether the value is the address of its operand's bytes, and can be kept as a scalar.
+// Whether the value may be a pointer to its operands' temporaries.
 static bool exposes_address(const struct expression *expression)
 {
-    return expression->kind == EXPRESSION_ADDRESS ||
-           (expression->kind == EXPRESSION_RETYPE && expression->type->kind == TYPE_POINTER &&
-            type_is_by_reference(expression->operands[0]->type));
+    const enum expression_kind kind = expression->kind;
+    return expression->type->kind == TYPE_POINTER &&
+           (kind == EXPRESSION_ADDRESS || kind == EXPRESSION_RETYPE || kind == EXPRESSION_APPLY);
 }
 
 void emit_value(struct emitter *emitter, const struct expression *expression, unsigned to)

@@ -10,7 +10,7 @@
 
 enum expression_kind {
     EXPRESSION_CONSTANT,  // `value`; of type string, it is NULL
-    EXPRESSION_STRING,    // `text`
+    EXPRESSION_STRING,    // `text` of `length` characters
     EXPRESSION_BUILTIN,   // `builtin`
     EXPRESSION_PARAMETER, // argument number `value` of the innermost EXPRESSION_APPLY
 
@@ -61,7 +61,10 @@ struct expression {
     const char *at;
     union {
         int64_t value;
-        const char *text;
+        struct {
+            const char *text;
+            size_t length;
+        };
         enum builtin builtin;
         enum call call;
         struct binary_operation operation;

@@ -45,11 +45,11 @@ void name_define(struct compiler *compiler, const char *at, struct name *name, e
 {
     const struct symbol *old = name->symbols[scope];
     if (old && old->owner == OWNER_SCRIPT)
-        fail(compiler, at, "%s%s is already declared", scope_prefix(scope), name->text);
+        fail(compiler, at, "'%s%s' is already declared", scope_prefix(scope), name->text);
     if (old && old->owner == OWNER_LANGUAGE)
-        fail(compiler, at, "%s is a built-in variable; choose another name", name->text);
+        fail(compiler, at, "'%s' is a built-in variable; choose another name", name->text);
     if (scope == SCOPE_GLOBAL && name->function && !name->function->is_addition)
-        fail(compiler, at, "%s is a built-in function; choose another name", name->text);
+        fail(compiler, at, "'%s' is a built-in function; choose another name", name->text);
     compiler_set(compiler, name->symbols[scope],
                  arena_copy(compiler->arena, symbol, sizeof *symbol));
 }

@@ -29,7 +29,7 @@ static void declare_variable(struct compiler *compiler, enum scope scope,
         variable_define(compiler, declarator->at, declarator->name, scope, declarator->type,
                         types_of(compiler, declarator->keys));
     else if (!is_same_variable(old->variable, declarator))
-        fail(compiler, declarator->at, "%s%s is already declared with another type or other keys",
+        fail(compiler, declarator->at, "'%s%s' is already declared with another type or other keys",
              scope_prefix(scope), declarator->name->text);
 }
 
@@ -38,7 +38,7 @@ static void declare_external(struct compiler *compiler, const struct declarator 
 {
     struct name *name = declarator->name;
     if (name->external && !types_match(name->external, declarator->type))
-        fail(compiler, declarator->at, "%s is already declared as %s", name->text,
+        fail(compiler, declarator->at, "'%s' is already declared as %s", name->text,
              type_text(compiler, name->external));
     compiler_set(compiler, name->external, declarator->type);
 }

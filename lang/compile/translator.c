@@ -35,7 +35,8 @@ struct translator *translator_begin(struct compiler *compiler, const char *at,
         fail(compiler, at, "a translator's output must be a struct or union, not %s",
              type_text(compiler, output));
     type_require_object(compiler, at, output, "a translator's output");
-    type_require_object(compiler, input.at, input.type, "a translator's input");
+    if (input.type->kind == TYPE_VOID)
+        fail(compiler, input.at, "a translator's input cannot be void");
     if (find_exact(compiler, at, input.type, output))
         fail(compiler, at, "a translator from %s to %s is already declared",
              type_text(compiler, input.type), output->name);
@@ -109,7 +110,7 @@ const struct expression *translation_member(struct compiler *compiler, const cha
         if (translator->members.items[i] == member)
             return make_apply(compiler, at,
                               OPERANDS(translation->operands[0], translator->bodies.items[i]));
-    fail(compiler, at, "the translator from %s does not define the member %s",
+    fail(compiler, at, "the translator from %s does not define the member '%s'",
          type_text(compiler, translator->input.type), member->name);
 }
 

@@ -116,7 +116,7 @@ static void index_members(struct compiler *compiler, const char *at,
         }
         const uint64_t key = member_key(tagged, name_of(compiler, member.name));
         if (map_get(&compiler->members, key))
-            fail(compiler, at, "%s has two members named %s", tagged->type.name, member.name);
+            fail(compiler, at, "%s has two members named '%s'", tagged->type.name, member.name);
         map_put(&compiler->members, key, arena_copy(compiler->arena, &member, sizeof member));
     }
 }
@@ -151,7 +151,7 @@ const struct member *type_member(struct compiler *compiler, const char *at, cons
     const struct member *member =
         map_get(&compiler->members, member_key(type_as_tagged(type), name));
     if (!member)
-        fail(compiler, at, "%s is not a member of %s", name->text, type->name);
+        fail(compiler, at, "'%s' is not a member of %s", name->text, type->name);
     return member;
 }
 
