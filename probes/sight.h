@@ -1,0 +1,29 @@
+// Answers the compiler's questions (lang/view.h) about one point, from debug information or from the
+// point's own notes. Debug information is not read until a question needs it.
+#pragma once
+
+#include "lang/view.h"
+#include "probes/provider.h"
+
+// The modules of one process.
+struct scopes {
+    const struct scope *items;
+    size_t count;
+};
+
+// What the members point to must last while the view is used. Answers are kept in the modules and
+// in `arena`.
+struct sight {
+    const struct point *point; // NULL for a probe outside any module, which sees only globals
+    const struct scope *scope; // the point's
+    struct scopes scopes;
+    struct arena *arena;
+};
+
+struct view sight_view(struct sight *sight);
+// Appends the function's prototype, or the types of a static probe's arguments. Fails if unknown.
+bool sight_prototype(const struct sight *sight, struct text *text);
+
+// These look in the executable first.
+const struct type *scopes_find_type(struct scopes scopes, const char *name);
+bool scopes_find_enumerator(struct scopes scopes, const char *name, int64_t *value);
