@@ -97,7 +97,8 @@ struct context {
     uint32_t next_token; // one more than where strtok() goes on, or 0
     uint32_t first_target;
     uint64_t duration, selftime;
-    struct frame *frame; // of the call that is returning or being entered
+    struct frame *frame;     // of the call that is returning or being entered
+    struct frame_slot *slot; // where lean code found that
 };
 
 static inline uint8_t *context_buffer(struct context *context, struct extent extent)
@@ -125,8 +126,10 @@ static inline uint64_t extend_word(uint64_t value, unsigned size, bool is_signed
     return is_signed ? (uint64_t)((int64_t)(value << spare) >> spare) : value << spare >> spare;
 }
 
+#define HASH_MULTIPLIER UINT64_C(0x9e3779b97f4a7c15)
+
 static inline uint64_t hash_word(uint64_t value)
 {
-    const unsigned __int128 product = (unsigned __int128)value * UINT64_C(0x9e3779b97f4a7c15);
+    const unsigned __int128 product = (unsigned __int128)value * HASH_MULTIPLIER;
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }

@@ -68,7 +68,7 @@ void element_search(const struct context *context, struct element_search *search
     const uint64_t owner = variable & VARIABLE_PER_THREAD ? context->block->owner : 0;
     search->identity = owner << 32 | variable;
     search->key = key;
-    const uint32_t hash = tuple_hash(key, hash_word(search->identity));
+    const uint32_t hash = hash_word(tuple_hash(key, search->identity));
     search->bucket =
         &world->element_buckets[(uint64_t)hash * world->settings.element_buckets >> 32];
     element_look(context, search);

@@ -1,6 +1,6 @@
 #include "lang/runtime/frames.h"
 
-enum { FRAMES_SERIES_LENGTH = 16, FRAMES_MOST_SPARES = 64 };
+enum { FRAMES_SERIES_LENGTH = 16 };
 
 ALWAYS_INLINE size_t frames_bucket(uint64_t key, unsigned position)
 {

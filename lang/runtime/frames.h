@@ -35,5 +35,4 @@ void frames_give(const struct context *context, uint32_t handle);
 // Empties a list.
 void frames_drop(const struct context *context, volatile uint32_t *list);
 
-// The longest that a list may get.
-enum { FRAMES_LONGEST_LIST = 1 << 17 };
+enum { FRAMES_LONGEST_LIST = 1 << 17, FRAMES_MOST_SPARES = 64 };

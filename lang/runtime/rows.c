@@ -6,7 +6,7 @@
 #include <string.h>
 
 // An index is at most half full, so a longer run of taken places means damage.
-enum { ROWS_FIRST_INDEX = 64, ROWS_LONGEST_RUN = 512 };
+enum { ROWS_LONGEST_RUN = 512 };
 
 struct row_name {
     uint64_t head;
@@ -53,7 +53,7 @@ static struct row_index rows_make_room(const struct pool *pool, struct row_table
     const struct row_index old = rows_index(pool, table);
     if (old.handles && table->row_count <= old.mask / 2)
         return old;
-    const uint64_t mask = old.handles ? 2 * old.mask + 1 : ROWS_FIRST_INDEX - 1;
+    const uint64_t mask = old.handles ? 2 * old.mask + 1 : ROW_INDEX_LEAST - 1;
     const uint32_t handle = pool_take(pool, rows_index_size(mask), false);
     const struct row_index index = {pool_at(pool, handle, rows_index_size(mask)), mask};
     if (!index.handles)

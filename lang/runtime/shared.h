@@ -96,6 +96,9 @@ static inline uint32_t row_bucket(uint64_t head)
     return head >> 2 * ROW_FIELD_BITS;
 }
 
+// An index is aligned to at least the size that this many handles have.
+enum { ROW_INDEX_LEAST = 64 };
+
 struct row_table {
     volatile uint32_t index, index_mask; // an open-addressed array of the rows' handles
     volatile uint32_t newest_chunk, row_count;

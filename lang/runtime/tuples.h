@@ -19,9 +19,10 @@ static inline struct tuple tuple_pop(struct context *context, uint64_t mark)
 
 static inline uint64_t tuple_hash(struct tuple tuple, uint64_t seed)
 {
+    uint64_t hash = hash_word(seed);
     for (size_t i = 0; i < tuple.count; i++)
-        seed = hash_word(seed ^ tuple.words[i]);
-    return hash_word(seed);
+        hash = hash_word(hash ^ tuple.words[i]);
+    return hash;
 }
 
 static inline bool tuple_equals(struct tuple tuple, const volatile uint64_t *words)

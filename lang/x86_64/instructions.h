@@ -7,12 +7,15 @@
 // In encoding order.
 enum arithmetic { ALU_ADD, ALU_OR, ALU_AND = 4, ALU_SUBTRACT, ALU_XOR, ALU_COMPARE };
 
+enum shift { SHIFT_LEFT = 4, SHIFT_RIGHT, SHIFT_SIGNED = 7 };
+
 enum {
     OPCODE_PUSHF = 0x9c,
     OPCODE_POPF = 0x9d,
     OPCODE_SAHF = 0x9e,
     OPCODE_LAHF = 0x9f,
     OPCODE_RET = 0xc3,
+    PREFIX_LOCK = 0xf0,
 };
 
 static inline bool fits_immediate(uint64_t value)
@@ -40,6 +43,48 @@ static inline void emit_arithmetic_immediate(struct assembler *as, size_t width,
                         is_short ? 1 : 4);
 }
 
+static inline void emit_add_to(struct assembler *as, struct operand to, enum reg from)
+{
+    asm_modrm(as, 8, ALU_ADD << 3 | 1, from, to);
+}
+
+static inline void emit_shift(struct assembler *as, enum shift kind, enum reg reg, unsigned count)
+{
+    asm_modrm_immediate(as, 8, 0xc1, kind, in_reg(reg), count, 1);
+}
+
+// rdx:rax = rax * by
+static inline void emit_multiply_wide(struct assembler *as, enum reg by)
+{
+    asm_modrm(as, 8, 0xf7, 4, in_reg(by));
+}
+
+// Fills rdx with the sign of rax.
+static inline void emit_sign_to_rdx(struct assembler *as)
+{
+    asm_code(as, 0x48, 0x99);
+}
+
+static inline void emit_move_if(struct assembler *as, enum condition condition, enum reg to,
+                                enum reg from)
+{
+    asm_modrm(as, 8, 0x0f40 | condition, to, in_reg(from));
+}
+
+// Puts the arithmetic flags in ax, much faster than pushf and popf would move them.
+static inline void emit_flags_to_ax(struct assembler *as)
+{
+    asm_code(as, OPCODE_LAHF);
+    asm_modrm(as, 1, 0x0f90 | CC_O, 0, in_reg(RAX));
+}
+
+// The overflow flag is set if al is from 1 to 127.
+static inline void emit_flags_from_ax(struct assembler *as)
+{
+    emit_arithmetic_immediate(as, 1, ALU_ADD, in_reg(RAX), INT8_MAX);
+    asm_code(as, OPCODE_SAHF);
+}
+
 // Keeps the flags.
 static inline void emit_load_extended(struct assembler *as, enum reg to, struct operand from,
                                       size_t size, bool is_signed)
@@ -56,6 +101,11 @@ static inline void emit_store_sized(struct assembler *as, struct operand to, enu
                                     size_t size)
 {
     asm_modrm(as, size, size == 1 ? 0x88 : 0x89, from, to);
+}
+
+static inline void emit_load_half(struct assembler *as, enum reg to, struct operand from)
+{
+    emit_load_extended(as, to, from, 4, false);
 }
 
 // `size` is 4 or 8.

@@ -2,6 +2,7 @@
 
 #include "lang/engine/state.h"
 #include "lang/x86_64/image.h"
+#include "lang/x86_64/lean.h"
 #include "lang/x86_64/routine.h"
 #include "lang/x86_64/shortcut.h"
 #include "lang/x86_64/trampoline.h"
@@ -10,27 +11,26 @@
 
 struct native {
     const struct engine *engine;
-    uint64_t globals, arena;
     struct range shared; // empty until it has been emitted
     struct linkage linkage;
     struct trampoline trampoline;
-    struct shortcut shortcuts[]; // of each clause
+    struct shortcut *shortcuts; // of each clause
+    struct lean lean;
 };
 
-static size_t native_size(const struct engine *engine)
+static size_t shortcuts_size(const struct engine *engine)
 {
-    return sizeof(struct native) + engine->program->clauses.count * sizeof(struct shortcut);
+    return (engine->program->clauses.count + 1) * sizeof(struct shortcut);
 }
 
 struct native *native_create(const struct engine *engine, uint64_t globals_address,
                              uint64_t arena_address)
 {
-    struct native *native = memory_zeroed(native_size(engine));
+    struct native *native = memory_zeroed(sizeof *native);
     native->engine = engine;
-    native->globals = globals_address;
-    native->arena = arena_address;
     native->linkage.layout = &engine->layout;
-    native->linkage.variables = globals_address + engine->layout.globals.variables;
+    native->linkage.world = layout_world(&engine->layout, globals_address, arena_address);
+    native->shortcuts = memory_zeroed(shortcuts_size(engine));
     for (size_t i = 0; i < engine->program->clauses.count; i++)
         native->shortcuts[i] = shortcut_find(&engine->layout, engine->program->clauses.items[i]);
     return native;
@@ -38,11 +38,18 @@ struct native *native_create(const struct engine *engine, uint64_t globals_addre
 
 struct native *native_clone(const struct native *native)
 {
-    return memory_copy(native, native_size(native->engine));
+    struct native *clone = memory_copy(native, sizeof *native);
+    clone->shortcuts = memory_copy(native->shortcuts, shortcuts_size(native->engine));
+    clone->lean = lean_copy(&native->lean);
+    return clone;
 }
 
 void native_destroy(struct native *native)
 {
+    if (!native)
+        return;
+    free(native->shortcuts);
+    lean_deinit(&native->lean);
     free(native);
 }
 
@@ -75,35 +82,41 @@ static const struct clause_code *emit_clauses(const struct native *native, struc
     return emit_table(as, table.items, table.count * sizeof *table.items);
 }
 
-// A body holds its own hook's description, and probes are in the catalog: so all hooks need the
-// same.
+// All that the general path needs, for any hook: a body holds its own hook's description, and the
+// probes are in the catalog.
+static void emit_general_path(struct native *native, struct assembler *as)
+{
+    const struct layout *layout = &native->engine->layout;
+    struct world *world = &native->linkage.world;
+    native->linkage.image = image_emit(as);
+    world->clauses = emit_clauses(native, as);
+    world->aggregations =
+        emit_table(as, layout->aggregations,
+                   native->engine->program->aggregations.count * sizeof *layout->aggregations);
+    const void *world_address = emit_table(as, world, sizeof *world);
+    native->trampoline = trampoline_emit(as, native->linkage.image + image_offset(IMAGE_ENTER),
+                                         (uintptr_t)world_address, layout->block.context);
+    native->shared = (struct range){native->linkage.image, asm_here(as)};
+}
+
 void native_prepare(struct native *native, struct assembler *shared, const struct hook *hook)
 {
-    (void)hook;
-    if (native->shared.end)
-        return;
-    const struct layout *layout = &native->engine->layout;
-    native->linkage.image = image_emit(shared);
-    struct world world = layout_world(layout, native->globals, native->arena);
-    world.clauses = emit_clauses(native, shared);
-    world.aggregations =
-        emit_table(shared, layout->aggregations,
-                   native->engine->program->aggregations.count * sizeof *layout->aggregations);
-    const void *world_address = emit_table(shared, &world, sizeof world);
-    native->trampoline = trampoline_emit(shared, native->linkage.image + image_offset(IMAGE_ENTER),
-                                         (uintptr_t)world_address, layout->block.context);
-    native->shared = (struct range){native->linkage.image, asm_here(shared)};
+    if (!native->shared.end)
+        emit_general_path(native, shared);
+    lean_prepare(&native->lean, shared, &native->linkage, hook, native->trampoline.enter);
 }
 
 void native_emit_body(const struct native *native, struct assembler *as, const struct hook *hook,
                       unsigned stack_shift)
 {
-    const struct shortcut_site site = {as, hook, native->shortcuts, native->linkage.variables};
-    struct pending_jump past_call = {0};
+    const struct shortcut_site site = {as, hook, native->shortcuts,
+                                       (uintptr_t)native->linkage.world.variables};
     if (shortcut_emit_whole(&site))
         return;
+    struct pending_jump past_call = {0};
     const bool is_filtered = shortcut_emit_filter(&site, &past_call);
-    trampoline_emit_call(as, native->trampoline, hook, stack_shift);
+    const uint64_t lean = lean_entry(&native->lean, &native->linkage, hook);
+    trampoline_emit_call(as, lean ? lean : native->trampoline.enter, hook, stack_shift);
     if (is_filtered)
         asm_land(as, past_call);
 }
@@ -121,9 +134,9 @@ bool native_recover(const struct native *native, struct engine_thread *thread,
     block->losses[LOSS_DAMAGE]++;
     block->stack_top = block_stack_top(thread->address);
     block_end_clause(block);
-    // In a body, only the call can fault, for want of a stack; nothing has been changed by then.
-    if (!range_contains(native->shared, registers->pc) &&
-        registers->general[RCX] == native->trampoline.enter) {
+    // Shortcuts and lean code check every address. That leaves a body's call, for want of a stack;
+    // nothing has been changed by then.
+    if (!range_contains(native->shared, registers->pc)) {
         registers->pc += TRAMPOLINE_CALL_LENGTH;
     } else {
         registers->general[RSP] = thread->address;

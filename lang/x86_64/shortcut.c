@@ -178,12 +178,10 @@ static struct pending_jump emit_test(const struct shortcut_site *site, struct te
         asm_lea(as, RCX, at_reg(RCX, -(int64_t)test.constant));
     } else {
         asm_store(as, spare_word(), RAX);
-        asm_code(as, OPCODE_LAHF);
-        asm_modrm(as, 1, 0x0f90 | CC_O, 0, in_reg(RAX));
+        emit_flags_to_ax(as);
         emit_arithmetic_immediate(as, 8, ALU_COMPARE, in_reg(RCX), test.constant);
         emit_set(as, wanted, RCX);
-        emit_arithmetic_immediate(as, 1, ALU_ADD, in_reg(RAX), INT8_MAX);
-        asm_code(as, OPCODE_SAHF);
+        emit_flags_from_ax(as);
         asm_load(as, RAX, spare_word());
     }
     // jrcxz is the one branch that needs no flag, and it is short.

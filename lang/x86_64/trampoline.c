@@ -1,14 +1,9 @@
 #include "lang/x86_64/trampoline.h"
 
 #include "lang/engine/site.h"
-#include "lang/runtime/context.h"
 #include "lang/x86_64/instructions.h"
 
 enum {
-    // From the return address: past the load of rsp and the jump.
-    SHIFT_OFFSET = 9 + JUMP_LENGTH,
-    SITE_OFFSET = SHIFT_OFFSET + sizeof(uint32_t),
-    RETURN_SLOT = offsetof(struct block, head.stub_return),
     // The direction and alignment-check flags, which C code needs clear. They nearly always are,
     // and then the slow popf is not needed.
     UNUSUAL_FLAGS = 1 << 10 | 1 << 18,
@@ -75,8 +70,7 @@ static void emit_restore(struct assembler *as, uint64_t context_offset)
     const struct pending_jump is_unusual = branch_if_unusual(as, CC_NE);
     asm_modrm_immediate(as, 2, 0xc1, 0, in_reg(RAX), 8, 1); // rol: swaps al and ah
     emit_arithmetic_immediate(as, 1, ALU_AND, in_reg(RAX), OVERFLOW_BIT);
-    emit_arithmetic_immediate(as, 1, ALU_ADD, in_reg(RAX), INT8_MAX);
-    asm_code(as, OPCODE_SAHF);
+    emit_flags_from_ax(as);
     emit_return(as);
     asm_land(as, is_unusual);
     emit_flags_from_rax(as);
@@ -108,14 +102,14 @@ struct trampoline trampoline_emit(struct assembler *as, uint64_t runtime, uint64
     return trampoline;
 }
 
-void trampoline_emit_call(struct assembler *as, struct trampoline trampoline,
-                          const struct hook *hook, unsigned stack_shift)
+void trampoline_emit_call(struct assembler *as, uint64_t entry, const struct hook *hook,
+                          unsigned stack_shift)
 {
     SCOPED_VECTOR site_bytes site = {0};
     site_encode(&site, hook);
     asm_store(as, at_gs(offsetof(struct block, thread_stack)), RSP);
     asm_load(as, RSP, at_gs(offsetof(struct block, stack_top)));
-    asm_constant(as, RCX, trampoline.enter);
+    asm_constant(as, RCX, entry);
     asm_modrm(as, 4, 0xff, 2, in_reg(RCX)); // call
     asm_load(as, RSP, at_gs(offsetof(struct block, thread_stack)));
     const struct pending_jump past = asm_jump_forward(as);

@@ -5,15 +5,21 @@
 //
 //     mov gs:[thread_stack], rsp
 //     mov rsp, gs:[stack_top]
-//     mov rcx, trampoline
+//     mov rcx, entry
 //     call rcx
 //     mov rsp, gs:[thread_stack]
 //     jmp past the stack shift and the struct site
 #pragma once
 
-#include "lang/hook.h"
+#include "lang/runtime/context.h"
 
-enum { TRAMPOLINE_CALL_LENGTH = 2 };
+enum {
+    TRAMPOLINE_CALL_LENGTH = 2,
+    RETURN_SLOT = offsetof(struct block, head.stub_return),
+    // From the return address: past the load of rsp and the jump.
+    SHIFT_OFFSET = 9 + JUMP_LENGTH,
+    SITE_OFFSET = SHIFT_OFFSET + sizeof(uint32_t),
+};
 
 struct trampoline {
     uint64_t enter;
@@ -24,5 +30,6 @@ struct trampoline {
 // `runtime` takes a context and a site. Each block has its context at `context_offset`.
 struct trampoline trampoline_emit(struct assembler *as, uint64_t runtime, uint64_t world,
                                   uint64_t context_offset);
-void trampoline_emit_call(struct assembler *as, struct trampoline trampoline,
-                          const struct hook *hook, unsigned stack_shift);
+// `entry` is the trampoline's, or that of lean code.
+void trampoline_emit_call(struct assembler *as, uint64_t entry, const struct hook *hook,
+                          unsigned stack_shift);

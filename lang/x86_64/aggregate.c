@@ -1,0 +1,221 @@
+// count(), sum() and quantize() without a call: on a block's totals, and on a row that exists and
+// has a key of a few words. This must agree with lang/runtime/rows.c, which does all the rest.
+#include "lang/runtime/buckets.h"
+#include "lang/x86_64/generator.h"
+
+enum { MOST_KEY_WORDS = 4, WORD = sizeof(uint64_t) };
+
+// The order of CALL_AGGREGATE's arguments.
+enum { MARK, ID, VALUE, WEIGHT };
+
+struct update {
+    struct generator *generator;
+    const struct step *step;
+    const struct aggregation_code *code;
+    struct input amount;
+    size_t key_words;
+};
+
+static bool is_quantize(const struct update *update)
+{
+    return update->code->shape.function == AGGREGATE_QUANTIZE;
+}
+
+// Negates rax if rdx is all ones.
+static void emit_apply_sign(struct assembler *as)
+{
+    emit_arithmetic(as, ALU_XOR, RAX, in_reg(RDX));
+    emit_arithmetic(as, ALU_SUBTRACT, RAX, in_reg(RDX));
+}
+
+// Leaves quantize_bucket_of(value) in rax.
+static void emit_bucket(const struct update *update)
+{
+    enum { HIGHEST_BIT = 0x0fbd };
+    struct assembler *as = update->generator->as;
+    generator_load(update->generator, RAX, update->step->inputs[VALUE]);
+    emit_sign_to_rdx(as);
+    emit_apply_sign(as);
+    // Twice the magnitude plus one has the bucket's distance from zero as its highest bit. Only
+    // the magnitude of INT64_MIN would overflow, and one less is in the same bucket.
+    emit_arithmetic_immediate(as, 8, ALU_COMPARE, in_reg(RAX), 0);
+    asm_lea(as, RCX, at_reg(RAX, -1));
+    emit_move_if(as, CC_S, RAX, RCX);
+    asm_lea(as, RAX, at_index(RAX, RAX, 1, 1));
+    asm_modrm(as, 8, HIGHEST_BIT, RAX, in_reg(RAX));
+    emit_apply_sign(as);
+    asm_lea(as, RAX, at_reg(RAX, QUANTIZE_ZERO));
+}
+
+static void emit_total(const struct update *update)
+{
+    struct generator *generator = update->generator;
+    const size_t updates = offsetof(struct block, totals) + (size_t)update->code->totals * WORD;
+    struct operand total = in_block(generator, updates + WORD);
+    if (is_quantize(update)) {
+        emit_bucket(update);
+        total = at_index(total.base, RAX, WORD, total.displacement);
+    }
+    emit_add_to(generator->as, total, generator_register(generator, update->amount, RCX));
+    if (!update->amount.is_constant || (int64_t)update->amount.constant <= 0)
+        emit_arithmetic_immediate(generator->as, 8, ALU_ADD, in_block(generator, updates), 1);
+}
+
+static struct operand key_word(const struct update *update, size_t index)
+{
+    const uint64_t tuples = update->generator->linkage->world.settings.tuples.offset;
+    return in_context(update->generator,
+                      tuples + update->step->inputs[MARK].constant + index * WORD);
+}
+
+// Leaves the row's head in r11, and its tuple_hash() in rax.
+static void emit_name(const struct update *update)
+{
+    struct generator *generator = update->generator;
+    struct assembler *as = generator->as;
+    const uint64_t head = row_head(update->step->inputs[ID].constant, update->key_words, 0);
+    asm_constant(as, R11, head);
+    if (is_quantize(update)) {
+        emit_bucket(update);
+        emit_shift(as, SHIFT_LEFT, RAX, __builtin_ctzll(row_head(0, 0, 1)));
+        emit_arithmetic(as, ALU_OR, RAX, in_reg(R11));
+        asm_load(as, R11, in_reg(RAX));
+        generator_hash(generator);
+    } else {
+        asm_constant(as, RAX, hash_word(head));
+    }
+    for (size_t i = 0; i < update->key_words; i++) {
+        emit_arithmetic(as, ALU_XOR, RAX, key_word(update, i));
+        generator_hash(generator);
+    }
+}
+
+// Makes the thread busy, and points r10 to the place in the active index for the hash in rax.
+static struct pending_jump emit_first_place(struct generator *generator)
+{
+    enum { EXCHANGE = 0x87, AND_FROM = ALU_AND << 3 | 3 };
+    _Static_assert(sizeof(struct row_table) == 3 * WORD, "the halves are indexed in threes");
+    struct assembler *as = generator->as;
+    const struct pool *pool = &generator->linkage->world.rows;
+    const struct operand mask = IN_BLOCK(generator, rows.halves[0].index_mask);
+    const struct operand index = IN_BLOCK(generator, rows.halves[0].index);
+    emit_load_half(as, RCX, IN_BLOCK(generator, rows.busy));
+    emit_arithmetic_immediate(as, 4, ALU_OR, in_reg(RCX), 1);
+    asm_modrm(as, 4, EXCHANGE, RCX, IN_BLOCK(generator, rows.busy));
+    emit_load_half(as, RCX, IN_BLOCK(generator, rows.active));
+    emit_arithmetic_immediate(as, 4, ALU_AND, in_reg(RCX), 1);
+    asm_lea(as, RCX, at_index(RCX, RCX, 2, 0));
+    asm_modrm(as, 4, AND_FROM, RAX, at_index(mask.base, RCX, WORD, mask.displacement));
+    emit_load_half(as, RCX, at_index(index.base, RCX, WORD, index.displacement));
+    // In handles from the start of the pool. With no index, that is far outside it.
+    emit_arithmetic_immediate(as, 4, ALU_SUBTRACT, in_reg(RCX), 1);
+    asm_lea(as, RAX, at_index(RAX, RCX, POOL_UNIT / sizeof(uint32_t), 0));
+    asm_constant(as, RCX, pool->size / sizeof(uint32_t));
+    emit_arithmetic(as, ALU_COMPARE, RAX, in_reg(RCX));
+    const struct pending_jump is_outside = asm_branch_forward(as, CC_AE);
+    asm_constant(as, R10, (uintptr_t)pool->bytes);
+    asm_lea(as, R10, at_index(R10, RAX, sizeof(uint32_t), 0));
+    return is_outside;
+}
+
+// Compares the row at rax with the one wanted. Returns a jump that is taken if it is that.
+static struct pending_jump emit_comparison(const struct update *update)
+{
+    struct assembler *as = update->generator->as;
+    asm_load(as, RCX, at_reg(RAX, 0));
+    emit_arithmetic(as, ALU_XOR, RCX, in_reg(R11));
+    for (size_t i = 0; i < update->key_words; i++) {
+        asm_load(as, RDX, key_word(update, i));
+        emit_arithmetic(as, ALU_XOR, RDX, at_reg(RAX, (int64_t)(1 + i) * WORD));
+        emit_arithmetic(as, ALU_OR, RCX, in_reg(RDX));
+    }
+    return asm_branch_forward(as, CC_E);
+}
+
+// Goes on to the next place, unless that might be past the end of the index.
+static void emit_next_place(struct assembler *as, uint64_t loop)
+{
+    enum { TEST_BYTE = 0x84 };
+    _Static_assert(ROW_INDEX_LEAST * sizeof(uint32_t) == 256, "an index ends where a byte wraps");
+    asm_lea(as, R10, at_reg(R10, sizeof(uint32_t)));
+    asm_modrm(as, 1, TEST_BYTE, R10, in_reg(R10));
+    const struct pending_jump may_be_past = asm_branch_forward(as, CC_E);
+    asm_jump(as, loop);
+    asm_land(as, may_be_past);
+}
+
+static void emit_no_longer_busy(struct generator *generator)
+{
+    emit_arithmetic_immediate(generator->as, 4, ALU_ADD, IN_BLOCK(generator, rows.busy), 1);
+}
+
+// Returns a jump that skips what follows.
+static struct pending_jump emit_miss(const struct update *update)
+{
+    struct generator *generator = update->generator;
+    emit_no_longer_busy(generator);
+    if (generator_is_lean(generator)) {
+        generator->is_refused |= generator->has_effects;
+        vector_push(&generator->failures, {asm_jump_forward(generator->as), generator->at});
+    } else {
+        generator_call(generator, update->step);
+    }
+    return asm_jump_forward(generator->as);
+}
+
+static void emit_row(const struct update *update)
+{
+    struct generator *generator = update->generator;
+    struct assembler *as = generator->as;
+    const size_t value_offset = (1 + update->key_words) * WORD;
+    emit_name(update);
+    const struct pending_jump has_no_index = emit_first_place(generator);
+    const uint64_t loop = asm_here(as);
+    emit_load_half(as, RAX, at_reg(R10, 0));
+    const struct pending_jump has_no_row =
+        generator_resolve(generator, &generator->linkage->world.rows, value_offset + WORD);
+    const struct pending_jump is_found = emit_comparison(update);
+    emit_next_place(as, loop);
+    asm_land(as, has_no_index);
+    asm_land(as, has_no_row);
+    const struct pending_jump is_done = emit_miss(update);
+
+    asm_land(as, is_found);
+    emit_add_to(as, at_reg(RAX, (int64_t)value_offset),
+                generator_register(generator, update->amount, RCX));
+    emit_no_longer_busy(generator);
+    if (!generator_is_lean(generator))
+        emit_store_immediate(as, IN_CONTEXT(generator, state.tuples_used),
+                             (int32_t)update->step->inputs[MARK].constant, 4);
+    asm_land(as, is_done);
+}
+
+// Fails if the update is not one of those that are done here.
+static bool describe_update(struct update *update)
+{
+    const struct step *step = update->step;
+    if (step->result_is_used || !step->inputs[ID].is_constant)
+        return false;
+    update->code = &update->generator->linkage->layout->aggregations[step->inputs[ID].constant];
+    update->amount = step->inputs[is_quantize(update) ? WEIGHT : VALUE];
+    if (update->code->shape.function == AGGREGATE_COUNT)
+        update->amount = (struct input){.is_constant = true, .constant = 1};
+    update->key_words = ((uint64_t)step->tuple_depth - step->inputs[MARK].constant) / WORD;
+    const bool key_is_short = step->inputs[MARK].is_constant &&
+                              step->tuple_depth != DEPTH_UNKNOWN &&
+                              update->key_words <= MOST_KEY_WORDS;
+    return (update->code->shape.function <= AGGREGATE_SUM || is_quantize(update)) &&
+           (update->code->totals != NO_TOTALS || key_is_short);
+}
+
+void aggregate_emit(struct generator *generator, const struct step *step)
+{
+    struct update update = {.generator = generator, .step = step};
+    if (!describe_update(&update))
+        generator_call(generator, step);
+    else if (update.code->totals != NO_TOTALS)
+        emit_total(&update);
+    else
+        emit_row(&update);
+    generator->has_effects = true;
+}

@@ -1,0 +1,323 @@
+#include "lang/x86_64/generator.h"
+
+#include "lang/x86_64/image.h"
+
+void generator_deinit(struct generator *generator)
+{
+    vector_deinit(&generator->branches);
+    vector_deinit(&generator->failures);
+}
+
+// Homes
+
+static size_t busiest(const size_t *uses)
+{
+    size_t best = 0;
+    for (size_t reg = 1; reg < BYTECODE_MAX_REGISTERS; reg++)
+        best = uses[reg] > uses[best] ? reg : best;
+    return best;
+}
+
+void generator_assign_homes(struct generator *generator, const struct step *steps, size_t count,
+                            int64_t stack_offset)
+{
+    size_t uses[BYTECODE_MAX_REGISTERS] = {0};
+    for (const struct step *step = steps; step < steps + count; step++) {
+        for (size_t i = 0; step->is_needed && i < step->input_count; i++)
+            uses[step->inputs[i].reg] += !step->inputs[i].is_constant;
+        uses[step->operation.to] += step->is_needed && step->result_is_used;
+    }
+    for (size_t reg = busiest(uses); uses[reg]; reg = busiest(uses)) {
+        uses[reg] = 0;
+        if (generator->homes_in_registers < HOME_REGISTERS)
+            generator->homes[reg] = in_reg(home_register(generator->homes_in_registers++));
+        else
+            generator->homes[reg] =
+                at_reg(RSP, stack_offset + 8 * (int64_t)generator->homes_on_stack++);
+    }
+}
+
+void generator_load(struct generator *generator, enum reg to, struct input input)
+{
+    if (input.is_constant)
+        asm_constant(generator->as, to, input.constant);
+    else
+        asm_load(generator->as, to, generator->homes[input.reg]);
+}
+
+enum reg generator_register(struct generator *generator, struct input input, enum reg spare)
+{
+    if (!input.is_constant && !generator->homes[input.reg].is_memory)
+        return generator->homes[input.reg].base;
+    generator_load(generator, spare, input);
+    return spare;
+}
+
+// What the runtime does too
+
+void generator_hash(struct generator *generator)
+{
+    asm_constant(generator->as, RDX, HASH_MULTIPLIER);
+    emit_multiply_wide(generator->as, RDX);
+    emit_arithmetic(generator->as, ALU_XOR, RAX, in_reg(RDX));
+}
+
+struct pending_jump generator_resolve(struct generator *generator, const struct pool *pool,
+                                      uint64_t size)
+{
+    struct assembler *as = generator->as;
+    const uint64_t places = pool->size < size ? 0 : (pool->size - size) / POOL_UNIT + 1;
+    emit_arithmetic_immediate(as, 4, ALU_SUBTRACT, in_reg(RAX), 1);
+    emit_arithmetic_immediate(as, 4, ALU_COMPARE, in_reg(RAX), (int32_t)places);
+    const struct pending_jump is_outside = asm_branch_forward(as, CC_AE);
+    asm_constant(as, RDX, (uintptr_t)pool->bytes);
+    asm_lea(as, RAX, at_index(RDX, RAX, POOL_UNIT, 0));
+    return is_outside;
+}
+
+// Calls
+
+static void call_runtime(struct generator *generator, enum image_export function)
+{
+    generator->is_refused |= generator_is_lean(generator);
+    asm_lea(generator->as, RDI, generator->context);
+    emit_call(generator->as, generator->linkage->image + image_offset(function));
+    emit_arithmetic_immediate(generator->as, 1, ALU_COMPARE, IN_CONTEXT(generator, state.faulted),
+                              0);
+    generator_fail_if(generator, CC_NE);
+}
+
+void generator_call(struct generator *generator, const struct step *step)
+{
+    static const enum reg registers[CALL_MAX_ARGUMENTS] = {RSI, RDX, RCX, R8, R9};
+    for (size_t i = 0; i < step->input_count; i++)
+        generator_load(generator, registers[i], step->inputs[i]);
+    call_runtime(generator, image_export_of((enum call)step->operation.immediate));
+}
+
+void generator_check_divisor(struct generator *generator)
+{
+    struct assembler *as = generator->as;
+    emit_arithmetic_immediate(as, 8, ALU_COMPARE, in_reg(RCX), 0);
+    const struct pending_jump is_fine = asm_branch_forward(as, CC_NE);
+    asm_constant(as, RSI, FAULT_DIVZERO);
+    asm_constant(as, RDX, 0);
+    call_runtime(generator, IMAGE_CALL_FAULT);
+    asm_land(as, is_fine);
+}
+
+static bool emit_push_word(struct generator *generator, const struct step *step)
+{
+    const struct extent tuples = generator->linkage->world.settings.tuples;
+    const int64_t end = step->tuple_depth + (int64_t)sizeof(uint64_t);
+    if (step->tuple_depth < 0 || end > (int64_t)tuples.size)
+        return false;
+    asm_store(generator->as, in_context(generator, tuples.offset + step->tuple_depth),
+              generator_register(generator, step->inputs[0], RAX));
+    if (!generator_is_lean(generator))
+        emit_store_immediate(generator->as, IN_CONTEXT(generator, state.tuples_used), (int32_t)end,
+                             4);
+    return true;
+}
+
+static bool emit_self_word(struct generator *generator, const struct step *step)
+{
+    const int index = step_self_index(step);
+    if (index < 0)
+        return false;
+    const struct operand place =
+        in_block(generator, offsetof(struct block, self) + index * sizeof(uint64_t));
+    generator->has_effects |= step_is_call(step, CALL_ELEMENT_SET);
+    if (step_is_call(step, CALL_ELEMENT_GET))
+        asm_load(generator->as, RAX, place);
+    else
+        asm_store(generator->as, place, generator_register(generator, step->inputs[2], RAX));
+    return true;
+}
+
+// Returns whether the call could be done in a few instructions.
+static bool emit_inline_call(struct generator *generator, const struct step *step)
+{
+    switch (step->operation.immediate) {
+    case CALL_MARK:
+        emit_load_extended(generator->as, RAX, IN_CONTEXT(generator, state.tuples_used), 4, false);
+        return true;
+    case CALL_ELEMENT_GET:
+        return emit_self_word(generator, step);
+    case CALL_ELEMENT_SET:
+        return !step->result_is_used && emit_self_word(generator, step);
+    case CALL_PUSH_WORD:
+        return !step->result_is_used && emit_push_word(generator, step);
+    default:
+        return false;
+    }
+}
+
+static void emit_runtime_call(struct generator *generator, const struct step *step)
+{
+    if (step_is_call(step, CALL_AGGREGATE))
+        aggregate_emit(generator, step);
+    else if (!emit_inline_call(generator, step))
+        generator_call(generator, step);
+}
+
+static void emit_builtin(struct generator *generator, enum builtin builtin)
+{
+    struct assembler *as = generator->as;
+    if (builtin == BUILTIN_RETVAL) {
+        asm_load(as, RAX, IN_CONTEXT(generator, values[VALUE_RESULT]));
+    } else if (builtin == BUILTIN_DURATION) {
+        asm_load(as, RAX, IN_CONTEXT(generator, duration));
+    } else if (builtin == BUILTIN_TID) {
+        emit_load_extended(as, RAX, IN_BLOCK(generator, tid), 4, false);
+    } else if (generator_is_lean(generator)) {
+        lean_emit_builtin(generator, builtin);
+    } else if (builtin < BUILTIN_ARG0 + REGISTER_ARGUMENTS) {
+        const struct operand values = IN_CONTEXT(generator, values);
+        asm_load(as, RAX, IN_CONTEXT(generator, argument_places));
+        emit_load_extended(as, RAX, at_reg(RAX, builtin - BUILTIN_ARG0), 1, false);
+        asm_load(as, RAX, at_index(values.base, RAX, 8, values.displacement));
+    } else {
+        asm_constant(as, RSI, builtin);
+        call_runtime(generator, IMAGE_BUILTIN);
+    }
+}
+
+// Memory
+
+static void emit_access(struct generator *generator, const struct step *step)
+{
+    struct assembler *as = generator->as;
+    const struct operation *operation = &step->operation;
+    asm_constant(as, RSI, operation->immediate);
+    emit_arithmetic(as, ALU_ADD, RSI, in_reg(generator_register(generator, step->inputs[0], RAX)));
+    if (operation->opcode == OP_LOAD) {
+        asm_constant(as, RDX, operation->size);
+        call_runtime(generator, IMAGE_LOAD);
+        emit_load_extended(as, RAX, in_reg(RAX), operation->size, operation->is_signed);
+    } else {
+        generator_load(generator, RDX, step->inputs[1]);
+        asm_constant(as, RCX, operation->size);
+        call_runtime(generator, IMAGE_STORE);
+    }
+}
+
+// May use rcx.
+static struct operand variable_place(struct generator *generator, const struct operation *operation)
+{
+    const struct world *world = &generator->linkage->world;
+    switch (operation->space) {
+    case SPACE_CONSTANTS:
+        generator->is_refused |= generator_is_lean(generator);
+        asm_load(generator->as, RCX, IN_CONTEXT(generator, constants));
+        return at_reg(RCX, operation->immediate);
+    case SPACE_FRAME:
+        return in_context(generator, world->settings.frame.offset + operation->immediate);
+    case SPACE_SCRATCH:
+        return in_context(generator, world->settings.scratch.offset + operation->immediate);
+    case SPACE_LOCALS:
+        return in_context(generator, world->settings.locals.offset + operation->immediate);
+    default:
+        asm_constant(generator->as, RCX, (uintptr_t)world->variables + operation->immediate);
+        return at_reg(RCX, 0);
+    }
+}
+
+static void emit_variable(struct generator *generator, const struct step *step)
+{
+    enum { XADD_BYTE = 0x0fc0, XADD = 0x0fc1 };
+    struct assembler *as = generator->as;
+    const size_t size = step->operation.size;
+    const struct operand place = variable_place(generator, &step->operation);
+    generator->has_effects |=
+        step->operation.opcode != OP_GET && step->operation.space != SPACE_FRAME;
+    if (step->operation.opcode == OP_GET) {
+        emit_load_extended(as, RAX, place, size, step->operation.is_signed);
+    } else if (step->operation.opcode == OP_SET) {
+        emit_store_sized(as, place, generator_register(generator, step->inputs[0], RAX), size);
+    } else {
+        generator_load(generator, RAX, step->inputs[0]);
+        asm_code(as, PREFIX_LOCK);
+        asm_modrm(as, size, size == 1 ? XADD_BYTE : XADD, RAX, place);
+        emit_load_extended(as, RAX, in_reg(RAX), size, step->operation.is_signed);
+    }
+}
+
+// Control
+
+static void emit_branch(struct generator *generator, const struct step *step)
+{
+    struct assembler *as = generator->as;
+    struct open_jump branch = {.step = step->operation.immediate};
+    if (step->operation.opcode == OP_JUMP) {
+        branch.jump = asm_jump_forward(as);
+    } else {
+        emit_arithmetic_immediate(as, 8, ALU_COMPARE, generator->homes[step->inputs[0].reg], 0);
+        branch.jump =
+            asm_branch_forward(as, step->operation.opcode == OP_JUMP_IF_ZERO ? CC_E : CC_NE);
+    }
+    vector_push(&generator->branches, branch);
+}
+
+static void land_branches(struct generator *generator)
+{
+    for (size_t i = generator->branches.count; i-- > 0;) {
+        if (generator->branches.items[i].step == generator->at) {
+            asm_land(generator->as, generator->branches.items[i].jump);
+            vector_remove(&generator->branches, i);
+        }
+    }
+}
+
+// Leaves any result in rax.
+static void emit_step(struct generator *generator, const struct step *step)
+{
+    const struct operation *operation = &step->operation;
+    switch (operation->opcode) {
+    case OP_CONSTANT:
+        asm_constant(generator->as, RAX, operation->immediate);
+        break;
+    case OP_MOVE:
+        generator_load(generator, RAX, step->inputs[0]);
+        break;
+    case OP_EXTEND:
+        emit_load_extended(generator->as, RAX, generator->homes[step->inputs[0].reg],
+                           operation->size, operation->is_signed);
+        break;
+    case OP_JUMP:
+    case OP_JUMP_IF_ZERO:
+    case OP_JUMP_IF_SET:
+        emit_branch(generator, step);
+        break;
+    case OP_LOAD:
+    case OP_STORE:
+        emit_access(generator, step);
+        break;
+    case OP_GET:
+    case OP_SET:
+    case OP_ATOMIC_ADD:
+        emit_variable(generator, step);
+        break;
+    case OP_BUILTIN:
+        emit_builtin(generator, (enum builtin)operation->immediate);
+        break;
+    case OP_CALL:
+        emit_runtime_call(generator, step);
+        break;
+    default:
+        arithmetic_emit(generator, step);
+    }
+}
+
+void generator_emit_steps(struct generator *generator, const struct step *steps, size_t count)
+{
+    for (generator->at = 0; generator->at < count; generator->at++) {
+        const struct step *step = &steps[generator->at];
+        land_branches(generator);
+        if (step->is_needed)
+            emit_step(generator, step);
+        if (step->is_needed && step->result_is_used)
+            asm_store(generator->as, generator->homes[step->operation.to], RAX);
+    }
+    land_branches(generator);
+}

@@ -1,0 +1,94 @@
+// What the parts of the code generator share. An operation works in rax, rcx, rdx, r10 and r11.
+// The busiest bytecode registers live in the registers that calls keep, and the rest on the stack.
+#pragma once
+
+#include "lang/engine/layout.h"
+#include "lang/engine/steps.h"
+#include "lang/x86_64/instructions.h"
+
+// Where the things that code refers to are, in the target.
+struct linkage {
+    const struct layout *layout;
+    struct world world;
+    uint64_t image;
+};
+
+struct open_jump {
+    struct pending_jump jump;
+    size_t step; // that it goes to, or that it comes from
+};
+
+typedef VECTOR(struct open_jump) open_jumps;
+
+enum { HOME_REGISTERS = 5 };
+
+struct generator {
+    struct assembler *as;
+    const struct linkage *linkage;
+    struct operand context; // where that is
+    struct operand homes[BYTECODE_MAX_REGISTERS];
+    size_t homes_in_registers, homes_on_stack;
+    size_t at;
+    open_jumps branches;
+    open_jumps failures; // taken after a fault; or in lean code, to give up
+
+    // Lean code calls nothing, and finds the thread's registers by these places. Otherwise NULL.
+    const uint8_t *argument_places;
+    bool has_effects; // so that it is too late to give up
+    bool is_refused;  // the routine cannot be lean
+};
+
+static inline enum reg home_register(size_t index)
+{
+    static const enum reg registers[HOME_REGISTERS] = {RBP, R12, R13, R14, R15};
+    return registers[index];
+}
+
+static inline bool generator_is_lean(const struct generator *generator)
+{
+    return generator->argument_places != NULL;
+}
+
+static inline struct operand in_context(const struct generator *generator, size_t offset)
+{
+    return at_reg(generator->context.base, generator->context.displacement + (int64_t)offset);
+}
+
+static inline struct operand in_block(const struct generator *generator, size_t offset)
+{
+    return in_context(generator, offset - generator->linkage->layout->block.context);
+}
+
+#define IN_CONTEXT(generator, field) in_context(generator, offsetof(struct context, field))
+#define IN_BLOCK(generator, field) in_block(generator, offsetof(struct block, field))
+
+static inline void generator_fail_if(struct generator *generator, enum condition condition)
+{
+    vector_push(&generator->failures,
+                {asm_branch_forward(generator->as, condition), generator->at});
+}
+
+// Homes on the stack go up from `stack_offset` above rsp.
+void generator_assign_homes(struct generator *generator, const struct step *steps, size_t count,
+                            int64_t stack_offset);
+void generator_emit_steps(struct generator *generator, const struct step *steps, size_t count);
+void generator_deinit(struct generator *generator);
+
+void generator_load(struct generator *generator, enum reg to, struct input input);
+// The register that has an input: its home, or else `spare`.
+enum reg generator_register(struct generator *generator, struct input input, enum reg spare);
+// Calls the runtime for an OP_CALL.
+void generator_call(struct generator *generator, const struct step *step);
+// Faults unless rcx is other than zero.
+void generator_check_divisor(struct generator *generator);
+// Replaces rax by its hash_word(). Changes rdx.
+void generator_hash(struct generator *generator);
+// Turns the handle in eax into the address of `size` bytes in rax. Changes rdx. Returns a jump that
+// is taken if the pool has no such bytes.
+struct pending_jump generator_resolve(struct generator *generator, const struct pool *pool,
+                                      uint64_t size);
+
+// The parts that have files of their own. Each leaves any result in rax.
+void arithmetic_emit(struct generator *generator, const struct step *step);
+void aggregate_emit(struct generator *generator, const struct step *step);
+void lean_emit_builtin(struct generator *generator, enum builtin builtin);

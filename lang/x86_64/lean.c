@@ -1,0 +1,340 @@
+// rsp stays at the block's `stub_return`, so it also finds the context. What is done with frames
+// must agree with lang/runtime/frames.c and hooks.c.
+#include "lang/x86_64/lean.h"
+
+#include "lang/runtime/frames.h"
+#include "lang/runtime/hooks.h"
+#include "lang/x86_64/trampoline.h"
+
+enum frame_work {
+    FRAMES_IGNORED,
+    FRAMES_ABSENT, // gives up if the key has any
+    FRAMES_OPEN,   // likewise, and then opens one
+    FRAMES_CLOSE,  // gives up unless the key has just the probe's own
+};
+
+struct lean_code {
+    const struct routine *routine; // NULL with FRAMES_OPEN
+    enum frame_work frames;
+    bool returning;
+    uint64_t entry; // 0 if the routine cannot be lean
+};
+
+static const enum reg working_registers[] = {RDX, R10, R11};
+
+static struct operand saved(const struct generator *generator, unsigned value)
+{
+    return in_context(generator, offsetof(struct context, values) + value * sizeof(uint64_t));
+}
+
+// Uses rax.
+static struct operand in_site(struct generator *generator, size_t offset)
+{
+    asm_load(generator->as, RAX, IN_BLOCK(generator, head.stub_return));
+    return at_reg(RAX, SITE_OFFSET + (int64_t)offset);
+}
+
+// Leaves clock_read() in rax. Changes rdx.
+static void emit_clock(struct generator *generator)
+{
+    enum { SHIFT_RIGHT_DOUBLE = 0x0fac };
+    struct assembler *as = generator->as;
+    const struct clock_scale *scale = &generator->linkage->world.settings.clock;
+    generator->is_refused |= !scale->rate;
+    asm_code(as, 0x0f, 0x31); // rdtsc
+    emit_shift(as, SHIFT_LEFT, RDX, 32);
+    emit_arithmetic(as, ALU_OR, RAX, in_reg(RDX));
+    asm_constant(as, RDX, scale->ticks);
+    emit_arithmetic(as, ALU_SUBTRACT, RAX, in_reg(RDX));
+    asm_constant(as, RDX, scale->rate);
+    emit_multiply_wide(as, RDX);
+    asm_modrm_immediate(as, 8, SHIFT_RIGHT_DOUBLE, RDX, in_reg(RAX), 32, 1);
+    asm_constant(as, RDX, scale->nanoseconds);
+    emit_arithmetic(as, ALU_ADD, RAX, in_reg(RDX));
+}
+
+static void emit_timestamp(struct generator *generator)
+{
+    struct assembler *as = generator->as;
+    asm_load(as, RAX, IN_CONTEXT(generator, state.timestamp));
+    emit_arithmetic_immediate(as, 8, ALU_COMPARE, in_reg(RAX), 0);
+    const struct pending_jump is_known = asm_branch_forward(as, CC_NE);
+    emit_clock(generator);
+    asm_store(as, IN_CONTEXT(generator, state.timestamp), RAX);
+    asm_land(as, is_known);
+}
+
+static struct operand argument_place(struct generator *generator, unsigned place)
+{
+    if (place == VALUE_EXIT_OFFSET)
+        return in_site(generator, offsetof(struct site, offset));
+    if (place == RCX) {
+        asm_load(generator->as, RAX, IN_BLOCK(generator, thread_stack));
+        return at_reg(RAX, 0);
+    }
+    const bool is_untouched = place == RDI || place == RSI || place == R8 || place == R9;
+    generator->is_refused |= !is_untouched && place != RAX && place != RDX;
+    return is_untouched ? in_reg(place) : saved(generator, place);
+}
+
+void lean_emit_builtin(struct generator *generator, enum builtin builtin)
+{
+    if (builtin < BUILTIN_ARG0 + REGISTER_ARGUMENTS)
+        asm_load(generator->as, RAX,
+                 argument_place(generator, generator->argument_places[builtin - BUILTIN_ARG0]));
+    else if (builtin == BUILTIN_TIMESTAMP)
+        emit_timestamp(generator);
+    else
+        generator->is_refused = true;
+}
+
+// Frames. Only the first slot of a key's first bucket is used.
+
+#define IN_SLOT(field) at_reg(R10, offsetof(struct frame_slot, field))
+#define IN_FRAME(field) at_reg(R11, offsetof(struct frame, field))
+
+// Leaves the key in rcx, the arena in rdx, and the number and address of the bucket in rax and r10.
+static void emit_bucket(struct generator *generator)
+{
+    struct assembler *as = generator->as;
+    asm_load(as, RAX, IN_BLOCK(generator, head.stub_return));
+    emit_load_half(as, RCX, at_reg(RAX, SHIFT_OFFSET));
+    emit_arithmetic(as, ALU_ADD, RCX, IN_BLOCK(generator, thread_stack));
+    asm_load(as, RAX, in_reg(RCX));
+    generator_hash(generator);
+    emit_arithmetic_immediate(as, 4, ALU_AND, in_reg(RAX), FRAME_BUCKETS_SMALL - 1);
+    asm_load(as, R10, in_reg(RAX));
+    emit_shift(as, SHIFT_LEFT, R10, __builtin_ctz(FRAME_BUCKET_SLOTS * sizeof(struct frame_slot)));
+    asm_constant(as, RDX, (uintptr_t)generator->linkage->world.arena);
+    asm_lea(as, R10, at_index(RDX, R10, 1, offsetof(struct arena_head, slots)));
+}
+
+static void emit_expect_absent(struct generator *generator)
+{
+    struct assembler *as = generator->as;
+    emit_bucket(generator);
+    emit_load_extended(as, RAX, at_index(RDX, RAX, 1, offsetof(struct arena_head, overflowed)), 1,
+                       false);
+    for (size_t i = 0; i < FRAME_BUCKET_SLOTS; i++)
+        emit_arithmetic(as, ALU_OR, RAX, at_reg(R10, (int64_t)(i * sizeof(struct frame_slot))));
+    generator_fail_if(generator, CC_NE);
+}
+
+// Points r11 to the frame whose handle is there.
+static void emit_frame_at(struct generator *generator, struct operand handle)
+{
+    const struct world *world = &generator->linkage->world;
+    emit_load_half(generator->as, RAX, handle);
+    const struct pending_jump is_none =
+        generator_resolve(generator, &world->frames, world->settings.frame_size);
+    vector_push(&generator->failures, {is_none, 0});
+    asm_load(generator->as, R11, in_reg(RAX));
+}
+
+static void emit_move_half(struct assembler *as, struct operand to, struct operand from)
+{
+    emit_load_half(as, RAX, from);
+    emit_store_sized(as, to, RAX, 4);
+}
+
+static void emit_open(struct generator *generator)
+{
+    enum { COMPARE_EXCHANGE = 0x0fb1 };
+    struct assembler *as = generator->as;
+    emit_frame_at(generator, IN_BLOCK(generator, spare_frames));
+    asm_constant(as, RAX, 0);
+    asm_code(as, PREFIX_LOCK);
+    asm_modrm(as, 8, COMPARE_EXCHANGE, RCX, IN_SLOT(key));
+    generator_fail_if(generator, CC_NE);
+    emit_move_half(as, IN_SLOT(open), IN_BLOCK(generator, spare_frames));
+    emit_move_half(as, IN_BLOCK(generator, spare_frames), IN_FRAME(next));
+    emit_arithmetic_immediate(as, 4, ALU_SUBTRACT, IN_BLOCK(generator, spare_frame_count), 1);
+    emit_store_immediate(as, IN_FRAME(next), 0, 4);
+    emit_move_half(as, IN_FRAME(probe), in_site(generator, sizeof(struct site)));
+    emit_clock(generator);
+    asm_store(as, IN_FRAME(start), RAX);
+}
+
+static void emit_expect_own_frame(struct generator *generator)
+{
+    enum { XOR_FROM = ALU_XOR << 3 | 3, OR_FROM = ALU_OR << 3 | 3 };
+    struct assembler *as = generator->as;
+    emit_bucket(generator);
+    emit_arithmetic(as, ALU_COMPARE, RCX, IN_SLOT(key));
+    generator_fail_if(generator, CC_NE);
+    emit_frame_at(generator, IN_SLOT(open));
+    emit_load_half(as, RAX, in_site(generator, sizeof(struct site)));
+    asm_modrm(as, 4, XOR_FROM, RAX, IN_FRAME(probe));
+    asm_modrm(as, 4, OR_FROM, RAX, IN_FRAME(next));
+    asm_modrm(as, 4, OR_FROM, RAX, IN_SLOT(waiting));
+    generator_fail_if(generator, CC_NE);
+    emit_arithmetic_immediate(as, 4, ALU_COMPARE, IN_BLOCK(generator, spare_frame_count),
+                              FRAMES_MOST_SPARES);
+    generator_fail_if(generator, CC_AE);
+    emit_clock(generator);
+    emit_arithmetic(as, ALU_SUBTRACT, RAX, IN_FRAME(start));
+    generator_fail_if(generator, CC_B);
+    asm_store(as, IN_CONTEXT(generator, duration), RAX);
+    asm_store(as, IN_CONTEXT(generator, slot), R10);
+    asm_store(as, IN_CONTEXT(generator, frame), R11);
+}
+
+static void emit_close(struct generator *generator)
+{
+    struct assembler *as = generator->as;
+    asm_load(as, R10, IN_CONTEXT(generator, slot));
+    asm_load(as, R11, IN_CONTEXT(generator, frame));
+    emit_move_half(as, IN_FRAME(next), IN_BLOCK(generator, spare_frames));
+    emit_move_half(as, IN_BLOCK(generator, spare_frames), IN_SLOT(open));
+    emit_arithmetic_immediate(as, 4, ALU_ADD, IN_BLOCK(generator, spare_frame_count), 1);
+    emit_store_immediate(as, IN_SLOT(open), 0, 4);
+    emit_store_immediate(as, IN_SLOT(key), 0, 8);
+}
+
+// The whole
+
+static void emit_save(struct generator *generator)
+{
+    struct assembler *as = generator->as;
+    asm_store(as, saved(generator, RAX), RAX);
+    emit_flags_to_ax(as);
+    asm_store(as, saved(generator, VALUE_FLAGS), RAX);
+    for (size_t i = 0; i < COUNT_OF(working_registers); i++)
+        asm_store(as, saved(generator, working_registers[i]), working_registers[i]);
+    for (size_t i = 0; i < generator->homes_in_registers; i++)
+        asm_store(as, saved(generator, home_register(i)), home_register(i));
+}
+
+static void emit_restore(struct generator *generator)
+{
+    struct assembler *as = generator->as;
+    for (size_t i = 0; i < generator->homes_in_registers; i++)
+        asm_load(as, home_register(i), saved(generator, home_register(i)));
+    for (size_t i = 0; i < COUNT_OF(working_registers); i++)
+        asm_load(as, working_registers[i], saved(generator, working_registers[i]));
+    asm_load(as, RAX, saved(generator, VALUE_FLAGS));
+    emit_flags_from_ax(as);
+    asm_load(as, RAX, saved(generator, RAX));
+}
+
+static void emit_work(struct generator *generator, const struct lean_code *code)
+{
+    // Below the block, with room for all of them.
+    const int64_t stack_homes = -RETURN_SLOT - BYTECODE_MAX_REGISTERS * (int64_t)sizeof(uint64_t);
+    const struct routine *routine = code->routine ? code->routine : &(const struct routine){0};
+    SCOPED_MEMORY struct step *steps = steps_prepare(routine);
+    generator_assign_homes(generator, steps, routine->length, stack_homes);
+    emit_save(generator);
+    if (code->frames == FRAMES_CLOSE)
+        emit_expect_own_frame(generator);
+    else if (code->frames != FRAMES_IGNORED)
+        emit_expect_absent(generator);
+    if (code->routine && generator->linkage->layout->builtins >> BUILTIN_TIMESTAMP & 1)
+        emit_store_immediate(generator->as, IN_CONTEXT(generator, state.timestamp), 0, 8);
+    generator_emit_steps(generator, steps, routine->length);
+    if (code->frames == FRAMES_OPEN)
+        emit_open(generator);
+    else if (code->frames == FRAMES_CLOSE)
+        emit_close(generator);
+}
+
+// Returns the entry; or 0, having emitted nothing.
+static uint64_t emit_code(struct assembler *as, const struct linkage *linkage,
+                          const struct lean_code *code, uint64_t trampoline)
+{
+    enum { CACHE_LINE = 64 };
+    const size_t start = as->bytes.count;
+    struct generator generator = {
+        .as = as,
+        .linkage = linkage,
+        .context = at_reg(RSP, (int64_t)linkage->layout->block.context - RETURN_SLOT),
+        .argument_places = machine_argument_places(CONVENTION_SYSV, code->returning),
+    };
+    asm_align(as, CACHE_LINE);
+    const uint64_t entry = asm_here(as);
+    emit_work(&generator, code);
+    emit_restore(&generator);
+    asm_code(as, OPCODE_RET);
+    vector_each(failure, &generator.failures)
+        asm_land(as, failure->jump);
+    emit_restore(&generator);
+    asm_jump(as, trampoline);
+    generator_deinit(&generator);
+    if (generator.is_refused)
+        as->bytes.count = start;
+    return generator.is_refused ? 0 : entry;
+}
+
+static const struct clause *only_clause(struct probe_list probes)
+{
+    return probes.count == 1 && probes.items[0]->clause_count == 1 ? probes.items[0]->clauses[0]
+                                                                   : NULL;
+}
+
+static unsigned needs_of(struct probe_list probes)
+{
+    unsigned needs = 0;
+    for (size_t i = 0; i < probes.count; i++)
+        for (size_t j = 0; j < probes.items[i]->clause_count; j++)
+            needs |= probes.items[i]->clauses[j]->needs & NEEDS_ENTRY;
+    return needs;
+}
+
+// Fails if the hook is not one of those that lean code can do.
+static bool describe(struct lean_code *code, const struct linkage *linkage, const struct hook *hook)
+{
+    const bool returning = hook->kind == HOOK_RETURN, entering = hook->kind == HOOK_ENTRY;
+    const struct clause *clause = only_clause(returning ? hook->returns : hook->fired);
+    *code = (struct lean_code){clause ? clause->body : NULL, FRAMES_IGNORED, returning, 0};
+    if (hook->convention != CONVENTION_SYSV || !(returning || entering || hook->kind == HOOK_POINT))
+        return false;
+    if (hook->kind != HOOK_POINT && (hook->framed || (entering && hook->may_loop)))
+        code->frames = FRAMES_ABSENT;
+    const unsigned needs = needs_of(hook->fired) | needs_of(hook->returns);
+    if (!needs)
+        return clause != NULL;
+    code->frames = returning ? FRAMES_CLOSE : FRAMES_OPEN;
+    return needs == NEEDS_DURATION && !linkage->world.settings.uses_selftime && hook->framed &&
+           hook->fired.count == 0 && hook->returns.count == 1 &&
+           (returning ? clause != NULL : entering);
+}
+
+static const struct lean_code *find_code(const struct lean *lean, const struct lean_code *wanted)
+{
+    vector_each(code, &lean->codes)
+        if (code->routine == wanted->routine && code->frames == wanted->frames &&
+            code->returning == wanted->returning)
+            return code;
+    return NULL;
+}
+
+void lean_prepare(struct lean *lean, struct assembler *as, const struct linkage *linkage,
+                  const struct hook *hook, uint64_t trampoline)
+{
+    struct lean_code code;
+    if (!describe(&code, linkage, hook) || find_code(lean, &code))
+        return;
+    code.entry = emit_code(as, linkage, &code, trampoline);
+    vector_push(&lean->codes, code);
+}
+
+uint64_t lean_entry(const struct lean *lean, const struct linkage *linkage, const struct hook *hook)
+{
+    struct lean_code wanted;
+    const struct lean_code *code =
+        describe(&wanted, linkage, hook) ? find_code(lean, &wanted) : NULL;
+    return code ? code->entry : 0;
+}
+
+struct lean lean_copy(const struct lean *lean)
+{
+    struct lean copy = {0};
+    vector_each(code, &lean->codes)
+        vector_push(&copy.codes, *code);
+    return copy;
+}
+
+void lean_deinit(struct lean *lean)
+{
+    vector_deinit(&lean->codes);
+}

@@ -1,0 +1,22 @@
+// Lean code does the usual case of a simple hook without the runtime: one clause that calls
+// nothing, or the opening of one timed frame. A body calls it as it would the trampoline. It saves
+// only the registers that it uses, and at anything unusual it puts them back and goes on to the
+// trampoline, having changed nothing.
+#pragma once
+
+#include "lang/x86_64/generator.h"
+
+// What has been emitted into one address space. It starts as zeros.
+struct lean {
+    VECTOR(struct lean_code) codes;
+};
+
+struct lean lean_copy(const struct lean *lean);
+void lean_deinit(struct lean *lean);
+
+// Emits lean code for the hook, if there can be some and there is none yet.
+void lean_prepare(struct lean *lean, struct assembler *as, const struct linkage *linkage,
+                  const struct hook *hook, uint64_t trampoline);
+// 0 if a prepared hook has none.
+uint64_t lean_entry(const struct lean *lean, const struct linkage *linkage,
+                    const struct hook *hook);
