@@ -7,6 +7,8 @@
 #include "lang/runtime/x86_64/machine.h"
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
+// Inlines all that a function calls.
+#define HOT __attribute__((flatten))
 #define RARELY(condition) __builtin_expect(!!(condition), 0)
 
 // Routines are as host_run() takes them.

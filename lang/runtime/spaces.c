@@ -38,7 +38,7 @@ struct span space_rest(struct context *context, uint64_t address)
 uint8_t *space_writable(struct context *context, uint64_t address, uint64_t size)
 {
     const struct span rest = space_rest(context, address);
-    if (rest.bytes && size <= rest.size && address >= space_address(SPACE_CONSTANTS + 1, 0))
+    if (rest.bytes && size <= rest.size && space_is_writable(address))
         return rest.bytes;
     context_fault(context, FAULT_BADADDR, address);
     return NULL;
@@ -55,7 +55,7 @@ bool space_read(struct context *context, uint64_t address, void *buffer, uint64_
     return true;
 }
 
-uint64_t call_load(struct context *context, uint64_t address, uint64_t size)
+HOT uint64_t call_load(struct context *context, uint64_t address, uint64_t size)
 {
     union {
         uint8_t byte;

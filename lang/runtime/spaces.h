@@ -8,6 +8,12 @@ struct span {
     uint64_t size;
 };
 
+// For an address that is in a space.
+static inline bool space_is_writable(uint64_t address)
+{
+    return address >= space_address(SPACE_CONSTANTS + 1, 0);
+}
+
 // The whole of a space.
 struct span space_span(struct context *context, enum space space);
 // From an address to the end of its space. `bytes` is NULL if the address is in none.

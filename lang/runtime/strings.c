@@ -163,8 +163,22 @@ uint64_t call_string_compare(struct context *context, uint64_t first, uint64_t s
     return (int64_t)(order ? (order > 0) - (order < 0) : compare_u64(a.length, b.length));
 }
 
-uint64_t call_copyinstr(struct context *context, uint64_t out, uint64_t address, uint64_t most)
+static bool string_copy_in_short(struct context *context, uint64_t out, uint64_t address,
+                                 uint64_t most)
 {
+    uint8_t piece[STRING_FIRST_PIECE];
+    const struct span to = space_rest(context, out);
+    return min_u64(most, context->world->settings.strsize) >= sizeof piece &&
+           to.size >= sizeof piece && space_is_writable(out) && address < SPACE_TAG &&
+           address % MACHINE_PAGE_SIZE <= MACHINE_PAGE_SIZE - sizeof piece &&
+           host_read(context, address, piece, sizeof piece) &&
+           string_copy_words(to.bytes, piece, sizeof piece) >= 0;
+}
+
+HOT uint64_t call_copyinstr(struct context *context, uint64_t out, uint64_t address, uint64_t most)
+{
+    if (string_copy_in_short(context, out, address, most))
+        return out;
     return string_return(context, out, string_fetch_most(context, address, BUFFER_FIRST, most));
 }
 

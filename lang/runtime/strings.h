@@ -14,6 +14,29 @@ static inline struct string string_slice(struct string string, size_t start, siz
     return (struct string){string.bytes + start, end - start};
 }
 
+typedef uint64_t __attribute__((aligned(1), may_alias)) loose_word;
+
+// Has a bit set in the first zero byte of a word, and in none before it.
+static inline uint64_t word_find_zero(uint64_t word)
+{
+    const uint64_t ones = UINT64_MAX / UINT8_MAX;
+    return (word - ones) & ~word & ones << 7;
+}
+
+// The quick way for a short string. It copies whole words within `room`, with zeros after the NUL,
+// so that reading them back does not stall. Returns the length, or -1 if it did not reach a NUL.
+static inline int64_t string_copy_words(uint8_t *to, const uint8_t *from, size_t room)
+{
+    for (size_t done = 0; done + sizeof(uint64_t) <= room; done += sizeof(uint64_t)) {
+        const uint64_t word = *(const volatile loose_word *)(from + done);
+        const uint64_t zero = word_find_zero(word);
+        *(loose_word *)(to + done) = word & (zero ^ (zero - 1));
+        if (zero)
+            return (int64_t)(done + __builtin_ctzll(zero) / 8);
+    }
+    return -1;
+}
+
 // Room for strsize + 1 bytes.
 uint8_t *string_buffer(struct context *context, enum string_buffer buffer);
 

@@ -41,8 +41,28 @@ uint64_t call_push_word(struct context *context, uint64_t value)
     return 0;
 }
 
-uint64_t call_push_string(struct context *context, uint64_t string)
+static bool tuple_push_short_string(struct context *context, uint64_t string)
 {
+    const struct settings *settings = &context->world->settings;
+    const struct span source = space_rest(context, string);
+    const uint32_t used = context->state.tuples_used, start = used + sizeof(uint64_t);
+    if (start > settings->tuples.size)
+        return false;
+    uint8_t *stack = context_buffer(context, settings->tuples);
+    const size_t room =
+        min_u64(min_u64(source.size, settings->strsize), settings->tuples.size - start);
+    const int64_t length = string_copy_words(stack + start, source.bytes, room);
+    if (length < 0)
+        return false;
+    *(uint64_t *)(stack + used) = length;
+    context->state.tuples_used = start + align_up(length, sizeof(uint64_t));
+    return true;
+}
+
+HOT uint64_t call_push_string(struct context *context, uint64_t string)
+{
+    if (tuple_push_short_string(context, string))
+        return 0;
     const struct string text = string_fetch_or_empty(context, string, BUFFER_FIRST);
     void *field = tuple_push_field(context, text.length);
     if (field)

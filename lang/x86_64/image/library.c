@@ -1,9 +1,7 @@
 // The few functions of the C library that the runtime uses, or that a compiler calls for it.
-#include "base/util.h"
+#include "lang/runtime/strings.h"
 
 #include <string.h>
-
-typedef uint64_t __attribute__((aligned(1), may_alias)) loose_word;
 
 // From this size on, the string instructions repay their start-up time.
 enum { WORD = sizeof(uint64_t), LONG_RUN = 256 };
@@ -75,11 +73,9 @@ int memcmp(const void *s1, const void *s2, size_t n)
 
 size_t strnlen(const char *string, size_t maxlen)
 {
-    const uint64_t ones = UINT64_MAX / UINT8_MAX;
     size_t length = 0;
     for (; maxlen - length >= WORD; length += WORD) {
-        const uint64_t word = *(const loose_word *)(string + length);
-        const uint64_t zeros = (word - ones) & ~word & ones << 7;
+        const uint64_t zeros = word_find_zero(*(const loose_word *)(string + length));
         if (zeros)
             return length + __builtin_ctzll(zeros) / 8;
     }

@@ -202,7 +202,7 @@ enum route host_route(struct context *context, uint64_t destination)
 
 void target_enter(struct context *context, const struct site *site);
 
-__attribute__((flatten)) void target_enter(struct context *context, const struct site *site)
+HOT void target_enter(struct context *context, const struct site *site)
 {
     if (RARELY(site->kind == HOOK_LOADER))
         target_ask(context, REQUEST_LOADER, 0);

@@ -1,0 +1,270 @@
+// What only native code has to get right: the thread's state, safe reads, and asking sonde.
+#include "base/clock.h"
+#include "lang/runtime/shared.h"
+#include "tests/unit/rig.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+
+enum { PAGE = 4096, ARITHMETIC_FLAGS = 0x8d5, DIRECTION_FLAG = 0x400 };
+
+static void registers_flags_and_stack_are_kept(void **state)
+{
+    (void)state;
+    static const char *const scripts[] = {
+        "f:entry { @ = count(); }",
+        "f:entry /arg3 < 5/ { @ = sum((int)arg0); }",
+        "f:entry { @[arg2 & 1, arg3 < 0] = quantize(arg0 & 3); self->at = timestamp; }",
+        "f:entry /arg1 == 1/ { trace(arg0); }",
+        "f:entry { @[strjoin(probefunc, lltostr(arg0)), uregs[0]] = avg(timestamp); "
+        "trace(copyinstr(arg2)); }",
+    };
+    uint64_t random = 1;
+    for (size_t i = 0; i < COUNT_OF(scripts); i++) {
+        struct rig *rig = rig_create(rig_compile(scripts[i]));
+        const struct rig_hook *hook = rig_point(rig);
+        struct registers *registers = &rig->main.registers;
+        const uint8_t *stub_stack = (const uint8_t *)registers->general[RSP] - RED_ZONE - 8;
+        for (int round = 0; round < 500; round++) {
+            for (unsigned reg = 0; reg < REG_COUNT; reg++)
+                if (reg != RSP)
+                    registers->general[reg] = rig_random_value(&random);
+            registers->flags = 0x202 | (rig_random(&random) & (ARITHMETIC_FLAGS | DIRECTION_FLAG));
+            assert_true(rig_thread_run(rig, &rig->main, hook, NATIVE));
+        }
+        for (int offset = -PAGE; offset < 8 + RED_ZONE; offset++)
+            assert_true(stub_stack[offset] == 0 || (offset >= 0 && offset < 8));
+        rig_destroy(rig);
+    }
+}
+
+static size_t emit_body_at(struct rig *rig, const struct hook *hook, struct assembler *as)
+{
+    native_emit_body(rig->native, as, hook, RED_ZONE + 8);
+    return as->bytes.count;
+}
+
+static void bodies_are_small_and_the_same_anywhere(void **state)
+{
+    (void)state;
+    struct rig *rig =
+        rig_create(rig_compile("f:entry /arg0/ { trace(0); } g:entry { @ = count(); }"));
+    const struct hook *general = &rig_point(rig)->hook;
+    struct assembler near = {.origin = (uintptr_t)rig->code}, far = {.origin = 0x10001};
+    const size_t size = emit_body_at(rig, general, &near);
+    assert_int_equal(emit_body_at(rig, general, &far), size);
+    assert_memory_equal(near.bytes.items, far.bytes.items, size);
+    assert_in_range(size, 1, 100);
+
+    const struct hook counting = {.kind = HOOK_ENTRY, .fired = rig_probe(rig, "g", "entry")};
+    assert_in_range(emit_body_at(rig, &counting, &far) - size, 1, 24);
+    asm_deinit(&near);
+    asm_deinit(&far);
+    rig_destroy(rig);
+}
+
+// A signal handler can be given no argument.
+static struct {
+    struct rig *rig;
+    int reads_failed, hooks_abandoned;
+} recovery;
+
+// Does what sonde does through ptrace.
+static void recover(int signal, siginfo_t *info, void *closure)
+{
+    (void)signal;
+    (void)info;
+    greg_t *saved = ((ucontext_t *)closure)->uc_mcontext.gregs;
+    struct registers registers = {
+        .general = {[RCX] = saved[REG_RCX], [RSP] = saved[REG_RSP]},
+        .pc = saved[REG_RIP],
+    };
+    if (native_recover(recovery.rig->native, recovery.rig->main.thread, &registers))
+        recovery.reads_failed++;
+    else
+        recovery.hooks_abandoned++;
+    saved[REG_RSP] = (greg_t)registers.general[RSP];
+    saved[REG_RIP] = (greg_t)registers.pc;
+}
+
+static struct rig *begin_recovering(const char *script)
+{
+    static uint8_t stack[1 << 16];
+    assert_int_equal(sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL), 0);
+    const struct sigaction action = {.sa_sigaction = recover, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    assert_int_equal(sigaction(SIGSEGV, &action, NULL), 0);
+    recovery.reads_failed = recovery.hooks_abandoned = 0;
+    return recovery.rig = rig_create(rig_compile(script));
+}
+
+static int end_recovering(void **state)
+{
+    (void)state;
+    rig_destroy(recovery.rig);
+    return sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
+}
+
+// Reads a page, takes it away, and reads it twice more.
+static void read_stale_page(struct rig *rig)
+{
+    const struct rig_hook *hook = rig_point(rig);
+    int *page = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    *page = 77;
+    rig_run(rig, hook, NATIVE, (uintptr_t)page, 0);
+    assert_int_equal(mprotect(page, PAGE, PROT_NONE), 0);
+    rig_run(rig, hook, NATIVE, (uintptr_t)page, 0);
+    rig_run(rig, hook, NATIVE, (uintptr_t)page, 0);
+    SCOPED_TEXT struct text expected = {0};
+    text_printf(&expected, "77 ;fault 1 %zu ;fault 1 %zu ;", (size_t)page, (size_t)page);
+    rig_expect(rig, text_string(&expected));
+    munmap(page, PAGE);
+}
+
+static void stale_page_fails_the_read(void **state)
+{
+    (void)state;
+    read_stale_page(begin_recovering("f:entry { trace(*(int *)arg0); }"));
+    assert_int_equal(recovery.reads_failed, 1);
+}
+
+static void thread_that_blocks_faults_raises_none(void **state)
+{
+    (void)state;
+    sigset_t all, old;
+    sigfillset(&all);
+    struct rig *rig = begin_recovering("f:entry { trace(*(int *)arg0); }");
+    pthread_sigmask(SIG_BLOCK, &all, &old);
+    read_stale_page(rig);
+    pthread_sigmask(SIG_SETMASK, &old, NULL);
+    assert_int_equal(recovery.reads_failed, 0);
+}
+
+static void damage_abandons_the_hook(void **state)
+{
+    (void)state;
+    struct rig *rig = begin_recovering("f:entry { a[arg0] = 1; trace(arg0); }");
+    const struct rig_hook *hook = rig_point(rig);
+    ((struct block *)engine_thread_head(rig->main.thread))->stack_top = 0x100;
+    rig_run(rig, hook, NATIVE, 1, 0);
+    rig->main.registers.general[RBX] = rig->main.registers.general[R12] = 1234;
+    assert_int_equal(mprotect(rig->globals.bytes, rig->globals.size, PROT_READ), 0);
+    rig_run(rig, hook, NATIVE, 2, 0);
+    assert_int_equal(mprotect(rig->globals.bytes, rig->globals.size, PROT_READ | PROT_WRITE), 0);
+    rig_run(rig, hook, NATIVE, 3, 0);
+    rig_expect(rig, "3 ;");
+    assert_int_equal(recovery.hooks_abandoned, 2);
+    assert_int_equal(rig->losses[LOSS_DAMAGE], 2);
+}
+
+struct asker {
+    struct rig *rig;
+    const struct rig_hook *hook;
+    pthread_t id;
+};
+
+static void *run_asker(void *closure)
+{
+    struct asker *asker = closure;
+    rig_thread_enter(&asker->rig->main);
+    rig_thread_run(asker->rig, &asker->rig->main, asker->hook, NATIVE);
+    return NULL;
+}
+
+static struct request await_request(struct asker *asker)
+{
+    const uint32_t rung = asker->rig->signals->doorbell;
+    assert_int_equal(pthread_create(&asker->id, NULL, run_asker, asker), 0);
+    const uint64_t deadline = clock_now() + 20 * SECOND;
+    while (asker->rig->signals->doorbell == rung) {
+        assert_true(clock_now() < deadline);
+        sched_yield();
+    }
+    return engine_thread_request(asker->rig->main.thread);
+}
+
+static void join_asker(const struct asker *asker)
+{
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += 20;
+    assert_int_equal(pthread_timedjoin_np(asker->id, NULL, &deadline), 0);
+}
+
+static void requests_wait_for_an_answer_or_the_gate(void **state)
+{
+    (void)state;
+    struct rig *rig = rig_create(rig_compile("f:return { trace(arg0); }"));
+    struct asker asker = {.rig = rig};
+    asker.hook = rig_hook(rig, (struct hook){.kind = HOOK_TAIL,
+                                             .returns = rig_probe(rig, "f", "return"),
+                                             .framed = true,
+                                             .offset = 12,
+                                             .destination = in_reg(RBX)});
+    rig->main.registers.general[RBX] = 0x7000;
+    const struct request request = await_request(&asker);
+    assert_int_equal(request.kind, REQUEST_ROUTE);
+    assert_int_equal(request.destination, 0x7000);
+    rig_expect(rig, "");
+    engine_thread_answer(rig->main.thread);
+    join_asker(&asker);
+    rig_expect(rig, "12 ;");
+
+    asker.hook = rig_hook(rig, (struct hook){.kind = HOOK_LOADER});
+    assert_int_equal(await_request(&asker).kind, REQUEST_LOADER);
+    rig->signals->gate = GATE_CLOSED;
+    join_asker(&asker);
+    rig_destroy(rig);
+}
+
+static void copyout_writes_only_what_is_writable(void **state)
+{
+    (void)state;
+    struct rig *rig = rig_create(
+        rig_compile("#pragma D option destructive\nf:entry { copyoutstr(\"new\", arg0, 8); }"));
+    const struct rig_hook *hook = rig_point(rig);
+    static const char constant[] = "old";
+    char variable[] = "earlier";
+    rig_run(rig, hook, NATIVE, (uintptr_t)variable, 0);
+    rig_run(rig, hook, NATIVE, (uintptr_t)constant, 0);
+    assert_memory_equal(variable, "new\0ier", sizeof variable);
+    rig_drain(rig, true);
+    assert_true(string_starts_with(text_string(&rig->log), "fault 1 "));
+
+    struct system_call_use uses[16];
+    const size_t count = native_system_calls(rig->engine, uses, COUNT_OF(uses));
+    assert_string_equal(uses[count - 1].name, "process_vm_writev");
+    rig_destroy(rig);
+}
+
+static void timestamps_follow_the_kernels_clock(void **state)
+{
+    (void)state;
+    struct rig *rig =
+        rig_create(rig_compile("f:entry { @ = sum(timestamp); trace(timestamp - timestamp); }"));
+    const struct rig_hook *hook = rig_point(rig);
+    const uint64_t before = clock_now();
+    rig_run(rig, hook, NATIVE, 0, 0);
+    const uint64_t after = clock_now();
+    rig_expect(rig, "0 ;");
+    assert_in_range(rig_total(rig, 0), before - MILLISECOND, after + MILLISECOND);
+    assert_int_equal(rig_total(rig, 0), rig->last_timestamp);
+    rig_destroy(rig);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(registers_flags_and_stack_are_kept),
+        cmocka_unit_test(bodies_are_small_and_the_same_anywhere),
+        cmocka_unit_test_teardown(stale_page_fails_the_read, end_recovering),
+        cmocka_unit_test_teardown(thread_that_blocks_faults_raises_none, end_recovering),
+        cmocka_unit_test_teardown(damage_abandons_the_hook, end_recovering),
+        cmocka_unit_test(requests_wait_for_an_answer_or_the_gate),
+        cmocka_unit_test(copyout_writes_only_what_is_writable),
+        cmocka_unit_test(timestamps_follow_the_kernels_clock),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
