@@ -122,6 +122,17 @@ const char *lexer_skip_blanks(struct lexer *lexer)
     return lexer->cursor;
 }
 
+void lexer_skip_body(struct lexer *lexer)
+{
+    for (size_t depth = 1; depth;) {
+        const char *at = lexer_skip_blanks(lexer), *end = scan_quotation(at);
+        if (!*at)
+            fail(lexer->compiler, lexer->token.at, "this brace is never closed");
+        depth += (*at == '{') - (*at == '}');
+        lexer->cursor = end == at ? at + 1 : end;
+    }
+}
+
 static _Noreturn void reject_character(struct compiler *compiler, const char *at)
 {
     for (const struct lookalike *row = lookalikes; row < lookalikes + COUNT_OF(lookalikes); row++)

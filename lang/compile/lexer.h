@@ -18,6 +18,8 @@ struct token lexer_take(struct lexer *lexer);
 struct token lexer_peek_second(struct lexer *lexer);
 // Moves past blanks, comments and directives, and returns the cursor. No token may be pending.
 const char *lexer_skip_blanks(struct lexer *lexer);
+// Moves past the brace that closes the one just taken, without making tokens of the C between.
+void lexer_skip_body(struct lexer *lexer);
 
 // Each scan returns the end of what starts at `at`, or `at` itself if there is no such thing.
 const char *scan_name(const char *at);

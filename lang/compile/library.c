@@ -7,6 +7,17 @@ static const char *const reserved_words[] = {
     "break", "case", "continue", "default", "do", "for", "goto", "return", "switch", "while",
 };
 
+// Spellings that C headers use.
+static const struct synonym {
+    const char *word;
+    enum token_kind token;
+} synonyms[] = {
+    {"__signed__", TOKEN_SIGNED},     {"__const", TOKEN_CONST},
+    {"__volatile__", TOKEN_VOLATILE}, {"__restrict", TOKEN_RESTRICT},
+    {"__restrict__", TOKEN_RESTRICT}, {"__inline", TOKEN_INLINE},
+    {"__inline__", TOKEN_INLINE},
+};
+
 static const char declarations[] =
     "typedef signed char int8_t, s8, __s8;"
     "typedef short int16_t, s16, __s16;"
@@ -79,6 +90,8 @@ static void load_words(struct compiler *compiler)
         name_of(compiler, token_spelling(kind))->token = kind;
     for (size_t i = 0; i < COUNT_OF(reserved_words); i++)
         name_of(compiler, reserved_words[i])->token = TOKEN_RESERVED;
+    for (size_t i = 0; i < COUNT_OF(synonyms); i++)
+        name_of(compiler, synonyms[i].word)->token = synonyms[i].token;
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         for (size_t row = 0; row < tables[i]->count; row++)
             name_of(compiler, tables[i]->rows[row].name)->function = &tables[i]->rows[row];

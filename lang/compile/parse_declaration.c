@@ -50,40 +50,45 @@ static void declare_type(struct compiler *compiler, const struct declarator *dec
                 &(struct symbol){.kind = SYMBOL_TYPE, .type = alias});
 }
 
-static void parse_declared_name(struct parser *parser, struct specifiers specifiers)
+static void declare(struct compiler *compiler, enum token_kind storage,
+                    const struct declarator *declarator)
 {
-    const enum token_kind storage = specifiers.storage;
-    const struct declarator declarator = storage == TOKEN_TYPEDEF
-                                             ? parse_plain_declarator(parser, specifiers.type)
-                                             : parse_declarator(parser, specifiers.type);
-    if (!declarator.name)
-        parser_reject(parser, "a name to declare");
     if (storage == TOKEN_TYPEDEF)
-        declare_type(parser->compiler, &declarator);
+        declare_type(compiler, declarator);
     else if (storage == TOKEN_SELF || storage == TOKEN_THIS)
-        declare_variable(parser->compiler, storage == TOKEN_SELF ? SCOPE_THREAD : SCOPE_CLAUSE,
-                         &declarator);
-    else if (storage == TOKEN_EXTERN || declarator.type->kind == TYPE_FUNCTION)
-        declare_external(parser->compiler, &declarator);
+        declare_variable(compiler, storage == TOKEN_SELF ? SCOPE_THREAD : SCOPE_CLAUSE, declarator);
+    else if (storage == TOKEN_EXTERN || declarator->type->kind == TYPE_FUNCTION)
+        declare_external(compiler, declarator);
+    else if (storage == TOKEN_END)
+        declare_variable(compiler, SCOPE_GLOBAL, declarator);
     else
-        declare_variable(parser->compiler, SCOPE_GLOBAL, &declarator);
-    if (parser_sees(parser, TOKEN_ASSIGN))
-        fail(parser->compiler, parser_position(parser),
-             "a declaration cannot give a value; assign it in BEGIN, or declare an inline");
+        fail(compiler, declarator->at, "the storage class %s has no meaning in D; leave it out",
+             token_spelling(storage));
 }
 
 static void parse_names(struct parser *parser)
 {
-    const char *at = parser_position(parser);
     const struct specifiers specifiers = parse_specifiers(parser);
-    if (specifiers.storage >= TOKEN_AUTO && specifiers.storage <= TOKEN_STATIC)
-        fail(parser->compiler, at, "the storage class %s has no meaning in D; leave it out",
-             token_spelling(specifiers.storage));
-    if (specifiers.has_tag && parser_sees(parser, TOKEN_SEMICOLON))
+    if (specifiers.has_tag && parser_accept(parser, TOKEN_SEMICOLON))
         return;
-    do
-        parse_declared_name(parser, specifiers);
-    while (parser_accept(parser, TOKEN_COMMA));
+    do {
+        const struct declarator declarator = specifiers.storage == TOKEN_TYPEDEF
+                                                 ? parse_plain_declarator(parser, specifiers.type)
+                                                 : parse_declarator(parser, specifiers.type);
+        if (!declarator.name)
+            parser_reject(parser, "a name to declare");
+        declare(parser->compiler, specifiers.storage, &declarator);
+        // C headers define static inline functions, which a script cannot call.
+        if (declarator.type->kind == TYPE_FUNCTION && specifiers.storage == TOKEN_STATIC &&
+            parser_accept(parser, TOKEN_OPEN_BRACE)) {
+            lexer_skip_body(&parser->lexer);
+            return;
+        }
+    } while (parser_accept(parser, TOKEN_COMMA));
+    if (parser_sees(parser, TOKEN_ASSIGN))
+        fail(parser->compiler, parser_position(parser),
+             "a declaration cannot give a value; assign it in BEGIN, or declare an inline");
+    parser_expect(parser, TOKEN_SEMICOLON);
 }
 
 static void parse_inline(struct parser *parser)
@@ -102,6 +107,7 @@ static void parse_inline(struct parser *parser)
         .parameters = types_of(compiler, declarator.keys),
     };
     name_define(compiler, declarator.at, declarator.name, SCOPE_GLOBAL, &symbol);
+    parser_expect(parser, TOKEN_SEMICOLON);
 }
 
 static void parse_translator(struct parser *parser)
@@ -123,6 +129,7 @@ static void parse_translator(struct parser *parser)
         parser_expect(parser, TOKEN_SEMICOLON);
     }
     translator_finish(parser->compiler, translator);
+    parser_expect(parser, TOKEN_SEMICOLON);
 }
 
 void parse_declaration(struct parser *parser)
@@ -133,5 +140,4 @@ void parse_declaration(struct parser *parser)
         parse_translator(parser);
     else
         parse_names(parser);
-    parser_expect(parser, TOKEN_SEMICOLON);
 }

@@ -65,6 +65,8 @@ static const struct type *type_of_token(const struct parser *parser, const struc
 static bool parse_word(struct parser *parser, struct specifiers *specifiers, struct words *words)
 {
     const struct token token = *lexer_peek(&parser->lexer);
+    if (specifiers->storage == TOKEN_STATIC && parser_accept(parser, TOKEN_INLINE))
+        return true;
     if (token_is_storage_class(token.kind)) {
         if (specifiers->storage != TOKEN_END)
             fail(parser->compiler, token.at, "a declaration may have only one storage class");

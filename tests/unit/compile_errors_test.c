@@ -83,6 +83,7 @@ static const struct refusal bad_declarations[] = {
     {"int;", "a name to declare"},
     {"int x = 1;", "cannot give a value"},
     {"static int x;", "no meaning in D"},
+    {"static inline int f(void) { {}", "never closed"},
     {"self this int x;", "only one storage class"},
     {"unsigned signed x;", "do not combine"},
     {"long long long x;", "do not combine"},

@@ -24,6 +24,7 @@ static void accepts_the_whole_grammar(void **state)
         "typedef struct node node_t; struct node { node_t *next; char name[]; }; node_t n;",
         "typedef long pid_t; struct timeval { int x; }; enum { SIGHUP, EIO, }; inline int cpu = 0;",
         "int a[string, int]; self string b[char *]; int m[2][3]; BEGIN { m[1][2] = a[\"x\", 1]; }",
+        "static inline __signed__ f(int x) { if (x) { return '}' + 1.5; } } int x;",
         "provider p { probe a(); probe b(int x, char *y) : (string y, long x); };",
         "BEGIN { comm = 1; func = 2; probe = 3; provider = 4; entry = 5; toupper = 6; }",
         "END { printa(\"%s %@d\", @a); } BEGIN { @a[execname] = count(); }",
