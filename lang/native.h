@@ -1,7 +1,7 @@
 // Machine code that does inside a target what engine_run_hook does outside it.
 //
-// A hook's code is a short body inside its site's stub, and shared code (the runtime, clauses and
-// probe descriptions) anywhere in the address space. None of it is writable, raises a signal by
+// A hook's code is a short body inside its site's stub, and shared code (the runtime and the
+// clauses) anywhere in the address space. None of it is writable, raises a signal by
 // design, or uses the thread's stack or a vector register. The only system calls that it makes are
 // those of native_system_calls().
 #pragma once
@@ -16,13 +16,14 @@ struct native *native_create(const struct engine *engine, uint64_t globals_addre
 struct native *native_clone(const struct native *native);
 void native_destroy(struct native *native);
 
-// Appends to `shared` whatever the hook needs that no earlier call has emitted.
+// Appends to `shared` whatever the hook needs that no earlier call has emitted: about 50 KB and the
+// clauses the first time, and seldom anything after that.
 void native_prepare(struct native *native, struct assembler *shared, const struct hook *hook);
 
 // Emits a prepared hook's body, whose layout does not depend on where it is. On entry GS is the
 // thread's live block, the thread's rcx is on top of the stack, and its own stack pointer is
 // `stack_shift` bytes above rsp. The body may change rcx, and keeps all else, flags included.
-// It falls through at its end.
+// It falls through at its end. It may hold data, and has no address of its own in it.
 void native_emit_body(const struct native *native, struct assembler *as, const struct hook *hook,
                       unsigned stack_shift);
 

@@ -8,12 +8,6 @@
 // How long newer records wait for a clause that has read the clock and not yet finished.
 #define LONGEST_HOLD (20 * MILLISECOND)
 
-static struct chunk *reader_chunk(const struct engine_thread *thread)
-{
-    const struct world *world = &thread->process->world;
-    return pool_at(&world->records, thread->reader->chunk, world->settings.record_chunk_size);
-}
-
 static bool head_is_sound(const struct engine *engine, const struct record_head *head, size_t room)
 {
     const size_t least = sizeof *head + (head->is_fault ? sizeof(struct fault_details) : 0);
@@ -38,7 +32,7 @@ static bool peek(struct engine_thread *thread)
     if (!reader->chunk)
         reader->chunk = atomic_load(&thread->block->records.first);
     while (reader->chunk && process->budget && !reader->is_damaged && !reader->queue_is_damaged) {
-        struct chunk *chunk = reader_chunk(thread);
+        struct chunk *chunk = pool_at(&process->world.records, reader->chunk, chunk_size);
         if (!chunk)
             return drain_note_damage(drainer, &reader->queue_is_damaged);
         // In this order: a chunk that has a successor gets no more records.
@@ -47,6 +41,7 @@ static bool peek(struct engine_thread *thread)
             if (used > chunk_size - sizeof *chunk || used < reader->position + sizeof reader->next)
                 return drain_note_damage(drainer, &reader->queue_is_damaged);
             memcpy(&reader->next, chunk->bytes + reader->position, sizeof reader->next);
+            reader->next_body = chunk->bytes + reader->position + sizeof reader->next;
             return head_is_sound(process->engine, &reader->next, used - reader->position) ||
                    drain_note_damage(drainer, &reader->queue_is_damaged);
         }
@@ -67,9 +62,7 @@ static void consume(struct drainer *drainer, struct engine_thread *thread)
     const uint32_t size = reader->next.size;
     drainer->record.count = size - sizeof reader->next;
     vector_reserve(&drainer->record, size);
-    memcpy(drainer->record.items,
-           reader_chunk(thread)->bytes + reader->position + sizeof reader->next,
-           drainer->record.count);
+    memcpy(drainer->record.items, reader->next_body, drainer->record.count);
     reader->position += size;
     reader->consumed += size;
     atomic_store_explicit(&thread->block->records.consumed, reader->consumed, memory_order_release);

@@ -114,7 +114,9 @@ static bool read_chunks(struct engine_process *process, uint32_t handle, const s
     vector_reserve(&drainer->chunk, chunk_size / sizeof(uint64_t));
     for (uint64_t read = 0; handle && read < pool->size; read += chunk_size) {
         struct chunk *chunk = pool_at(pool, handle, chunk_size);
-        const uint32_t used = chunk ? atomic_load(&chunk->used) : UINT32_MAX;
+        if (!chunk)
+            return false;
+        const uint32_t used = atomic_load(&chunk->used);
         if (used > chunk_size - sizeof *chunk)
             return false;
         const uint32_t next = atomic_load(&chunk->next);

@@ -14,6 +14,7 @@ struct block_reader {
     uint32_t chunk, position;
     uint64_t consumed;
     struct record_head next; // the checked head of the record at `position`
+    const uint8_t *next_body;
 
     uint32_t active_half;
     bool has_flipped; // the idle half has rows, and the thread may be in it

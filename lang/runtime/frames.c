@@ -12,32 +12,18 @@ ALWAYS_INLINE size_t frames_bucket(uint64_t key, unsigned position)
     return FRAME_BUCKETS_SMALL + FRAME_BUCKETS_MEDIUM + hash_word(hash) % FRAME_BUCKETS_LARGE;
 }
 
-ALWAYS_INLINE struct frame_slot *frames_search_bucket(struct frame_slot *slots, uint64_t key)
-{
-#pragma GCC unroll 4
-    for (size_t i = 0; i < FRAME_BUCKET_SLOTS; i++)
-        if ((atomic_load_explicit(&slots[i].key, memory_order_acquire) & ~SLOT_MARKS) == key)
-            return &slots[i];
-    return NULL;
-}
-
 struct frame_slot *frames_find_slot(const struct context *context, uint64_t key)
 {
     struct arena_head *arena = context->world->arena;
     size_t bucket = frames_bucket(key, 0);
-    for (unsigned next = 1;; bucket = frames_bucket(key, next++)) {
-        struct frame_slot *slot = frames_search_bucket(arena->slots[bucket], key);
-        if (slot || !RARELY(arena->overflowed[bucket]) || next == FRAMES_SERIES_LENGTH)
-            return slot;
-    }
-}
-
-ALWAYS_INLINE struct frame_slot *frames_claim_in_bucket(struct frame_slot *slots, uint64_t key)
-{
-    for (size_t i = 0; i < FRAME_BUCKET_SLOTS; i++) {
-        uint64_t seen = atomic_load_explicit(&slots[i].key, memory_order_relaxed);
-        if (!seen && atomic_compare_exchange_strong(&slots[i].key, &seen, key))
-            return &slots[i];
+    for (unsigned next = 1; next <= FRAMES_SERIES_LENGTH; bucket = frames_bucket(key, next++)) {
+        struct frame_slot *slots = arena->slots[bucket];
+#pragma GCC unroll 4
+        for (size_t i = 0; i < FRAME_BUCKET_SLOTS; i++)
+            if ((atomic_load(&slots[i].key) & ~SLOT_MARKS) == key)
+                return &slots[i];
+        if (!RARELY(arena->overflowed[bucket]))
+            break;
     }
     return NULL;
 }
@@ -47,9 +33,12 @@ struct frame_slot *frames_claim_slot(const struct context *context, uint64_t key
     struct arena_head *arena = context->world->arena;
     size_t bucket = frames_bucket(key, 0);
     for (unsigned next = 1; next <= FRAMES_SERIES_LENGTH; bucket = frames_bucket(key, next++)) {
-        struct frame_slot *slot = frames_claim_in_bucket(arena->slots[bucket], key);
-        if (slot)
-            return slot;
+        struct frame_slot *slots = arena->slots[bucket];
+        for (size_t i = 0; i < FRAME_BUCKET_SLOTS; i++) {
+            uint64_t seen = atomic_load(&slots[i].key);
+            if (!seen && atomic_compare_exchange_strong(&slots[i].key, &seen, key))
+                return &slots[i];
+        }
         arena->overflowed[bucket] = true;
     }
     context_lose(context, LOSS_FRAME);

@@ -209,7 +209,9 @@ hooks_fire_waiting(struct context *context, struct returning returning, struct f
     for (size_t i = 0; i < FRAMES_LONGEST_LIST && frames_at(context, handle); i++) {
         struct frame *frame = frames_at(context, handle);
         const uint32_t probe = frame->probe, next = frame->next;
-        const uint64_t repeats = frame->repeats, fired = min_u64(repeats, repeats_left);
+        // Only damage can give repeats to a frame that no merge has reached.
+        const uint64_t repeats = frame->depth >= MERGE_DEPTH - MERGE_REACH ? frame->repeats : 0;
+        const uint64_t fired = min_u64(repeats, repeats_left);
         context->values[VALUE_EXIT_OFFSET] = frame->offset;
         for (uint64_t repeat = 0; repeat < fired; repeat++)
             firing_run(context, probe, NEEDS_ENTRY);

@@ -156,7 +156,7 @@ static struct pending_jump emit_miss(const struct update *update)
     emit_no_longer_busy(generator);
     if (generator_is_lean(generator)) {
         generator->is_refused |= generator->has_effects;
-        vector_push(&generator->failures, {asm_jump_forward(generator->as), generator->at});
+        generator_fail(generator, asm_jump_forward(generator->as));
     } else {
         generator_call(generator, update->step);
     }

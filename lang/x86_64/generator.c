@@ -140,7 +140,8 @@ static bool emit_inline_call(struct generator *generator, const struct step *ste
 {
     switch (step->operation.immediate) {
     case CALL_MARK:
-        emit_load_extended(generator->as, RAX, IN_CONTEXT(generator, state.tuples_used), 4, false);
+        generator->is_refused |= generator_is_lean(generator);
+        emit_load_half(generator->as, RAX, IN_CONTEXT(generator, state.tuples_used));
         return true;
     case CALL_ELEMENT_GET:
         return emit_self_word(generator, step);
@@ -169,7 +170,10 @@ static void emit_builtin(struct generator *generator, enum builtin builtin)
     } else if (builtin == BUILTIN_DURATION) {
         asm_load(as, RAX, IN_CONTEXT(generator, duration));
     } else if (builtin == BUILTIN_TID) {
-        emit_load_extended(as, RAX, IN_BLOCK(generator, tid), 4, false);
+        emit_load_half(as, RAX, IN_BLOCK(generator, tid));
+    } else if (builtin == BUILTIN_PID || builtin == BUILTIN_TARGET) {
+        asm_constant(as, RAX, (uintptr_t)generator->linkage->world.facts);
+        emit_load_half(as, RAX, at_reg(RAX, offsetof(struct process_facts, pid)));
     } else if (generator_is_lean(generator)) {
         lean_emit_builtin(generator, builtin);
     } else if (builtin < BUILTIN_ARG0 + REGISTER_ARGUMENTS) {
@@ -259,14 +263,17 @@ static void emit_branch(struct generator *generator, const struct step *step)
     vector_push(&generator->branches, branch);
 }
 
-static void land_branches(struct generator *generator)
+// Returns whether any comes to the present step.
+static bool land_branches(struct generator *generator)
 {
+    const size_t open = generator->branches.count;
     for (size_t i = generator->branches.count; i-- > 0;) {
         if (generator->branches.items[i].step == generator->at) {
             asm_land(generator->as, generator->branches.items[i].jump);
             vector_remove(&generator->branches, i);
         }
     }
+    return generator->branches.count < open;
 }
 
 // Leaves any result in rax.
@@ -309,15 +316,32 @@ static void emit_step(struct generator *generator, const struct step *step)
     }
 }
 
+// Lean code can leave a step to the general path, if it has changed nothing yet. That is worth
+// doing only if a branch, such as a predicate's, may avoid the step. Returns whether the next is
+// reached.
+static bool emit_step_or_give_up(struct generator *generator, const struct step *step)
+{
+    const struct generator before = *generator;
+    const size_t start = generator->as->bytes.count;
+    emit_step(generator, step);
+    if (step->result_is_used)
+        asm_store(generator->as, generator->homes[step->operation.to], RAX);
+    if (!generator->is_refused || before.is_refused || before.has_effects || !before.branches.count)
+        return true;
+    generator->as->bytes.count = start;
+    generator->failures.count = before.failures.count;
+    generator->is_refused = generator->has_effects = false;
+    generator_fail(generator, asm_jump_forward(generator->as));
+    return false;
+}
+
 void generator_emit_steps(struct generator *generator, const struct step *steps, size_t count)
 {
+    bool is_reached = true;
     for (generator->at = 0; generator->at < count; generator->at++) {
-        const struct step *step = &steps[generator->at];
-        land_branches(generator);
-        if (step->is_needed)
-            emit_step(generator, step);
-        if (step->is_needed && step->result_is_used)
-            asm_store(generator->as, generator->homes[step->operation.to], RAX);
+        is_reached |= land_branches(generator);
+        if (is_reached && steps[generator->at].is_needed)
+            is_reached = emit_step_or_give_up(generator, &steps[generator->at]);
     }
     land_branches(generator);
 }

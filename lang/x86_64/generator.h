@@ -62,10 +62,14 @@ static inline struct operand in_block(const struct generator *generator, size_t 
 #define IN_CONTEXT(generator, field) in_context(generator, offsetof(struct context, field))
 #define IN_BLOCK(generator, field) in_block(generator, offsetof(struct block, field))
 
+static inline void generator_fail(struct generator *generator, struct pending_jump jump)
+{
+    vector_push(&generator->failures, {jump, generator->at});
+}
+
 static inline void generator_fail_if(struct generator *generator, enum condition condition)
 {
-    vector_push(&generator->failures,
-                {asm_branch_forward(generator->as, condition), generator->at});
+    generator_fail(generator, asm_branch_forward(generator->as, condition));
 }
 
 // Homes on the stack go up from `stack_offset` above rsp.

@@ -127,7 +127,7 @@ static void emit_frame_at(struct generator *generator, struct operand handle)
     emit_load_half(generator->as, RAX, handle);
     const struct pending_jump is_none =
         generator_resolve(generator, &world->frames, world->settings.frame_size);
-    vector_push(&generator->failures, {is_none, 0});
+    generator_fail(generator, is_none);
     asm_load(generator->as, R11, in_reg(RAX));
 }
 
@@ -265,10 +265,12 @@ static uint64_t emit_code(struct assembler *as, const struct linkage *linkage,
     return generator.is_refused ? 0 : entry;
 }
 
-static const struct clause *only_clause(struct probe_list probes)
+// The body of the probes' clause, if they have just one.
+static const struct routine *only_routine(struct probe_list probes)
 {
-    return probes.count == 1 && probes.items[0]->clause_count == 1 ? probes.items[0]->clauses[0]
-                                                                   : NULL;
+    if (probes.count != 1 || probes.items[0]->clause_count != 1)
+        return NULL;
+    return probes.items[0]->clauses[0]->body;
 }
 
 static unsigned needs_of(struct probe_list probes)
@@ -284,19 +286,19 @@ static unsigned needs_of(struct probe_list probes)
 static bool describe(struct lean_code *code, const struct linkage *linkage, const struct hook *hook)
 {
     const bool returning = hook->kind == HOOK_RETURN, entering = hook->kind == HOOK_ENTRY;
-    const struct clause *clause = only_clause(returning ? hook->returns : hook->fired);
-    *code = (struct lean_code){clause ? clause->body : NULL, FRAMES_IGNORED, returning, 0};
+    const struct routine *routine = only_routine(returning ? hook->returns : hook->fired);
+    *code = (struct lean_code){routine, FRAMES_IGNORED, returning, 0};
     if (hook->convention != CONVENTION_SYSV || !(returning || entering || hook->kind == HOOK_POINT))
         return false;
     if (hook->kind != HOOK_POINT && (hook->framed || (entering && hook->may_loop)))
         code->frames = FRAMES_ABSENT;
     const unsigned needs = needs_of(hook->fired) | needs_of(hook->returns);
     if (!needs)
-        return clause != NULL;
+        return routine != NULL;
     code->frames = returning ? FRAMES_CLOSE : FRAMES_OPEN;
     return needs == NEEDS_DURATION && !linkage->world.settings.uses_selftime && hook->framed &&
            hook->fired.count == 0 && hook->returns.count == 1 &&
-           (returning ? clause != NULL : entering);
+           (returning ? routine != NULL : entering);
 }
 
 static const struct lean_code *find_code(const struct lean *lean, const struct lean_code *wanted)

@@ -41,18 +41,20 @@ static const struct rule grammar[] = {
     {'X', "trace($I);`$V = $I;`$V = 0;`$W = $S;`$W = NULL;`trace($S);`$G`$G",
      "printf(\"%d %s\", $I, $S);`pairs[$I & 1] = pair;`self->pair = pairs[$I & 1];`trace(pair);`"
      "if ($I) { $X } else { $X }`$X $X`$X $X"},
+    {'P', "this->local = arg1; this->text = probename;", NULL},
     {'K', "{ $X $X }`/($I)/ { $X }", NULL},
     // The rest make clauses that native code can do in a hook's body, or as lean code.
     {'Q',
      "/$A $C $N/ { @hits = count(); }`/$A/ { @total = sum($A); }`/!($A $C $N)/ { trace(arg0); }`"
      "{ @total = sum($N); }`/$A $C $N && $A/ { @hits = count(); }",
      NULL},
-    {'J', "$N`$A`$A`arg2`tid", "($J $O $J)`($J % 4)`($J / 8)`($J % 3)`($J ? $J : $J)"},
+    {'J', "$N`$A`$A`arg2`tid`pid", "($J $O $J)`($J % 4)`($J / 8)`($J % 3)`($J ? $J : $J)"},
     {'L',
      "@sums[(long)$J & 3] = sum($J);`@plain = quantize($J, $J);`@many[(long)$J] = count();`"
      "@two[(long)$J & 1, tid] = quantize($J);`@total = sum($J);`self->word = $J;`wide += $J;",
      NULL},
-    {'M', "{ $L }`/$J/ { $L }`{ $L $L }", NULL},
+    {'M', "{ $L }`/$J/ { $L }`{ $L $L }`/$J/ { $P $X }`{ if ($J) { trace($J); } else { $L } }",
+     NULL},
 };
 
 static const char outline[] =
@@ -62,14 +64,14 @@ static const char outline[] =
     "int8_t small; uint64_t wide; self long word; self uint16_t half; this int local; int row[6];\n"
     "int table[long]; self long table[string];\n"
     "string text; self string text; this string text; string names[long];\n"
-    "f:entry { this->local = arg1; this->text = \"set\"; }\n"
+    "f:entry { $P }\n"
     "f:entry $K\nf:entry $K\nf:entry $K\nf:entry $K\nERROR { trace(arg2); trace(arg3); }\n"
-    "g:entry $Q\ng:entry $Q\nh:entry $M\nh:return $M\ntimed:return /duration >= 0/ { $L }";
+    "g:entry $Q\ng:entry $Q\nh:entry $M\nh:return $M\ntimed:return /duration >= 0 && $J/ { $L }";
 
 static size_t count_choices(const char *choices)
 {
-    size_t count = choices != NULL;
-    for (; choices && *choices; choices++)
+    size_t count = 1;
+    for (; *choices; choices++)
         count += *choices == '`';
     return count;
 }
@@ -80,8 +82,8 @@ static const char *choose(char name, unsigned depth, uint64_t *random)
     while (rule->name != name)
         rule++;
     const size_t leaves = count_choices(rule->leaves);
-    const size_t index =
-        rig_random(random) % (leaves + (depth < DEEPEST ? count_choices(rule->others) : 0));
+    const size_t others = depth < DEEPEST && rule->others ? count_choices(rule->others) : 0;
+    const size_t index = rig_random(random) % (leaves + others);
     const char *choice = index < leaves ? rule->leaves : rule->others;
     for (size_t skipped = index < leaves ? 0 : leaves; skipped < index; skipped++)
         choice = strchr(choice, '`') + 1;
@@ -105,12 +107,15 @@ static struct rig *run_script(const char *script, uint64_t seed, uint64_t ways)
     struct rig *rig = rig_create(rig_compile(script));
     const struct probe_list timed = rig_probe(rig, "timed", "return");
     const struct hook hooks[] = {
-        {HOOK_POINT, .fired = rig_probe(rig, "f", "entry")},
-        {HOOK_ENTRY, .fired = rig_probe(rig, "g", "entry")},
-        {HOOK_ENTRY, .fired = rig_probe(rig, "h", "entry"), .framed = seed % 2},
-        {HOOK_RETURN, .returns = rig_probe(rig, "h", "return"), .framed = seed % 2, .offset = 9},
-        {HOOK_ENTRY, .returns = timed, .framed = true},
-        {HOOK_RETURN, .returns = timed, .framed = true, .offset = 5},
+        {.kind = HOOK_POINT, .fired = rig_probe(rig, "f", "entry")},
+        {.kind = HOOK_ENTRY, .fired = rig_probe(rig, "g", "entry")},
+        {.kind = HOOK_ENTRY, .fired = rig_probe(rig, "h", "entry"), .framed = seed % 2},
+        {.kind = HOOK_RETURN,
+         .returns = rig_probe(rig, "h", "return"),
+         .framed = seed % 2,
+         .offset = 9},
+        {.kind = HOOK_ENTRY, .returns = timed, .framed = true},
+        {.kind = HOOK_RETURN, .returns = timed, .framed = true, .offset = 5},
     };
     const struct rig_hook *armed[COUNT_OF(hooks)];
     for (size_t i = 0; i < COUNT_OF(hooks); i++)

@@ -19,8 +19,8 @@ static void registers_flags_and_stack_are_kept(void **state)
         "f:entry /arg3 < 5/ { @ = sum((int)arg0); }",
         "f:entry { @[arg2 & 1, arg3 < 0] = quantize(arg0 & 3); self->at = timestamp; }",
         "f:entry /arg1 == 1/ { trace(arg0); }",
-        "f:entry { @[strjoin(probefunc, lltostr(arg0)), uregs[0]] = avg(timestamp); "
-        "trace(copyinstr(arg2)); }",
+        "f:entry { @[strjoin(probefunc, lltostr(arg0)), uregs[0]] = avg(timestamp); }",
+        "f:entry { trace(copyinstr(arg2)); }",
     };
     uint64_t random = 1;
     for (size_t i = 0; i < COUNT_OF(scripts); i++) {
