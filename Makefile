@@ -22,6 +22,17 @@ LIBRARY_FLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LIBR
 SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -I. $(LIBRARY_FLAGS) $(WARNINGS)
 LIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES) 2>/dev/null) -pthread
 
+# Without these two, sonde builds, but cannot demangle names or read MiniDebugInfo.
+has_header = $(shell $(CC) -E -include $(1) -x c /dev/null >/dev/null 2>&1 && echo yes)
+ifneq ($(call has_header,libiberty/demangle.h),)
+SOURCE_FLAGS += -DWITH_LIBIBERTY
+LIBS += -liberty
+endif
+ifneq ($(call has_header,lzma.h),)
+SOURCE_FLAGS += -DWITH_LIBLZMA
+LIBS += -llzma
+endif
+
 SOURCES := $(sort $(shell find $(LAYERS) -name '*.c'))
 OBJECTS := $(filter-out $(BUILD)/cli/main.o,$(SOURCES:%.c=$(BUILD)/%.o))
 
@@ -32,6 +43,17 @@ OBJECTS := $(filter-out $(BUILD)/cli/main.o,$(SOURCES:%.c=$(BUILD)/%.o))
 all: $(BUILD)/sonde
 
 include lang/x86_64/image/image.mk
+
+# The names of system calls, as array initialisers.
+SYSTEM_CALLS := $(BUILD)/probes/providers/system_calls.inc
+SOURCE_FLAGS += -iquote $(dir $(SYSTEM_CALLS))
+
+$(SYSTEM_CALLS):
+	@mkdir -p $(@D)
+	echo '#include <asm/unistd.h>' | $(CC) -E -dM -x c - | \
+		sed -n 's/^#define __NR_\([a-z0-9_]*\) \([0-9]*\)$$/[\2] = "\1",/p' >$@
+
+$(BUILD)/probes/providers/syscall.o $(BUILD)/lint/probes/providers/syscall.c.tidy: $(SYSTEM_CALLS)
 
 $(BUILD)/sonde: $(BUILD)/cli/main.o $(BUILD)/libsonde.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)

@@ -48,7 +48,8 @@ enum route {
 
 enum convention {
     CONVENTION_SYSV,
-    CONVENTION_GO, // Go's registers; stacks move, so the key is (g, top of stack - sp)
+    CONVENTION_GO,     // Go's registers; stacks move, so the key is (g, top of stack - sp)
+    CONVENTION_KERNEL, // a system call's registers; arg0 and arg1 are both the result
 };
 
 struct hook {

@@ -255,9 +255,10 @@ void providers_explain_mismatch(const struct description *description, const str
     struct inquiry inquiry = {description, scopes, scope_count, {0}};
     if (!providers_check_available(description, error))
         return;
-    if (!providers_need_process(description))
+    if (!providers_explain_own(description, &inquiry.text) && !providers_need_process(description))
         explain_form(&inquiry.text, description);
-    else if (!explain_process(&inquiry) && (explain_module(&inquiry) || explain_function(&inquiry)))
+    else if (!inquiry.text.length && !explain_process(&inquiry) &&
+             (explain_module(&inquiry) || explain_function(&inquiry)))
         text_append_string(&inquiry.text,
                            "\nif it is in a library that will be loaded later, add -Z");
     error_set(error, "%s", text_string(&inquiry.text));

@@ -3,10 +3,8 @@
 #include <string.h>
 
 static const struct provider *const providers[] = {
-    &dtrace_provider,
-    &profile_provider,
-    &pid_provider,
-    &uprobe_provider,
+    &dtrace_provider, &profile_provider, &pid_provider,
+    &uprobe_provider, &syscall_provider, &proc_provider,
 };
 
 bool description_is_bare(const struct description *description, const char *provider)
@@ -15,6 +13,23 @@ bool description_is_bare(const struct description *description, const char *prov
         return false; // that means the pid provider
     return pattern_matches(description->provider, provider) &&
            pattern_matches(description->module, "") && pattern_matches(description->function, "");
+}
+
+bool description_names_provider(const struct description *description, const char *provider)
+{
+    return description->provider[strspn(description->provider, "*")] &&
+           pattern_matches(description->provider, provider);
+}
+
+bool providers_explain_own(const struct description *description, struct text *text)
+{
+    for (size_t i = 0; i < COUNT_OF(providers); i++) {
+        if (providers[i]->explain && providers[i]->claims(description)) {
+            providers[i]->explain(description, text);
+            return true;
+        }
+    }
+    return false;
 }
 
 bool providers_match(const struct description *description, const struct scope *scope,

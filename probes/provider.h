@@ -8,10 +8,23 @@ enum point_kind {
     POINT_BEGIN,
     POINT_END,
     POINT_ERROR,
-    POINT_TICK,   // every `interval` nanoseconds
-    POINT_ENTRY,  // of `function`
-    POINT_RETURN, // of `function`
-    POINT_OFFSET, // at `address`, in `function`
+    POINT_TICK,          // every `interval` nanoseconds
+    POINT_ENTRY,         // of `function`
+    POINT_RETURN,        // of `function`
+    POINT_OFFSET,        // at `address`, in `function`
+    POINT_CALL_ENTRY,    // of the system call numbered `address`
+    POINT_CALL_RETURN,   // likewise
+    POINT_PROCESS_EVENT, // the enum process_event `address`
+};
+
+enum process_event {
+    PROCESS_CREATE,
+    PROCESS_EXEC_SUCCESS,
+    PROCESS_EXIT,
+    PROCESS_THREAD_START,
+    PROCESS_THREAD_EXIT,
+    PROCESS_SIGNAL_HANDLE,
+    PROCESS_EVENT_COUNT,
 };
 
 // Something that can be probed. Its strings last until the callback returns.
@@ -21,6 +34,7 @@ struct point {
     bool per_process; // the provider is shown with a process id after it
     const struct function *function;
     uint64_t address, interval;
+    uint64_t semaphore;  // a 16-bit count that must be raised for the point to be reached, or 0
     const char *refusal; // why it cannot be armed in any way, or NULL
     const char *note;    // what the user should know about its results, or NULL
 };

@@ -1,6 +1,7 @@
 #include "trace/attend.h"
 
 #include "trace/control/hold.h"
+#include "trace/control/kernel_probes.h"
 #include "trace/control/process.h"
 #include "trace/patching/apply.h"
 #include "trace/patching/enable.h"
@@ -35,6 +36,9 @@ bool attend_update(struct process *process, struct error *error)
         enable_in_new_images(process);
     if (!apply_plans(process, error))
         return false;
+    vector_each(thread, &process->threads)
+        if ((*thread)->state == THREAD_HELD)
+            kernel_probes_on_new_process(*thread);
     if (session->is_armed)
         survey_tell_refusals(process);
     return true;

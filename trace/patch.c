@@ -4,6 +4,7 @@ void plan_deinit(struct plan *plan)
 {
     arena_deinit(&plan->arena);
     vector_deinit(&plan->patches);
+    vector_deinit(&plan->semaphores);
 }
 
 static int compare_with_patch(const void *address, const void *patch)

@@ -23,9 +23,16 @@ struct patch {
     struct range stub, twin; // empty until they are emitted
 };
 
+// A static probe's count of tracers, which the target tests before it prepares the arguments.
+struct semaphore {
+    uint64_t address;
+    uint16_t original; // once it is installed
+};
+
 struct plan {
     struct arena arena;
     VECTOR(struct patch) patches; // by address
+    VECTOR(struct semaphore) semaphores;
 };
 
 void plan_deinit(struct plan *plan);

@@ -66,6 +66,7 @@ void session_destroy(struct session *session)
     map_deinit(&session->strays);
     map_deinit(&session->children_tried);
     map_deinit(&session->probes);
+    map_deinit(&session->kernel_probes);
     map_deinit(&session->told);
     arena_deinit(&session->arena);
     free(session);

@@ -18,7 +18,7 @@ struct enabling {
     const struct probe *probe;
     enum point_kind kind;
     const struct function *function;
-    uint64_t address, interval;
+    uint64_t address, interval, semaphore;
     const char *refusal;
 };
 
@@ -42,6 +42,7 @@ struct image {
     struct map followed_set;
     struct map barred; // instruction -> why it cannot be patched
     address_vector resume_points;
+    bool is_foreign_patched; // so only the bytes of sites are displaced
 
     bool has_next_plan;
     struct plan plan, next_plan; // installed, and waiting to be
@@ -155,6 +156,16 @@ struct fault_watch {
     uint64_t handler_sp; // 0 until the handler is about to start
 };
 
+// The system call that a thread is in, while syscall probes are enabled.
+struct open_call {
+    enum call_state { CALL_NONE, CALL_RUNNING, CALL_INTERRUPTED } state;
+    long number;
+    uint64_t pc, sp;
+};
+
+// How a thread came to be, until the proc provider has said so.
+enum birth { BIRTH_TOLD, BIRTH_THREAD, BIRTH_FORK, BIRTH_EXEC };
+
 struct thread {
     struct process *process;
     pid_t tid;
@@ -166,6 +177,11 @@ struct thread {
     bool is_guest;    // another process that shares this memory, as a vfork child does
     bool wants_pause, has_entered_call;
     struct engine_thread *block;
+    // A followed guest's system calls are those of a process of its own.
+    struct engine_process *guest_engine;
+    struct engine_thread *guest_block;
+    enum birth birth;
+    struct open_call call;
 
     uint64_t mask; // the signals that it blocked when sonde last looked
     int last_signal;
@@ -207,8 +223,10 @@ struct session {
     struct map probes;  // by identity
     struct map told;    // warnings that are given once: refusals by probe id, notes by their hash
     uint32_t last_probe_id;
-    enabling_vector own_probes; // BEGIN, END, ERROR and the ticks
+    enabling_vector own_probes; // those that are in no module
     VECTOR(struct tick) ticks;
+    struct map kernel_probes; // those of them that the syscall and proc providers gave
+    bool watches_calls;
 
     int child_signals; // a signalfd
     int globals_file;  // for further processes to map, or -1

@@ -3,6 +3,7 @@
 
 #include "lang/runtime/calls.h"
 #include "lang/runtime/catalog.h"
+#include "lang/runtime/hooks.h"
 #include "lang/runtime/host.h"
 #include "lang/runtime/strings.h"
 
@@ -31,6 +32,8 @@ static uint64_t builtin_errno(struct context *context)
 {
     const int64_t offset = context->world->facts->errno_offset;
     int32_t value = 0;
+    if (context->site && context->site->convention == CONVENTION_KERNEL)
+        return context->values[VALUE_CALL_ERRNO];
     if (!offset || !host_read(context, host_thread_pointer(context) + offset, &value, sizeof value))
         return 0;
     return (int64_t)value;

@@ -32,7 +32,8 @@ static uint64_t hooks_key(struct context *context, const struct site *site)
         if (host_read(context, place, &top, sizeof top) && top > stack)
             return hooks_go_key(context, top - stack);
     }
-    return stack % GO_KEY;
+    // A wrapper that has pushed nothing has its own frame at the stack pointer.
+    return (site->convention == CONVENTION_KERNEL ? stack - RED_ZONE : stack) % GO_KEY;
 }
 
 static uint32_t hooks_return_probe(const struct site *site, size_t index)

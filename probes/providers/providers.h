@@ -16,12 +16,19 @@ struct provider {
     // Whether the description could be about this provider's points.
     bool (*claims)(const struct description *description);
     bool (*match)(const struct query *query);
+    // Says why a description that it claims matched nothing. NULL leaves that to mismatch.c.
+    void (*explain)(const struct description *description, struct text *text);
 };
 
-extern const struct provider dtrace_provider, profile_provider, pid_provider, uprobe_provider;
+extern const struct provider dtrace_provider, profile_provider, pid_provider, uprobe_provider,
+    syscall_provider, proc_provider;
 
 // Whether the description names the provider or leaves it open, and has no module or function.
 bool description_is_bare(const struct description *description, const char *provider);
+// Whether the description names the provider, and not merely by leaving it open.
+bool description_names_provider(const struct description *description, const char *provider);
+// Fails unless a provider that claims the description has its own explanation.
+bool providers_explain_own(const struct description *description, struct text *text);
 // Fails for a provider that needs a kernel, or that is not built yet.
 bool providers_check_available(const struct description *description, struct error *error);
 

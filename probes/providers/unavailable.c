@@ -4,15 +4,13 @@
 #include <string.h>
 
 #define USE_PID "pid$target::FUNCTION:entry probes a function of the process"
-#define USE_WRAPPER "probe the C library's wrapper instead, as in pid$target:libc:write:entry"
+#define USE_SYSCALL "syscall::write:entry and its kin show what the process asks of the kernel"
 
 static const struct {
     const char *name;
     bool needs_kernel;
     const char *advice;
 } unavailable[] = {
-    {"syscall", false, USE_WRAPPER},
-    {"proc", false, "probe the C library instead, as in pid$target:libc:fork:return"},
     {"line", false, "probe an offset instead, as in pid$target::FUNCTION:1c"},
     {"usdt", false, USE_PID},
     {"fbt", true, USE_PID},
@@ -24,17 +22,17 @@ static const struct {
     {"fentry", true, USE_PID},
     {"fexit", true, USE_PID},
     {"sdt", true, USE_PID},
-    {"rawtp", true, USE_WRAPPER},
-    {"tracepoint", true, USE_WRAPPER},
-    {"rawtracepoint", true, USE_WRAPPER},
-    {"io", true, USE_WRAPPER},
-    {"fsinfo", true, USE_WRAPPER},
-    {"vfs", true, USE_WRAPPER},
-    {"sysinfo", true, USE_WRAPPER},
-    {"ip", true, USE_WRAPPER},
-    {"tcp", true, USE_WRAPPER},
-    {"udp", true, USE_WRAPPER},
-    {"mib", true, USE_WRAPPER},
+    {"rawtp", true, USE_SYSCALL},
+    {"tracepoint", true, USE_SYSCALL},
+    {"rawtracepoint", true, USE_SYSCALL},
+    {"io", true, USE_SYSCALL},
+    {"fsinfo", true, USE_SYSCALL},
+    {"vfs", true, USE_SYSCALL},
+    {"sysinfo", true, USE_SYSCALL},
+    {"ip", true, USE_SYSCALL},
+    {"tcp", true, USE_SYSCALL},
+    {"udp", true, USE_SYSCALL},
+    {"mib", true, USE_SYSCALL},
     {"vminfo", true, "pid$target:libc:mmap:entry shows the process asking for memory"},
     {"sched", true, "`duration` in a return probe shows how long a call waited"},
     {"lockstat", true,

@@ -1,6 +1,7 @@
 #include "trace/control/detour.h"
 
 #include "trace/control/forced.h"
+#include "trace/control/kernel_probes.h"
 #include "trace/control/process.h"
 #include "trace/control/waits.h"
 #include "trace/kernel/tracee.h"
@@ -160,6 +161,7 @@ static void deliver(struct thread *thread, const siginfo_t *info)
     } else {
         waits_on_interruption(thread);
         forced_before_delivery(thread, signal);
+        kernel_probes_on_delivery(thread, signal);
         thread_resume(thread, signal);
     }
 }

@@ -6,6 +6,7 @@
 #include "trace/control/doorbell.h"
 #include "trace/control/faults.h"
 #include "trace/control/inject.h"
+#include "trace/control/kernel_probes.h"
 #include "trace/control/lifecycle.h"
 #include "trace/control/process.h"
 #include "trace/control/requests.h"
@@ -57,6 +58,7 @@ static void on_pause(struct thread *thread)
     foothold_give_block(thread);
     faults_on_pause(thread);
     waits_on_interruption(thread);
+    kernel_probes_on_pause(thread);
     if (thread->process->is_holding)
         settle(thread);
     else
@@ -78,6 +80,7 @@ static void on_system_call(struct thread *thread)
     if (thread->errand == ERRAND_LEAVE_STUB) {
         detour_on_system_call(thread);
     } else {
+        kernel_probes_on_system_call(thread);
         waits_on_system_call(thread);
         faults_on_system_call(thread);
     }

@@ -5,6 +5,7 @@
 #include "trace/control/forced.h"
 #include "trace/control/hold.h"
 #include "trace/control/interpret.h"
+#include "trace/control/kernel_probes.h"
 #include "trace/control/process.h"
 #include "trace/kernel/tracee.h"
 #include "trace/patching/code.h"
@@ -33,6 +34,7 @@ static void deliver_at(struct thread *thread, siginfo_t info, uint64_t original)
     vector_push(&thread->faults, {.pc = original});
     thread->wants_pause = true;
     forced_before_delivery(thread, info.si_signo);
+    kernel_probes_on_delivery(thread, info.si_signo);
     thread_resume(thread, info.si_signo);
 }
 

@@ -55,19 +55,25 @@ static struct target_access access_to(struct subject *subject)
     };
 }
 
-void interpret_hook(struct thread *thread, const struct hook *hook)
+void interpret_hook_with(struct thread *thread, const struct hook *hook, struct registers registers)
 {
-    if (hook->kind == HOOK_LOADER) {
-        requests_look_at_loader(thread->process);
-        return;
-    }
     struct subject subject = {thread->process, thread->tid};
     const struct target_access access = access_to(&subject);
-    struct registers registers = thread->context.cpu;
     registers.pc = hook->address;
     foothold_give_block(thread);
-    if (thread->block)
-        engine_run_hook(thread->block, hook, &registers, &access);
+    const bool is_own_process = thread->is_guest && hook->convention == CONVENTION_KERNEL &&
+                                thread->process->session->settings.follow;
+    struct engine_thread *block = is_own_process ? foothold_guest_block(thread) : thread->block;
+    if (block)
+        engine_run_hook(block, hook, &registers, &access);
+}
+
+void interpret_hook(struct thread *thread, const struct hook *hook)
+{
+    if (hook->kind == HOOK_LOADER)
+        requests_look_at_loader(thread->process);
+    else
+        interpret_hook_with(thread, hook, thread->context.cpu);
 }
 
 void interpret_probe(struct session *session, const struct probe *probe)

@@ -5,5 +5,7 @@
 
 // For a thread that is stopped with the registers that the hook should see.
 void interpret_hook(struct thread *thread, const struct hook *hook);
+void interpret_hook_with(struct thread *thread, const struct hook *hook,
+                         struct registers registers);
 // BEGIN, END or a tick. Pointers are read in the first target.
 void interpret_probe(struct session *session, const struct probe *probe);

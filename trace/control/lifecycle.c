@@ -1,5 +1,6 @@
 #include "trace/control/lifecycle.h"
 
+#include "trace/control/kernel_probes.h"
 #include "trace/control/process.h"
 
 #include <errno.h>
@@ -24,8 +25,9 @@ static struct process *create_child(const struct process *parent, pid_t pid)
 }
 
 // A stray's first stop has been consumed, so it is made to stop again.
-static void announce(struct thread *thread)
+static void announce(struct thread *thread, enum birth birth)
 {
+    thread->birth = birth;
     if (map_remove(&thread->process->session->strays, thread->tid)) {
         thread->wants_pause = true;
         thread_resume(thread, 0);
@@ -36,7 +38,7 @@ static void add_child(const struct process *parent, pid_t pid)
 {
     struct process *child = create_child(parent, pid);
     if (child) {
-        announce(thread_create(child, pid));
+        announce(thread_create(child, pid), BIRTH_FORK);
     } else if (errno != ENOENT && errno != ESRCH) {
         session_notify(parent->session,
                        "cannot take the probes out of new process %d: %s; run `sonde repair -p %d`",
@@ -56,11 +58,13 @@ void lifecycle_on_spawn(struct thread *parent)
         if (flags & CLONE_VM) {
             struct thread *thread = thread_create(process, tid);
             thread->is_guest = parent->is_guest || !(flags & CLONE_THREAD);
-            announce(thread);
+            announce(thread, BIRTH_THREAD);
         } else {
             add_child(process, tid);
         }
     }
+    if (tid && !(flags & CLONE_THREAD))
+        kernel_probes_on_fork(parent, tid);
     parent->is_in_vfork = flags & CLONE_VFORK;
     thread_resume(parent, 0);
 }
@@ -101,7 +105,9 @@ static void trace_new_program(struct session *session, pid_t pid)
     }
     process->phase = PHASE_LOADING;
     process->is_holding = true;
-    thread_resume(thread_create(process, pid), 0);
+    struct thread *thread = thread_create(process, pid);
+    thread->birth = BIRTH_EXEC;
+    thread_resume(thread, 0);
 }
 
 // The thread that called exec has taken the leader's id, and the patches went with the old memory.
@@ -127,6 +133,10 @@ void lifecycle_on_end(struct session *session, struct event event)
 {
     struct thread *thread = map_get(&session->threads, event.tid);
     map_remove(&session->strays, event.tid);
+    if (event.kind == EVENT_EXITING)
+        event.status = tracee_event_message(event.tid);
+    if (thread && (event.kind == EVENT_GONE || context_load(event.tid, &thread->context)))
+        kernel_probes_on_exit(thread, event.status);
     if (event.kind == EVENT_EXITING)
         tracee_detach(event.tid);
     for (size_t i = 0; event.kind == EVENT_GONE && i < session->launched.count; i++)

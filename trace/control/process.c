@@ -1,5 +1,6 @@
 #include "trace/control/process.h"
 
+#include "trace/control/kernel_probes.h"
 #include "trace/kernel/memory.h"
 #include "trace/kernel/tracee.h"
 #include "trace/ledger.h"
@@ -144,6 +145,10 @@ void thread_forget(struct thread *thread)
     if (thread->block)
         engine_remove_thread(thread->block);
     thread->block = NULL;
+    if (thread->guest_engine) {
+        engine_remove_thread(thread->guest_block);
+        engine_remove_process(thread->guest_engine);
+    }
 
     bool has_guest = false;
     vector_each(other, &process->threads) {
@@ -163,7 +168,8 @@ void thread_resume(struct thread *thread, int signal)
         (thread->process->is_holding || thread->is_group_stopped || thread->wants_pause))
         tracee_interrupt(thread->tid);
     const bool watch_calls = thread->errand == ERRAND_LEAVE_STUB || thread->wait.deadline ||
-                             thread->faults.count || thread->returning_to;
+                             thread->faults.count || thread->returning_to ||
+                             kernel_probes_watch_calls(thread);
     thread->state = THREAD_RUNNING;
     tracee_continue(thread->tid, signal, watch_calls);
 }

@@ -139,6 +139,11 @@ void waits_on_interruption(struct thread *thread)
     thread->wait.sleep.since = 0;
 }
 
+bool waits_may_repeat(const struct context *context)
+{
+    return find_call(context->system_call) && context_result(context) == -EINTR;
+}
+
 void waits_on_system_call(struct thread *thread)
 {
     const struct context *context = &thread->context;

@@ -10,6 +10,8 @@
 void waits_before_interrupt(struct thread *thread);
 // At a pause, and before a signal is delivered.
 void waits_on_interruption(struct thread *thread);
+// At the end of a call: whether the pause that follows may have it repeated.
+bool waits_may_repeat(const struct context *context);
 void waits_on_system_call(struct thread *thread);
 // Interrupts the threads whose time is up. Returns the next deadline, or NEVER.
 uint64_t waits_expire(struct session *session);

@@ -26,21 +26,28 @@ static struct event stop_event(pid_t tid, int status)
     const int signal = status & 0xff;
     switch (status >> 8) {
     case 0:
-        return signal == SYSTEM_CALL_STOP ? (struct event){EVENT_SYSTEM_CALL, tid, 0}
-                                          : (struct event){EVENT_SIGNAL, tid, signal};
+        return signal == SYSTEM_CALL_STOP ? (struct event){.kind = EVENT_SYSTEM_CALL, .tid = tid}
+                                          : (struct event){EVENT_SIGNAL, tid, .signal = signal};
     case PTRACE_EVENT_CLONE:
     case PTRACE_EVENT_FORK:
     case PTRACE_EVENT_VFORK:
-        return (struct event){EVENT_SPAWN, tid, 0};
+        return (struct event){.kind = EVENT_SPAWN, .tid = tid};
     case PTRACE_EVENT_VFORK_DONE:
-        return (struct event){EVENT_VFORK_DONE, tid, 0};
+        return (struct event){.kind = EVENT_VFORK_DONE, .tid = tid};
     case PTRACE_EVENT_EXEC:
-        return (struct event){EVENT_EXEC, tid, 0};
+        return (struct event){.kind = EVENT_EXEC, .tid = tid};
     case PTRACE_EVENT_EXIT:
-        return (struct event){EVENT_EXITING, tid, 0};
+        return (struct event){.kind = EVENT_EXITING, .tid = tid};
     default:
-        return (struct event){EVENT_PAUSE, tid, signal == SIGTRAP ? 0 : signal};
+        return (struct event){EVENT_PAUSE, tid, .signal = signal == SIGTRAP ? 0 : signal};
     }
+}
+
+static int wait_status(const siginfo_t *info)
+{
+    return info->si_code == CLD_EXITED
+               ? W_EXITCODE(info->si_status, 0)
+               : info->si_status | (info->si_code == CLD_DUMPED ? WCOREFLAG : 0);
 }
 
 bool tracee_next_event(pid_t tid, struct event *event)
@@ -52,7 +59,7 @@ bool tracee_next_event(pid_t tid, struct event *event)
         *event = stop_event(info.si_pid, info.si_status);
         return true;
     }
-    *event = (struct event){EVENT_GONE, info.si_pid, 0};
+    *event = (struct event){EVENT_GONE, info.si_pid, .status = wait_status(&info)};
     waitid(P_PID, event->tid, &info, WEXITED | WAIT_FLAGS);
     return true;
 }

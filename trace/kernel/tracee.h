@@ -17,15 +17,16 @@ enum event_kind {
     EVENT_SYSTEM_CALL, // entering or leaving one
     EVENT_SPAWN,       // has made a thread or process, whose id is the message
     EVENT_VFORK_DONE,
-    EVENT_EXEC, // the message is the id that the thread had before
-    EVENT_EXITING,
-    EVENT_GONE, // already consumed
+    EVENT_EXEC,    // the message is the id that the thread had before
+    EVENT_EXITING, // the message is the status
+    EVENT_GONE,    // already consumed
 };
 
 struct event {
     enum event_kind kind;
     pid_t tid;
     int signal;
+    int status; // EVENT_GONE: as wait(2) gives it
 };
 
 // Does not wait. A `tid` of 0 means any thread.

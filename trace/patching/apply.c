@@ -37,7 +37,7 @@ static bool has_work_for_engine(const struct process *process)
     vector_each(image, &process->images)
         if ((*image)->next_plan.patches.count)
             return true;
-    return process->engine != NULL;
+    return process->engine || process->session->kernel_probes.count;
 }
 
 // Changes the plans until they can be installed, and emits their code.
@@ -71,10 +71,11 @@ static void switch_plan(struct image *image, struct text *removed)
             journal_add_patch(removed, image, old);
         }
     }
+    vector_each(semaphore, &image->plan.semaphores)
+        journal_add_semaphore(removed, semaphore);
     plan_deinit(&image->plan);
     image->plan = image->next_plan;
     image->next_plan = (struct plan){0};
-    image->has_next_plan = false;
 }
 
 // A stub works whether or not its jump is there yet, so this is safe if sonde dies next.
@@ -92,38 +93,52 @@ static void move_threads_out_of_windows(struct process *process)
     }
 }
 
-// Every island is there before any short jump leads to one.
-static bool write_patches(struct process *process)
+// An island may lie in the bytes that a full jump has displaced, and a short jump needs its island.
+// In this order, the process can run at any point.
+static const enum journal_kind writing_order[] = {JOURNAL_SITE, JOURNAL_ISLAND, JOURNAL_SHORT_JUMP,
+                                                  JOURNAL_SEMAPHORE};
+
+static bool write_entries(const struct process *process, const struct text *added)
 {
     struct page_editor editor = {.memory = process->memory};
-    uint8_t bytes[JUMP_LENGTH];
-    vector_each(image, &process->images)
-        vector_each(patch, &(*image)->plan.patches)
-            if (!patch->is_installed)
-                editor_write(&editor, patch_island(patch), bytes, stub_island_bytes(patch, bytes));
-    editor_flush(&editor);
-    vector_each(image, &process->images) {
-        vector_each(patch, &(*image)->plan.patches) {
-            if (!patch->is_installed && !editor.failed)
-                editor_write(&editor, patch->site.start, bytes, stub_site_bytes(patch, bytes));
-            patch->is_installed = true;
-        }
-    }
+    struct journal_entry entry;
+    for (size_t step = 0; step < COUNT_OF(writing_order) && editor_flush(&editor); step++)
+        for (size_t at = 0; journal_next(added, &at, &entry);)
+            if (entry.kind == writing_order[step])
+                editor_write(&editor, entry.address, entry.patched, entry.size);
     return editor_flush(&editor);
+}
+
+static void list_additions(const struct process *process, struct image *image, struct text *added)
+{
+    vector_each(patch, &image->plan.patches) {
+        if (!patch->is_installed)
+            journal_add_patch(added, image, patch);
+        patch->is_installed = true;
+    }
+    vector_each(semaphore, &image->plan.semaphores) {
+        target_read(process->memory, semaphore->address, &semaphore->original,
+                    sizeof semaphore->original);
+        journal_add_semaphore(added, semaphore);
+    }
+    image->has_next_plan = false;
 }
 
 static bool install(struct process *process, struct error *error)
 {
-    SCOPED_TEXT struct text removed = {0};
+    SCOPED_TEXT struct text removed = {0}, added = {0};
     vector_each(image, &process->images)
         if ((*image)->has_next_plan)
             switch_plan(*image, &removed);
-    undo_bytes(process, &removed, JOURNAL_SITE);
-    undo_bytes(process, &removed, JOURNAL_ISLAND);
+    for (size_t step = COUNT_OF(writing_order); step-- > 0;)
+        undo_bytes(process, &removed, writing_order[step]);
+    vector_each(image, &process->images)
+        if ((*image)->has_next_plan)
+            list_additions(process, *image, &added);
     if (!journal_update(process, error))
         return false;
     move_threads_out_of_windows(process);
-    return write_patches(process) ||
+    return write_entries(process, &added) ||
            error_set_errno(error, "cannot write to the code of process %d", process->pid);
 }
 

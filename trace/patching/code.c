@@ -71,7 +71,7 @@ static size_t estimate_room(const struct plan *plan)
 {
     size_t room = 0;
     vector_each(patch, &plan->patches)
-        room += needs_stub(patch) ? patch->hook_count * ROOM_FOR_A_HOOK : 0;
+        room += needs_stub(patch) ? max_u64(patch->hook_count, 1) * ROOM_FOR_A_HOOK : 0;
     return max_u64(align_up(room, PAGE_BYTES), SMALLEST_REGION);
 }
 

@@ -101,7 +101,7 @@ bool conflicts_with_code(struct process *process)
                 plan_bar(
                     process, *image, patch->hooks[i].hook.address - patch->bias,
                     "the code there is not that of the file, so something else has patched it");
-            found = true;
+            (*image)->is_foreign_patched = (*image)->is_stale = found = true;
         }
         vector_deinit(&comparison.patched);
     }

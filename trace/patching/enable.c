@@ -1,5 +1,6 @@
 #include "trace/patching/enable.h"
 
+#include "trace/control/kernel_probes.h"
 #include "trace/control/process.h"
 
 #include <string.h>
@@ -28,6 +29,7 @@ static uint64_t identify(const struct point *point)
     const char *const names[] = {point->provider, point->module_name, point->function_name,
                                  point->name};
     uint64_t hash = mix(point->kind, point->function ? point->function->range.start : 0);
+    hash = mix(hash, point->kind == POINT_OFFSET ? point->address : 0);
     for (size_t i = 0; i < COUNT_OF(names); i++)
         hash = mix(hash, hash_bytes(names[i], strlen(names[i])));
     return hash;
@@ -117,7 +119,8 @@ static bool invalid(const struct description *description, struct error *error)
 static bool check_needs(const struct match *match, struct error *error)
 {
     vector_each(clause, &match->clauses) {
-        if (!(*clause)->needs || match->point.kind == POINT_RETURN)
+        if (!(*clause)->needs || match->point.kind == POINT_RETURN ||
+            match->point.kind == POINT_CALL_RETURN)
             continue;
         error_set(error,
                   "retval, duration, selftime and entry() belong to return probes, but this "
@@ -137,6 +140,7 @@ static struct enabling enabling_for(struct session *session, const struct match 
         .function = point->function,
         .address = point->address,
         .interval = point->interval,
+        .semaphore = point->semaphore,
         .refusal = point->refusal ? arena_copy_string(&session->arena, point->refusal) : NULL,
     };
 }
@@ -170,7 +174,11 @@ static bool enable(struct session *session, const struct scope *scope, enabling_
 
 bool enable_own_probes(struct session *session, struct error *error)
 {
-    return enable(session, NULL, &session->own_probes, error);
+    if (!enable(session, NULL, &session->own_probes, error))
+        return false;
+    return !kernel_probes_enable(session) || session->has_targets || session->settings.only_lists ||
+           error_set(error, "syscall and proc probes see only the processes that sonde traces; "
+                            "name one with -p PID, -c 'COMMAND' or -- COMMAND");
 }
 
 static struct scope scope_of(struct process *process, const struct image *image, const char *root)

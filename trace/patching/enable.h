@@ -4,7 +4,7 @@
 
 #include "trace/state.h"
 
-// BEGIN, END, ERROR and the ticks.
+// Those that are in no module: BEGIN, END, ERROR, ticks, system calls and process events.
 bool enable_own_probes(struct session *session, struct error *error);
 // In each of the process's images that has not been matched yet.
 bool enable_in_process(struct process *process, struct error *error);

@@ -8,6 +8,7 @@
 #include "trace/patching/plan.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include <sys/syscall.h>
@@ -213,7 +214,8 @@ static bool establish(struct process *process, struct engine_memory *arena, stru
 
 static bool may_jump(const struct process *process)
 {
-    return session_options(process->session)->mode != MODE_BREAKPOINT && !process->why_no_jumps;
+    return process->session->needs_processes &&
+           session_options(process->session)->mode != MODE_BREAKPOINT && !process->why_no_jumps;
 }
 
 bool foothold_ensure(struct process *process, struct error *error)
@@ -251,6 +253,21 @@ void foothold_deinit(struct foothold *foothold)
     vector_deinit(&foothold->regions);
     if (foothold->native)
         native_destroy(foothold->native);
+}
+
+struct engine_thread *foothold_guest_block(struct thread *guest)
+{
+    struct engine *engine = guest->process->session->settings.engine;
+    struct process_facts facts = guest->process->facts;
+    struct engine_memory arena;
+    struct error error;
+    if (guest->guest_engine || !view(-1, engine_arena_size(engine), &arena, &error))
+        return guest->guest_block;
+    memmove(facts.ancestors + 1, facts.ancestors, sizeof facts.ancestors - sizeof *facts.ancestors);
+    facts.ancestors[0] = facts.pid;
+    facts.pid = guest->tid;
+    guest->guest_engine = engine_add_process(engine, arena, 0, &facts);
+    return guest->guest_block = engine_add_thread(guest->guest_engine, guest->tid, false);
 }
 
 void foothold_give_block(struct thread *thread)

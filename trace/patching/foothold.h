@@ -14,5 +14,7 @@ struct region *foothold_add_region(struct process *process, struct range near, s
                                    struct error *error);
 void foothold_deinit(struct foothold *foothold);
 
+// The block for a followed guest's kernel probes, or NULL.
+struct engine_thread *foothold_guest_block(struct thread *guest);
 // Makes sure that a stopped thread has a block, and that probe code can find it.
 void foothold_give_block(struct thread *thread);

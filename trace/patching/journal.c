@@ -30,7 +30,7 @@ static size_t half_offset(uint64_t half)
 
 static size_t copies_of_bytes(uint32_t kind)
 {
-    return kind == JOURNAL_SITE || kind == JOURNAL_ISLAND ? 2 : kind == JOURNAL_SLOT;
+    return kind < JOURNAL_SLOT ? 2 : kind == JOURNAL_SLOT;
 }
 
 static void add(struct text *journal, struct journal_entry entry)
@@ -60,10 +60,19 @@ static void add_code(struct text *journal, const struct image *image, enum journ
 void journal_add_patch(struct text *journal, const struct image *image, const struct patch *patch)
 {
     uint8_t bytes[JUMP_LENGTH];
-    add_code(journal, image, JOURNAL_SITE, patch->site.start, bytes, stub_site_bytes(patch, bytes));
+    add_code(journal, image, patch_island(patch) ? JOURNAL_SHORT_JUMP : JOURNAL_SITE,
+             patch->site.start, bytes, stub_site_bytes(patch, bytes));
     if (patch_island(patch))
         add_code(journal, image, JOURNAL_ISLAND, patch_island(patch), bytes,
                  stub_island_bytes(patch, bytes));
+}
+
+void journal_add_semaphore(struct text *journal, const struct semaphore *semaphore)
+{
+    const uint16_t raised = semaphore->original + 1;
+    add(journal,
+        (struct journal_entry){JOURNAL_SEMAPHORE, semaphore->address, sizeof raised,
+                               (const uint8_t *)&semaphore->original, (const uint8_t *)&raised});
 }
 
 static void describe(const struct process *process, struct text *journal)
@@ -78,6 +87,9 @@ static void describe(const struct process *process, struct text *journal)
     vector_each(image, &process->images)
         vector_each(patch, &(*image)->plan.patches)
             journal_add_patch(journal, *image, patch);
+    vector_each(image, &process->images)
+        vector_each(semaphore, &(*image)->plan.semaphores)
+            journal_add_semaphore(journal, semaphore);
 }
 
 static void publish(const struct process *process, uint8_t *area)

@@ -16,10 +16,12 @@ enum { JOURNAL_AREA_SIZE = ARENA_RESERVED - PAGE_BYTES };
 #define JOURNAL_FILE_PREFIX "/memfd:sonde "
 
 enum journal_kind {
-    JOURNAL_SITE = 1, // the original bytes, then the patched ones
-    JOURNAL_ISLAND,   // likewise
-    JOURNAL_SLOT,     // the original bytes
-    JOURNAL_ARENA,    // mappings have no bytes
+    JOURNAL_SITE = 1,   // the original bytes, then the patched ones
+    JOURNAL_SHORT_JUMP, // likewise
+    JOURNAL_ISLAND,     // likewise
+    JOURNAL_SEMAPHORE,  // likewise
+    JOURNAL_SLOT,       // the original bytes
+    JOURNAL_ARENA,      // mappings have no bytes
     JOURNAL_GLOBALS,
     JOURNAL_CODE,
 };
@@ -34,6 +36,7 @@ struct journal_entry {
 bool journal_update(struct process *process, struct error *error);
 // Appends the site and island of one patch.
 void journal_add_patch(struct text *journal, const struct image *image, const struct patch *patch);
+void journal_add_semaphore(struct text *journal, const struct semaphore *semaphore);
 
 // `at` starts as 0. Stops at the end, and at anything malformed.
 bool journal_next(const struct text *journal, size_t *at, struct journal_entry *entry);

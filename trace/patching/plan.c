@@ -47,6 +47,7 @@ static void choose_windows(struct process *process, const struct image *image,
         .jumps = mode != MODE_BREAKPOINT && !process->why_no_jumps,
         .breakpoints = mode != MODE_JUMP,
         .single_instruction = !resumers_are_knowable(image),
+        .hosts = !image->is_foreign_patched,
     };
     module_choose_windows(image->module, &request, windows);
 }
@@ -75,11 +76,32 @@ static void make_patches(struct image *image, const site_hook_vector *hooks,
              next++, patch.hook_count++)
             placed[next] = hooks->items[next].placed;
         patch.signature = signature_of(&patch, &words);
-        const struct patch *old = plan_patch_at(&image->plan, patch.site.start);
-        patch.is_installed =
-            old && old->site.start == patch.site.start && old->signature == patch.signature;
         vector_push(&plan->patches, patch);
     }
+}
+
+// A short jump whose island is in another patch's displaced bytes comes and goes with that one.
+static void compare_with_installed(struct image *image)
+{
+    vector_each(patch, &image->next_plan.patches) {
+        const struct patch *old = plan_patch_at(&image->plan, patch->site.start);
+        if (patch->window.host)
+            patch->signature ^=
+                ~plan_patch_at(&image->next_plan, patch->window.host + image->bias)->signature;
+        patch->is_installed =
+            old && old->site.start == patch->site.start && old->signature == patch->signature;
+    }
+}
+
+static void list_semaphores(struct image *image)
+{
+    SCOPED_VECTOR address_vector addresses = {0};
+    vector_each(enabling, &image->enablings)
+        if (enabling->semaphore && !enabling->refusal)
+            vector_push(&addresses, enabling->semaphore + image->bias);
+    addresses_sort(&addresses);
+    vector_each(address, &addresses)
+        vector_push(&image->next_plan.semaphores, {.address = *address});
 }
 
 void plan_bar(struct process *process, struct image *image, uint64_t address, const char *reason)
@@ -100,9 +122,12 @@ static void plan_image(struct process *process, struct image *image)
         if (window->kind == WINDOW_REFUSED)
             plan_bar(process, image, window->instructions->address,
                      process->why_no_jumps ? process->why_no_jumps : window->reason);
-    if (!image->is_stale)
-        make_patches(image, &hooks, &windows);
     image->has_next_plan = true;
+    if (image->is_stale)
+        return;
+    make_patches(image, &hooks, &windows);
+    compare_with_installed(image);
+    list_semaphores(image);
 }
 
 // Planning one image can make another stale, through a tail call, or the same one, by a refusal.
@@ -131,7 +156,7 @@ void plan_forbid_jumps(struct process *process, const char *reason)
 {
     struct session *session = process->session;
     const enum arming_mode mode = session_options(session)->mode;
-    if (process->why_no_jumps || mode == MODE_BREAKPOINT)
+    if (process->why_no_jumps || mode == MODE_BREAKPOINT || !session->needs_processes)
         return;
     process->why_no_jumps = arena_copy_string(&session->arena, reason);
     if (mode == MODE_AUTO)

@@ -31,7 +31,7 @@ void undo_bytes(const struct process *process, const struct text *journal, enum 
         const bool is_changed =
             entry.patched ? editor_matches(&editor, entry.address, entry.patched, entry.size)
                           : !editor_matches(&editor, entry.address, entry.original, entry.size);
-        if (is_changed && is_module_code(&maps, entry.address))
+        if (is_changed && (kind == JOURNAL_SEMAPHORE || is_module_code(&maps, entry.address)))
             editor_write(&editor, entry.address, entry.original, entry.size);
     }
     editor_flush(&editor);
@@ -47,17 +47,12 @@ static bool any_contains(const range_vector *ranges, uint64_t address)
     return false;
 }
 
-static range_vector code_ranges(const struct process *process)
+static void add_ranges(range_vector *ranges, const struct text *journal, enum journal_kind kind)
 {
-    range_vector ranges = {0};
     struct journal_entry entry;
-    for (size_t at = 0; journal_next(&process->journal, &at, &entry);)
-        if (entry.kind == JOURNAL_CODE || entry.kind == JOURNAL_ISLAND ||
-            entry.kind == JOURNAL_SLOT)
-            vector_push(&ranges, {entry.address, entry.address + entry.size});
-    if (process->injection_pad)
-        vector_push(&ranges, {process->injection_pad, process->injection_pad + INJECTION_PAD_SIZE});
-    return ranges;
+    for (size_t at = 0; journal_next(journal, &at, &entry);)
+        if (entry.kind == kind)
+            vector_push(ranges, {entry.address, entry.address + entry.size});
 }
 
 // A frame that lingers is taken for a stale one if no handler has added to the thread's mask.
@@ -86,12 +81,13 @@ static bool is_in_use(const struct process *process, const range_vector *code, b
     return false;
 }
 
-// With the sites restored, nothing enters sonde's code any more.
-static bool wait_until_unused(struct process *process, struct error *error)
+// Whatever leads to the code must have been restored.
+static bool wait_until_unused(struct process *process, const range_vector *code,
+                              struct error *error)
 {
     enum { TRIES = 200, TRIES_BEFORE_DOUBTING = 50 };
-    SCOPED_VECTOR range_vector code = code_ranges(process);
-    for (int tries = 0; is_in_use(process, &code, tries >= TRIES_BEFORE_DOUBTING); tries++) {
+    for (int tries = 0; code->count && is_in_use(process, code, tries >= TRIES_BEFORE_DOUBTING);
+         tries++) {
         if (tries == TRIES)
             return error_set(error,
                              "a thread that is stopped or in a signal handler still needs it");
@@ -188,18 +184,37 @@ static bool remove_mappings(struct process *process, bool keep_globals, struct e
                                                            : strerror((int)-result));
 }
 
+// The reverse of the order in which patches are written.
+static bool restore_code(struct process *process, struct error *error)
+{
+    const struct text *journal = &process->journal;
+    SCOPED_VECTOR range_vector islands = {0}, code = {0};
+    undo_bytes(process, journal, JOURNAL_SEMAPHORE);
+    undo_bytes(process, journal, JOURNAL_SHORT_JUMP);
+    if (process->frames_may_refer) // otherwise the hold has seen to it
+        add_ranges(&islands, journal, JOURNAL_ISLAND);
+    if (!wait_until_unused(process, &islands, error))
+        return false;
+    undo_bytes(process, journal, JOURNAL_ISLAND);
+    undo_bytes(process, journal, JOURNAL_SITE);
+
+    add_ranges(&code, journal, JOURNAL_CODE);
+    add_ranges(&code, journal, JOURNAL_SLOT);
+    if (process->injection_pad)
+        vector_push(&code, {process->injection_pad, process->injection_pad + INJECTION_PAD_SIZE});
+    if (!wait_until_unused(process, &code, error))
+        return false;
+    undo_bytes(process, journal, JOURNAL_SLOT);
+    return true;
+}
+
 bool undo_process(struct process *process, bool keep_globals, struct error *error)
 {
-    undo_bytes(process, &process->journal, JOURNAL_SITE);
-    bool done = wait_until_unused(process, error);
-    if (done) {
-        undo_bytes(process, &process->journal, JOURNAL_ISLAND);
-        undo_bytes(process, &process->journal, JOURNAL_SLOT);
-        done = remove_mappings(process, keep_globals, error);
-    }
-    return done || process->is_gone ||
+    if (restore_code(process, error) && remove_mappings(process, keep_globals, error))
+        return true;
+    return process->is_gone ||
            error_prefix(error,
-                        "process %d runs its own code again, but sonde's memory is still "
-                        "mapped in it until `sonde repair` succeeds: ",
+                        "the probes in process %d are off, but sonde's memory stays in it "
+                        "until `sonde repair` succeeds: ",
                         process->pid);
 }

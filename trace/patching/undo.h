@@ -8,5 +8,5 @@
 // Restores the entries of one kind.
 void undo_bytes(const struct process *process, const struct text *journal, enum journal_kind kind);
 
-// Fails if some of sonde's memory had to stay. The target's code is restored even then.
+// Fails if some of sonde's memory had to stay.
 bool undo_process(struct process *process, bool keep_globals, struct error *error);

@@ -1,5 +1,6 @@
 #include "trace/x86_64/context.h"
 
+#include "lang/runtime/x86_64/machine.h"
 #include "trace/kernel/memory.h"
 
 #include <errno.h>
@@ -84,6 +85,15 @@ void context_prepare_call(struct context *context, uint64_t pc, long number,
     context->system_call = -1;
     for (size_t i = 0; i < SYSTEM_CALL_ARGUMENTS; i++)
         context_set_argument(context, i, arguments[i]);
+}
+
+void context_show_call(struct context *context, uint64_t sp, bool has_returned, int64_t result)
+{
+    enum { LAST_ERRNO = 4095 };
+    const bool failed = has_returned && result < 0 && result >= -LAST_ERRNO;
+    context->cpu.general[RSP] = sp;
+    context->cpu.general[VALUE_CALL_ERRNO] = failed ? -result : 0;
+    context_set_result(context, !has_returned ? context->system_call : failed ? -1 : result);
 }
 
 uint64_t context_clone_flags(const struct context *context, int memory)

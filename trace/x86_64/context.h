@@ -50,6 +50,10 @@ void context_set_argument(struct context *context, size_t index, uint64_t value)
 void context_prepare_call(struct context *context, uint64_t pc, long number,
                           const uint64_t arguments[SYSTEM_CALL_ARGUMENTS]);
 
+// Makes a copy of a context what a probe of CONVENTION_KERNEL should see: a failure as the C
+// library would report it.
+void context_show_call(struct context *context, uint64_t sp, bool has_returned, int64_t result);
+
 // For a thread that is in fork, vfork, clone or clone3.
 uint64_t context_clone_flags(const struct context *context, int memory);
 

@@ -9,6 +9,7 @@ enum { MACHINE_PAGE_SIZE = 4096, ARGUMENT_COUNT = 10, REGISTER_ARGUMENTS = 6 };
 enum value {
     VALUE_STACK_POINTER = RSP,
     VALUE_RESULT = RAX,
+    VALUE_CALL_ERRNO = RCX, // for CONVENTION_KERNEL; a system call destroys that register anyway
     VALUE_FLAGS = REG_COUNT,
     VALUE_EXIT_OFFSET,
     VALUE_GIVEN, // up to VALUE_GIVEN + 5: arguments that the runtime makes up
@@ -40,6 +41,8 @@ static inline const uint8_t *machine_argument_places(enum convention convention,
                               NONE}},
         [CONVENTION_GO] = {{RAX, RBX, RCX, RDI, RSI, R8, R9, R10, R11, STACK},
                            {VALUE_EXIT_OFFSET, RAX, RBX, NONE, NONE, NONE, NONE, NONE, NONE, NONE}},
+        [CONVENTION_KERNEL] = {{RDI, RSI, RDX, R10, R8, R9, NONE, NONE, NONE, NONE},
+                               {RAX, RAX, NONE, NONE, NONE, NONE, NONE, NONE, NONE, NONE}},
     };
     return places[convention][returning];
 }

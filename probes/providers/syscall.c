@@ -1,0 +1,67 @@
+// System calls, by the names in the kernel's headers. A number that had no name when sonde was
+// built is still a probe, so that a glob misses nothing.
+#include "probes/providers/providers.h"
+
+enum { MOST_SYSTEM_CALLS = 512 };
+
+static const char *const names[MOST_SYSTEM_CALLS] = {
+#include "system_calls.inc"
+};
+
+// Only when it is named, since `openat:entry` is a function and these stop the target.
+static bool claims(const struct description *description)
+{
+    return description_names_provider(description, "syscall") &&
+           (pattern_matches(description->module, "") ||
+            pattern_matches(description->module, "vmlinux"));
+}
+
+static void report(const struct query *query, struct point point, enum point_kind kind,
+                   const char *name)
+{
+    point.kind = kind;
+    point.name = name;
+    if (pattern_matches(query->description->name, name))
+        query->found(query->context, &point);
+}
+
+static bool match(const struct query *query)
+{
+    for (size_t number = 0; number < MOST_SYSTEM_CALLS; number++) {
+        char unnamed[32];
+        snprintf(unnamed, sizeof unnamed, "syscall_%zu", number);
+        const struct point point = {
+            .provider = "syscall",
+            .module_name = "",
+            .function_name = names[number] ? names[number] : unnamed,
+            .address = number,
+        };
+        if (pattern_matches(query->description->function, point.function_name)) {
+            report(query, point, POINT_CALL_ENTRY, "entry");
+            report(query, point, POINT_CALL_RETURN, "return");
+        }
+    }
+    return true;
+}
+
+static void explain(const struct description *description, struct text *text)
+{
+    const char *nearest = NULL;
+    size_t least = SIZE_MAX;
+    for (size_t number = 0; number < MOST_SYSTEM_CALLS; number++) {
+        const size_t distance =
+            names[number] ? string_distance(description->function, names[number]) : SIZE_MAX;
+        if (distance < least) {
+            least = distance;
+            nearest = names[number];
+        }
+    }
+    if (least == 0 || !*description->function || pattern_is_wild(description->function))
+        text_append_string(text, "system calls are probed as syscall::NAME:entry and :return; "
+                                 "`sonde -l -P syscall` lists them");
+    else
+        text_printf(text, "no system call is named '%s'; the nearest is %s", description->function,
+                    nearest);
+}
+
+const struct provider syscall_provider = {.claims = claims, .match = match, .explain = explain};
