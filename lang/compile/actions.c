@@ -30,7 +30,7 @@ static const struct expression *record(const struct call_site *site, struct acti
 static const struct expression *call(const struct call_site *site, enum call code,
                                      const struct expression *argument)
 {
-    return make_call(site->compiler, site->node->at, &type_int, code, &argument, argument ? 1 : 0);
+    return make_call(site->compiler, site->node->at, &type_int, code, OPERANDS(argument));
 }
 
 static const struct expression *statement(const struct call_site *site, enum expression_kind kind,
@@ -153,7 +153,8 @@ static const struct expression *change_aggregation(struct call_site *site)
 static const struct expression *build_exit(struct call_site *site)
 {
     const struct expression *status = record(site, new_action(site), site->arguments, 1);
-    const struct expression *leave = call(site, CALL_EXIT, NULL);
+    const struct expression *leave =
+        make_call(site->compiler, site->node->at, &type_void, CALL_EXIT, NULL, 0);
     return statement(site, EXPRESSION_SEQUENCE, OPERANDS(status, leave));
 }
 

@@ -1,5 +1,6 @@
 #include "lang/compile/aggregation.h"
 
+#include "lang/compile/advice.h"
 #include "lang/compile/check_format.h"
 #include "lang/runtime/buckets.h"
 
@@ -133,7 +134,7 @@ static struct call_site check_aggregating_call(struct compiler *compiler, const 
                                                const char *name)
 {
     if (call->kind == NODE_CALL && !call->name->function)
-        check_call(compiler, call);
+        reject_unknown_function(compiler, call);
     if (call->kind != NODE_CALL || call->name->function->kind != FUNCTION_AGGREGATING)
         fail(compiler, call->at,
              "@%s must be assigned an aggregating function such as count() or sum(); to keep a "

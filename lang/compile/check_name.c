@@ -29,6 +29,8 @@ static const char *full_name(struct compiler *compiler, const struct node *node)
 
 static bool takes_keys(const struct symbol *symbol)
 {
+    if (symbol->kind == SYMBOL_REGISTERS)
+        return true;
     return symbol->kind == SYMBOL_VARIABLE ? symbol->variable->keys.count
                                            : symbol->parameters.count;
 }
@@ -111,13 +113,16 @@ void convert_keys(struct compiler *compiler, const char *at, expression_list key
     }
 }
 
-static const struct expression *check_register(struct compiler *compiler, const char *at,
-                                               const struct expression *index)
+static const struct expression *check_register(struct compiler *compiler, const struct node *node)
 {
+    if (node->count != 2)
+        fail(compiler, node->at, "uregs takes one index");
+    const struct expression *index = convert(compiler, check_value(compiler, node->operands[1]),
+                                             &type_long, "the index of uregs");
     if (expression_is_constant(index) && (uint64_t)index->value >= UREG_COUNT)
         fail(compiler, index->at, "uregs has no index %" PRId64 "; use a name such as R_PC",
              index->value);
-    return make_call(compiler, at, &type_unsigned_long, CALL_UREG, OPERANDS(index));
+    return make_call(compiler, node->at, &type_unsigned_long, CALL_UREG, OPERANDS(index));
 }
 
 const struct expression *check_index(struct compiler *compiler, const struct node *node)
@@ -126,6 +131,8 @@ const struct expression *check_index(struct compiler *compiler, const struct nod
     const struct symbol *symbol = array->kind == NODE_NAME ? symbol_of(compiler, array) : NULL;
     if (!symbol || !takes_keys(symbol))
         return check_subscript(compiler, node);
+    if (symbol->kind == SYMBOL_REGISTERS)
+        return check_register(compiler, node);
     const bool is_variable = symbol->kind == SYMBOL_VARIABLE;
     expression_list keys = check_keys(compiler, node);
     convert_keys(compiler, node->at, keys,
@@ -133,8 +140,6 @@ const struct expression *check_index(struct compiler *compiler, const struct nod
                  full_name(compiler, array));
     if (is_variable)
         return make_variable(compiler, node->at, symbol->variable, keys);
-    if (symbol->kind == SYMBOL_REGISTERS)
-        return check_register(compiler, node->at, keys.items[0]);
     list_push(compiler, &keys, symbol->value);
     return make_apply(compiler, node->at, keys.items, keys.count);
 }

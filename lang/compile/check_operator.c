@@ -76,7 +76,7 @@ static const struct expression *integer_operation(struct compiler *compiler, con
 
 static uint64_t element_size(struct compiler *compiler, const char *at, const struct type *pointer)
 {
-    if (!pointer->element->size)
+    if (!pointer->element || !pointer->element->size)
         fail(compiler, at,
              "arithmetic on %s needs the size of what it points to; cast it to char *",
              type_text(compiler, pointer));

@@ -1,5 +1,7 @@
 #include "lang/compile/expression.h"
 
+#include "lang/engine/interpreter.h"
+
 struct expression *make(struct compiler *compiler, const char *at, enum expression_kind kind,
                         const struct type *type, const struct expression *const *operands,
                         size_t count)
@@ -91,53 +93,6 @@ const struct expression *make_extend(struct compiler *compiler, const struct exp
     return make(compiler, operand->at, EXPRESSION_EXTEND, type, OPERANDS(operand));
 }
 
-static uint64_t fold_division(enum opcode opcode, bool is_signed, uint64_t a, uint64_t b)
-{
-    const bool divides = opcode == OP_DIVIDE;
-    if (!is_signed)
-        return divides ? a / b : a % b;
-    if ((int64_t)b == -1)
-        return divides ? 0 - a : 0;
-    return divides ? (int64_t)a / (int64_t)b : (int64_t)a % (int64_t)b;
-}
-
-static uint64_t fold(enum opcode opcode, bool is_signed, uint64_t a, uint64_t b)
-{
-    const bool is_less = is_signed ? (int64_t)a < (int64_t)b : a < b;
-    switch (opcode) {
-    case OP_ADD:
-        return a + b;
-    case OP_SUBTRACT:
-        return a - b;
-    case OP_MULTIPLY:
-        return a * b;
-    case OP_AND:
-        return a & b;
-    case OP_OR:
-        return a | b;
-    case OP_XOR:
-        return a ^ b;
-    case OP_SHIFT_LEFT:
-        return a << b % 64;
-    case OP_SHIFT_RIGHT:
-        return is_signed ? (uint64_t)((int64_t)a >> b % 64) : a >> b % 64;
-    case OP_EQUAL:
-        return a == b;
-    case OP_NOT_EQUAL:
-        return a != b;
-    case OP_LESS:
-        return is_less;
-    case OP_LESS_EQUAL:
-        return is_less || a == b;
-    case OP_GREATER:
-        return !is_less && a != b;
-    case OP_GREATER_EQUAL:
-        return !is_less;
-    default:
-        return fold_division(opcode, is_signed, a, b);
-    }
-}
-
 static bool can_grow(enum opcode opcode, bool is_signed)
 {
     return opcode == OP_ADD || opcode == OP_SUBTRACT || opcode == OP_MULTIPLY ||
@@ -166,8 +121,9 @@ const struct expression *make_binary(struct compiler *compiler, const char *at, 
         if (right->value == 0 && (opcode == OP_DIVIDE || opcode == OP_REMAINDER))
             fail(compiler, at, "division by zero");
         if (left->kind == EXPRESSION_CONSTANT)
-            return make_constant(compiler, at, result,
-                                 (int64_t)fold(opcode, type->is_signed, left->value, right->value));
+            return make_constant(
+                compiler, at, result,
+                (int64_t)interpreter_calculate(opcode, type->is_signed, left->value, right->value));
         if (is_identity(opcode, right->value))
             return make_retype(compiler, left, result);
     } else if (left->kind == EXPRESSION_CONSTANT && commutes(opcode)) {

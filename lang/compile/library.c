@@ -145,10 +145,8 @@ static void load_variables(struct compiler *compiler)
         define_value(compiler, builtin_strings[i], OWNER_LANGUAGE,
                      make_call(compiler, NULL, compiler->string, CALL_NAME, OPERANDS(kind)));
     }
-    struct symbol *registers =
+    name_of(compiler, "uregs")->symbols[SCOPE_GLOBAL] =
         compiler_new(compiler, struct symbol, .kind = SYMBOL_REGISTERS, .owner = OWNER_LANGUAGE);
-    list_push(compiler, &registers->parameters, &type_long);
-    name_of(compiler, "uregs")->symbols[SCOPE_GLOBAL] = registers;
 }
 
 void library_load(struct compiler *compiler)

@@ -35,8 +35,8 @@ struct translator *translator_begin(struct compiler *compiler, const char *at,
         fail(compiler, at, "a translator's output must be a struct or union, not %s",
              type_text(compiler, output));
     type_require_object(compiler, at, output, "a translator's output");
-    if (input.type->kind == TYPE_VOID)
-        fail(compiler, input.at, "a translator's input cannot be void");
+    if (!type_has_members(input.type))
+        type_require_object(compiler, input.at, input.type, "a translator's input");
     if (find_exact(compiler, at, input.type, output))
         fail(compiler, at, "a translator from %s to %s is already declared",
              type_text(compiler, input.type), output->name);

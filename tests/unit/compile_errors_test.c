@@ -190,6 +190,8 @@ static const struct refusal bad_operands[] = {
     {"int a[2]; BEGIN { trace(a[0, 1]); }", "several keys"},
     {"int a[2]; BEGIN { trace(a[\"x\"]); }", "must be an integer"},
     {"{ x = 1; trace(x[0]); }", "cannot be indexed"},
+    {"{ trace(uregs); }", "needs its keys"},
+    {"{ trace(uregs[1, 2]); }", "one index"},
     {"{ trace(uregs[99]); }", "no index 99"},
     {0},
 };
