@@ -39,7 +39,7 @@ enum { GATE_CLOSED = 0x40000000 };
 // Call once, before adding a process or firing a probe.
 struct engine_signals *engine_adopt_globals(struct engine *engine, struct engine_memory memory);
 // Makes a probe known by its id before it can fire. PROBE_ERROR is optional. Fails, and the probe
-// then runs no clause, if there are too many: about a million, or 48 MB of names.
+// then runs no clause, if there are too many: about a million, or 50 MB of names.
 bool engine_add_probe(struct engine *engine, const struct probe *probe);
 void engine_set_first_target(struct engine *engine, uint32_t pid);
 // Whether a clause has called exit().

@@ -64,14 +64,16 @@ static size_t write_names(const struct probe *probe, uint32_t *to)
         [NAME_FUNCTION] = probe->function,
         [NAME_PROBE] = probe->name,
     };
-    size_t size = 0;
+    size_t words = COUNT_OF(names);
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         const char *name = names[i] ? names[i] : "";
-        if (to)
-            memcpy((char *)to + size, name, strlen(name) + 1);
-        size += strlen(name) + 1;
+        if (to) {
+            to[i] = words;
+            memcpy(to + words, name, strlen(name) + 1);
+        }
+        words += strlen(name) / sizeof(uint32_t) + 1;
     }
-    return align_up(size, sizeof(uint32_t)) / sizeof(uint32_t);
+    return words;
 }
 
 bool registry_add(struct registry *registry, const struct probe *probe)

@@ -80,29 +80,32 @@ uint64_t call_builtin(struct context *context, uint64_t builtin)
     }
 }
 
-static struct string builtin_probe_name(const struct world *world, uint32_t names, uint64_t kind)
+// The memory that starts with a name, and has its NUL unless it is damaged.
+static struct string builtin_name_source(const struct world *world, uint32_t names, uint64_t kind)
 {
-    const uint64_t size = (uint64_t)world->settings.catalog_words * sizeof(uint32_t);
-    const char *catalog = (const char *)world->catalog;
-    uint64_t start = min_u64((uint64_t)names * sizeof(uint32_t), size);
-    for (uint64_t skipped = 0; skipped < kind; skipped++)
-        start = min_u64(start + strnlen(catalog + start, size - start) + 1, size);
-    return (struct string){(const uint8_t *)catalog + start,
-                           strnlen(catalog + start, size - start)};
+    if (kind == NAME_EXECUTABLE)
+        return (struct string){(const uint8_t *)world->facts->executable,
+                               sizeof world->facts->executable};
+    const uint64_t words = world->settings.catalog_words;
+    const uint64_t distance = names + kind < words ? world->catalog[names + kind] : 0;
+    const uint64_t start = min_u64(names + distance, words);
+    return (struct string){(const uint8_t *)(world->catalog + start),
+                           (words - start) * sizeof(uint32_t)};
 }
 
-uint64_t call_name(struct context *context, uint64_t out, uint64_t kind)
+HOT uint64_t call_name(struct context *context, uint64_t out, uint64_t kind)
 {
-    const struct process_facts *facts = context->world->facts;
-    if (kind == NAME_EXECUTABLE)
-        return string_return(context, out,
-                             (struct string){(const uint8_t *)facts->executable,
-                                             strnlen(facts->executable, sizeof facts->executable)});
+    const struct world *world = context->world;
     const struct catalog_entry entry = catalog_find(context, context->probe);
+    const struct string source = builtin_name_source(world, entry.names, kind);
+    const bool has_pid = kind == NAME_PROVIDER && entry.needs & CATALOG_PER_PROCESS;
+    const size_t room = min_u64(source.length, world->settings.strsize + 1);
     struct string_writer writer = string_begin(context, out);
-    string_append(&writer, builtin_probe_name(context->world, entry.names, kind));
-    if (kind == NAME_PROVIDER && entry.needs & CATALOG_PER_PROCESS)
-        string_append_number(&writer, facts->pid, 10);
+    if (writer.bytes && !has_pid && string_copy_words(writer.bytes, source.bytes, room) >= 0)
+        return out;
+    string_append(&writer, string_slice(source, 0, strnlen((const char *)source.bytes, room)));
+    if (has_pid)
+        string_append_number(&writer, world->facts->pid, 10);
     return string_finish(&writer);
 }
 

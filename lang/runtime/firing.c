@@ -121,7 +121,8 @@ void firing_capture(struct context *context, uint32_t probe)
     firing_release_time(context);
 }
 
-uint64_t call_capture_save(struct context *context, uint64_t offset, uint64_t from, uint64_t size)
+HOT uint64_t call_capture_save(struct context *context, uint64_t offset, uint64_t from,
+                               uint64_t size)
 {
     struct capture *capture = firing_capture_at(context, offset, size);
     if (capture && space_read(context, from, capture->bytes + offset, size))
@@ -129,7 +130,7 @@ uint64_t call_capture_save(struct context *context, uint64_t offset, uint64_t fr
     return 0;
 }
 
-uint64_t call_capture_load(struct context *context, uint64_t offset, uint64_t to, uint64_t size)
+HOT uint64_t call_capture_load(struct context *context, uint64_t offset, uint64_t to, uint64_t size)
 {
     const struct capture *capture = firing_capture_at(context, offset, size);
     if (!capture)

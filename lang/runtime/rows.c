@@ -171,8 +171,8 @@ ALWAYS_INLINE void rows_apply(struct context *context, const struct aggregation_
     atomic_store_explicit(&tables->busy, busy + 1, memory_order_release);
 }
 
-uint64_t call_aggregate(struct context *context, uint64_t mark, uint64_t id, uint64_t value,
-                        uint64_t weight)
+HOT uint64_t call_aggregate(struct context *context, uint64_t mark, uint64_t id, uint64_t value,
+                            uint64_t weight)
 {
     const struct aggregation_code *aggregation = &context->world->aggregations[id];
     const struct aggregate_shape *shape = &aggregation->shape;

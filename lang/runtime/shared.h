@@ -27,7 +27,7 @@ struct globals_head {
 // id at its start, and the clause lists and names that the entries point to at its end.
 struct catalog_entry {
     uint32_t clauses, clause_count; // the indexes of its clauses
-    uint32_t names;                 // four strings, in the order of enum name_kind
+    uint32_t names;                 // by enum name_kind, four distances from there to strings
     uint32_t needs;                 // those of all its clauses, and CATALOG_PER_PROCESS
 };
 
