@@ -215,6 +215,17 @@ static void thread_churn_does_not_grow_memory(struct test *test)
     program_expect_no_error(sonde, "drop");
 }
 
+// No snapshot is taken, since that would interrupt the wait too.
+static void wait_begun_before_the_attach_keeps_its_deadline(struct test *test)
+{
+    const bool detaches = test->variant;
+    struct program *target = target_start(test, "epoll_across");
+    struct program *sonde = sonde_attach(target, MODE_AUTO, COUNT_PROBED);
+    if (detaches)
+        sonde_detach(sonde);
+    target_finish(target);
+}
+
 int main(int argc, char **argv)
 {
     struct suite suite = suite_begin(argc, argv);
@@ -231,5 +242,9 @@ int main(int argc, char **argv)
     SUITE_ADD_MODES(&suite, stopped_before_the_attach);
     SUITE_ADD_MODES(&suite, stays_stopped_after_the_detach);
     SUITE_ADD_MODES(&suite, thread_churn_does_not_grow_memory);
+    suite_add(&suite, wait_begun_before_the_attach_keeps_its_deadline, NULL, false,
+              "early_wait/traced");
+    suite_add(&suite, wait_begun_before_the_attach_keeps_its_deadline, NULL, true,
+              "early_wait/detached");
     return suite_run(&suite);
 }

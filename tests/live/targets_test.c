@@ -38,7 +38,6 @@ static const struct subject {
     {"displaced_fault waiting", ATTACH_ONLY},
     {"dlopen", LOADS_LATE},
     {"eintr", 0},
-    {"epoll_across", 0},
     {"epoll_deadline", 0},
     {"every_instruction", 0},
     {"exec", EXECS},
