@@ -113,7 +113,9 @@ enum name_kind { NAME_PROVIDER, NAME_MODULE, NAME_FUNCTION, NAME_PROBE, NAME_EXE
 enum { STRING_NULL_MARK = 0xff };
 
 enum call {
-    CALL_FAULT,   // enum fault, value
+    CALL_FAULT,       // enum fault, value
+    CALL_VECTOR_WORD, // n: half n % 2 of vector register n / 2, or 0 if no thread is firing
+    CALL_THREAD_POINTER,
     CALL_UREG,    // enum ureg
     CALL_NAME,    // out, enum name_kind
     CALL_ALLOCA,  // size: zeroed, and aligned to 8

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lang/program.h"
+#include "lang/view.h"
 
 // The rightmost field of a description that is not written in full.
 enum description_field { FIELD_PROVIDER, FIELD_MODULE, FIELD_FUNCTION, FIELD_NAME, FIELD_ID };
@@ -18,6 +19,8 @@ struct compilation {
     const char *const *arguments; // $1 and up
     size_t argument_count;
     bool has_target; // without one, $target is an error
+    // Asked only about what the script does not settle itself. It must outlive the program.
+    const struct environment *environment; // or NULL
 };
 
 struct program *program_create(const struct options *options);
@@ -27,6 +30,12 @@ void program_destroy(struct program *program);
 // The error has the file, line and column, the source line and a caret.
 bool program_compile(struct program *program, const struct compilation *compilation,
                      struct error *error);
+
+// The clause as it must be for one probe: itself if it takes nothing from the view that differs
+// from the usual, and otherwise a variant that is added to the program. Probes whose answers are
+// the same share a variant. Fails, leaving the program as it was, if the probe lacks what it needs.
+const struct clause *program_specialise(struct program *program, const struct clause *clause,
+                                        const struct view *view, struct error *error);
 
 // Appends a listing of the bytecode, for -S.
 void program_list(const struct program *program, struct text *text);

@@ -29,6 +29,7 @@ enum clause_need {
 // There is one clause for each description in a comma list. They share their routines.
 struct clause {
     uint32_t index;
+    uint32_t origin; // the index of the clause as written: its own, unless it is a variant
     struct description description;
     unsigned needs;
     const struct routine *body;    // predicate and actions
@@ -82,6 +83,7 @@ struct program {
     VECTOR(const struct aggregation *) aggregations;
     VECTOR(const struct action *) actions;
     uint32_t globals_size, locals_size;
+    bool may_grow; // some clause reads argN, retval or a typed value, and so may gain variants
     // Stored strings in SPACE_GLOBALS start as "", not NULL.
     struct compiler *compiler; // the declarations so far, which later sources may use
 };

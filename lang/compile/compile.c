@@ -50,7 +50,7 @@ static void add_clauses(struct compiler *compiler, const struct clause_syntax *s
     struct program *program = compiler->program;
     struct clause clause = emit_clause(compiler, check_clause(compiler, syntax));
     vector_each(description, &syntax->descriptions) {
-        clause.index = program->clauses.count;
+        clause.index = clause.origin = program->clauses.count;
         clause.description = *description;
         vector_push(&program->clauses, arena_copy(compiler->arena, &clause, sizeof clause));
         list_push(compiler, &compiler->clause_syntax, syntax);
