@@ -11,9 +11,12 @@ struct engine;
 struct engine_process; // an arena
 struct engine_thread;  // a block of one
 
-// The program must be complete, and must outlive the engine.
+// The program must outlive the engine.
 struct engine *engine_create(const struct program *program);
 void engine_destroy(struct engine *engine);
+// Call after the program has grown, and before adding a probe that uses what is new. Fails if
+// something did not fit: a clause that needs it never runs, and the rest are unharmed.
+bool engine_catch_up(struct engine *engine, struct error *error);
 
 // Zeroed, page-aligned memory from mmap. The engine unmaps it when it is done with it.
 struct engine_memory {
@@ -44,6 +47,9 @@ bool engine_add_probe(struct engine *engine, const struct probe *probe);
 void engine_set_first_target(struct engine *engine, uint32_t pid);
 // Whether a clause has called exit().
 bool engine_has_exited(const struct engine *engine);
+// Whether a probe of the clause as written has ever fired, in any process, even if the predicate
+// was false or the call's entry was not seen.
+bool engine_clause_was_reached(const struct engine *engine, uint32_t origin);
 
 enum { ANCESTORS_MAX = 32 };
 
@@ -106,6 +112,8 @@ struct target_access {
     void (*raise)(void *context, int signal);
     uint64_t (*cpu_time)(void *context); // the thread's, in nanoseconds
     uint32_t (*cpu)(void *context);      // where the thread last ran
+    // One half of a vector register: `word` is twice its number, plus 1 for the upper half.
+    bool (*vector_word)(void *context, unsigned word, uint64_t *value);
     // Called for a destination that has no route yet.
     enum route (*route)(void *context, uint64_t destination);
     void *context;
