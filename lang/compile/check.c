@@ -187,7 +187,8 @@ const struct expression *check_clause(struct compiler *compiler, const struct cl
         return check_body(compiler, clause->body);
     const struct expression *body =
         clause->predicate_assigns ? NULL : check_body(compiler, clause->body);
-    const struct expression *predicate = check_tested(compiler, clause->predicate, "a predicate");
+    const struct expression *predicate =
+        check_tested(compiler, clause->predicate, "a predicate's condition");
     if (!body)
         body = check_body(compiler, clause->body);
     return make(compiler, predicate->at, EXPRESSION_CHOICE, &type_void, OPERANDS(predicate, body));

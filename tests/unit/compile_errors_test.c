@@ -156,7 +156,7 @@ static const struct refusal bad_operands[] = {
     {"{ trace(-\"a\"); }", "must be an integer"},
     {"{ trace(!\"a\"); }", "a condition must be"},
     {"{ trace(1 && \"a\"); }", "a condition must be"},
-    {"BEGIN /\"a\"/ {}", "a predicate must be"},
+    {"BEGIN /\"a\"/ {}", "a predicate's condition must be"},
     {"BEGIN /exit(0)/ {}", "is an action"},
     {"{ trace(pid ? 1 : \"a\"); }", "int : string"},
     {"{ pid ? trace(1) : trace(2); }", "is an action"},
