@@ -23,7 +23,7 @@ void list_add_default_descriptions(struct arguments *arguments)
     vector_push(&arguments->scripts, {"BEGIN, END, ERROR", false, FIELD_NAME});
     if (arguments->processes.count || arguments->launches.count)
         vector_push(&arguments->scripts,
-                    {"pid$target:::entry, pid$target:::return", false, FIELD_NAME});
+                    {"pid$target:::entry, pid$target:::return, usdt$target:::", false, FIELD_NAME});
 }
 
 static void spell_provider(const struct listed_probe *listed, struct text *provider)

@@ -6,6 +6,7 @@
 #include "probes/elf/relocations.h"
 #include "probes/elf/unwind.h"
 #include "probes/module.h"
+#include "probes/usdt/notes.h"
 
 struct module {
     char *path;
@@ -18,6 +19,9 @@ struct module {
     struct symbols symbols;
     struct debug_file debug;
     struct go_table go;
+
+    bool has_usdt;
+    struct usdt_notes usdt;
 
     bool has_relocations;
     struct relocations relocations;

@@ -3,11 +3,11 @@
 #include "probes/demangle.h"
 #include "probes/providers/profile.h"
 #include "probes/providers/providers.h"
+#include "probes/providers/usdt.h"
+#include "probes/suggestions.h"
 
 #include <inttypes.h>
 #include <string.h>
-
-enum { SUGGESTION_LIMIT = 3, COMPARED_LENGTH_LIMIT = 256 };
 
 struct inquiry {
     const struct description *description;
@@ -15,74 +15,6 @@ struct inquiry {
     size_t scope_count;
     struct text text;
 };
-
-struct suggestion {
-    size_t distance;
-    char name[COMPARED_LENGTH_LIMIT];
-    const char *place; // or NULL
-};
-
-struct suggestions {
-    const char *wanted;
-    struct suggestion best[SUGGESTION_LIMIT + 1]; // the nearest first, and a spare
-    size_t count;
-};
-
-static size_t distance_to(const char *wanted, const char *name)
-{
-    const size_t length = strlen(wanted), other = strlen(name),
-                 tolerance = min_u64(1 + length / 4, 3);
-    if (length >= COMPARED_LENGTH_LIMIT || other >= COMPARED_LENGTH_LIMIT)
-        return SIZE_MAX;
-    if (other <= length + tolerance && length <= other + tolerance) {
-        const size_t distance = string_distance(wanted, name);
-        if (distance <= tolerance)
-            return distance;
-    }
-    return length > 3 && other > length && strcasestr(name, wanted) ? tolerance + other - length
-                                                                    : SIZE_MAX;
-}
-
-static void suggest(struct suggestions *suggestions, const char *name, const char *place)
-{
-    struct suggestion new = {.distance = distance_to(suggestions->wanted, name), .place = place};
-    if (new.distance == SIZE_MAX)
-        return;
-    for (size_t i = 0; i < suggestions->count; i++)
-        if (strcmp(suggestions->best[i].name, name) == 0)
-            return;
-    memcpy(new.name, name, strlen(name) + 1);
-    size_t at = suggestions->count;
-    for (; at > 0 && suggestions->best[at - 1].distance > new.distance; at--)
-        suggestions->best[at] = suggestions->best[at - 1];
-    suggestions->best[at] = new;
-    suggestions->count = min_u64(suggestions->count + 1, SUGGESTION_LIMIT);
-}
-
-static bool offer(struct text *text, const struct suggestions *suggestions)
-{
-    for (size_t i = 0; i < suggestions->count; i++) {
-        const struct suggestion *suggestion = &suggestions->best[i];
-        text_printf(text, "%s%s",
-                    i == 0                       ? "; did you mean "
-                    : i + 1 < suggestions->count ? ", "
-                                                 : " or ",
-                    suggestion->name);
-        if (suggestion->place)
-            text_printf(text, " (in %s)", suggestion->place);
-    }
-    text_append_string(text, suggestions->count ? "?" : "");
-    return suggestions->count;
-}
-
-static bool offer_words(struct text *text, const char *wanted, const char *const *words,
-                        size_t count)
-{
-    struct suggestions suggestions = {.wanted = wanted};
-    for (size_t i = 0; i < count; i++)
-        suggest(&suggestions, words[i], NULL);
-    return offer(text, &suggestions);
-}
 
 static void explain_bare_name(struct text *text, const char *name)
 {
@@ -96,19 +28,48 @@ static void explain_bare_name(struct text *text, const char *name)
         return;
     }
     text_printf(text, "no probe is named '%s'", name);
-    if (!offer_words(text, name, names, COUNT_OF(names)))
+    if (!suggestions_offer_words(text, name, names, COUNT_OF(names)))
         text_printf(text, "; for a function, write %s:entry", name);
 }
 
-// For a description that no process could satisfy.
-static void explain_form(struct text *text, const struct description *description)
+static void explain_provider(struct inquiry *inquiry)
 {
-    static const char *const providers[] = {"dtrace", "profile", "pid", "uprobe", "uretprobe"};
+    static const char *const built_in[] = {"pid",     "uprobe", "uretprobe", "line",
+                                           "syscall", "proc",   "profile",   "dtrace"};
+    struct text *text = &inquiry->text;
+    const char *provider = inquiry->description->provider;
+    SCOPED_VECTOR string_vector names = {0};
+    usdt_list_providers(inquiry->scopes, inquiry->scope_count, &names);
+    const bool has_static = names.count;
+    for (size_t i = 0; i < COUNT_OF(built_in); i++)
+        vector_push(&names, built_in[i]);
+    text_printf(text, "there is no provider '%s'", provider);
+    suggestions_offer_words(text, provider, names.items, names.count);
+    text_append_string(text, "\nthere are ");
+    suggestions_list(text, &names);
+    if (!inquiry->scope_count)
+        text_append_string(
+            text,
+            "; a USDT provider needs a process, given with -p PID, -c 'COMMAND' or -- COMMAND");
+    else
+        text_printf(text, "%s\nif it is in a library that will be loaded later, add -Z",
+                    has_static ? "" : "; the process has no USDT probes");
+    usdt_explain_damage(inquiry->scopes, inquiry->scope_count, text);
+}
+
+// For a description that no function could satisfy.
+static void explain_form(struct inquiry *inquiry)
+{
+    const struct description *description = inquiry->description;
+    struct text *text = &inquiry->text;
     static const char *const names[] = {"entry", "return"};
     const char *provider = description->provider;
     const bool is_bare =
         dtrace_provider.claims(description) || profile_provider.claims(description);
     uint64_t interval;
+    if (usdt_provider.claims(description) &&
+        usdt_explain_probe(description, inquiry->scopes, inquiry->scope_count, text))
+        return;
     if (is_bare) {
         explain_bare_name(text, description->name);
     } else if (tick_interval(description->name, &interval) || strcmp(provider, "dtrace") == 0 ||
@@ -121,12 +82,9 @@ static void explain_form(struct text *text, const struct description *descriptio
         text_printf(text,
                     "the probes of a function are entry, return and hexadecimal offsets, not '%s'",
                     description->name);
-        offer_words(text, description->name, names, COUNT_OF(names));
+        suggestions_offer_words(text, description->name, names, COUNT_OF(names));
     } else {
-        text_printf(text, "there is no provider '%s'", provider);
-        if (!offer_words(text, provider, providers, COUNT_OF(providers)))
-            text_append_string(text, "; there are pid$target, uprobe, uretprobe, profile and "
-                                     "dtrace, and USDT providers are not built yet");
+        explain_provider(inquiry);
     }
 }
 
@@ -166,11 +124,11 @@ static bool explain_module(struct inquiry *inquiry)
         const char *name = module_name(scope->module);
         snprintf(stem, sizeof stem, "%.*s",
                  (int)strcspn(name, strchr(suggestions.wanted, '.') ? "" : "."), name);
-        suggest(&suggestions, stem, slash ? module_path(scope->module) : NULL);
+        suggestions_consider(&suggestions, stem, slash ? module_path(scope->module) : NULL);
         executable = scope->is_executable ? name : executable;
     }
     text_printf(&inquiry->text, "the process has not loaded '%s'", module);
-    if (!offer(&inquiry->text, &suggestions) && executable)
+    if (!suggestions_offer(&inquiry->text, &suggestions) && executable)
         text_printf(&inquiry->text, "; its executable is %s, or a.out for short", executable);
     return true;
 }
@@ -198,8 +156,8 @@ static void suggest_functions(struct suggestions *suggestions, struct module *mo
             continue;
         const bool is_mangled = !demangle_applies(suggestions->wanted) &&
                                 demangle(symbol->name, DEMANGLED_NAME, &demangled);
-        suggest(suggestions, is_mangled ? text_string(&demangled) : symbol->name,
-                module_name(module));
+        suggestions_consider(suggestions, is_mangled ? text_string(&demangled) : symbol->name,
+                             module_name(module));
     }
 }
 
@@ -217,7 +175,7 @@ static void explain_unknown_function(struct inquiry *inquiry, const char *functi
             stripped = module_name(scope->module);
     }
     text_printf(&inquiry->text, "no function matches '%s'", function);
-    if (!offer(&inquiry->text, &suggestions) && !stripped)
+    if (!suggestions_offer(&inquiry->text, &suggestions) && !stripped)
         text_append_string(&inquiry->text, "; the compiler may have inlined it");
     if (stripped)
         text_printf(&inquiry->text,
@@ -255,8 +213,8 @@ void providers_explain_mismatch(const struct description *description, const str
     struct inquiry inquiry = {description, scopes, scope_count, {0}};
     if (!providers_check_available(description, error))
         return;
-    if (!providers_explain_own(description, &inquiry.text) && !providers_need_process(description))
-        explain_form(&inquiry.text, description);
+    if (!providers_explain_own(description, &inquiry.text) && !providers_need_function(description))
+        explain_form(&inquiry);
     else if (!inquiry.text.length && !explain_process(&inquiry) &&
              (explain_module(&inquiry) || explain_function(&inquiry)))
         text_append_string(&inquiry.text,

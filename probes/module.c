@@ -39,6 +39,7 @@ void module_close(struct module *module)
     code_deinit(&module->code);
     unwind_deinit(&module->unwind);
     relocations_deinit(&module->relocations);
+    vector_deinit(&module->usdt.all);
     go_table_deinit(&module->go);
     symbols_deinit(&module->symbols);
     debug_file_close(&module->debug);

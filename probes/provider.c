@@ -3,8 +3,8 @@
 #include <string.h>
 
 static const struct provider *const providers[] = {
-    &dtrace_provider, &profile_provider, &pid_provider,
-    &uprobe_provider, &syscall_provider, &proc_provider,
+    &dtrace_provider,  &profile_provider, &pid_provider,  &uprobe_provider,
+    &syscall_provider, &proc_provider,    &usdt_provider,
 };
 
 bool description_is_bare(const struct description *description, const char *provider)
@@ -19,6 +19,12 @@ bool description_names_provider(const struct description *description, const cha
 {
     return description->provider[strspn(description->provider, "*")] &&
            pattern_matches(description->provider, provider);
+}
+
+bool provider_is_named(const char *field, const char *name)
+{
+    const size_t length = strlen(name);
+    return string_starts_with(field, name) && !field[length + strspn(field + length, "0123456789")];
 }
 
 bool providers_explain_own(const struct description *description, struct text *text)
@@ -49,6 +55,15 @@ bool providers_need_process(const struct description *description)
 {
     for (size_t i = 0; i < COUNT_OF(providers); i++)
         if (providers[i]->needs_process && providers[i]->claims(description))
+            return true;
+    return false;
+}
+
+bool providers_need_function(const struct description *description)
+{
+    for (size_t i = 0; i < COUNT_OF(providers); i++)
+        if (providers[i]->needs_process && providers[i] != &usdt_provider &&
+            providers[i]->claims(description))
             return true;
     return false;
 }

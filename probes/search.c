@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <string.h>
 
 bool pattern_is_wild(const char *pattern)
@@ -207,10 +208,58 @@ static void prefer_literal(struct finder *finder)
             vector_remove(&finder->hits, i);
 }
 
+void search_spell_function(const struct function *function, struct text *text)
+{
+    SCOPED_TEXT struct text demangled = {0};
+    if (!function->name)
+        text_printf(text, "%#" PRIx64, function->range.start);
+    else if (demangle(function->name, DEMANGLED_NAME, &demangled))
+        text_append_string(text, text_string(&demangled));
+    else
+        text_append_string(text, function->name);
+}
+
+// An unwind entry may also describe a PLT, or a part of some other function.
+static void add_if_callable(struct module *module, const struct function *function,
+                            struct function_search *search)
+{
+    const struct code *code = module_code(module);
+    const uint64_t start = function->range.start;
+    SCOPED_TEXT struct text name = {0};
+    if (module_function_at(module, start) != function ||
+        (!function->name && code_is_fragment(code, code_piece_at(code, start))))
+        return;
+    search_spell_function(function, &name);
+    vector_push(&search->matches,
+                {function, arena_copy_string(&search->names, text_string(&name)), NULL});
+}
+
+static void search_addresses(struct module *module, const char *pattern,
+                             struct function_search *search)
+{
+    char *end;
+    const struct function *exact = module_function_starting_at(module, strtoull(pattern, &end, 16));
+    if (!*end) {
+        if (exact)
+            add_if_callable(module, exact, search);
+        return;
+    }
+    vector_each(function, &module->functions) {
+        char name[sizeof "0xffffffffffffffff"];
+        snprintf(name, sizeof name, "%#" PRIx64, function->range.start);
+        if (!function->name && pattern_matches(pattern, name))
+            add_if_callable(module, function, search);
+    }
+}
+
 void search_functions(const struct scope *scope, const char *pattern,
                       struct function_search *search)
 {
     pattern = unquote(pattern, &search->names);
+    if (string_starts_with(pattern, "0x")) {
+        search_addresses(scope->module, pattern, search);
+        return;
+    }
     struct finder finder = {.scope = scope,
                             .pattern = pattern,
                             .length = strlen(pattern),

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/text.h"
 #include "probes/provider.h"
 
 // An empty pattern matches anything, and any pattern matches its own text.
@@ -24,6 +25,11 @@ struct function_search {
 
 #define SCOPED_SEARCH SCOPED(search_deinit)
 
+// A pattern that starts with 0x is about addresses: a number is any function's, and a glob picks
+// among the functions that have no name.
 void search_functions(const struct scope *scope, const char *pattern,
                       struct function_search *search);
 void search_deinit(struct function_search *search);
+
+// Appends a function's name as it is shown, which is its address if it has none.
+void search_spell_function(const struct function *function, struct text *text);

@@ -11,7 +11,7 @@ static const struct foreign_probe {
 } bpftrace_probes[] = {
     {"interval:", "write tick-1s or tick-100ms"},
     {"profile:hz:", "write profile-99"},
-    {"usdt:", "write PROVIDER$target:::NAME"},
+    {"usdt:/", "write PROVIDER$target:::NAME"},
     {"kprobe:", "it needs a kernel, and the nearest is pid$target::FUNCTION:entry"},
     {"kretprobe:", "it needs a kernel, and the nearest is pid$target::FUNCTION:return"},
     {"tracepoint:", "it needs a kernel, and the nearest is syscall::NAME:entry"},

@@ -1,6 +1,7 @@
 #include "probes/elf/cursor.h"
 
 #include <dwarf.h>
+#include <string.h>
 
 struct cursor cursor_at(const struct elf_file *file, uint64_t address, size_t limit)
 {
@@ -12,15 +13,29 @@ struct cursor cursor_at(const struct elf_file *file, uint64_t address, size_t li
 
 uint64_t cursor_unsigned(struct cursor *cursor, size_t size)
 {
+    const struct cursor number = cursor_take(cursor, size);
+    uint64_t value = 0;
+    for (size_t i = 0; i < number.size; i++)
+        value |= (uint64_t)number.bytes[i] << 8 * i;
+    return value;
+}
+
+struct cursor cursor_take(struct cursor *cursor, size_t size)
+{
     cursor->failed |= size > cursor->size;
     if (cursor->failed)
-        return 0;
-    uint64_t value = 0;
-    for (size_t i = 0; i < size; i++)
-        value |= (uint64_t)cursor->bytes[i] << 8 * i;
+        return (struct cursor){.failed = true};
+    const struct cursor taken = {cursor->bytes, size, cursor->address, false};
     *cursor =
         (struct cursor){cursor->bytes + size, cursor->size - size, cursor->address + size, false};
-    return value;
+    return taken;
+}
+
+const char *cursor_string(struct cursor *cursor)
+{
+    const size_t length = cursor->failed ? 0 : strnlen((const char *)cursor->bytes, cursor->size);
+    const struct cursor string = cursor_take(cursor, length + 1);
+    return string.failed ? "" : (const char *)string.bytes;
 }
 
 static uint64_t extend_sign(uint64_t value, unsigned bits)

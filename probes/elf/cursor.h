@@ -1,4 +1,4 @@
-// Reads the numbers of unwind and exception tables. After a read fails, all give zero.
+// Reads the numbers of unwind tables and notes. After a read fails, all give zero.
 #pragma once
 
 #include "probes/elf/file.h"
@@ -13,6 +13,10 @@ struct cursor {
 // Over at most `limit` bytes of the file, stopping at the end of their segment.
 struct cursor cursor_at(const struct elf_file *file, uint64_t address, size_t limit);
 uint64_t cursor_unsigned(struct cursor *cursor, size_t size);
+// A cursor over the next `size` bytes, which this one then skips.
+struct cursor cursor_take(struct cursor *cursor, size_t size);
+// A string that ends within the bytes, or else "".
+const char *cursor_string(struct cursor *cursor);
 uint64_t cursor_uleb128(struct cursor *cursor);
 // A value in a DW_EH_PE_ encoding. An indirect one gives the address of the pointer.
 uint64_t cursor_encoded(struct cursor *cursor, uint8_t encoding);

@@ -21,12 +21,16 @@ struct provider {
 };
 
 extern const struct provider dtrace_provider, profile_provider, pid_provider, uprobe_provider,
-    syscall_provider, proc_provider;
+    syscall_provider, proc_provider, usdt_provider;
 
 // Whether the description names the provider or leaves it open, and has no module or function.
 bool description_is_bare(const struct description *description, const char *provider);
 // Whether the description names the provider, and not merely by leaving it open.
 bool description_names_provider(const struct description *description, const char *provider);
+// Whether the field is the name, with or without a process id after it.
+bool provider_is_named(const char *field, const char *name);
+// Whether the description's points are found by looking for a function.
+bool providers_need_function(const struct description *description);
 // Fails unless a provider that claims the description has its own explanation.
 bool providers_explain_own(const struct description *description, struct text *text);
 // Fails for a provider that needs a kernel, or that is not built yet.

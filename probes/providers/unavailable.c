@@ -1,8 +1,6 @@
 // Providers that scripts written for other tracers name, and what to use in their place.
 #include "probes/providers/providers.h"
 
-#include <string.h>
-
 #define USE_PID "pid$target::FUNCTION:entry probes a function of the process"
 #define USE_SYSCALL "syscall::write:entry and its kin show what the process asks of the kernel"
 
@@ -12,7 +10,6 @@ static const struct {
     const char *advice;
 } unavailable[] = {
     {"line", false, "probe an offset instead, as in pid$target::FUNCTION:1c"},
-    {"usdt", false, USE_PID},
     {"fbt", true, USE_PID},
     {"rawfbt", true, USE_PID},
     {"kprobe", true, "uprobe:PATH:FUNCTION probes a function of the process"},
@@ -44,11 +41,9 @@ static const struct {
 
 bool providers_check_available(const struct description *description, struct error *error)
 {
-    // A process id may follow the name.
-    const size_t length = strcspn(description->provider, "0123456789$");
     for (size_t i = 0; i < COUNT_OF(unavailable); i++) {
         const char *name = unavailable[i].name;
-        if (strlen(name) == length && strncmp(name, description->provider, length) == 0)
+        if (provider_is_named(description->provider, name))
             return error_set(error, "the %s provider %s; %s", name,
                              unavailable[i].needs_kernel
                                  ? "needs a kernel tracer, and sonde sees only inside a process"

@@ -114,7 +114,7 @@ static void place(struct placer *placer, const struct function *function, uint64
                   enum edge edge, struct hook hook)
 {
     hook.address = address + placer->image->bias;
-    hook.convention = function->is_go ? CONVENTION_GO : CONVENTION_SYSV;
+    hook.convention = function && function->is_go ? CONVENTION_GO : CONVENTION_SYSV;
     vector_push(placer->hooks, {{edge, hook}, placer->hooks->count});
 }
 

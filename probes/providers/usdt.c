@@ -1,0 +1,144 @@
+// The providers that programs define for themselves. "usdt" stands for all of them.
+#include "probes/providers/usdt.h"
+
+#include "probes/contents.h"
+#include "probes/providers/providers.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static bool is_built_in(const char *provider)
+{
+    static const char *const names[] = {"dtrace",    "profile", "pid",  "uprobe",
+                                        "uretprobe", "syscall", "proc", "line"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (provider_is_named(provider, names[i]))
+            return true;
+    return false;
+}
+
+static bool is_own_name(const char *name)
+{
+    return pattern_matches(name, "BEGIN") || pattern_matches(name, "END") ||
+           pattern_matches(name, "ERROR") || string_starts_with(name, "tick-") ||
+           string_starts_with(name, "profile-");
+}
+
+// With the provider left open, only a name that no other provider could have means a static probe.
+static bool claims(const struct description *description)
+{
+    const char *provider = description->provider, *name = description->name;
+    if (!*provider)
+        return !*description->function && !pid_provider_has_name(name) && !is_own_name(name);
+    if (!provider[strspn(provider, "*")])
+        return pattern_is_wild(name) || !is_own_name(name);
+    return !is_built_in(provider);
+}
+
+bool usdt_name_matches(const char *pattern, const char *name)
+{
+    SCOPED_MEMORY char *own_pattern = memory_copy_string(pattern);
+    SCOPED_MEMORY char *own_name = memory_copy_string(name);
+    return pattern_matches(pattern, name) ||
+           pattern_matches(usdt_hyphenate(own_pattern), usdt_hyphenate(own_name));
+}
+
+bool usdt_provider_matches(const char *pattern, const struct usdt_note *note, uint32_t pid)
+{
+    SCOPED_TEXT struct text own = {0}, any = {0};
+    text_printf(&own, "%s%" PRIu32, note->provider, pid);
+    text_printf(&any, "usdt%" PRIu32, pid);
+    return usdt_name_matches(pattern, note->provider) || usdt_name_matches(pattern, own.bytes) ||
+           strcmp(pattern, "usdt") == 0 || strcmp(pattern, any.bytes) == 0;
+}
+
+static bool is_semaphore(const struct elf_file *file, uint64_t address)
+{
+    vector_each(segment, &file->segments)
+        if (range_contains((struct range){segment->range.start, segment->memory_end}, address))
+            return segment->writable && !segment->executable && address % sizeof(uint16_t) == 0 &&
+                   address + sizeof(uint16_t) <= segment->memory_end;
+    return false;
+}
+
+const char *usdt_semaphore_refusal(const struct module *module, uint64_t semaphore)
+{
+    return !semaphore || is_semaphore(&module->file, semaphore)
+               ? NULL
+               : "its semaphore is not an aligned word of the file's writable data";
+}
+
+// The note vouches for the boundary, so the function need not be known, or known in full.
+static const char *refusal_of(struct module *module, const struct point *point)
+{
+    struct code *code = module_code(module);
+    const struct instruction *holder =
+        point->function
+            ? flow_instruction_holding(module_flow(module, point->function), point->address)
+            : NULL;
+    struct instruction instruction;
+    if (!elf_file_is_code(&module->file, point->address) ||
+        (holder && holder->address != point->address) ||
+        !code_decode(code, point->address, &instruction) || !instruction.is_filler)
+        return "its note does not point at a nop, so the note is damaged";
+    if (point->function && point->function->refusal &&
+        !code_piece_at(code, point->function->range.start)->is_cold)
+        return point->function->refusal;
+    const char *refusal = code_why_immovable(code, &instruction);
+    return refusal ? refusal : usdt_semaphore_refusal(module, point->semaphore);
+}
+
+// A function may be asked for by any of its names.
+static bool is_in_named_function(const struct query *query, const struct point *point)
+{
+    if (pattern_matches(query->description->function, point->function_name))
+        return true;
+    SCOPED_SEARCH struct function_search search = {0};
+    search_functions(query->scope, query->description->function, &search);
+    vector_each(match, &search.matches)
+        if (match->function == point->function)
+            return true;
+    return false;
+}
+
+static void report(const struct query *query, const struct usdt_note *note, bool some_are_damaged)
+{
+    struct module *module = query->scope->module;
+    const struct function *function = module_function_at(module, note->address);
+    SCOPED_TEXT struct text function_name = {0};
+    if (function)
+        search_spell_function(function, &function_name);
+    struct point point = {
+        .kind = POINT_OFFSET,
+        .provider = note->provider,
+        .module_name = module_name(module),
+        .function_name = text_string(&function_name),
+        .name = note->name,
+        .per_process = true,
+        .function = function,
+        .address = note->address,
+        .semaphore = note->semaphore,
+        .usdt = note,
+        .note =
+            some_are_damaged ? "the notes of its file are damaged, so probes may be missing" : NULL,
+    };
+    if (!is_in_named_function(query, &point))
+        return;
+    point.refusal = refusal_of(module, &point);
+    query->found(query->context, &point);
+}
+
+static bool match(const struct query *query)
+{
+    const struct description *description = query->description;
+    if (!search_module(query->scope, description->module))
+        return true;
+    const struct usdt_notes *notes = module_usdt_notes(query->scope->module);
+    vector_each(note, &notes->all)
+        if (usdt_provider_matches(description->provider, note, query->scope->pid) &&
+            usdt_name_matches(description->name, note->name))
+            report(query, note, notes->is_damaged);
+    return true;
+}
+
+const struct provider usdt_provider = {.needs_process = true, .claims = claims, .match = match};

@@ -1,0 +1,22 @@
+// How descriptions name static probes.
+#pragma once
+
+#include "base/text.h"
+#include "probes/provider.h"
+#include "probes/usdt/notes.h"
+
+// In these two, __ and - are the same.
+bool usdt_name_matches(const char *pattern, const char *name);
+bool usdt_provider_matches(const char *pattern, const struct usdt_note *note, uint32_t pid);
+
+// Why the count at that address may not be raised, or NULL. An address of 0 is no semaphore.
+const char *usdt_semaphore_refusal(const struct module *module, uint64_t semaphore);
+
+// Says what the scopes have instead of the static probes that the description names. Fails if it
+// names no provider of theirs, having added nothing.
+bool usdt_explain_probe(const struct description *description, const struct scope *scopes,
+                        size_t scope_count, struct text *text);
+// Adds the names of the scopes' providers, once each.
+void usdt_list_providers(const struct scope *scopes, size_t scope_count, string_vector *names);
+// Appends a sentence for each scope whose notes are damaged.
+void usdt_explain_damage(const struct scope *scopes, size_t scope_count, struct text *text);

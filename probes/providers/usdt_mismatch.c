@@ -1,0 +1,74 @@
+#include "probes/providers/usdt.h"
+
+#include "probes/search.h"
+#include "probes/suggestions.h"
+
+#include <string.h>
+
+static void add_once(string_vector *names, const char *name)
+{
+    vector_each(known, names)
+        if (strcmp(*known, name) == 0)
+            return;
+    vector_push(names, name);
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+void usdt_list_providers(const struct scope *scopes, size_t scope_count, string_vector *names)
+{
+    for (const struct scope *scope = scopes; scope < scopes + scope_count; scope++) {
+        const struct usdt_notes *notes = module_usdt_notes(scope->module);
+        vector_each(note, &notes->all)
+            add_once(names, note->provider);
+    }
+}
+
+void usdt_explain_damage(const struct scope *scopes, size_t scope_count, struct text *text)
+{
+    for (const struct scope *scope = scopes; scope < scopes + scope_count; scope++)
+        if (module_usdt_notes(scope->module)->is_damaged)
+            text_printf(text, "\nthe USDT notes of %s are damaged", module_name(scope->module));
+}
+
+static void explain_place(const struct scope *scope, const struct usdt_note *note,
+                          struct text *text)
+{
+    const struct function *function = module_function_at(scope->module, note->address);
+    text_printf(text, "the probe %s is not there but in %s:", note->name,
+                module_name(scope->module));
+    if (function)
+        search_spell_function(function, text);
+    text_printf(text, "; write just %s$target:::%s", note->provider, note->name);
+}
+
+bool usdt_explain_probe(const struct description *description, const struct scope *scopes,
+                        size_t scope_count, struct text *text)
+{
+    SCOPED_VECTOR string_vector names = {0};
+    for (const struct scope *scope = scopes; scope < scopes + scope_count; scope++) {
+        const struct usdt_notes *notes = module_usdt_notes(scope->module);
+        vector_each(note, &notes->all) {
+            if (!usdt_provider_matches(description->provider, note, scope->pid))
+                continue;
+            if (usdt_name_matches(description->name, note->name)) {
+                explain_place(scope, note, text);
+                return true;
+            }
+            add_once(&names, note->name);
+        }
+    }
+    if (!names.count || !*description->provider)
+        return false;
+    SCOPED_MEMORY char *wanted = usdt_hyphenate(memory_copy_string(description->name));
+    vector_sort(&names, compare_names);
+    text_printf(text, "the provider %s has no probe '%s'", description->provider,
+                description->name);
+    suggestions_offer_words(text, wanted, names.items, names.count);
+    text_append_string(text, "\nit has ");
+    suggestions_list(text, &names);
+    return true;
+}

@@ -1,0 +1,133 @@
+// A note lists its arguments as SIZE@OPERAND, with a minus for a signed size and an f for a float.
+// Notes written in assembly may give bare operands.
+#include "probes/usdt/arguments.h"
+
+#include "probes/usdt/notes.h"
+#include "probes/usdt/operand.h"
+
+#include <string.h>
+
+#define NUMBER(kind_, name_, size_, is_signed_)                                                    \
+    {                                                                                              \
+        .kind = (kind_), .name = (name_), .size = (size_), .alignment = (size_),                   \
+        .is_signed = (is_signed_), .is_complete = true                                             \
+    }
+
+// The first is also the type of argN, and of a bare operand.
+static const struct type types[] = {
+    NUMBER(TYPE_INTEGER, "int64_t", 8, true), NUMBER(TYPE_INTEGER, "uint64_t", 8, false),
+    NUMBER(TYPE_INTEGER, "int32_t", 4, true), NUMBER(TYPE_INTEGER, "uint32_t", 4, false),
+    NUMBER(TYPE_INTEGER, "int16_t", 2, true), NUMBER(TYPE_INTEGER, "uint16_t", 2, false),
+    NUMBER(TYPE_INTEGER, "int8_t", 1, true),  NUMBER(TYPE_INTEGER, "uint8_t", 1, false),
+    NUMBER(TYPE_FLOAT, "double", 8, true),    NUMBER(TYPE_FLOAT, "float", 4, true),
+};
+
+struct argument {
+    const char *start, *operand, *end;
+};
+
+// The length of SIZE@, or 0 if the text does not start with one.
+static size_t prefix_length(const char *text)
+{
+    const size_t sign = *text == '-', digits = strspn(text + sign, "0123456789");
+    const size_t length = sign + digits + (text[sign + digits] == 'f');
+    return digits && text[length] == '@' ? length + 1 : 0;
+}
+
+// Moves on from `argument`, whose end is where to look. An operand may itself hold spaces.
+static bool next_argument(struct argument *argument)
+{
+    const char *at = argument->end + strspn(argument->end, " ");
+    const size_t prefix = prefix_length(at);
+    *argument = (struct argument){.start = at, .operand = at + prefix};
+    for (bool is_inside = false; *at; at++) {
+        is_inside = *at == '(' || (is_inside && *at != ')');
+        if (*at == ' ' && !is_inside && (!prefix || prefix_length(at + 1)))
+            break;
+    }
+    argument->end = at;
+    return at != argument->start && strcmp(argument->start, ":") != 0; // old headers' "none"
+}
+
+// NULL for a size that no word can hold.
+static const struct type *type_of(const struct argument *argument)
+{
+    if (argument->operand == argument->start)
+        return &types[0];
+    const bool is_signed = *argument->start == '-', is_float = argument->operand[-2] == 'f';
+    const uint64_t size = strtoull(argument->start + is_signed, NULL, 10);
+    for (const struct type *type = types; type < types + COUNT_OF(types); type++)
+        if (type->size == size && (type->kind == TYPE_FLOAT) == is_float &&
+            (is_float || type->is_signed == is_signed))
+            return type;
+    return NULL;
+}
+
+static bool find_argument(const struct usdt_note *note, unsigned index, struct argument *argument,
+                          struct error *error)
+{
+    unsigned count = 0;
+    for (*argument = (struct argument){.end = note->arguments}; next_argument(argument); count++)
+        if (count == index)
+            return true;
+    if (count == 0)
+        return error_set(error, "the probe %s has no arguments", note->name);
+    return error_set(error, "the probe %s has only %u argument%s", note->name, count,
+                     count == 1 ? "" : "s");
+}
+
+static const struct term *locate(const struct sight *sight, const struct argument *argument,
+                                 const struct type *type, struct error *error)
+{
+    if (!type) {
+        error_set(error, "sonde reads only integers of 1, 2, 4 or 8 bytes, floats and doubles");
+        return NULL;
+    }
+    const char *operand =
+        arena_copy_substring(sight->arena, argument->operand, argument->end - argument->operand);
+    const struct term extended = {
+        .kind = TERM_EXTEND,
+        .size = (uint8_t)type->size,
+        .is_signed = type->kind == TYPE_INTEGER && type->is_signed,
+        .left = usdt_operand_term(sight, operand, (uint8_t)type->size, error),
+    };
+    if (!extended.left || type->size == sizeof(uint64_t))
+        return extended.left;
+    return arena_copy(sight->arena, &extended, sizeof extended);
+}
+
+enum answer usdt_find_argument(const struct sight *sight, const struct value_query *query,
+                               struct target_value *value, struct error *error)
+{
+    const struct usdt_note *note = sight->point->usdt;
+    struct argument argument;
+    if (!find_argument(note, query->index, &argument, error))
+        return ANSWER_ABSENT;
+    const struct type *type = type_of(&argument);
+    const struct term *term = locate(sight, &argument, type, error);
+    if (!term) {
+        error_prefix(error, "argument %u of the probe %s is '%.*s', and ", query->index, note->name,
+                     (int)min_u64(argument.end - argument.start, 200), argument.start);
+        return ANSWER_ABSENT;
+    }
+    if (query->kind == VALUE_RAW_ARGUMENT)
+        type = &types[0];
+    const struct fragment fragment = {FRAGMENT_COMPUTED, type->size, term};
+    *value =
+        (struct target_value){.type = type,
+                              .fragments = arena_copy(sight->arena, &fragment, sizeof fragment),
+                              .fragment_count = 1};
+    return ANSWER_FOUND;
+}
+
+bool usdt_prototype(const struct sight *sight, struct text *text)
+{
+    const char *separator = "(";
+    for (struct argument argument = {.end = sight->point->usdt->arguments};
+         next_argument(&argument); separator = ", ") {
+        const struct type *type = type_of(&argument);
+        text_printf(text, "%s%s", separator, type ? type->name : "?");
+    }
+    text_append_string(text, *separator == '(' ? "(void)" : ")");
+    return true;
+}

@@ -1,0 +1,82 @@
+#include "probes/usdt/symbol.h"
+
+#include "probes/contents.h"
+#include "probes/elf/x86_64/machine.h"
+
+#include <string.h>
+
+static bool is_used_by_function(const struct sight *sight, const struct symbol *symbol)
+{
+    if (!sight->point->function)
+        return false;
+    const struct flow *flow = module_flow(sight->scope->module, sight->point->function);
+    vector_each(instruction, &flow->instructions)
+        if (instruction->relative_at && instruction->target - symbol->value < symbol->size)
+            return true;
+    return false;
+}
+
+// Returns whether the choice is unambiguous.
+static bool choose(const struct sight *sight, const char *name, bool must_be_used,
+                   const struct symbol **chosen)
+{
+    const struct symbols *symbols = module_symbols(sight->scope->module);
+    *chosen = NULL;
+    vector_each(symbol, &symbols->all) {
+        if (strcmp(symbol->name, name) != 0 ||
+            (must_be_used && !is_used_by_function(sight, symbol)))
+            continue;
+        if (*chosen && (*chosen)->value != symbol->value)
+            return false;
+        *chosen = symbol;
+    }
+    return true;
+}
+
+const struct symbol *usdt_symbol_find(const struct sight *sight, const char *name,
+                                      struct error *error)
+{
+    const char *module = module_name(sight->scope->module);
+    const struct symbol *symbol;
+    // Static variables of different source files may share a name.
+    if (!choose(sight, name, false, &symbol) && !(choose(sight, name, true, &symbol) && symbol)) {
+        error_set(error, "%s has several symbols named %s", module, name);
+        return NULL;
+    }
+    if (!symbol && string_starts_with(name, ".L"))
+        error_set(error,
+                  "the assembler has discarded the label %s; build with -Wa,-L "
+                  "-Wl,--discard-none, or with -DSTAP_SDT_ARG_CONSTRAINT=r",
+                  name);
+    else if (!symbol)
+        error_set(error, "%s has no symbol %s; if it is stripped, install its debug symbols",
+                  module, name);
+    return symbol;
+}
+
+uint64_t usdt_symbol_slot(struct module *module, const char *name)
+{
+    const struct relocations *relocations = module_relocations(module);
+    const uint64_t table = elf_file_dynamic(&module->file, DT_SYMTAB);
+    vector_each(relocation, &relocations->all) {
+        Elf64_Sym symbol;
+        if (ELF64_R_TYPE(relocation->r_info) != RELOCATION_GLOBAL ||
+            !elf_file_copy(&module->file, table + ELF64_R_SYM(relocation->r_info) * sizeof symbol,
+                           &symbol, sizeof symbol))
+            continue;
+        const char *own = elf_file_dynamic_string(&module->file, symbol.st_name);
+        if (own && strcmp(own, name) == 0)
+            return relocation->r_offset;
+    }
+    return 0;
+}
+
+uint64_t usdt_symbol_thread_block_size(const struct module *module)
+{
+    GElf_Phdr header;
+    for (int i = 0; gelf_getphdr(module->file.elf, i, &header); i++)
+        if (header.p_type == PT_TLS)
+            return align_up(header.p_vaddr + header.p_memsz, max_u64(header.p_align, 1)) -
+                   header.p_vaddr;
+    return 0;
+}

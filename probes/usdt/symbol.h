@@ -1,0 +1,13 @@
+// The symbols that operands name.
+#pragma once
+
+#include "probes/elf/symbols.h"
+#include "probes/sight.h"
+
+// The one that the sight's probe means by the name. NULL, with an error, if that is not certain.
+const struct symbol *usdt_symbol_find(const struct sight *sight, const char *name,
+                                      struct error *error);
+// The address of the GOT word that the loader fills with the named symbol's address, or 0.
+uint64_t usdt_symbol_slot(struct module *module, const char *name);
+// The room that the module's thread-local variables take.
+uint64_t usdt_symbol_thread_block_size(const struct module *module);
