@@ -1,6 +1,7 @@
 // The static probes that <sys/sdt.h> and its kin record in a file's notes.
 #pragma once
 
+#include "base/arena.h"
 #include "probes/module.h"
 
 // One site. Several may have the same provider and name.
