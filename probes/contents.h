@@ -26,6 +26,8 @@ struct module {
     bool has_relocations;
     struct relocations relocations;
 
+    struct debug_info *info; // by info_of
+
     bool has_code;
     struct unwind unwind;
     struct code code;

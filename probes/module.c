@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "disasm/idioms.h"
+#include "probes/dwarf/info.h"
 #include "probes/elf/x86_64/machine.h"
 
 #include <string.h>
@@ -35,6 +36,7 @@ void module_close(struct module *module)
 {
     if (!module)
         return;
+    info_destroy(module->info);
     vector_deinit(&module->functions);
     code_deinit(&module->code);
     unwind_deinit(&module->unwind);

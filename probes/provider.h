@@ -34,6 +34,9 @@ struct point {
     bool per_process;                // the provider is shown with a process id after it
     const struct function *function; // for a static probe, NULL if none is known to hold it
     const struct usdt_note *usdt;    // of a static probe, or NULL; it lives as long as the module
+    // Of a line or an inlined entry, or NULL; it lives as long as the module. Several such points
+    // may share a name, and differ only in `address`.
+    struct instance *instance;
     uint64_t address, interval;
     uint64_t semaphore;  // a 16-bit count that must be raised for the point to be reached, or 0
     const char *refusal; // why it cannot be armed in any way, or NULL

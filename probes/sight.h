@@ -23,6 +23,8 @@ struct sight {
 struct view sight_view(struct sight *sight);
 // Appends the function's prototype, or the types of a static probe's arguments. Fails if unknown.
 bool sight_prototype(const struct sight *sight, struct text *text);
+// Whether the compiler has inlined a function that matches, anywhere in the scope's module.
+bool sight_is_inlined(const struct scope *scope, const char *function);
 
 // These look in the executable first.
 const struct type *scopes_find_type(struct scopes scopes, const char *name);

@@ -1,0 +1,321 @@
+#include "probes/dwarf/globals.h"
+
+#include "probes/contents.h"
+#include "probes/dwarf/locals.h"
+#include "probes/dwarf/names.h"
+#include "probes/dwarf/scalars.h"
+#include "probes/dwarf/types.h"
+#include "probes/dwarf/variable.h"
+#include "probes/elf/x86_64/machine.h"
+#include "probes/search.h"
+
+#include <string.h>
+
+struct inquiry {
+    const struct sight *sight;
+    const char *name;
+    scope_vector scopes;
+    struct target_value *value;
+    struct error *error;
+};
+
+enum outcome { NOT_HERE, FOUND, FAILED };
+
+void globals_order_scopes(struct scopes scopes, const struct scope *first, scope_vector *ordered)
+{
+    if (first)
+        vector_push(ordered, first);
+    for (int wants_executable = 1; wants_executable >= 0; wants_executable--)
+        for (const struct scope *scope = scopes.items; scope < scopes.items + scopes.count; scope++)
+            if (scope->is_executable == wants_executable &&
+                !(first && first->module == scope->module))
+                vector_push(ordered, scope);
+}
+
+// From the worst to the best.
+enum rank {
+    RANK_NONE,
+    RANK_OTHER_FUNCTION,
+    RANK_NESTED,
+    RANK_OTHER_FILE,
+    RANK_EXTERNAL,
+    RANK_OWN_FILE,
+    RANK_OWN_FUNCTION
+};
+
+struct descendant_search {
+    const Dwarf_Die *wanted;
+    bool is_found;
+};
+
+static bool look_for_descendant(void *context, Dwarf_Die *path, size_t depth)
+{
+    struct descendant_search *search = context;
+    search->is_found |= path[depth].addr == search->wanted->addr;
+    return dwarf_tag(&path[depth]) == DW_TAG_lexical_block;
+}
+
+static bool is_within(Dwarf_Die *function, Dwarf_Die *variable)
+{
+    Dwarf_Die origin = die_origin(function), declared = die_origin(variable);
+    struct descendant_search search = {&declared, false};
+    die_walk(&origin, look_for_descendant, &search);
+    return search.is_found;
+}
+
+static enum rank rank_of(struct named *named, Dwarf_Die *function)
+{
+    Dwarf_Die declared = die_origin(&named->die);
+    if (!variable_exists(&named->die))
+        return RANK_NONE;
+    if (function && is_within(function, &named->die))
+        return RANK_OWN_FUNCTION;
+    if (named->is_in_function)
+        return RANK_OTHER_FUNCTION;
+    if (function && !named->enclosure && die_origin(function).cu == declared.cu)
+        return RANK_OWN_FILE;
+    if (named->enclosure)
+        return RANK_NESTED;
+    return die_flag(&named->die, DW_AT_external) ? RANK_EXTERNAL : RANK_OTHER_FILE;
+}
+
+static const struct symbol *find_data_symbol(struct module *module, const char *name)
+{
+    const struct symbol *symbol = symbols_find(module_symbols(module), name);
+    return symbol && symbol->type != STT_FUNC && symbol->type != STT_GNU_IFUNC ? symbol : NULL;
+}
+
+// The address of the executable's copy of a library's variable, or NULL.
+static const struct term *find_copy(const struct inquiry *inquiry, const char *name)
+{
+    const struct scopes scopes = inquiry->sight->scopes;
+    for (const struct scope *scope = scopes.items; scope < scopes.items + scopes.count; scope++) {
+        const struct symbol *copy =
+            scope->is_executable ? find_data_symbol(scope->module, name) : NULL;
+        if (copy &&
+            relocations_type_at(module_relocations(scope->module), copy->value) == RELOCATION_COPY)
+            return term_constant(inquiry->sight->arena, scope->bias + copy->value);
+    }
+    return NULL;
+}
+
+// The address that the library's own code would use, which the loader may have bound elsewhere.
+static const struct term *find_binding(struct arena *arena, const struct scope *scope,
+                                       uint64_t address)
+{
+    const struct elf_file *file = &scope->module->file;
+    const uint64_t table = elf_file_dynamic(file, DT_SYMTAB);
+    const struct relocations *relocations = module_relocations(scope->module);
+    vector_each(relocation, &relocations->all) {
+        Elf64_Sym symbol;
+        if (ELF64_R_TYPE(relocation->r_info) == RELOCATION_GLOBAL &&
+            elf_file_copy(file, table + ELF64_R_SYM(relocation->r_info) * sizeof symbol, &symbol,
+                          sizeof symbol) &&
+            symbol.st_shndx != SHN_UNDEF && symbol.st_value == address)
+            return term_load(arena, term_constant(arena, scope->bias + relocation->r_offset),
+                             sizeof(uint64_t));
+    }
+    return NULL;
+}
+
+// A library's exported variable is dead if the executable has copied or replaced it.
+static void follow_binding(const struct inquiry *inquiry, const struct scope *scope,
+                           const char *name)
+{
+    const struct fragment *own = inquiry->value->fragments;
+    if (scope->is_executable || inquiry->value->fragment_count != 1 ||
+        own->kind != FRAGMENT_IN_MEMORY || own->term->kind != TERM_CONSTANT)
+        return;
+    const uint64_t address = own->term->value - scope->bias;
+    const struct symbol *symbol = find_data_symbol(scope->module, name);
+    const struct term *live = symbol && symbol->binding != STB_LOCAL && symbol->value == address
+                                  ? find_copy(inquiry, name)
+                                  : NULL;
+    live = live ? live : find_binding(inquiry->sight->arena, scope, address);
+    if (live)
+        value_set_whole(inquiry->sight->arena, inquiry->value, FRAGMENT_IN_MEMORY, live);
+}
+
+static bool read_definition(const struct inquiry *inquiry, const struct scope *scope,
+                            Dwarf_Die *variable, struct target_value *value)
+{
+    const struct site site = {
+        .info = info_of(scope->module), .scope = scope, .arena = inquiry->sight->arena};
+    return variable_read(&site, variable, value, inquiry->error);
+}
+
+static bool are_same_terms(const struct term *a, const struct term *b)
+{
+    if (!a || !b)
+        return a == b;
+    return a->kind == b->kind && a->value == b->value && are_same_terms(a->left, b->left) &&
+           are_same_terms(a->right, b->right);
+}
+
+static const char *file_of(Dwarf_Die *variable)
+{
+    Dwarf_Die origin = die_origin(variable), unit = die_unit(&origin);
+    return die_name(&unit) ? die_name(&unit) : "a file with no name";
+}
+
+static bool check_unique(const struct inquiry *inquiry, const struct scope *scope,
+                         struct named *best, Dwarf_Die *function)
+{
+    const enum rank rank = rank_of(best, function);
+    for (struct named *other = best->next; other; other = other->next) {
+        struct target_value value;
+        if (rank_of(other, function) == rank &&
+            read_definition(inquiry, scope, &other->die, &value) && value.fragment_count &&
+            inquiry->value->fragment_count &&
+            !are_same_terms(value.fragments->term, inquiry->value->fragments->term))
+            return error_set(inquiry->error,
+                             "%s has more than one '%s', in %s and %s; read it from a probe in "
+                             "the file or function that has the one you want",
+                             module_name(scope->module), inquiry->name, file_of(&best->die),
+                             file_of(&other->die));
+    }
+    return true;
+}
+
+static enum outcome find_described(const struct inquiry *inquiry, const struct scope *scope)
+{
+    const struct sight *sight = inquiry->sight;
+    struct named *best = NULL,
+                 *all = names_find(info_of(scope->module), NAMES_VARIABLE, inquiry->name);
+    Dwarf_Die *function = all && sight->point && sight->point->function && scope == sight->scope
+                              ? locals_function(sight)
+                              : NULL;
+    enum rank best_rank = RANK_NONE;
+    for (struct named *named = all; named; named = named->next) {
+        const enum rank rank = rank_of(named, function);
+        best = rank > best_rank ? named : best;
+        best_rank = max_u64(rank, best_rank);
+    }
+    if (!best)
+        return NOT_HERE;
+    if (!read_definition(inquiry, scope, &best->die, inquiry->value) ||
+        !check_unique(inquiry, scope, best, function))
+        return FAILED;
+    const char *symbol = die_linkage_name(&best->die);
+    follow_binding(inquiry, scope, symbol ? symbol : inquiry->name);
+    return FOUND;
+}
+
+// A module that only uses a variable may still have its type.
+static const struct type *find_declared_type(const struct inquiry *inquiry, uint64_t size)
+{
+    vector_each(scope, &inquiry->scopes) {
+        struct debug_info *info = info_of((*scope)->module);
+        for (struct named *named = names_find(info, NAMES_VARIABLE, inquiry->name); named;
+             named = named->next) {
+            const struct type *type = types_of(info, &named->die);
+            if (type && type->is_complete && type->size == size && !named->enclosure &&
+                die_flag(&named->die, DW_AT_external))
+                return type;
+        }
+    }
+    return NULL;
+}
+
+static const struct type *type_for_symbol(const struct inquiry *inquiry,
+                                          const struct symbol *symbol)
+{
+    const struct type *type = find_declared_type(inquiry, symbol->size);
+    type = type ? type : scalar_integer(symbol->size, true);
+    if (type)
+        return type;
+    const struct type bytes =
+        scalar_array(scalar_integer(1, true), min_u64(symbol->size, UINT32_MAX));
+    return arena_copy(inquiry->sight->arena, &bytes, sizeof bytes);
+}
+
+static bool has_namesake(struct module *module, const struct symbol *symbol)
+{
+    const struct symbols *symbols = module_symbols(module);
+    vector_each(other, &symbols->all)
+        if (other->value != symbol->value && strcmp(other->name, symbol->name) == 0)
+            return true;
+    return false;
+}
+
+static enum outcome find_symbol(const struct inquiry *inquiry, const struct scope *scope)
+{
+    struct arena *arena = inquiry->sight->arena;
+    const struct symbol *symbol = find_data_symbol(scope->module, inquiry->name);
+    if (!symbol)
+        return NOT_HERE;
+    const struct term *base = symbol->type == STT_TLS ? machine_thread_block(arena, scope)
+                                                      : term_constant(arena, scope->bias);
+    if (!base || (symbol->binding == STB_LOCAL && has_namesake(scope->module, symbol))) {
+        error_set(inquiry->error, "'%s' %s", inquiry->name,
+                  base ? "is the name of several static variables, and only debug information "
+                         "could tell them apart; build with -g"
+                       : NO_THREAD_BLOCK);
+        return FAILED;
+    }
+    *inquiry->value =
+        (struct target_value){.name = symbol->name, .type = type_for_symbol(inquiry, symbol)};
+    value_set_whole(arena, inquiry->value, FRAGMENT_IN_MEMORY,
+                    term_offset(arena, base, symbol->value));
+    follow_binding(inquiry, scope, inquiry->name);
+    return FOUND;
+}
+
+// A definition with no location is of a variable that the compiler removed.
+static enum outcome find_removed(const struct inquiry *inquiry, const struct scope *scope)
+{
+    for (struct named *named = names_find(info_of(scope->module), NAMES_VARIABLE, inquiry->name);
+         named; named = named->next) {
+        if (!die_is_declaration(&named->die) && !die_flag(&named->die, DW_AT_external)) {
+            error_set(inquiry->error, "'%s' of %s is optimised out", inquiry->name,
+                      file_of(&named->die));
+            return FAILED;
+        }
+    }
+    return NOT_HERE;
+}
+
+static bool explain_unknown(const struct inquiry *inquiry, const char *module)
+{
+    if (!inquiry->scopes.count)
+        return module ? error_set(inquiry->error, "the process has not loaded '%s'", module)
+                      : error_set(inquiry->error, "`%s needs a process; give one with -p or -c",
+                                  inquiry->name);
+    struct debug_info *info = info_of(inquiry->scopes.items[0]->module);
+    const char *nearest = names_nearest(info, NAMES_VARIABLE, inquiry->name);
+    error_set(inquiry->error, nearest ? "; did you mean %s?" : "%s", nearest ? nearest : "");
+    if (!info->dwarf || info->damage) {
+        info_explain_absence(info, "its variables", inquiry->error);
+        error_prefix(inquiry->error, ", and ");
+    }
+    return error_prefix(inquiry->error, "%s has no variable '%s'", module ? module : "the process",
+                        inquiry->name);
+}
+
+static bool search(struct inquiry *inquiry, const char *module)
+{
+    static enum outcome (*const finders[])(const struct inquiry *, const struct scope *) = {
+        find_described, find_symbol, find_removed};
+    vector_each(scope, &inquiry->scopes) {
+        for (size_t i = 0; i < COUNT_OF(finders); i++) {
+            const enum outcome outcome = finders[i](inquiry, *scope);
+            if (outcome != NOT_HERE)
+                return outcome == FOUND;
+        }
+    }
+    return explain_unknown(inquiry, module);
+}
+
+bool globals_find(const struct sight *sight, const struct value_query *query,
+                  struct target_value *value, struct error *error)
+{
+    struct inquiry inquiry = {sight, query->name, .value = value, .error = error};
+    SCOPED_VECTOR scope_vector all = {0};
+    globals_order_scopes(sight->scopes, sight->scope, &all);
+    vector_each(scope, &all)
+        if (!query->module || search_module(*scope, query->module))
+            vector_push(&inquiry.scopes, *scope);
+    const bool is_found = search(&inquiry, query->module);
+    vector_deinit(&inquiry.scopes);
+    return is_found;
+}

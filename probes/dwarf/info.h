@@ -1,0 +1,52 @@
+// A module's debug information, and the way from an address to its function. Each index is built on
+// first use.
+#pragma once
+
+#include "base/arena.h"
+#include "base/map.h"
+#include "probes/dwarf/die.h"
+#include "probes/elf/debug.h"
+#include "probes/module.h"
+
+struct span {
+    struct range range;
+    void *owner;
+};
+
+typedef VECTOR(struct span) span_vector;
+
+struct unit {
+    Dwarf_Die die; // the skeleton, if the unit is split
+    bool has_functions;
+    span_vector functions; // of Dwarf_Die
+};
+
+struct debug_info {
+    struct module *module;
+    Dwarf *dwarf;       // NULL if there is none that can be read
+    const char *damage; // why not, if there is some
+    struct debug_file separate;
+    Dwarf_CFI *eh_frame;
+    struct arena arena;
+    VECTOR(struct unit *) units;
+    span_vector unit_spans;
+
+    struct name_index *names;
+    struct type_cache *types;
+    struct inlined_index *inlined;
+};
+
+// Never NULL.
+struct debug_info *info_of(struct module *module);
+void info_destroy(struct debug_info *info);
+
+// The root of the unit's entries, which may be in a file of its own.
+Dwarf_Die info_unit_root(struct debug_info *info, struct unit *unit);
+struct unit *info_unit_at(struct debug_info *info, uint64_t address);
+// The function, never an inlined one, whose code holds the address; or NULL.
+Dwarf_Die *info_function_at(struct debug_info *info, uint64_t address);
+// The unwind rules at an address, for the caller to free; or NULL.
+Dwarf_Frame *info_frame_at(struct debug_info *info, uint64_t address);
+
+// Says why `subject` is not described, and what would help. Returns false.
+bool info_explain_absence(const struct debug_info *info, const char *subject, struct error *error);

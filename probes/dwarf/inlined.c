@@ -1,0 +1,147 @@
+#include "probes/dwarf/inlined.h"
+
+#include "probes/demangle.h"
+#include "probes/search.h"
+
+#include <string.h>
+
+// The copies of one function, as one unit describes it.
+struct family {
+    Dwarf_Die origin;
+    const char *name; // worked out when first needed
+    inlined_vector copies;
+};
+
+struct inlined_index {
+    struct arena arena;
+    struct map families; // by origin
+};
+
+uint64_t inlined_entry(Dwarf_Die *copy)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Addr entry, base, start = 0, end;
+    if (dwarf_formaddr(dwarf_attr(copy, DW_AT_entry_pc, &attribute), &entry) == 0)
+        return entry;
+    if (dwarf_ranges(copy, 0, &base, &start, &end) <= 0)
+        return 0;
+    return start + die_number(copy, DW_AT_entry_pc, 0);
+}
+
+// gcc splits a function in two and may inline the second part back into the first. That looks like
+// a recursive call, but one made from the function's own name.
+static bool is_own_part(Dwarf_Die *path, size_t depth, Dwarf_Die *origin)
+{
+    Dwarf_Die *copy = &path[depth], *outer = copy - 1;
+    while (outer > path && dwarf_tag(outer) == DW_TAG_lexical_block)
+        outer--;
+    return die_origin(outer).addr == origin->addr &&
+           die_number(copy, DW_AT_call_line, 0) == die_number(origin, DW_AT_decl_line, 0) &&
+           die_number(copy, DW_AT_call_column, 0) == die_number(origin, DW_AT_decl_column, 0);
+}
+
+static void add_copy(struct inlined_index *index, Dwarf_Die *path, size_t depth)
+{
+    Dwarf_Die origin = die_origin(&path[depth]);
+    if (is_own_part(path, depth, &origin))
+        return;
+    struct family *family = map_get(&index->families, die_key(&origin));
+    if (!family) {
+        family = arena_copy(&index->arena, &(struct family){.origin = origin}, sizeof *family);
+        map_put(&index->families, die_key(&origin), family);
+    }
+    const struct inlined_copy copy = {.instance = {path[depth], true}};
+    vector_push(&family->copies, arena_copy(&index->arena, &copy, sizeof copy));
+}
+
+static bool visit(void *context, Dwarf_Die *path, size_t depth)
+{
+    Dwarf_Die *die = &path[depth];
+    switch (dwarf_tag(die)) {
+    case DW_TAG_inlined_subroutine:
+        add_copy(context, path, depth);
+        return true;
+    case DW_TAG_subprogram:
+        return !die_is_declaration(die);
+    case DW_TAG_lexical_block:
+    case DW_TAG_namespace:
+        return true;
+    default:
+        return die_is_record(die) && die_language(&path[0]) != LANGUAGE_C;
+    }
+}
+
+static struct inlined_index *index_of(struct debug_info *info)
+{
+    if (info->inlined)
+        return info->inlined;
+    info->inlined = memory_zeroed(sizeof *info->inlined);
+    vector_each(unit, &info->units) {
+        Dwarf_Die root = info_unit_root(info, *unit);
+        die_walk(&root, visit, info->inlined);
+    }
+    return info->inlined;
+}
+
+static const char *name_of(struct inlined_index *index, struct family *family)
+{
+    SCOPED_TEXT struct text demangled = {0};
+    const char *symbol = die_linkage_name(&family->origin);
+    if (!family->name && symbol && demangle(symbol, DEMANGLED_NAME, &demangled))
+        family->name = arena_copy_string(&index->arena, text_string(&demangled));
+    if (!family->name)
+        family->name = die_name(&family->origin);
+    return family->name;
+}
+
+static int compare_copies(const void *a, const void *b)
+{
+    const struct inlined_copy *left = *(struct inlined_copy *const *)a;
+    const struct inlined_copy *right = *(struct inlined_copy *const *)b;
+    if (left->address != right->address)
+        return compare_u64(left->address, right->address);
+    const int order = strcmp(left->name, right->name);
+    return order ? order : compare_u64(die_key(&left->instance.die), die_key(&right->instance.die));
+}
+
+// Units that share a function each describe the copies within it.
+static void drop_repeats(inlined_vector *copies)
+{
+    size_t kept = 0;
+    vector_sort(copies, compare_copies);
+    vector_each(copy, copies) {
+        const struct inlined_copy *last = kept ? copies->items[kept - 1] : NULL;
+        if (!last || last->address != (*copy)->address || strcmp(last->name, (*copy)->name) != 0)
+            copies->items[kept++] = *copy;
+    }
+    copies->count = kept;
+}
+
+void inlined_find(struct debug_info *info, const char *pattern, inlined_vector *copies)
+{
+    struct inlined_index *index = index_of(info);
+    map_each(entry, &index->families) {
+        struct family *family = entry->value;
+        const char *name = name_of(index, family), *symbol = die_linkage_name(&family->origin);
+        if (!name || !(pattern_matches(pattern, name) || (symbol && strcmp(pattern, symbol) == 0)))
+            continue;
+        vector_each(copy, &family->copies) {
+            (*copy)->name = name;
+            (*copy)->address = inlined_entry(&(*copy)->instance.die);
+            if (info_function_at(info, (*copy)->address))
+                vector_push(copies, *copy);
+        }
+    }
+    drop_repeats(copies);
+}
+
+void inlined_destroy(struct inlined_index *index)
+{
+    if (!index)
+        return;
+    map_each(entry, &index->families)
+        vector_deinit(&((struct family *)entry->value)->copies);
+    map_deinit(&index->families);
+    arena_deinit(&index->arena);
+    free(index);
+}

@@ -1,0 +1,33 @@
+// What debug information leaves to the processor's conventions: the numbers of registers, where
+// arguments and results go, and where a thread keeps its variables.
+#pragma once
+
+#include "probes/dwarf/info.h"
+#include "probes/dwarf/terms.h"
+#include "probes/provider.h"
+
+// Word `word` of the register that DWARF numbers so, or NULL if a probe cannot read it.
+const struct term *machine_register(struct arena *arena, uint64_t number, unsigned word);
+bool machine_is_stack_pointer(uint64_t number);
+// Whether a call leaves it unchanged, so that it never brings an argument.
+bool machine_is_preserved(uint64_t number);
+// The frame address, as it is found at a function's first byte.
+const struct term *machine_entry_frame(struct arena *arena);
+// The start of the current thread's copy of the module's thread-local variables, or NULL.
+const struct term *machine_thread_block(struct arena *arena, const struct scope *scope);
+
+struct placement {
+    const char *obstacle; // why the place is not known, or NULL
+    int first_register;   // as DWARF numbers it, or -1 if it takes none
+    struct target_value value;
+};
+
+// Where the C convention has each parameter at the function's first byte.
+void machine_place_arguments(struct debug_info *info, struct arena *arena, Dwarf_Die *function,
+                             const die_vector *parameters, struct placement *placements);
+// Where it has the function's result at a return.
+struct placement machine_place_result(struct debug_info *info, struct arena *arena,
+                                      Dwarf_Die *function);
+// The same for the first result of a Go function.
+struct placement machine_place_go_result(struct debug_info *info, struct arena *arena,
+                                         Dwarf_Die *result);

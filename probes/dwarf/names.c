@@ -1,0 +1,214 @@
+#include "probes/dwarf/names.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+struct chain {
+    struct named *first, *last;
+};
+
+struct name_index {
+    struct arena arena;
+    struct map chains;       // by hash of name and space
+    struct map declarations; // of nested types: their struct named, by entry
+    struct map imported;
+    die_vector pending; // units
+};
+
+static uint64_t key_of(enum name_space space, const char *name)
+{
+    return hash_bytes(name, strlen(name)) + space;
+}
+
+static struct named *describe(struct name_index *index, Dwarf_Die *path, size_t depth)
+{
+    struct named *named = arena_new(&index->arena, struct named);
+    named->die = path[depth];
+    for (size_t i = 1; i < depth; i++) {
+        if (dwarf_tag(&path[i]) == DW_TAG_enumeration_type)
+            continue;
+        const char *name = die_name(&path[i]);
+        named->enclosure = named->enclosure * 31 + key_of(0, name ? name : "");
+        named->is_in_function |= dwarf_tag(&path[i]) == DW_TAG_subprogram;
+    }
+    return named;
+}
+
+static void add(struct name_index *index, enum name_space space, const char *name, Dwarf_Die *path,
+                size_t depth)
+{
+    if (!name)
+        return;
+    struct named *named = describe(index, path, depth);
+    named->name = name;
+    named->space = space;
+    struct chain *chain = map_get(&index->chains, key_of(space, name));
+    if (!chain) {
+        chain = arena_copy(&index->arena, &(struct chain){named, named}, sizeof *chain);
+        map_put(&index->chains, key_of(space, name), chain);
+    } else if (strcmp(chain->first->name, name) == 0) {
+        chain->last = chain->last->next = named;
+    }
+}
+
+static enum name_space space_of_type(Dwarf_Die *type)
+{
+    const int tag = dwarf_tag(type);
+    return tag == DW_TAG_union_type         ? NAMES_UNION
+           : tag == DW_TAG_enumeration_type ? NAMES_ENUM
+                                            : NAMES_STRUCT;
+}
+
+static void add_tagged(struct name_index *index, Dwarf_Die *path, size_t depth)
+{
+    Dwarf_Die *die = &path[depth];
+    if (!die_is_declaration(die))
+        add(index, space_of_type(die), die_name(die), path, depth);
+    else if (depth > 1)
+        map_put(&index->declarations, die_key(die), describe(index, path, depth));
+}
+
+static bool has_fixed_address(Dwarf_Die *variable)
+{
+    Dwarf_Attribute location;
+    Dwarf_Block block;
+    if (dwarf_formblock(dwarf_attr(variable, DW_AT_location, &location), &block) != 0 ||
+        !block.length)
+        return false;
+    const uint8_t first = block.data[0], last = block.data[block.length - 1];
+    return first == DW_OP_addr || first == DW_OP_addrx || first == DW_OP_GNU_addr_index ||
+           (first == DW_OP_const8u &&
+            (last == DW_OP_form_tls_address || last == DW_OP_GNU_push_tls_address));
+}
+
+static void add_variable(struct name_index *index, Dwarf_Die *path, size_t depth)
+{
+    Dwarf_Die *die = &path[depth];
+    const int parent = dwarf_tag(&path[depth - 1]);
+    if ((parent == DW_TAG_subprogram || parent == DW_TAG_lexical_block) && !has_fixed_address(die))
+        return;
+    const char *name = die_name(die);
+    add(index, NAMES_VARIABLE, name, path, depth);
+    add(index, NAMES_VARIABLE, die_linkage_name(die), path, depth);
+    // D would take the dot of Go's main.name for a member.
+    if (name && string_starts_with(name, "main."))
+        add(index, NAMES_VARIABLE, name + strlen("main."), path, depth);
+}
+
+// The units of this file are all listed anyway, but not those of a file that dwz shares.
+static void add_import(struct name_index *index, Dwarf_Die *import)
+{
+    Dwarf_Die unit;
+    if (!die_reference(import, DW_AT_import, &unit) || map_get(&index->imported, die_key(&unit)))
+        return;
+    map_put(&index->imported, die_key(&unit), index);
+    vector_push(&index->pending, unit);
+}
+
+static bool visit(void *context, Dwarf_Die *path, size_t depth)
+{
+    struct name_index *index = context;
+    Dwarf_Die *die = &path[depth];
+    switch (dwarf_tag(die)) {
+    case DW_TAG_structure_type:
+    case DW_TAG_class_type:
+    case DW_TAG_union_type:
+    case DW_TAG_enumeration_type:
+        add_tagged(index, path, depth);
+        return true;
+    case DW_TAG_typedef:
+    case DW_TAG_base_type:
+        add(index, NAMES_TYPEDEF, die_name(die), path, depth);
+        return false;
+    case DW_TAG_enumerator:
+        add(index, NAMES_ENUMERATOR, die_name(die), path, depth);
+        return false;
+    case DW_TAG_variable:
+        add_variable(index, path, depth);
+        return false;
+    case DW_TAG_imported_unit:
+        add_import(index, die);
+        return false;
+    case DW_TAG_subprogram:
+        return !die_is_declaration(die);
+    case DW_TAG_namespace:
+    case DW_TAG_lexical_block:
+        return true;
+    default:
+        return false;
+    }
+}
+
+static struct name_index *index_of(struct debug_info *info)
+{
+    if (info->names)
+        return info->names;
+    struct name_index *index = info->names = memory_zeroed(sizeof *index);
+    vector_each(unit, &info->units) {
+        vector_push(&index->pending, info_unit_root(info, *unit));
+        map_put(&index->imported, die_key(&(*unit)->die), index);
+    }
+    for (size_t i = 0; i < index->pending.count; i++) {
+        Dwarf_Die root = index->pending.items[i];
+        die_walk(&root, visit, index);
+    }
+    vector_deinit(&index->pending);
+    map_deinit(&index->imported);
+    return index;
+}
+
+struct named *names_find(struct debug_info *info, enum name_space space, const char *name)
+{
+    const struct chain *chain = map_get(&index_of(info)->chains, key_of(space, name));
+    return chain && strcmp(chain->first->name, name) == 0 ? chain->first : NULL;
+}
+
+bool names_complete(struct debug_info *info, Dwarf_Die *type)
+{
+    if (!die_is_declaration(type))
+        return true;
+    const char *name = die_name(type);
+    const struct named *declared = map_get(&index_of(info)->declarations, die_key(type));
+    Dwarf_Die *found = NULL;
+    for (struct named *named = name ? names_find(info, space_of_type(type), name) : NULL; named;
+         named = named->next) {
+        if (named->enclosure != (declared ? declared->enclosure : 0))
+            continue;
+        if (found && dwarf_bytesize(found) != dwarf_bytesize(&named->die))
+            return false;
+        found = found ? found : &named->die;
+    }
+    if (found)
+        *type = *found;
+    return found != NULL;
+}
+
+const char *names_nearest(struct debug_info *info, enum name_space space, const char *name)
+{
+    const size_t length = strlen(name);
+    const char *nearest = NULL;
+    size_t limit = min_u64(1 + length / 4, 3) + 1;
+    map_each(entry, &index_of(info)->chains) {
+        const struct named *named = ((const struct chain *)entry->value)->first;
+        const size_t other = strlen(named->name);
+        if (named->space != space || other >= length + limit || length >= other + limit)
+            continue;
+        const size_t distance = string_distance(name, named->name);
+        if (distance > 0 && distance < limit) {
+            nearest = named->name;
+            limit = distance;
+        }
+    }
+    return nearest;
+}
+
+void names_destroy(struct name_index *index)
+{
+    if (!index)
+        return;
+    map_deinit(&index->chains);
+    map_deinit(&index->declarations);
+    arena_deinit(&index->arena);
+    free(index);
+}

@@ -1,0 +1,7 @@
+// Spells a function's declaration as C does, with the qualifiers that D's types drop.
+#pragma once
+
+#include "base/text.h"
+#include "probes/dwarf/die.h"
+
+void prototype_spell(Dwarf_Die *function, const char *name, struct text *text);

@@ -1,0 +1,416 @@
+// A struct is first made without its members, and filled in from a list afterwards. Recursion thus
+// follows only what one type holds or is derived from, never the pointers between structs.
+#include "probes/dwarf/types.h"
+
+#include "probes/dwarf/names.h"
+#include "probes/dwarf/scalars.h"
+
+#include <string.h>
+
+enum { NESTING_LIMIT = 48, DERIVATION_LIMIT = 24, BASE_SIZE_LIMIT = 64 };
+
+enum progress { NODE_DONE, NODE_EMPTY, NODE_FILLING };
+
+struct node {
+    struct type type;
+    Dwarf_Die die;
+    enum progress progress;
+    unsigned derivations; // the length of its chain of elements
+    unsigned nesting;     // how deep structs lie within it
+    struct node *core;    // what is left without typedefs and arrays
+};
+
+struct type_cache {
+    struct debug_info *info;
+    struct arena arena;
+    struct map by_entry, by_shape;
+    struct node *nothing, failure;
+    VECTOR(struct node *) unfinished; // each after those that it is derived from
+};
+
+static struct node *convert(struct type_cache *cache, Dwarf_Die *die, unsigned depth);
+
+static struct node *make(struct type_cache *cache, struct type type)
+{
+    struct node *node = arena_new(&cache->arena, struct node);
+    node->type = type;
+    node->core = node;
+    vector_push(&cache->unfinished, node);
+    return node;
+}
+
+static struct node *derive(struct type_cache *cache, struct type type, const struct node *from)
+{
+    if (from->derivations >= DERIVATION_LIMIT)
+        return NULL;
+    struct node *node = make(cache, type);
+    node->derivations = from->derivations + 1;
+    if (type.kind == TYPE_ARRAY)
+        node->core = from->core;
+    return node;
+}
+
+static struct node *convert_type_of(struct type_cache *cache, Dwarf_Die *die, unsigned depth)
+{
+    Dwarf_Die type;
+    if (!dwarf_hasattr_integrate(die, DW_AT_type))
+        return cache->nothing;
+    return die_reference(die, DW_AT_type, &type) ? convert(cache, &type, depth + 1) : NULL;
+}
+
+static struct node *convert_base(struct type_cache *cache, Dwarf_Die *die)
+{
+    const char *name = die_name(die);
+    const uint64_t size = die_number(die, DW_AT_byte_size, 0);
+    if (size == 0)
+        return cache->nothing;
+    if (size > BASE_SIZE_LIMIT || !name)
+        return NULL;
+    return make(cache, scalar_base(&cache->arena, name, die_number(die, DW_AT_encoding, 0), size));
+}
+
+static struct node *convert_pointer(struct type_cache *cache, Dwarf_Die *die, unsigned depth)
+{
+    const struct node *element = convert_type_of(cache, die, depth);
+    if (!element || element->derivations >= DERIVATION_LIMIT)
+        element = cache->nothing;
+    return derive(cache, scalar_pointer(&element->type), element);
+}
+
+static struct node *convert_function(struct type_cache *cache, Dwarf_Die *die, unsigned depth)
+{
+    // What Go calls a function type is a pointer to a closure.
+    if (die_language(die) == LANGUAGE_GO)
+        return derive(cache, scalar_pointer(&cache->nothing->type), cache->nothing);
+    const struct node *result = convert_type_of(cache, die, depth);
+    result = result ? result : cache->nothing;
+    return derive(cache,
+                  (struct type){.kind = TYPE_FUNCTION, .alignment = 1, .element = &result->type},
+                  result);
+}
+
+static struct node *convert_member_pointer(struct type_cache *cache, Dwarf_Die *die)
+{
+    Dwarf_Die member;
+    const bool is_method =
+        die_bare_type(die, &member) && dwarf_tag(&member) == DW_TAG_subroutine_type;
+    return make(cache, is_method ? scalar_opaque(&cache->arena, "method pointer", 16)
+                                 : *scalar_integer(8, true));
+}
+
+static struct node *convert_typedef(struct type_cache *cache, Dwarf_Die *die, unsigned depth)
+{
+    struct node *target = convert_type_of(cache, die, depth);
+    if (!target || !die_name(die))
+        return target;
+    struct node *node = make(cache, target->type);
+    node->type.name = die_name(die);
+    node->type.origin = target->type.origin ? target->type.origin : &target->type;
+    node->derivations = target->derivations;
+    node->core = target->core;
+    return node;
+}
+
+static struct node *convert_array(struct type_cache *cache, Dwarf_Die *die, unsigned depth)
+{
+    SCOPED_VECTOR address_vector lengths = {0};
+    die_each_child(child, die) if (dwarf_tag(&child) == DW_TAG_subrange_type)
+        vector_push(&lengths, die_array_length(&child));
+    if (!lengths.count)
+        vector_push(&lengths, 0);
+    struct node *node = convert_type_of(cache, die, depth);
+    for (size_t i = lengths.count; node && i-- > 0;) {
+        const uint64_t length = lengths.items[i];
+        if (!node->type.is_complete || length > UINT32_MAX || length * node->type.size > UINT32_MAX)
+            return NULL;
+        node = derive(cache, scalar_array(&node->type, length), node);
+    }
+    return node;
+}
+
+static struct type tagged_type(struct type_cache *cache, Dwarf_Die *die)
+{
+    const int tag = dwarf_tag(die);
+    const enum type_kind kind = tag == DW_TAG_union_type         ? TYPE_UNION
+                                : tag == DW_TAG_enumeration_type ? TYPE_ENUM
+                                                                 : TYPE_STRUCT;
+    const char *word = kind == TYPE_UNION ? "union" : kind == TYPE_ENUM ? "enum" : "struct";
+    const char *name = die_name(die);
+    const uint64_t size = die_number(die, DW_AT_byte_size, UINT64_MAX);
+    const bool is_complete = !die_is_declaration(die) && size <= UINT32_MAX;
+    return (struct type){.kind = kind,
+                         .name = name ? arena_printf(&cache->arena, "%s %s", word, name) : word,
+                         .size = is_complete ? size : 0,
+                         .alignment = 1,
+                         .is_complete = is_complete};
+}
+
+static bool has_signed_encoding(Dwarf_Die *die)
+{
+    Dwarf_Die base;
+    const uint64_t encoding =
+        die_number(die_bare_type(die, &base) ? &base : die, DW_AT_encoding, 0);
+    return encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
+}
+
+static struct node *convert_enum(struct type_cache *cache, Dwarf_Die *die)
+{
+    struct type type = tagged_type(cache, die);
+    // An opaque enum of C++ is only declared, and yet has a size.
+    type.size = type.alignment = die_number(die, DW_AT_byte_size, 0);
+    if (!scalar_integer(type.size, false))
+        return NULL;
+    type.is_complete = true;
+    type.is_signed = has_signed_encoding(die);
+    SCOPED_VECTOR VECTOR(struct enumerator) all = {0};
+    die_each_child(child, die)
+    {
+        const struct enumerator each = {die_name(&child),
+                                        (int64_t)die_number(&child, DW_AT_const_value, 0)};
+        if (dwarf_tag(&child) != DW_TAG_enumerator || !each.name)
+            continue;
+        type.is_signed |= each.value < 0 && type.size < sizeof(uint64_t);
+        vector_push(&all, each);
+    }
+    type.count = all.count;
+    type.enumerators = arena_copy(&cache->arena, all.items, all.count * sizeof *all.items);
+    return make(cache, type);
+}
+
+static uint64_t mix_entry(uint64_t hash, Dwarf_Die *die)
+{
+    const char *name = die_name(die);
+    uint64_t position = 0;
+    die_field_position(die, &position);
+    const uint64_t facts[] = {hash,
+                              dwarf_tag(die),
+                              name ? hash_bytes(name, strlen(name)) : 0,
+                              name ? 0 : die_number(die, DW_AT_decl_line, 0),
+                              position,
+                              die_number(die, DW_AT_bit_size, 0),
+                              die_number(die, DW_AT_const_value, 0)};
+    return hash_bytes(facts, sizeof facts);
+}
+
+// Each unit has its own copy of what a header defines. This tells the copies from other types.
+static uint64_t shape_of(Dwarf_Die *die)
+{
+    uint64_t hash = mix_entry(die_number(die, DW_AT_byte_size, 0), die);
+    die_each_child(child, die)
+    {
+        Dwarf_Die part = child;
+        hash = mix_entry(hash, &part);
+        for (int i = 0; i < DERIVATION_LIMIT && die_reference(&part, DW_AT_type, &part); i++)
+            hash = mix_entry(hash, &part);
+    }
+    return hash;
+}
+
+static struct node *convert_record(struct type_cache *cache, Dwarf_Die *die)
+{
+    struct node *node = make(cache, tagged_type(cache, die));
+    node->die = *die;
+    node->progress = node->type.is_complete ? NODE_EMPTY : NODE_DONE;
+    return node;
+}
+
+static struct node *convert_tagged(struct type_cache *cache, Dwarf_Die *die, unsigned depth)
+{
+    Dwarf_Die definition = *die;
+    if (die_is_declaration(die) && names_complete(cache->info, &definition))
+        return convert(cache, &definition, depth + 1);
+    // In other languages a name means little without the namespaces around it.
+    const uint64_t shape = die_language(die) == LANGUAGE_C ? shape_of(die) : die_key(die);
+    struct node *node = map_get(&cache->by_shape, shape);
+    if (!node)
+        node = die_is_record(die) ? convert_record(cache, die) : convert_enum(cache, die);
+    if (node)
+        map_put(&cache->by_shape, shape, node);
+    return node;
+}
+
+static struct node *convert_afresh(struct type_cache *cache, Dwarf_Die *die, unsigned depth)
+{
+    switch (dwarf_tag(die)) {
+    case DW_TAG_base_type:
+        return convert_base(cache, die);
+    case DW_TAG_pointer_type:
+    case DW_TAG_reference_type:
+    case DW_TAG_rvalue_reference_type:
+        return convert_pointer(cache, die, depth);
+    case DW_TAG_unspecified_type:
+        return die_is_named(die, "decltype(nullptr)") ? convert_pointer(cache, die, depth)
+                                                      : cache->nothing;
+    case DW_TAG_ptr_to_member_type:
+        return convert_member_pointer(cache, die);
+    case DW_TAG_subroutine_type:
+        return convert_function(cache, die, depth);
+    case DW_TAG_typedef:
+        return convert_typedef(cache, die, depth);
+    case DW_TAG_array_type:
+        return convert_array(cache, die, depth);
+    case DW_TAG_structure_type:
+    case DW_TAG_class_type:
+    case DW_TAG_union_type:
+    case DW_TAG_enumeration_type:
+        return convert_tagged(cache, die, depth);
+    default:
+        return die_is_qualifier(die) ? convert_type_of(cache, die, depth) : NULL;
+    }
+}
+
+static struct node *convert(struct type_cache *cache, Dwarf_Die *die, unsigned depth)
+{
+    struct node *node = map_get(&cache->by_entry, die_key(die));
+    if (node || depth > DIE_DEPTH_LIMIT)
+        return node == &cache->failure ? NULL : node;
+    // Only a damaged entry is met again before it is done.
+    map_put(&cache->by_entry, die_key(die), &cache->failure);
+    node = convert_afresh(cache, die, depth);
+    if (node)
+        map_put(&cache->by_entry, die_key(die), node);
+    return node;
+}
+
+// Places the bits in a word that stays inside the struct, which in a packed one may be unaligned.
+static bool fit_bits(struct member *member, const struct type *word, uint64_t position,
+                     uint64_t room)
+{
+    if (word->size > room)
+        return false;
+    uint64_t offset = align_down(position / 8, word->size);
+    if (position + member->bit_width > (offset + word->size) * 8)
+        offset = position / 8;
+    offset = min_u64(offset, room - word->size);
+    if (position + member->bit_width > (offset + word->size) * 8)
+        return false;
+    member->type = word;
+    member->offset = offset;
+    member->bit_offset = position - offset * 8;
+    return true;
+}
+
+static bool place_bit_field(struct member *member, uint64_t position, uint64_t width, uint64_t room)
+{
+    const struct type *declared = member->type;
+    if (width > 64 || (declared->kind != TYPE_INTEGER && declared->kind != TYPE_ENUM))
+        return false;
+    member->bit_width = width;
+    if (fit_bits(member, declared, position, room))
+        return true;
+    for (uint64_t size = 1; size <= sizeof(uint64_t); size *= 2)
+        if (fit_bits(member, scalar_integer(size, declared->is_signed), position, room))
+            return true;
+    return false;
+}
+
+static bool place_member(struct member *member, Dwarf_Die *field, uint64_t room)
+{
+    const struct type *type = member->type;
+    const uint64_t width = die_number(field, DW_AT_bit_size, 0);
+    uint64_t position;
+    if (!die_field_position(field, &position) || (!type->is_complete && type->kind != TYPE_ARRAY))
+        return false;
+    if (width)
+        return place_bit_field(member, position, width, room);
+    member->offset = position / 8;
+    return member->offset + type->size <= room;
+}
+
+static void fill(struct type_cache *cache, struct node *record, unsigned depth);
+
+// A base class becomes an anonymous member.
+static bool read_member(struct type_cache *cache, struct node *record, Dwarf_Die *field,
+                        unsigned depth, struct member *member)
+{
+    const struct node *node = convert_type_of(cache, field, 0);
+    if (!node)
+        return false;
+    struct node *core = node->core;
+    if (depth < NESTING_LIMIT)
+        fill(cache, core, depth + 1);
+    *member = (struct member){.name = die_name(field), .type = &node->type};
+    const bool has_members =
+        (node->type.kind == TYPE_STRUCT || node->type.kind == TYPE_UNION) && core->type.count > 0;
+    if (core->progress != NODE_DONE || core->nesting >= NESTING_LIMIT ||
+        (!member->name && !has_members) || !place_member(member, field, record->type.size))
+        return false;
+    record->nesting = max_u64(record->nesting, core->nesting + 1);
+    if (member->offset % core->type.alignment == 0 && record->type.size % core->type.alignment == 0)
+        record->type.alignment = max_u64(record->type.alignment, core->type.alignment);
+    return true;
+}
+
+static void fill(struct type_cache *cache, struct node *record, unsigned depth)
+{
+    if (record->progress != NODE_EMPTY)
+        return;
+    record->progress = NODE_FILLING;
+    SCOPED_VECTOR VECTOR(struct member) members = {0};
+    bool has_variants = false;
+    die_each_child(child, &record->die)
+    {
+        struct member member;
+        has_variants |= dwarf_tag(&child) == DW_TAG_variant_part;
+        if (die_is_field(&child) && read_member(cache, record, &child, depth, &member))
+            vector_push(&members, member);
+    }
+    record->type.count = members.count;
+    record->type.members =
+        arena_copy(&cache->arena, members.items, members.count * sizeof *members.items);
+    if (has_variants && !members.count && record->type.size)
+        record->type = scalar_opaque(&cache->arena, record->type.name, record->type.size);
+    record->progress = NODE_DONE;
+}
+
+// Typedefs and arrays were made from structs that were still empty.
+static void refresh(struct node *node)
+{
+    struct type *type = &node->type;
+    type->alignment = node->core->type.alignment;
+    if (type->origin && type->kind != TYPE_ARRAY) {
+        type->count = type->origin->count;
+        type->members = type->origin->members;
+    }
+}
+
+static const struct type *finish(struct type_cache *cache, const struct node *node)
+{
+    for (size_t i = 0; i < cache->unfinished.count; i++)
+        fill(cache, cache->unfinished.items[i], 0);
+    vector_each(each, &cache->unfinished)
+        refresh(*each);
+    cache->unfinished.count = 0;
+    return node ? &node->type : NULL;
+}
+
+static struct type_cache *cache_of(struct debug_info *info)
+{
+    if (!info->types) {
+        info->types = memory_zeroed(sizeof *info->types);
+        info->types->info = info;
+        info->types->nothing = make(info->types, scalar_void);
+    }
+    return info->types;
+}
+
+const struct type *types_convert(struct debug_info *info, Dwarf_Die *type)
+{
+    return finish(cache_of(info), convert(cache_of(info), type, 0));
+}
+
+const struct type *types_of(struct debug_info *info, Dwarf_Die *die)
+{
+    return finish(cache_of(info), convert_type_of(cache_of(info), die, 0));
+}
+
+void types_destroy(struct type_cache *cache)
+{
+    if (!cache)
+        return;
+    map_deinit(&cache->by_entry);
+    map_deinit(&cache->by_shape);
+    vector_deinit(&cache->unfinished);
+    arena_deinit(&cache->arena);
+    free(cache);
+}

@@ -1,0 +1,64 @@
+#include "probes/dwarf/x86_64/registers.h"
+
+#include "probes/contents.h"
+#include "probes/dwarf/machine.h"
+#include "probes/elf/x86_64/machine.h"
+
+const struct term *machine_register(struct arena *arena, uint64_t number, unsigned word)
+{
+    static const enum ureg general[] = {
+        UREG_RAX, UREG_RDX, UREG_RCX, UREG_RBX, UREG_RSI, UREG_RDI, UREG_RBP, UREG_RSP,
+        UREG_R8,  UREG_R9,  UREG_R10, UREG_R11, UREG_R12, UREG_R13, UREG_R14, UREG_R15,
+    };
+    if (number < COUNT_OF(general) && word == 0)
+        return term_leaf(arena, TERM_REGISTER, general[number]);
+    if (number >= NUMBER_XMM0 && number <= NUMBER_XMM15 && word < 2)
+        return term_leaf(arena, TERM_VECTOR, (int64_t)(number - NUMBER_XMM0) * 2 + word);
+    return NULL;
+}
+
+bool machine_is_stack_pointer(uint64_t number)
+{
+    return number == NUMBER_RSP;
+}
+
+bool machine_is_preserved(uint64_t number)
+{
+    return number == NUMBER_RBX || number == NUMBER_RBP || number == NUMBER_RSP ||
+           (number >= NUMBER_R12 && number <= NUMBER_R15);
+}
+
+const struct term *machine_entry_frame(struct arena *arena)
+{
+    return term_offset(arena, machine_register(arena, NUMBER_RSP, 0), ENTRY_FRAME_SIZE);
+}
+
+// The executable's block ends at the thread pointer, but for alignment.
+static const struct term *executable_block(struct arena *arena, Elf *elf)
+{
+    GElf_Phdr header;
+    for (int i = 0; gelf_getphdr(elf, i, &header); i++) {
+        if (header.p_type != PT_TLS)
+            continue;
+        const uint64_t end = align_up(header.p_vaddr + header.p_memsz, max_u64(header.p_align, 1));
+        return term_offset(arena, term_leaf(arena, TERM_THREAD, 0), header.p_vaddr - end);
+    }
+    return NULL;
+}
+
+// A library's block has a fixed place only if its code asks the loader for one.
+const struct term *machine_thread_block(struct arena *arena, const struct scope *scope)
+{
+    if (scope->is_executable)
+        return executable_block(arena, scope->module->file.elf);
+    const struct relocations *relocations = module_relocations(scope->module);
+    vector_each(relocation, &relocations->all) {
+        if (relocation->r_info != ELF64_R_INFO(0, RELOCATION_THREAD_OFFSET))
+            continue;
+        const struct term *slot = term_constant(arena, scope->bias + relocation->r_offset);
+        const struct term *variable = term_binary(arena, term_leaf(arena, TERM_THREAD, 0), OP_ADD,
+                                                  term_load(arena, slot, sizeof(uint64_t)), false);
+        return term_offset(arena, variable, -(uint64_t)relocation->r_addend);
+    }
+    return NULL;
+}

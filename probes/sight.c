@@ -1,0 +1,136 @@
+#include "probes/sight.h"
+
+#include "probes/dwarf/globals.h"
+#include "probes/dwarf/inlined.h"
+#include "probes/dwarf/locals.h"
+#include "probes/dwarf/names.h"
+#include "probes/dwarf/prototype.h"
+#include "probes/dwarf/types.h"
+
+#include <string.h>
+
+// What knows the values of one kind of point. Globals are the same for all.
+struct source {
+    enum answer (*find)(const struct sight *sight, const struct value_query *query,
+                        struct target_value *value, struct error *error);
+    bool (*prototype)(const struct sight *sight, struct text *text); // or NULL
+};
+
+static enum answer find_outside(const struct sight *sight, const struct value_query *query,
+                                struct target_value *value, struct error *error)
+{
+    (void)sight;
+    (void)value;
+    if (query->kind == VALUE_RAW_ARGUMENT || query->kind == VALUE_RETURNED)
+        return ANSWER_USUAL;
+    error_set(error, "the probe is in no function, so it has no %s",
+              query->kind == VALUE_LOCAL ? "locals" : "typed arguments");
+    return ANSWER_ABSENT;
+}
+
+static bool spell_function(const struct sight *sight, struct text *text)
+{
+    Dwarf_Die *function = locals_function(sight);
+    const char *name = function ? die_name(function) : NULL;
+    if (name)
+        prototype_spell(function, name, text);
+    return name != NULL;
+}
+
+static const struct source *source_of(const struct point *point)
+{
+    static const struct source outside = {find_outside, NULL};
+    static const struct source debug_information = {locals_find, spell_function};
+    if (!point || !point->function)
+        return &outside;
+    switch (point->kind) {
+    case POINT_ENTRY:
+    case POINT_RETURN:
+    case POINT_OFFSET:
+        return &debug_information;
+    default:
+        return &outside;
+    }
+}
+
+static enum answer find(void *context, const struct value_query *query, struct target_value *value,
+                        struct error *error)
+{
+    const struct sight *sight = context;
+    if (query->kind == VALUE_GLOBAL)
+        return globals_find(sight, query, value, error) ? ANSWER_FOUND : ANSWER_ABSENT;
+    return source_of(sight->point)->find(sight, query, value, error);
+}
+
+struct view sight_view(struct sight *sight)
+{
+    return (struct view){find, sight};
+}
+
+bool sight_prototype(const struct sight *sight, struct text *text)
+{
+    const struct source *source = source_of(sight->point);
+    return source->prototype && source->prototype(sight, text);
+}
+
+bool sight_is_inlined(const struct scope *scope, const char *function)
+{
+    SCOPED_VECTOR inlined_vector copies = {0};
+    inlined_find(info_of(scope->module), function, &copies);
+    return copies.count > 0;
+}
+
+// One at the top level of its file comes before any that is within something.
+static struct named *find_outermost(struct debug_info *info, enum name_space space,
+                                    const char *name)
+{
+    struct named *first = names_find(info, space, name);
+    for (struct named *named = first; named; named = named->next)
+        if (!named->enclosure)
+            return named;
+    return first;
+}
+
+static struct named *find_type_entry(struct debug_info *info, const char *name)
+{
+    static const char *const keywords[] = {
+        [NAMES_STRUCT] = "struct ", [NAMES_UNION] = "union ", [NAMES_ENUM] = "enum "};
+    for (size_t space = 0; space < COUNT_OF(keywords); space++)
+        if (string_starts_with(name, keywords[space]))
+            return find_outermost(info, space, name + strlen(keywords[space]));
+    struct named *named = find_outermost(info, NAMES_TYPEDEF, name);
+    // Outside C, a tag is a type's name by itself.
+    for (size_t space = 0; !named && space < COUNT_OF(keywords); space++) {
+        named = find_outermost(info, space, name);
+        if (named && die_language(&named->die) == LANGUAGE_C)
+            named = NULL;
+    }
+    return named;
+}
+
+const struct type *scopes_find_type(struct scopes scopes, const char *name)
+{
+    SCOPED_VECTOR scope_vector ordered = {0};
+    globals_order_scopes(scopes, NULL, &ordered);
+    vector_each(scope, &ordered) {
+        struct debug_info *info = info_of((*scope)->module);
+        struct named *named = find_type_entry(info, name);
+        if (named)
+            return types_convert(info, &named->die);
+    }
+    return NULL;
+}
+
+bool scopes_find_enumerator(struct scopes scopes, const char *name, int64_t *value)
+{
+    SCOPED_VECTOR scope_vector ordered = {0};
+    globals_order_scopes(scopes, NULL, &ordered);
+    vector_each(scope, &ordered) {
+        struct named *named = find_outermost(info_of((*scope)->module), NAMES_ENUMERATOR, name);
+        if (named) {
+            *value = (int64_t)die_number(&named->die, DW_AT_const_value, 0);
+            return true;
+        }
+    }
+    return false;
+}
