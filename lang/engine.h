@@ -1,7 +1,7 @@
 // The state of a running program, and the interpreter that acts on it. It touches no process: the
 // caller supplies the memory, which it may also have mapped into a target, and a way to read one.
 //
-// One thread, the producer, makes every call but the two that drain. Another may make those at the
+// One thread, the producer, makes every call but the last four. Another may make those at the
 // same time, and the producer never waits for it, however long its sink blocks.
 #pragma once
 
@@ -15,7 +15,10 @@ struct engine_thread;  // a block of one
 struct engine *engine_create(const struct program *program);
 void engine_destroy(struct engine *engine);
 // Call after the program has grown, and before adding a probe that uses what is new. Fails if
-// something did not fit: a clause that needs it never runs, and the rest are unharmed.
+// a clause did not fit: that clause never runs, and the rest are unharmed.
+//
+// Until engine_adopt_globals, this changes the two sizes below to suit. After it, new clauses have
+// the headroom that lang/engine/roster.c gives a program that `may_grow`.
 bool engine_catch_up(struct engine *engine, struct error *error);
 
 // Zeroed, page-aligned memory from mmap. The engine unmaps it when it is done with it.
@@ -42,8 +45,10 @@ enum { GATE_CLOSED = 0x40000000 };
 // Call once, before adding a process or firing a probe.
 struct engine_signals *engine_adopt_globals(struct engine *engine, struct engine_memory memory);
 // Makes a probe known by its id before it can fire. PROBE_ERROR is optional. Fails, and the probe
-// then runs no clause, if there are too many: about a million, or 50 MB of names.
-bool engine_add_probe(struct engine *engine, const struct probe *probe);
+// must then not be hooked, if there are too many (about a million, or 50 MB of names) or if
+// engine_catch_up has yet to see one of its clauses.
+__attribute__((warn_unused_result)) bool engine_add_probe(struct engine *engine,
+                                                          const struct probe *probe);
 void engine_set_first_target(struct engine *engine, uint32_t pid);
 // Whether a clause has called exit().
 bool engine_has_exited(const struct engine *engine);
@@ -126,6 +131,10 @@ void engine_run_hook(struct engine_thread *thread, const struct hook *hook,
 // set of self-> variables. Pointers are read through `target`, and fault if it is NULL.
 void engine_fire(struct engine *engine, const struct probe *probe,
                  const struct target_access *target);
+
+// The program's own vectors may be growing, so a sink uses these. NULL if there is no such id.
+const struct action *engine_action(const struct engine *engine, uint64_t id);
+const struct aggregation *engine_aggregation(const struct engine *engine, uint64_t id);
 
 // Hands over records and faults in order of time, then losses. Returns whether there were any.
 // Rows come too, from a table that is filling up and from a process that has been removed.

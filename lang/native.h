@@ -2,8 +2,8 @@
 //
 // A hook's code is a short body inside its site's stub, and shared code (the runtime and the
 // clauses) anywhere in the address space. None of it is writable, raises a signal by
-// design, or uses the thread's stack or a vector register. The only system calls that it makes are
-// those of native_system_calls().
+// design, uses the thread's stack, or changes a vector register. The only system calls that it
+// makes are those of native_system_calls().
 #pragma once
 
 #include "lang/engine.h"
@@ -12,13 +12,23 @@ struct native; // what has been emitted into one address space
 
 struct native *native_create(const struct engine *engine, uint64_t globals_address,
                              uint64_t arena_address);
-// For a forked child, which has the same code and a new arena at the same address.
-struct native *native_clone(const struct native *native);
 void native_destroy(struct native *native);
 
 // Appends to `shared` whatever the hook needs that no earlier call has emitted: about 50 KB and the
-// clauses the first time, and seldom anything after that.
+// clauses the first time, and seldom anything after that unless the program has grown.
 void native_prepare(struct native *native, struct assembler *shared, const struct hook *hook);
+// Appends the clauses that the program has gained, if any hook has been prepared. Even a hook that
+// is interpreted needs this, since it can leave a frame waiting for a return that is native.
+void native_catch_up(struct native *native, struct assembler *shared);
+
+struct code_writer {
+    bool (*write)(void *context, uint64_t address, const void *bytes, size_t size);
+    void *context;
+};
+
+// Fills in the tables by which shared code finds the clauses. Call it once what those two appended
+// is in place, and before a thread runs. Fails if the writer does.
+bool native_link(struct native *native, struct code_writer writer);
 
 // Emits a prepared hook's body, whose layout does not depend on where it is. On entry GS is the
 // thread's live block, the thread's rcx is on top of the stack, and its own stack pointer is
@@ -38,5 +48,6 @@ struct system_call_use {
     const char *name;
 };
 
-// Those that this program's code can make, to be checked against a seccomp filter.
+// Those that this program's code can make, however it grows, to be checked against a seccomp
+// filter.
 size_t native_system_calls(const struct engine *engine, struct system_call_use *uses, size_t most);

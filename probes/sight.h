@@ -1,5 +1,5 @@
-// Answers the compiler's questions (lang/view.h) about one point, from debug information or from the
-// point's own notes. Debug information is not read until a question needs it.
+// Answers the compiler's questions (lang/view.h) about one point, from debug information or from
+// the point's own notes. Debug information is not read until a question needs it.
 #pragma once
 
 #include "lang/view.h"

@@ -20,7 +20,6 @@ enum {
 static const struct output_format *const formats[] = {&output_text, &output_jsonl};
 
 struct consumer {
-    const struct program *program;
     struct engine *engine;
     const struct output_format *format;
     struct sink sink;
@@ -28,7 +27,7 @@ struct consumer {
     struct trouble trouble;
     struct speculations speculations;
     struct steps steps, committed_steps;
-    struct table *tables; // by aggregation id
+    VECTOR(struct table *) tables; // by aggregation id
     uint64_t rows_drained_at;
     bool rows_are_fresh; // they were drained after this batch of records was made
     int exit_status;
@@ -41,13 +40,30 @@ static void drain_rows(struct consumer *consumer)
     consumer->rows_are_fresh = true;
 }
 
+// Gives a table to each aggregation that the program has gained.
+static void add_tables(struct consumer *consumer)
+{
+    const struct aggregation *aggregation;
+    while ((aggregation = engine_aggregation(consumer->engine, consumer->tables.count))) {
+        vector_push(&consumer->tables, memory_zeroed(sizeof(struct table)));
+        table_init(vector_last(&consumer->tables), aggregation);
+    }
+}
+
+static struct table *table_of(struct consumer *consumer, const struct aggregation *aggregation)
+{
+    if (aggregation->id >= consumer->tables.count)
+        add_tables(consumer);
+    return consumer->tables.items[aggregation->id];
+}
+
 // Rows are drained once for a whole batch of records, so that nothing can arrive between a printa()
 // and the trunc() after it, even from another clause.
 static struct table *step_table(struct consumer *consumer, const struct step *step, size_t index)
 {
     if (!consumer->rows_are_fresh)
         drain_rows(consumer);
-    return &consumer->tables[step->action->aggregations[index]->id];
+    return table_of(consumer, step->action->aggregations[index]);
 }
 
 static void show_tables(struct consumer *consumer, struct table *const *tables, size_t count,
@@ -177,22 +193,22 @@ static void show_record(struct consumer *consumer, const struct record *record,
 static void commit_record(void *context, const struct record *record)
 {
     struct consumer *consumer = context;
-    if (steps_decode(&consumer->committed_steps, consumer->program, record))
+    if (steps_decode(&consumer->committed_steps, consumer->engine, record))
         show_record(consumer, record, &consumer->committed_steps);
 }
 
 static void take_record(void *context, const struct record *record)
 {
     struct consumer *consumer = context;
-    const struct program *program = consumer->program;
-    if (record->speculation > program->options.nspec ||
-        !steps_decode(&consumer->steps, program, record)) {
+    const struct options *options = &consumer->output.options;
+    if (record->speculation > options->nspec ||
+        !steps_decode(&consumer->steps, consumer->engine, record)) {
         trouble_count(&consumer->trouble, LOSS_DAMAGE, 1);
         return;
     }
     if (!record->speculation)
         show_record(consumer, record, &consumer->steps);
-    else if (!speculations_hold(&consumer->speculations, record, program->options.specsize))
+    else if (!speculations_hold(&consumer->speculations, record, options->specsize))
         trouble_count(&consumer->trouble, LOSS_SPECULATIVE_RECORD, 1);
     vector_each(step, &consumer->steps.list) {
         const enum action_kind kind = step->action->kind;
@@ -212,9 +228,9 @@ static void take_row(void *context, const struct aggregation *aggregation, const
 {
     struct consumer *consumer = context;
     const size_t limit =
-        max_u64(MERGED_PER_AGGSIZE * consumer->program->options.aggsize, MERGED_SIZE_LEAST);
-    const enum table_outcome outcome = table_merge(&consumer->tables[aggregation->id],
-                                                   (struct tuple){key, key_size}, words, limit);
+        max_u64(MERGED_PER_AGGSIZE * consumer->output.options.aggsize, MERGED_SIZE_LEAST);
+    const enum table_outcome outcome =
+        table_merge(table_of(consumer, aggregation), (struct tuple){key, key_size}, words, limit);
     if (outcome != TABLE_MERGED)
         trouble_count(&consumer->trouble, outcome == TABLE_FULL ? LOSS_MERGED_ROW : LOSS_DAMAGE, 1);
 }
@@ -247,16 +263,12 @@ struct consumer *consumer_create(const struct program *program, struct engine *e
 {
     struct consumer *consumer = memory_zeroed(sizeof *consumer);
     *consumer = (struct consumer){
-        .program = program,
         .engine = engine,
         .format = find_format(format),
         .sink = {consumer, take_record, take_fault, take_row, take_loss},
         .output = {.streams = *streams, .options = program->options},
         .trouble = {.output = &consumer->output, .format = find_format(format)},
-        .tables = memory_zeroed((program->aggregations.count + 1) * sizeof(struct table)),
     };
-    for (size_t id = 0; id < program->aggregations.count; id++)
-        table_init(&consumer->tables[id], program->aggregations.items[id]);
     return consumer;
 }
 
@@ -264,9 +276,11 @@ void consumer_destroy(struct consumer *consumer)
 {
     if (!consumer)
         return;
-    for (size_t id = 0; id < consumer->program->aggregations.count; id++)
-        table_deinit(&consumer->tables[id]);
-    free(consumer->tables);
+    vector_each(table, &consumer->tables) {
+        table_deinit(*table);
+        free(*table);
+    }
+    vector_deinit(&consumer->tables);
     steps_deinit(&consumer->steps);
     steps_deinit(&consumer->committed_steps);
     speculations_deinit(&consumer->speculations);
@@ -293,10 +307,11 @@ void consumer_finish(struct consumer *consumer)
     engine_drain_records(consumer->engine, &consumer->sink, true);
     if (consumer->format->end)
         consumer->format->end(&consumer->output);
-    const size_t count = consumer->program->aggregations.count;
+    add_tables(consumer);
+    const size_t count = consumer->tables.count;
     for (size_t i = 0; i < count; i++) {
         struct table *table =
-            &consumer->tables[consumer->output.options.aggsortrev ? count - 1 - i : i];
+            consumer->tables.items[consumer->output.options.aggsortrev ? count - 1 - i : i];
         if (!table->was_printed)
             show_tables(consumer, &table, 1, NULL);
     }

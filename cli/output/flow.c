@@ -28,7 +28,7 @@ static void take_step(struct flow_thread *thread, const struct record *record, s
 {
     const struct probe *probe = record->probe;
     // However many clauses a firing has, it is one step in or out.
-    const bool is_same_firing = thread->probe == probe && record->clause->index > thread->clause;
+    const bool is_same_firing = thread->probe == probe && record->clause->origin > thread->clause;
     const bool enters = is_named(probe, "-entry") && !is_same_firing;
     const bool returns = is_named(probe, "-return");
     thread->depth -= returns && !is_same_firing && thread->depth;
@@ -36,7 +36,7 @@ static void take_step(struct flow_thread *thread, const struct record *record, s
     append_name(out, enters ? " -> " : returns ? " <- " : "| ", probe->function);
     if (!enters && !returns)
         append_name(out, ":", probe->name);
-    *thread = (struct flow_thread){thread->depth + enters, probe, record->clause->index};
+    *thread = (struct flow_thread){thread->depth + enters, probe, record->clause->origin};
 }
 
 void flow_append(struct flow *flow, const struct record *record, struct text *out)

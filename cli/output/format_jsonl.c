@@ -252,7 +252,7 @@ static void write_fault(struct output *output, const struct fault_report *fault,
     open_line(out, "fault");
     put_signed(out, "pid", fault->pid, fault->pid);
     put_probe(output, fault->probe);
-    put_unsigned(out, "clause", fault->clause->index);
+    put_unsigned(out, "clause", fault->clause->origin);
     put_unsigned(out, "code", fault->fault);
     put_unsigned(out, "value", fault->value);
     put_string(out, "message", text);

@@ -20,15 +20,16 @@ static bool read_fields(struct steps *steps, const struct action *action, struct
     return true;
 }
 
-bool steps_decode(struct steps *steps, const struct program *program, const struct record *record)
+bool steps_decode(struct steps *steps, const struct engine *engine, const struct record *record)
 {
     steps->list.count = steps->fields.count = 0;
     for (struct tuple body = {record->body, record->size}; body.size;) {
         uint64_t id;
-        if (!tuple_read_word(&body, &id) || id >= program->actions.count ||
-            !read_fields(steps, program->actions.items[id], &body))
+        const struct action *action =
+            tuple_read_word(&body, &id) ? engine_action(engine, id) : NULL;
+        if (!action || !read_fields(steps, action, &body))
             return false;
-        vector_push(&steps->list, {.action = program->actions.items[id]});
+        vector_push(&steps->list, {.action = action});
     }
     // Only now have the fields stopped moving.
     const struct field *fields = steps->fields.items;

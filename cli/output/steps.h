@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/output/field.h"
-#include "lang/records.h"
+#include "lang/engine.h"
 
 // One action, with the fields that its kind has.
 struct step {
@@ -16,5 +16,5 @@ struct steps {
 };
 
 // Returns false if the body is not one that the program could have made.
-bool steps_decode(struct steps *steps, const struct program *program, const struct record *record);
+bool steps_decode(struct steps *steps, const struct engine *engine, const struct record *record);
 void steps_deinit(struct steps *steps);

@@ -12,19 +12,23 @@ static const struct {
     const char *rest;
     bool only_at_exit;
 } kinds[LOSS_KINDS] = {
-    [LOSS_RECORD] = {"record", "drop", " (a record buffer was full); raise -x bufsize"},
-    [LOSS_AGGREGATION] = {"aggregation", "aggregation drop", "; raise -x aggsize"},
-    [LOSS_VARIABLE] = {"variable", "dynamic variable drop", "; raise -x dynvarsize"},
-    [LOSS_FRAME] = {"call", "call", " went untimed, as too many were open at once"},
+    [LOSS_RECORD] = {"record", "drop", " (a record buffer was full); raise -x bufsize", false},
+    [LOSS_AGGREGATION] = {"aggregation", "aggregation drop", "; raise -x aggsize", false},
+    [LOSS_VARIABLE] = {"variable", "dynamic variable drop", "; raise -x dynvarsize", false},
+    [LOSS_FRAME] = {"call", "call", " went untimed, as too many were open at once", false},
     [LOSS_SPECULATION] = {"speculation", "failed speculation",
-                          " (no speculative buffer available); raise -x nspec"},
+                          " (no speculative buffer available); raise -x nspec", false},
     [LOSS_STRING_CUT] = {"string", "string", " cut short; raise -x strsize", true},
     [LOSS_EARLY_RETURN] = {"return", "return probe",
                            " fired early, at a tail call that could not be followed", true},
-    [LOSS_DAMAGE] = {"damage", "damaged item", " skipped: the target wrote over sonde's memory"},
-    [LOSS_SPECULATIVE_RECORD] = {"speculative_record", "speculative drop", "; raise -x specsize"},
-    [LOSS_MERGED_ROW] = {"row", "aggregation row", " dropped (too many keys); raise -x aggsize"},
-    [LOSS_FAULT_MESSAGE] = {NULL, "more error", " not shown; an ERROR clause sees every one"},
+    [LOSS_DAMAGE] = {"damage", "damaged item", " skipped: the target wrote over sonde's memory",
+                     false},
+    [LOSS_SPECULATIVE_RECORD] = {"speculative_record", "speculative drop", "; raise -x specsize",
+                                 false},
+    [LOSS_MERGED_ROW] = {"row", "aggregation row", " dropped (too many keys); raise -x aggsize",
+                         false},
+    [LOSS_FAULT_MESSAGE] = {NULL, "more error", " not shown; an ERROR clause sees every one",
+                            false},
 };
 
 static void describe_fault(const struct fault_report *fault, struct text *text)
@@ -33,18 +37,18 @@ static void describe_fault(const struct fault_report *fault, struct text *text)
         const char *text;
         bool shows_hex;
     } faults[] = {
-        [FAULT_UNKNOWN] = {"unknown fault"},
+        [FAULT_UNKNOWN] = {"unknown fault", false},
         [FAULT_BADADDR] = {"invalid address", true},
         [FAULT_BADALIGN] = {"invalid alignment", true},
-        [FAULT_ILLOP] = {"illegal operation"},
-        [FAULT_DIVZERO] = {"divide-by-zero"},
-        [FAULT_NOSCRATCH] = {"out of scratch space"},
-        [FAULT_KPRIV] = {"invalid kernel access"},
-        [FAULT_UPRIV] = {"invalid user access"},
-        [FAULT_TUPOFLOW] = {"tuple stack overflow"},
-        [FAULT_BADSTACK] = {"bad stack"},
+        [FAULT_ILLOP] = {"illegal operation", false},
+        [FAULT_DIVZERO] = {"divide-by-zero", false},
+        [FAULT_NOSCRATCH] = {"out of scratch space", false},
+        [FAULT_KPRIV] = {"invalid kernel access", false},
+        [FAULT_UPRIV] = {"invalid user access", false},
+        [FAULT_TUPOFLOW] = {"tuple stack overflow", false},
+        [FAULT_BADSTACK] = {"bad stack", false},
         [FAULT_BADSIZE] = {"invalid size", true},
-        [FAULT_BADINDEX] = {"index out of bounds"},
+        [FAULT_BADINDEX] = {"index out of bounds", false},
     };
     const size_t code = fault->fault < COUNT_OF(faults) ? fault->fault : FAULT_UNKNOWN;
     text_append_string(text, faults[code].text);
@@ -63,7 +67,7 @@ static void tell_fault(struct output *output, const struct fault_report *fault, 
     output_message(output,
                    "error in dt_clause_%" PRIu32 " for probe ID %" PRIu32
                    " (%s%s:%s:%s:%s): %s at operation %" PRIu32 " of the clause on line %d%s",
-                   fault->clause->index, probe->id, probe->provider, process, probe->module,
+                   fault->clause->origin, probe->id, probe->provider, process, probe->module,
                    probe->function, probe->name, text, fault->operation,
                    fault->clause->description.line,
                    fault->fault == FAULT_NOSCRATCH ? "; raise -x scratchsize" : "");

@@ -51,7 +51,7 @@ void drain_begin(struct engine *engine)
     if (globals->canary != CANARY)
         drain_note_damage(drainer, &drainer->globals_are_damaged);
     // This follows changes of the time of day, and the drift of the calibrated clock.
-    if (engine->layout.builtins >> BUILTIN_WALLTIMESTAMP & 1)
+    if (roster_uses_builtin(&engine->roster, BUILTIN_WALLTIMESTAMP))
         atomic_store(&globals->wall_clock, clock_wall_offset(&engine->layout.settings.clock));
 }
 

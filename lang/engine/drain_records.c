@@ -12,7 +12,7 @@ static bool head_is_sound(const struct engine *engine, const struct record_head 
 {
     const size_t least = sizeof *head + (head->is_fault ? sizeof(struct fault_details) : 0);
     return head->size >= least && head->size <= room && head->size % sizeof(uint64_t) == 0 &&
-           head->clause < engine->program->clauses.count &&
+           roster_item(&engine->roster.clauses, head->clause) &&
            head->speculation <= engine->layout.settings.nspec &&
            registry_find(&engine->registry, head->probe);
 }
@@ -76,7 +76,7 @@ static void deliver(struct engine *engine, struct engine_thread *thread, const s
     const struct record_head *head = &thread->reader->next;
     const struct record record = {
         .probe = registry_find(&engine->registry, head->probe),
-        .clause = engine->program->clauses.items[head->clause],
+        .clause = roster_item(&engine->roster.clauses, head->clause),
         .timestamp = head->timestamp,
         .cpu = head->cpu,
         .pid = atomic_load(&thread->process->pid),

@@ -25,15 +25,15 @@ static int64_t *blank_words(struct drainer *drainer, size_t count)
 static void hand_over(const struct engine *engine, const struct sink *sink, const uint64_t *row,
                       const int64_t *words)
 {
-    sink->row(sink->context, engine->program->aggregations.items[row_aggregation(row[0])],
+    sink->row(sink->context, engine_aggregation(engine, row_aggregation(row[0])),
               (const uint8_t *)(row + 1), row_key_words(row[0]) * sizeof *row, words);
 }
 
 static void take_totals(struct engine_thread *thread, const struct sink *sink)
 {
     struct engine *engine = engine_of(thread);
-    for (size_t id = 0; id < engine->program->aggregations.count; id++) {
-        const struct aggregation_code *code = &engine->layout.aggregations[id];
+    for (size_t id = 0; engine_aggregation(engine, id); id++) {
+        const struct aggregation_code *code = &engine->roster.aggregation_codes[id];
         if (code->totals == NO_TOTALS)
             continue;
         const size_t count = 1 + shape_words(&code->shape);
@@ -71,7 +71,7 @@ static void hand_over_histograms(struct engine *engine, const struct sink *sink)
     vector_sort(&rows, compare_bucket_rows);
     for (size_t first = 0, i = 0; first < rows.count; first = i) {
         const uint32_t id = row_aggregation(rows.items[first][0]);
-        const size_t count = shape_words(&engine->layout.aggregations[id].shape);
+        const size_t count = shape_words(&engine->roster.aggregation_codes[id].shape);
         uint64_t *words = (uint64_t *)blank_words(drainer, count);
         for (; i < rows.count && !compare_bucket_rows(&rows.items[first], &rows.items[i]); i++) {
             const uint64_t *row = rows.items[i];
@@ -89,9 +89,10 @@ static bool read_rows(struct engine *engine, const struct sink *sink)
     struct drainer *drainer = &engine->drainer;
     for (size_t at = 0; at < drainer->chunk.count;) {
         const uint64_t *row = drainer->chunk.items + at;
-        if (row_aggregation(row[0]) >= engine->program->aggregations.count)
+        if (!engine_aggregation(engine, row_aggregation(row[0])))
             return false;
-        const struct aggregation_code *code = &engine->layout.aggregations[row_aggregation(row[0])];
+        const struct aggregation_code *code =
+            &engine->roster.aggregation_codes[row_aggregation(row[0])];
         const size_t value_at = 1 + row_key_words(row[0]), count = value_at + code->row_words;
         if (count > drainer->chunk.count - at)
             return false;

@@ -11,10 +11,9 @@
 struct engine *engine_create(const struct program *program)
 {
     struct engine *engine = memory_zeroed(sizeof *engine);
-    engine->program = program;
-    layout_init(&engine->layout, program);
+    roster_init(&engine->roster, program);
+    layout_init(&engine->layout, &engine->roster);
     registry_init(&engine->registry, &engine->layout);
-    engine->interpreter = interpreter_create(&engine->layout);
     return engine;
 }
 
@@ -28,8 +27,27 @@ void engine_destroy(struct engine *engine)
     map_deinit(&engine->owners);
     interpreter_destroy(engine->interpreter);
     registry_deinit(&engine->registry);
-    layout_deinit(&engine->layout);
+    roster_deinit(&engine->roster);
+    free(engine->past_marks);
     free(engine);
+}
+
+bool engine_catch_up(struct engine *engine, struct error *error)
+{
+    const bool all_fit = roster_catch_up(&engine->roster, error);
+    if (!engine->roster.room_is_fixed)
+        layout_update(&engine->layout);
+    return all_fit;
+}
+
+const struct action *engine_action(const struct engine *engine, uint64_t id)
+{
+    return roster_item(&engine->roster.actions, id);
+}
+
+const struct aggregation *engine_aggregation(const struct engine *engine, uint64_t id)
+{
+    return roster_item(&engine->roster.aggregations, id);
 }
 
 size_t engine_globals_size(const struct engine *engine)
@@ -62,6 +80,9 @@ struct engine_signals *engine_adopt_globals(struct engine *engine, struct engine
 {
     struct globals_head *head = memory.bytes;
     engine->globals = memory;
+    engine->roster.room_is_fixed = true;
+    engine->interpreter = interpreter_create(&engine->layout);
+    engine->past_marks = memory_zeroed(1 + engine->roster.room[DEMAND_ORIGINS]);
     head->canary = CANARY;
     atomic_store(&head->signals.gate, GATE_CLOSED);
     atomic_store(&head->wall_clock, clock_wall_offset(&engine->layout.settings.clock));
@@ -87,6 +108,19 @@ bool engine_has_exited(const struct engine *engine)
     return head && atomic_load(&head->exited) == CANARY;
 }
 
+bool engine_clause_was_reached(const struct engine *engine, uint32_t origin)
+{
+    if (!engine->past_marks || !roster_item(&engine->roster.clauses, origin))
+        return false;
+    const uint32_t mark = engine->roster.origins[origin].mark;
+    bool is_marked = engine->past_marks[mark];
+    map_each(owner, &engine->owners) {
+        const struct engine_thread *thread = owner->value;
+        is_marked |= block_marks(thread->block, &engine->layout.settings)[mark] != 0;
+    }
+    return mark && is_marked;
+}
+
 void engine_run_hook(struct engine_thread *thread, const struct hook *hook,
                      const struct registers *registers, const struct target_access *target)
 {
@@ -110,4 +144,5 @@ void engine_fire(struct engine *engine, const struct probe *probe,
     context->argument_places = firing_given_places();
     context->first_target = engine->first_target;
     firing_run(context, probe->id, NEEDS_ENTRY);
+    firing_send_signals(context);
 }

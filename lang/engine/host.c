@@ -51,6 +51,12 @@ uint64_t host_thread_pointer(struct context *context)
     return interpreter_of(context)->thread_pointer;
 }
 
+bool host_vector_word(struct context *context, unsigned word, uint64_t *value)
+{
+    const struct target_access *target = target_of(context);
+    return target->vector_word && target->vector_word(target->context, word, value);
+}
+
 static uint64_t own_cpu_time(void)
 {
     struct timespec time;

@@ -12,7 +12,8 @@ struct interpreter *interpreter_create(const struct layout *layout)
 
 void interpreter_destroy(struct interpreter *interpreter)
 {
-    vector_deinit(&interpreter->site);
+    if (interpreter)
+        vector_deinit(&interpreter->site);
     free(interpreter);
 }
 

@@ -1,8 +1,8 @@
-// Where everything goes in the shared memory, worked out once from the program and its options.
+// Where everything goes in the shared memory, worked out from the roster and the options.
 // Mappings are sparse: a large part costs nothing until it is used.
 #pragma once
 
-#include "lang/runtime/context.h"
+#include "lang/engine/roster.h"
 
 struct pool_extent {
     uint64_t offset, size, reserve;
@@ -10,10 +10,7 @@ struct pool_extent {
 
 struct layout {
     struct settings settings;
-    struct clause_code *clauses; // the routines are struct routine pointers
-    struct aggregation_code *aggregations;
-    uint64_t calls;    // a bit for each enum call that the program makes
-    uint32_t builtins; // likewise for each enum builtin
+    const struct roster *roster;
 
     struct {
         uint64_t variables, speculations, buckets, catalog, size;
@@ -23,20 +20,22 @@ struct layout {
         uint64_t head, blocks, block_count, size;
         struct pool_extent records, rows, frames;
     } arena;
-    // A block is a stack, a struct block with its totals, and a context with its buffers.
+    // A block is a stack, a struct block with its totals and marks, and a context with its buffers.
     struct {
         uint64_t head, size;
         uint64_t context; // from the head
-        uint64_t total_words, context_size;
+        uint64_t context_size;
     } block;
 };
 
-void layout_init(struct layout *layout, const struct program *program);
-void layout_deinit(struct layout *layout);
+void layout_init(struct layout *layout, const struct roster *roster);
+// For a roster whose room has changed. Nothing may have been put in the memory yet.
+void layout_update(struct layout *layout);
 
-static inline bool layout_has_call(const struct layout *layout, enum call call)
+// The offset from a block of the byte that says that its thread has come to an admitted clause.
+static inline uint32_t layout_mark_of(const struct layout *layout, const struct clause *clause)
 {
-    return layout->calls >> call & 1;
+    return layout->settings.marks + layout->roster->clause_codes[clause->index].mark;
 }
 
 // The view of an address space that has the two mappings at these addresses.

@@ -72,7 +72,7 @@ static struct engine_thread *block_create(struct engine_process *process)
     struct engine_thread *thread = memory_zeroed(sizeof *thread);
     thread->process = process;
     thread->reader =
-        memory_zeroed(sizeof *thread->reader + layout->block.total_words * sizeof(uint64_t));
+        memory_zeroed(sizeof *thread->reader + layout->roster->total_words * sizeof(uint64_t));
     thread->is_private = process->blocks_used == layout->arena.block_count;
     if (thread->is_private) {
         thread->block = memory_zeroed(layout->block.context);
@@ -145,7 +145,7 @@ static bool owner_is_alive(void *owners, uint32_t owner)
 
 static void free_elements(struct engine *engine, const struct engine_thread *thread)
 {
-    const uint64_t dynvarsize = engine->program->options.dynvarsize;
+    const uint64_t dynvarsize = engine->roster.program->options.dynvarsize;
     engine->orphaned_bytes += min_u64(thread->block->owned_bytes, dynvarsize);
     if (engine->orphaned_bytes <= dynvarsize / SWEEP_FRACTION)
         return;
@@ -154,12 +154,20 @@ static void free_elements(struct engine *engine, const struct engine_thread *thr
                    &engine->owners);
 }
 
+static void keep_marks(struct engine *engine, struct block *block)
+{
+    const volatile uint8_t *marks = block_marks(block, &engine->layout.settings);
+    for (size_t mark = 1; mark <= engine->roster.demands[DEMAND_ORIGINS]; mark++)
+        engine->past_marks[mark] |= marks[mark];
+}
+
 void engine_remove_thread(struct engine_thread *thread)
 {
     struct engine *engine = thread->process->engine;
     struct block *block = thread->block;
     block_end_clause(block); // the thread may have been killed in one
     map_remove(&engine->owners, thread->owner);
+    keep_marks(engine, block);
     free_elements(engine, thread);
     if (block_is_intact(block))
         block_retire(thread);

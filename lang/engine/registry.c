@@ -13,11 +13,11 @@ void registry_init(struct registry *registry, const struct layout *layout)
 {
     const uint32_t words = layout->settings.catalog_words;
     *registry = (struct registry){
+        .roster = layout->roster,
         .catalog = sparse_map(words * sizeof(uint32_t)),
         .words = words,
         .entries_end = (PROBE_ERROR + 1) * CATALOG_ENTRY_WORDS,
         .data_start = words,
-        .keeps_names = layout_has_call(layout, CALL_NAME),
     };
     registry->probes = sparse_map(registry_capacity(registry) * sizeof *registry->probes);
 }
@@ -42,17 +42,31 @@ void registry_share(struct registry *registry, uint32_t *shared)
     publish(registry, registry->data_start, registry->words);
 }
 
-static uint32_t add_clauses(struct registry *registry, const struct probe *probe)
+static uint32_t add_clauses(struct registry *registry, const uint32_t *indexes, size_t count)
 {
-    bool is_same = registry->last.clause_count == probe->clause_count;
-    for (size_t i = 0; is_same && i < probe->clause_count; i++)
-        is_same = registry->catalog[registry->last.clauses + i] == probe->clauses[i]->index;
-    if (is_same)
+    const size_t size = count * sizeof *indexes;
+    if (count == 0 || (registry->last.clause_count == count &&
+                       memcmp(registry->catalog + registry->last.clauses, indexes, size) == 0))
         return registry->last.clauses;
-    registry->data_start -= probe->clause_count;
-    for (size_t i = 0; i < probe->clause_count; i++)
-        registry->catalog[registry->data_start + i] = probe->clauses[i]->index;
+    registry->data_start -= count;
+    memcpy(registry->catalog + registry->data_start, indexes, size);
     return registry->data_start;
+}
+
+// Lists the probe's clauses, and returns an entry that lacks only the names.
+static struct catalog_entry begin_entry(struct registry *registry, const struct probe *probe)
+{
+    struct catalog_entry entry = {.needs = probe->per_process ? CATALOG_PER_PROCESS : 0};
+    SCOPED_VECTOR VECTOR(uint32_t) indexes = {0};
+    for (size_t i = 0; i < probe->clause_count; i++) {
+        if (roster_admits(registry->roster, probe->clauses[i])) {
+            vector_push(&indexes, probe->clauses[i]->index);
+            entry.needs |= probe->clauses[i]->needs;
+        }
+    }
+    entry.clauses = add_clauses(registry, indexes.items, indexes.count);
+    entry.clause_count = indexes.count;
+    return entry;
 }
 
 // Returns how many words the names take, and writes them there unless `to` is NULL.
@@ -80,23 +94,20 @@ bool registry_add(struct registry *registry, const struct probe *probe)
 {
     if (registry_find(registry, probe->id) == probe)
         return true;
+    for (size_t i = 0; i < probe->clause_count; i++)
+        if (probe->clauses[i]->index >= registry->roster->clauses_seen)
+            return false;
     const size_t place = (size_t)probe->id * CATALOG_ENTRY_WORDS;
     const size_t entries_end = max_u64(registry->entries_end, place + CATALOG_ENTRY_WORDS);
-    const size_t name_words = registry->keeps_names ? write_names(probe, NULL) : 0;
+    const size_t name_words = registry->roster->uses_names ? write_names(probe, NULL) : 0;
     const uint32_t data_end = registry->data_start;
     if (entries_end + probe->clause_count + name_words > data_end)
         return false;
 
-    struct catalog_entry entry = {
-        .clauses = add_clauses(registry, probe),
-        .clause_count = probe->clause_count,
-        .needs = probe->per_process ? CATALOG_PER_PROCESS : 0,
-    };
-    for (size_t i = 0; i < probe->clause_count; i++)
-        entry.needs |= probe->clauses[i]->needs;
+    struct catalog_entry entry = begin_entry(registry, probe);
     registry->data_start -= name_words;
     entry.names = registry->data_start;
-    if (registry->keeps_names)
+    if (registry->roster->uses_names)
         write_names(probe, registry->catalog + entry.names);
     memcpy(registry->catalog + place, &entry, sizeof entry);
     registry->last = entry;
@@ -105,6 +116,13 @@ bool registry_add(struct registry *registry, const struct probe *probe)
     publish(registry, place, place + CATALOG_ENTRY_WORDS);
     atomic_store(&registry->probes[probe->id], probe);
     return true;
+}
+
+bool registry_has_whole(const struct registry *registry, const struct probe *probe)
+{
+    const struct catalog_entry *entries = (const struct catalog_entry *)registry->catalog;
+    return registry_find(registry, probe->id) == probe &&
+           entries[probe->id].clause_count == probe->clause_count;
 }
 
 const struct probe *registry_find(const struct registry *registry, uint32_t id)

@@ -5,17 +5,20 @@
 #include "lang/engine/layout.h"
 
 struct registry {
+    const struct roster *roster;
     _Atomic(const struct probe *) *probes;
     uint32_t *catalog, *shared; // `shared` is NULL until there is a globals mapping
     uint32_t words, entries_end, data_start;
-    bool keeps_names;
     struct catalog_entry last; // whose clause list the next probe is likely to share
 };
 
 void registry_init(struct registry *registry, const struct layout *layout);
 void registry_deinit(struct registry *registry);
 void registry_share(struct registry *registry, uint32_t *shared);
-// Does nothing for a probe that it has. Fails if it is full.
+// Does nothing for a probe that it has. Leaves out the clauses that the roster refused. Fails if it
+// is full, or if the roster has yet to see a clause.
 bool registry_add(struct registry *registry, const struct probe *probe);
+// Whether the probe has been added with every one of its clauses.
+bool registry_has_whole(const struct registry *registry, const struct probe *probe);
 // May be called while another thread adds. NULL for an unknown id.
 const struct probe *registry_find(const struct registry *registry, uint32_t id);

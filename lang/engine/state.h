@@ -64,7 +64,7 @@ struct drainer {
 };
 
 struct engine {
-    const struct program *program;
+    struct roster roster;
     struct layout layout;
     struct registry registry;
     struct engine_memory globals;
@@ -75,6 +75,7 @@ struct engine {
     struct map owners; // the threads that exist
     uint32_t last_owner;
     uint64_t orphaned_bytes; // of self-> elements whose threads have ended
+    uint8_t *past_marks;     // those of all the threads that have ended
 
     _Atomic(struct engine_process *) arrivals;
     struct drainer drainer;

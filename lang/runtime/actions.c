@@ -1,6 +1,7 @@
 // Actions that change how tracing goes on, and the destructive ones.
 #include "lang/runtime/builtins.h"
 #include "lang/runtime/calls.h"
+#include "lang/runtime/firing.h"
 #include "lang/runtime/host.h"
 #include "lang/runtime/queue.h"
 #include "lang/runtime/spaces.h"
@@ -69,7 +70,9 @@ uint64_t call_raise(struct context *context, uint64_t signal)
 {
     if (signal > LARGEST_SIGNAL)
         return context_fault(context, FAULT_ILLOP, 0);
-    host_raise(context, (int)signal);
+    if (context->signal_count >= COUNT_OF(context->signals))
+        firing_send_signals(context);
+    context->signals[context->signal_count++] = signal;
     return 0;
 }
 

@@ -74,7 +74,7 @@ uint64_t call_builtin(struct context *context, uint64_t builtin)
     case BUILTIN_ID:
         return context->probe;
     case BUILTIN_EPID:
-        return context->clause + 1;
+        return context_clause(context)->origin + 1;
     default:
         return builtin_argument(context, builtin - BUILTIN_ARG0);
     }

@@ -8,6 +8,8 @@
 // Each call, its function, and how many arguments that takes after the context.
 #define RUNTIME_CALLS(ROW)                                                                         \
     ROW(CALL_FAULT, call_fault, 2)                                                                 \
+    ROW(CALL_VECTOR_WORD, call_vector_word, 1)                                                     \
+    ROW(CALL_THREAD_POINTER, call_thread_pointer, 0)                                               \
     ROW(CALL_UREG, call_ureg, 1)                                                                   \
     ROW(CALL_NAME, call_name, 2)                                                                   \
     ROW(CALL_RAND, call_rand, 0)                                                                   \
@@ -69,6 +71,8 @@
     ROW(CALL_FLOAT_COMPARE, call_float_compare, 2)
 
 uint64_t call_fault(struct context *context, uint64_t fault, uint64_t value);
+uint64_t call_vector_word(struct context *context, uint64_t word);
+uint64_t call_thread_pointer(struct context *context);
 uint64_t call_ureg(struct context *context, uint64_t ureg);
 uint64_t call_name(struct context *context, uint64_t out, uint64_t kind);
 uint64_t call_rand(struct context *context);

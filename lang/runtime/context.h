@@ -16,6 +16,8 @@ struct clause_code {
     uint64_t body, capture;
     uint32_t needs;
     uint32_t capture_offset, capture_size; // of its struct capture, in a frame
+    uint32_t origin;
+    uint32_t mark; // its origin's index in block_marks()
 };
 
 enum { NO_TOTALS = -1 };
@@ -41,6 +43,7 @@ struct clock_scale {
 struct settings {
     uint64_t strsize, bufsize, aggsize, nspec;
     uint32_t clause_count, catalog_words, element_buckets;
+    uint32_t marks; // their offset from a block
     uint32_t record_chunk_size, row_chunk_size, frame_size;
     bool uses_selftime;
     enum cpu_source cpu_source;
@@ -49,6 +52,12 @@ struct settings {
     // From the start of a context. `strings` holds STRING_BUFFERS of equal size.
     struct extent frame, locals, tuples, record, strings, scratch, pages;
 };
+
+// A byte for each clause as written, from 1 up, which is set when the thread comes to that clause.
+static inline volatile uint8_t *block_marks(struct block *block, const struct settings *settings)
+{
+    return (uint8_t *)block + settings->marks;
+}
 
 // Inside a target, `pages` remembers which were found readable.
 enum { PAGE_CACHE_ENTRIES = 256 };
@@ -101,11 +110,19 @@ struct context {
     uint64_t duration, selftime;
     struct frame *frame;     // of the call that is returning or being entered
     struct frame_slot *slot; // where lean code found that
+
+    // What raise() was given. It waits for the end of the hook, since a signal may end the process.
+    uint8_t signal_count, signals[15];
 };
 
 static inline uint8_t *context_buffer(struct context *context, struct extent extent)
 {
     return (uint8_t *)context + extent.offset;
+}
+
+static inline const struct clause_code *context_clause(const struct context *context)
+{
+    return &context->world->clauses[context->clause];
 }
 
 static inline void context_lose(const struct context *context, enum loss loss)

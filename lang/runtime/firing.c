@@ -32,7 +32,7 @@ static void firing_run_error(struct context *context)
     uint64_t *arguments = &context->values[VALUE_GIVEN];
     arguments[0] = 0;
     arguments[1] = probe;
-    arguments[2] = context->clause;
+    arguments[2] = context_clause(context)->origin;
     arguments[3] = context->fault.operation;
     arguments[4] = context->fault.fault;
     arguments[5] = context->fault.value;
@@ -79,6 +79,7 @@ void firing_run(struct context *context, uint32_t probe, unsigned missing)
         const struct clause_code *clause = catalog_select(context, entry, i);
         if (!clause)
             return;
+        block_marks(context->block, &context->world->settings)[clause->mark] = true;
         if (clause->needs & missing)
             continue;
         context->state = (struct clause_state){0};
@@ -89,10 +90,17 @@ void firing_run(struct context *context, uint32_t probe, unsigned missing)
     }
 }
 
+__attribute__((noinline)) void firing_send_signals(struct context *context)
+{
+    for (size_t i = 0; i < min_u64(context->signal_count, COUNT_OF(context->signals)); i++)
+        host_raise(context, context->signals[i]);
+    context->signal_count = 0;
+}
+
 // The present clause's part of the frame, if it has `size` bytes at `offset`.
 static struct capture *firing_capture_at(struct context *context, uint64_t offset, uint64_t size)
 {
-    const struct clause_code *clause = &context->world->clauses[context->clause];
+    const struct clause_code *clause = context_clause(context);
     if (!context->frame || offset > clause->capture_size || size > clause->capture_size - offset) {
         context_fault(context, FAULT_ILLOP, 0);
         return NULL;

@@ -7,5 +7,7 @@
 void firing_run(struct context *context, uint32_t probe, unsigned missing);
 // Evaluates the entry() expressions of a return probe's clauses into context->frame.
 void firing_capture(struct context *context, uint32_t probe);
+// Sends those that the clauses have raised.
+void firing_send_signals(struct context *context);
 // The places of arguments that are in VALUE_GIVEN and after.
 const uint8_t *firing_given_places(void);

@@ -333,6 +333,7 @@ static __attribute__((noinline)) void hooks_tail(struct context *context, const 
 void hooks_run(struct context *context, const struct site *site)
 {
     context->site = site;
+    context->signal_count = 0;
     if (site->kind == HOOK_RETURN) {
         const uint64_t key = site->framed ? hooks_key(context, site) : 0;
         hooks_return(context, site, key, site->framed ? frames_find_slot(context, key) : NULL);
@@ -345,4 +346,6 @@ void hooks_run(struct context *context, const struct site *site)
     } else if (site->kind == HOOK_LOOP) {
         hooks_loop(context, site);
     }
+    if (RARELY(context->signal_count))
+        firing_send_signals(context);
 }

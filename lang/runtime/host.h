@@ -12,6 +12,8 @@ bool host_write(struct context *context, uint64_t address, const void *bytes, si
 void host_raise(struct context *context, int signal);
 
 uint64_t host_thread_pointer(struct context *context);
+// `word` is below VECTOR_WORDS.
+bool host_vector_word(struct context *context, unsigned word, uint64_t *value);
 uint64_t host_cpu_time(struct context *context);
 uint32_t host_cpu(struct context *context);
 uint64_t host_monotonic_time(void);

@@ -196,7 +196,8 @@ static bool describe_update(struct update *update)
     const struct step *step = update->step;
     if (step->result_is_used || !step->inputs[ID].is_constant)
         return false;
-    update->code = &update->generator->linkage->layout->aggregations[step->inputs[ID].constant];
+    update->code =
+        &update->generator->linkage->layout->roster->aggregation_codes[step->inputs[ID].constant];
     update->amount = step->inputs[is_quantize(update) ? WEIGHT : VALUE];
     if (update->code->shape.function == AGGREGATE_COUNT)
         update->amount = (struct input){.is_constant = true, .constant = 1};

@@ -115,6 +115,12 @@ static inline void emit_store_immediate(struct assembler *as, struct operand to,
     asm_modrm_immediate(as, size, 0xc7, 0, to, value, 4);
 }
 
+// Keeps the flags.
+static inline void emit_store_true(struct assembler *as, struct operand to)
+{
+    asm_modrm_immediate(as, 1, 0xc6, 0, to, true, 1);
+}
+
 // Sets a whole register to 0 or 1.
 static inline void emit_set(struct assembler *as, enum condition condition, enum reg to)
 {

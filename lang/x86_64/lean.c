@@ -14,10 +14,9 @@ enum frame_work {
 };
 
 struct lean_code {
-    const struct routine *routine; // NULL with FRAMES_OPEN
+    const struct clause *clause; // NULL with FRAMES_OPEN
     enum frame_work frames;
     bool returning;
-    uint64_t entry; // 0 if the routine cannot be lean
 };
 
 static const enum reg working_registers[] = {RDX, R10, R11};
@@ -221,7 +220,7 @@ static void emit_work(struct generator *generator, const struct lean_code *code)
 {
     // Below the block, with room for all of them.
     const int64_t stack_homes = -RETURN_SLOT - BYTECODE_MAX_REGISTERS * (int64_t)sizeof(uint64_t);
-    const struct routine *routine = code->routine ? code->routine : &(const struct routine){0};
+    const struct routine *routine = code->clause ? code->clause->body : &(const struct routine){0};
     SCOPED_MEMORY struct step *steps = steps_prepare(routine);
     generator_assign_homes(generator, steps, routine->length, stack_homes);
     emit_save(generator);
@@ -229,7 +228,10 @@ static void emit_work(struct generator *generator, const struct lean_code *code)
         emit_expect_own_frame(generator);
     else if (code->frames != FRAMES_IGNORED)
         emit_expect_absent(generator);
-    if (code->routine && generator->linkage->layout->builtins >> BUILTIN_TIMESTAMP & 1)
+    const struct layout *layout = generator->linkage->layout;
+    if (code->clause)
+        emit_store_true(generator->as, in_block(generator, layout_mark_of(layout, code->clause)));
+    if (code->clause && roster_uses_builtin(layout->roster, BUILTIN_TIMESTAMP))
         emit_store_immediate(generator->as, IN_CONTEXT(generator, state.timestamp), 0, 8);
     generator_emit_steps(generator, steps, routine->length);
     if (code->frames == FRAMES_OPEN)
@@ -265,12 +267,12 @@ static uint64_t emit_code(struct assembler *as, const struct linkage *linkage,
     return generator.is_refused ? 0 : entry;
 }
 
-// The body of the probes' clause, if they have just one.
-static const struct routine *only_routine(struct probe_list probes)
+// The probes' clause, if they have just one.
+static const struct clause *only_clause(struct probe_list probes)
 {
     if (probes.count != 1 || probes.items[0]->clause_count != 1)
         return NULL;
-    return probes.items[0]->clauses[0]->body;
+    return probes.items[0]->clauses[0];
 }
 
 static unsigned needs_of(struct probe_list probes)
@@ -286,57 +288,45 @@ static unsigned needs_of(struct probe_list probes)
 static bool describe(struct lean_code *code, const struct linkage *linkage, const struct hook *hook)
 {
     const bool returning = hook->kind == HOOK_RETURN, entering = hook->kind == HOOK_ENTRY;
-    const struct routine *routine = only_routine(returning ? hook->returns : hook->fired);
-    *code = (struct lean_code){routine, FRAMES_IGNORED, returning, 0};
+    const struct clause *clause = only_clause(returning ? hook->returns : hook->fired);
+    *code = (struct lean_code){clause, FRAMES_IGNORED, returning};
     if (hook->convention != CONVENTION_SYSV || !(returning || entering || hook->kind == HOOK_POINT))
         return false;
     if (hook->kind != HOOK_POINT && (hook->framed || (entering && hook->may_loop)))
         code->frames = FRAMES_ABSENT;
     const unsigned needs = needs_of(hook->fired) | needs_of(hook->returns);
     if (!needs)
-        return routine != NULL;
+        return clause != NULL;
     code->frames = returning ? FRAMES_CLOSE : FRAMES_OPEN;
     return needs == NEEDS_DURATION && !linkage->world.settings.uses_selftime && hook->framed &&
            hook->fired.count == 0 && hook->returns.count == 1 &&
-           (returning ? routine != NULL : entering);
+           (returning ? clause != NULL : entering);
 }
 
-static const struct lean_code *find_code(const struct lean *lean, const struct lean_code *wanted)
+static uint64_t key_of(const struct lean_code *code)
 {
-    vector_each(code, &lean->codes)
-        if (code->routine == wanted->routine && code->frames == wanted->frames &&
-            code->returning == wanted->returning)
-            return code;
-    return NULL;
+    const uint64_t clause = code->clause ? code->clause->index + UINT64_C(1) : 0;
+    return clause << 16 | code->frames << 8 | code->returning;
 }
 
+// Where no code could be lean, the entry is the trampoline's.
 void lean_prepare(struct lean *lean, struct assembler *as, const struct linkage *linkage,
                   const struct hook *hook, uint64_t trampoline)
 {
     struct lean_code code;
-    if (!describe(&code, linkage, hook) || find_code(lean, &code))
+    if (!describe(&code, linkage, hook) || map_get(&lean->entries, key_of(&code)))
         return;
-    code.entry = emit_code(as, linkage, &code, trampoline);
-    vector_push(&lean->codes, code);
+    const uint64_t entry = emit_code(as, linkage, &code, trampoline);
+    map_put(&lean->entries, key_of(&code), (void *)(uintptr_t)(entry ? entry : trampoline));
 }
 
 uint64_t lean_entry(const struct lean *lean, const struct linkage *linkage, const struct hook *hook)
 {
-    struct lean_code wanted;
-    const struct lean_code *code =
-        describe(&wanted, linkage, hook) ? find_code(lean, &wanted) : NULL;
-    return code ? code->entry : 0;
-}
-
-struct lean lean_copy(const struct lean *lean)
-{
-    struct lean copy = {0};
-    vector_each(code, &lean->codes)
-        vector_push(&copy.codes, *code);
-    return copy;
+    struct lean_code code;
+    return describe(&code, linkage, hook) ? (uintptr_t)map_get(&lean->entries, key_of(&code)) : 0;
 }
 
 void lean_deinit(struct lean *lean)
 {
-    vector_deinit(&lean->codes);
+    map_deinit(&lean->entries);
 }

@@ -4,19 +4,19 @@
 // trampoline, having changed nothing.
 #pragma once
 
+#include "base/map.h"
 #include "lang/x86_64/generator.h"
 
 // What has been emitted into one address space. It starts as zeros.
 struct lean {
-    VECTOR(struct lean_code) codes;
+    struct map entries; // of the code that has been tried, by its key_of()
 };
 
-struct lean lean_copy(const struct lean *lean);
 void lean_deinit(struct lean *lean);
 
 // Emits lean code for the hook, if there can be some and there is none yet.
 void lean_prepare(struct lean *lean, struct assembler *as, const struct linkage *linkage,
                   const struct hook *hook, uint64_t trampoline);
-// 0 if a prepared hook has none.
+// 0, or the trampoline, if a prepared hook has none.
 uint64_t lean_entry(const struct lean *lean, const struct linkage *linkage,
                     const struct hook *hook);

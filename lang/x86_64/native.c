@@ -9,19 +9,24 @@
 
 #include <sys/syscall.h>
 
-struct native {
-    const struct engine *engine;
-    struct range shared; // empty until it has been emitted
-    struct linkage linkage;
-    struct trampoline trampoline;
-    struct shortcut *shortcuts; // of each clause
-    struct lean lean;
+// An array in the shared code, with room to grow. One that is outgrown is left behind.
+struct table {
+    uint64_t address;
+    size_t room, size, linked; // in bytes
 };
 
-static size_t shortcuts_size(const struct engine *engine)
-{
-    return (engine->program->clauses.count + 1) * sizeof(struct shortcut);
-}
+struct native {
+    const struct engine *engine;
+    struct range general_path; // empty until it has been emitted
+    struct linkage linkage;
+    struct trampoline trampoline;
+    struct lean lean;
+    VECTOR(struct range) routines; // where the clauses' code is
+
+    VECTOR(struct clause_code) clauses;
+    VECTOR(struct shortcut) shortcuts; // of each clause
+    struct table clause_table, aggregation_table, world_table;
+};
 
 struct native *native_create(const struct engine *engine, uint64_t globals_address,
                              uint64_t arena_address)
@@ -30,86 +35,133 @@ struct native *native_create(const struct engine *engine, uint64_t globals_addre
     native->engine = engine;
     native->linkage.layout = &engine->layout;
     native->linkage.world = layout_world(&engine->layout, globals_address, arena_address);
-    native->shortcuts = memory_zeroed(shortcuts_size(engine));
-    for (size_t i = 0; i < engine->program->clauses.count; i++)
-        native->shortcuts[i] = shortcut_find(&engine->layout, engine->program->clauses.items[i]);
     return native;
-}
-
-struct native *native_clone(const struct native *native)
-{
-    struct native *clone = memory_copy(native, sizeof *native);
-    clone->shortcuts = memory_copy(native->shortcuts, shortcuts_size(native->engine));
-    clone->lean = lean_copy(&native->lean);
-    return clone;
 }
 
 void native_destroy(struct native *native)
 {
     if (!native)
         return;
-    free(native->shortcuts);
+    vector_deinit(&native->routines);
+    vector_deinit(&native->clauses);
+    vector_deinit(&native->shortcuts);
     lean_deinit(&native->lean);
     free(native);
 }
 
-static void *emit_table(struct assembler *as, const void *bytes, size_t size)
+// Returns the table's address.
+static void *table_resize(struct table *table, struct assembler *as, size_t size)
 {
-    asm_align(as, sizeof(uint64_t));
-    const uint64_t address = asm_here(as);
-    asm_bytes(as, bytes, size);
-    return (void *)(uintptr_t)address;
+    if (size > table->room) {
+        asm_align(as, sizeof(uint64_t));
+        *table = (struct table){.address = asm_here(as), .room = max_u64(size, 2 * table->room)};
+        SCOPED_MEMORY void *zeros = memory_zeroed(table->room);
+        asm_bytes(as, zeros, table->room);
+    }
+    table->size = size;
+    return (void *)(uintptr_t)table->address;
+}
+
+static bool table_link(struct table *table, const void *items, struct code_writer writer)
+{
+    if (table->linked < table->size &&
+        !writer.write(writer.context, table->address + table->linked,
+                      (const uint8_t *)items + table->linked, table->size - table->linked))
+        return false;
+    table->linked = table->size;
+    return true;
+}
+
+// A refused clause is in no probe's list, but a damaged catalog could still name it.
+static void emit_clause(struct native *native, struct assembler *as, size_t index)
+{
+    const struct roster *roster = &native->engine->roster;
+    const struct clause *clause = roster_item(&roster->clauses, index);
+    const struct clause_code *source = &roster->clause_codes[index];
+    struct clause_code code = *source;
+    if (index > 0 && source->body == source[-1].body && source->capture == source[-1].capture) {
+        code.body = vector_last(&native->clauses).body;
+        code.capture = vector_last(&native->clauses).capture;
+    } else {
+        code.body = routine_emit(as, &native->linkage,
+                                 source->body ? clause->body : &(const struct routine){0});
+        code.capture = source->capture ? routine_emit(as, &native->linkage, clause->capture) : 0;
+    }
+    vector_push(&native->clauses, code);
+    vector_push(&native->shortcuts, source->body ? shortcut_find(&native->engine->layout, clause)
+                                                 : (struct shortcut){0});
 }
 
 // Every clause is compiled, since a waiting frame can bring any probe to any return.
-static const struct clause_code *emit_clauses(const struct native *native, struct assembler *as)
+void native_catch_up(struct native *native, struct assembler *shared)
 {
-    const struct program *program = native->engine->program;
-    SCOPED_VECTOR VECTOR(struct clause_code) table = {0};
-    for (size_t i = 0; i < program->clauses.count; i++) {
-        const struct clause *clause = program->clauses.items[i];
-        struct clause_code code = native->engine->layout.clauses[i];
-        if (i > 0 && clause->body == program->clauses.items[i - 1]->body) {
-            code.body = vector_last(&table).body;
-            code.capture = vector_last(&table).capture;
-        } else {
-            code.body = routine_emit(as, &native->linkage, clause->body);
-            code.capture =
-                clause->capture ? routine_emit(as, &native->linkage, clause->capture) : 0;
-        }
-        vector_push(&table, code);
-    }
-    return emit_table(as, table.items, table.count * sizeof *table.items);
+    const struct roster *roster = &native->engine->roster;
+    struct world *world = &native->linkage.world;
+    if (!native->general_path.end ||
+        (native->clauses.count && native->clauses.count == roster->clauses.count))
+        return;
+    const uint64_t start = asm_here(shared);
+    while (native->clauses.count < roster->clauses.count)
+        emit_clause(native, shared, native->clauses.count);
+    vector_push(&native->routines, {start, asm_here(shared)});
+    world->settings.clause_count = native->clauses.count;
+    world->clauses =
+        table_resize(&native->clause_table, shared, native->clauses.count * sizeof *world->clauses);
+    world->aggregations = table_resize(&native->aggregation_table, shared,
+                                       roster->aggregations.count * sizeof *world->aggregations);
+    native->world_table.linked = 0;
 }
 
-// All that the general path needs, for any hook: a body holds its own hook's description, and the
-// probes are in the catalog.
+// The world is last, so that it never counts a clause that is not there.
+bool native_link(struct native *native, struct code_writer writer)
+{
+    return table_link(&native->clause_table, native->clauses.items, writer) &&
+           table_link(&native->aggregation_table, native->engine->roster.aggregation_codes,
+                      writer) &&
+           table_link(&native->world_table, &native->linkage.world, writer);
+}
+
+// This serves any hook: a body holds its own hook's description, and the probes are in the catalog.
 static void emit_general_path(struct native *native, struct assembler *as)
 {
-    const struct layout *layout = &native->engine->layout;
-    struct world *world = &native->linkage.world;
     native->linkage.image = image_emit(as);
-    world->clauses = emit_clauses(native, as);
-    world->aggregations =
-        emit_table(as, layout->aggregations,
-                   native->engine->program->aggregations.count * sizeof *layout->aggregations);
-    const void *world_address = emit_table(as, world, sizeof *world);
+    const void *world = table_resize(&native->world_table, as, sizeof(struct world));
     native->trampoline = trampoline_emit(as, native->linkage.image + image_offset(IMAGE_ENTER),
-                                         (uintptr_t)world_address, layout->block.context);
-    native->shared = (struct range){native->linkage.image, asm_here(as)};
+                                         (uintptr_t)world, native->engine->layout.block.context);
+    native->general_path = (struct range){native->linkage.image, asm_here(as)};
+}
+
+static bool probes_are_whole(const struct native *native, struct probe_list probes)
+{
+    for (size_t i = 0; i < probes.count; i++)
+        if (!registry_has_whole(&native->engine->registry, probes.items[i]))
+            return false;
+    return true;
+}
+
+// Shortcuts and lean code do not look in the catalog, which leaves out clauses that must not run.
+static bool may_bypass_catalog(const struct native *native, const struct hook *hook)
+{
+    return probes_are_whole(native, hook->fired) && probes_are_whole(native, hook->returns);
 }
 
 void native_prepare(struct native *native, struct assembler *shared, const struct hook *hook)
 {
-    if (!native->shared.end)
+    if (!native->general_path.end)
         emit_general_path(native, shared);
-    lean_prepare(&native->lean, shared, &native->linkage, hook, native->trampoline.enter);
+    native_catch_up(native, shared);
+    if (may_bypass_catalog(native, hook))
+        lean_prepare(&native->lean, shared, &native->linkage, hook, native->trampoline.enter);
 }
 
 void native_emit_body(const struct native *native, struct assembler *as, const struct hook *hook,
                       unsigned stack_shift)
 {
-    const struct shortcut_site site = {as, hook, native->shortcuts,
+    if (!may_bypass_catalog(native, hook)) {
+        trampoline_emit_call(as, native->trampoline.enter, hook, stack_shift);
+        return;
+    }
+    const struct shortcut_site site = {as, hook, native->shortcuts.items,
                                        (uintptr_t)native->linkage.world.variables};
     if (shortcut_emit_whole(&site))
         return;
@@ -119,6 +171,14 @@ void native_emit_body(const struct native *native, struct assembler *as, const s
     trampoline_emit_call(as, lean ? lean : native->trampoline.enter, hook, stack_shift);
     if (is_filtered)
         asm_land(as, past_call);
+}
+
+static bool is_past_trampoline(const struct native *native, uint64_t pc)
+{
+    vector_each(routines, &native->routines)
+        if (range_contains(*routines, pc))
+            return true;
+    return range_contains(native->general_path, pc);
 }
 
 bool native_recover(const struct native *native, struct engine_thread *thread,
@@ -136,7 +196,7 @@ bool native_recover(const struct native *native, struct engine_thread *thread,
     block_end_clause(block);
     // Shortcuts and lean code check every address. That leaves a body's call, for want of a stack;
     // nothing has been changed by then.
-    if (!range_contains(native->shared, registers->pc)) {
+    if (!is_past_trampoline(native, registers->pc)) {
         registers->pc += TRAMPOLINE_CALL_LENGTH;
     } else {
         registers->general[RSP] = thread->address;
@@ -148,9 +208,8 @@ bool native_recover(const struct native *native, struct engine_thread *thread,
 size_t native_system_calls(const struct engine *engine, struct system_call_use *uses, size_t most)
 {
     const struct layout *layout = &engine->layout;
-    const bool raises = layout_has_call(layout, CALL_RAISE);
-    const bool writes =
-        layout_has_call(layout, CALL_COPYOUT) || layout_has_call(layout, CALL_COPYOUTSTR);
+    const uint64_t *room = engine->roster.room;
+    const bool raises = room[DEMAND_RAISE], writes = room[DEMAND_COPYOUT];
     const struct {
         struct system_call_use use;
         bool is_made;
@@ -158,7 +217,7 @@ size_t native_system_calls(const struct engine *engine, struct system_call_use *
         {{SYS_futex, "futex"}, true},
         {{SYS_rt_sigprocmask, "rt_sigprocmask"}, true},
         {{SYS_clock_gettime, "clock_gettime"},
-         !layout->settings.clock.rate || layout->builtins >> BUILTIN_VTIMESTAMP & 1},
+         !layout->settings.clock.rate || room[DEMAND_CPU_TIME]},
         {{SYS_getcpu, "getcpu"}, layout->settings.cpu_source == CPU_FROM_KERNEL},
         {{SYS_getpid, "getpid"}, raises || writes},
         {{SYS_kill, "kill"}, raises},

@@ -103,7 +103,8 @@ static void find_addition(struct shortcut *shortcut, const struct layout *layout
 {
     if (!step_is_call(step, CALL_AGGREGATE) || !step->inputs[1].is_constant)
         return;
-    const struct aggregation_code *code = &layout->aggregations[step->inputs[1].constant];
+    const struct aggregation_code *code =
+        &layout->roster->aggregation_codes[step->inputs[1].constant];
     const struct symbol value = symbol_of(finder->symbols, step->inputs[2]);
     shortcut->totals = code->totals;
     if (code->totals != NO_TOTALS && code->shape.function == AGGREGATE_COUNT)
@@ -116,7 +117,7 @@ struct shortcut shortcut_find(const struct layout *layout, const struct clause *
 {
     SCOPED_MEMORY struct step *steps = steps_prepare(clause->body);
     struct finder finder = {.steps = steps, .count = clause->body->length};
-    struct shortcut shortcut = {0};
+    struct shortcut shortcut = {.mark = layout_mark_of(layout, clause)};
     const struct step *step = next_effect(&finder);
     if (step && step_is_branch(step) && step->input_count == 1 &&
         (size_t)step->operation.immediate == finder.count) {
@@ -250,11 +251,18 @@ static struct shortcut_list shortcuts_at(const struct shortcut_site *site)
     return list;
 }
 
+static void emit_marks(const struct shortcut_site *site, const struct shortcut_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        emit_store_true(site->as, at_gs(list->items[i]->mark));
+}
+
 bool shortcut_emit_whole(const struct shortcut_site *site)
 {
     const struct shortcut_list list = shortcuts_at(site);
     if (list.count == 0 || list.addition_count < list.count)
         return false;
+    emit_marks(site, &list);
     for (size_t i = 0; i < list.count; i++) {
         const struct shortcut *shortcut = list.items[i];
         if (shortcut->test.term.source == TERM_NONE) {
@@ -273,6 +281,7 @@ bool shortcut_emit_filter(const struct shortcut_site *site, struct pending_jump 
     const struct shortcut_list list = shortcuts_at(site);
     if (list.count == 0 || list.test_count < list.count)
         return false;
+    emit_marks(site, &list);
     struct pending_jump passes[MOST_CLAUSES];
     for (size_t i = 0; i + 1 < list.count; i++)
         passes[i] = emit_test(site, list.items[i]->test, true);

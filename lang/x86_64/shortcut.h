@@ -23,6 +23,7 @@ struct shortcut {
     // What a clause does if it is no more than an addition to one of a block's totals.
     struct term addend; // TERM_NONE if it does anything else
     int32_t totals;
+    uint32_t mark; // its offset from a block
 };
 
 struct shortcut shortcut_find(const struct layout *layout, const struct clause *clause);

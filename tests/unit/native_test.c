@@ -1,13 +1,15 @@
 // What only native code has to get right: the thread's state, safe reads, and asking sonde.
 #include "base/clock.h"
-#include "lang/runtime/shared.h"
+#include "lang/runtime/context.h"
 #include "tests/unit/rig.h"
 
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <ucontext.h>
+#include <unistd.h>
 
 enum { PAGE = 4096, ARITHMETIC_FLAGS = 0x8d5, DIRECTION_FLAG = 0x400 };
 
@@ -57,10 +59,10 @@ static void bodies_are_small_and_the_same_anywhere(void **state)
     const size_t size = emit_body_at(rig, general, &near);
     assert_int_equal(emit_body_at(rig, general, &far), size);
     assert_memory_equal(near.bytes.items, far.bytes.items, size);
-    assert_in_range(size, 1, 100);
+    assert_in_range(size, 1, 110);
 
     const struct hook counting = {.kind = HOOK_ENTRY, .fired = rig_probe(rig, "g", "entry")};
-    assert_in_range(emit_body_at(rig, &counting, &far) - size, 1, 24);
+    assert_in_range(emit_body_at(rig, &counting, &far) - size, 1, 33);
     asm_deinit(&near);
     asm_deinit(&far);
     rig_destroy(rig);
@@ -254,6 +256,110 @@ static void timestamps_follow_the_kernels_clock(void **state)
     rig_destroy(rig);
 }
 
+static void a_fatal_signal_waits_for_the_records(void **state)
+{
+    (void)state;
+    struct rig *rig =
+        rig_create(rig_compile("#pragma D option destructive\n"
+                               "f:entry { raise(9); trace(1); } f:entry { trace(2); }"));
+    const struct rig_hook *hook = rig_point(rig);
+    const pid_t child = fork();
+    if (child == 0)
+        _exit(rig_thread_run(rig, &rig->main, hook, NATIVE));
+    int status = 0;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
+    rig_expect(rig, "1 ;2 ;");
+    rig_destroy(rig);
+}
+
+static void replace_ureg(const struct routine *routine, enum call call)
+{
+    for (size_t i = 0; routine && i < routine->length; i++)
+        if (routine->operations[i].opcode == OP_CALL &&
+            routine->operations[i].immediate == CALL_UREG)
+            ((struct operation *)routine->operations)[i].immediate = call;
+}
+
+// Only debug information makes the compiler emit these calls, so uregs[] stands in for them.
+static struct rig *create_calling(enum call call, const char *script)
+{
+    struct program *program = rig_compile(script);
+    replace_ureg(program->clauses.items[0]->body, call);
+    replace_ureg(program->clauses.items[0]->capture, call);
+    return rig_create(program);
+}
+
+#define EACH_VECTOR(instruction)                                                                   \
+    ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n" instruction "\n.endr"
+
+// Loads the vector registers from `words`, passes the hook, and stores them there again.
+__attribute__((target("general-regs-only"), noinline, no_sanitize("undefined"))) static void
+run_with_vectors(const struct rig_hook *hook, struct registers *registers, uint64_t *words)
+{
+    __asm__ volatile(EACH_VECTOR("movups 16 * \\n(%0), %%xmm\\n") : : "r"(words) : "memory");
+    hook->driver(registers);
+    __asm__ volatile(EACH_VECTOR("movups %%xmm\\n, 16 * \\n(%0)") : : "r"(words) : "memory");
+}
+
+static bool read_vector_word(void *words, unsigned word, uint64_t *value)
+{
+    *value = ((const uint64_t *)words)[word];
+    return true;
+}
+
+static void pass_with_vectors(struct rig *rig, const struct rig_hook *hook, enum way way,
+                              uint64_t first, uint64_t arg0)
+{
+    uint64_t words[VECTOR_WORDS];
+    for (size_t i = 0; i < VECTOR_WORDS; i++)
+        words[i] = first + i;
+    rig->access = (struct target_access){.vector_word = read_vector_word, .context = words};
+    rig->main.registers.general[RDI] = arg0;
+    if (way == NATIVE)
+        run_with_vectors(hook, &rig->main.registers, words);
+    else
+        rig_run(rig, hook, way, arg0, 0);
+    for (size_t i = 0; i < VECTOR_WORDS; i++)
+        assert_int_equal(words[i], first + i);
+}
+
+static void vector_registers_are_read_and_kept(void **state)
+{
+    (void)state;
+    struct rig *rig = create_calling(
+        CALL_VECTOR_WORD, "f:return { trace(entry(uregs[arg0])); trace(uregs[arg0 + 31]); }");
+    struct hook hook = {
+        .kind = HOOK_ENTRY, .returns = rig_probe(rig, "f", "return"), .framed = true};
+    const struct rig_hook *entry = rig_hook(rig, hook);
+    hook.kind = HOOK_RETURN;
+    const struct rig_hook *leave = rig_hook(rig, hook);
+    for (unsigned i = 0; i < WAY_COUNT * (VECTOR_WORDS + 1); i++) {
+        const unsigned word = i / WAY_COUNT;
+        char expected[32] = "fault 11 32 ;";
+        if (word < VECTOR_WORDS)
+            snprintf(expected, sizeof expected, "%u 231 ;", 100 + word);
+        pass_with_vectors(rig, entry, i % WAY_COUNT, 100, word);
+        pass_with_vectors(rig, leave, i % WAY_COUNT, 200, 0);
+        rig_expect(rig, expected);
+    }
+    rig_destroy(rig);
+}
+
+static void the_thread_pointer_is_the_firing_threads(void **state)
+{
+    (void)state;
+    struct rig *rig =
+        create_calling(CALL_THREAD_POINTER, "f:entry, END { trace(uregs[0] == arg0); }");
+    const struct rig_hook *hook = rig_point(rig);
+    rig->main.registers.fs_base = (uintptr_t)__builtin_thread_pointer();
+    for (enum way way = 0; way < WAY_COUNT; way++)
+        rig_run(rig, hook, way, rig->main.registers.fs_base, 0);
+    rig_fire_end(rig);
+    rig_expect(rig, "1 ;1 ;1 ;");
+    rig_destroy(rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -265,6 +371,9 @@ int main(void)
         cmocka_unit_test(requests_wait_for_an_answer_or_the_gate),
         cmocka_unit_test(copyout_writes_only_what_is_writable),
         cmocka_unit_test(timestamps_follow_the_kernels_clock),
+        cmocka_unit_test(a_fatal_signal_waits_for_the_records),
+        cmocka_unit_test(vector_registers_are_read_and_kept),
+        cmocka_unit_test(the_thread_pointer_is_the_firing_threads),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -79,11 +79,13 @@ static void damaged_records_are_refused(void **state)
                 {{1, 2, 0, 7}, 32, false},
                 {{0, 17, 0, 7}, 32, false},
                 {{0, UINT64_MAX, 0, 7}, 32, false}};
+    struct engine *engine = engine_create(&program);
     SCOPED(steps_deinit) struct steps steps = {0};
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         const struct record record = {.body = (const uint8_t *)rows[i].words, .size = rows[i].size};
-        assert_int_equal(steps_decode(&steps, &program, &record), rows[i].is_good);
+        assert_int_equal(steps_decode(&steps, engine, &record), rows[i].is_good);
     }
+    engine_destroy(engine);
 }
 
 static enum table_outcome add(struct table *table, int64_t key, int64_t value, size_t limit)
@@ -169,7 +171,7 @@ static void a_flood_of_faults_is_counted(void **state)
     SCOPED(output_deinit) struct output output = {.streams = {&messages, .message = keep_message}};
     struct trouble trouble = {.output = &output, .format = &output_text};
     const struct probe probe = {9, "pid", "a.out", "evil\033", "entry", .per_process = true};
-    const struct fault_report fault = {&probe, &(struct clause){.index = 2}, 77,
+    const struct fault_report fault = {&probe, &(struct clause){.index = 7, .origin = 2}, 77,
                                        .fault = FAULT_DIVZERO};
     for (int i = 0; i < 1000; i++)
         trouble_fault(&trouble, &fault);

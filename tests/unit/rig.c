@@ -46,13 +46,18 @@ struct program *rig_compile(const char *script)
     struct options options;
     options_init(&options);
     struct program *program = program_create(&options);
+    rig_extend(program, script);
+    return program;
+}
+
+void rig_extend(struct program *program, const char *script)
+{
     const struct source source = {.text = script, .rightmost = FIELD_NAME};
     const struct compilation compilation = {
         .sources = &source, .source_count = 1, .has_target = true};
     struct error error;
     if (!program_compile(program, &compilation, &error))
         fail_msg("%s", error.text);
-    return program;
 }
 
 static struct probe *add_probe(struct rig *rig, uint32_t id, const char *function, const char *name)
@@ -71,10 +76,15 @@ static struct probe *add_probe(struct rig *rig, uint32_t id, const char *functio
 
 struct rig *rig_create(struct program *program)
 {
+    return rig_create_for(program, engine_create(program));
+}
+
+struct rig *rig_create_for(struct program *program, struct engine *engine)
+{
     const struct process_facts facts = {.pid = RIG_PID, .ancestors = {30, 1}, .executable = "rig"};
     struct rig *rig = memory_zeroed(sizeof *rig);
     rig->program = program;
-    rig->engine = engine_create(program);
+    rig->engine = engine;
     rig->globals = map_shared(engine_globals_size(rig->engine));
     rig->memory = map_shared(engine_arena_size(rig->engine));
     const uint64_t address = (uintptr_t)rig->memory.bytes;
@@ -158,6 +168,13 @@ static void emit_driver(struct assembler *as, const struct native *native, const
     asm_code(as, OPCODE_RET);
 }
 
+static bool write_code(void *context, uint64_t address, const void *bytes, size_t size)
+{
+    (void)context;
+    memcpy((void *)address, bytes, size);
+    return true;
+}
+
 const struct rig_hook *rig_hook(struct rig *rig, struct hook hook)
 {
     struct rig_hook *result = arena_new(&rig->arena, struct rig_hook);
@@ -170,6 +187,7 @@ const struct rig_hook *rig_hook(struct rig *rig, struct hook hook)
     memcpy(rig->code + rig->code_used, as.bytes.items, as.bytes.count);
     rig->code_used += as.bytes.count;
     asm_deinit(&as);
+    assert_true(native_link(rig->native, (struct code_writer){write_code, NULL}));
     return result;
 }
 
@@ -262,8 +280,8 @@ static void on_record(void *context, const struct record *record)
     rig->out_of_order += record->timestamp < rig->last_timestamp;
     rig->last_timestamp = record->timestamp;
     uint64_t id = 0;
-    for (size_t at = 0; take_word(record, &at, &id) && id < rig->program->actions.count;) {
-        const struct action *action = rig->program->actions.items[id];
+    for (size_t at = 0; take_word(record, &at, &id) && engine_action(rig->engine, id);) {
+        const struct action *action = engine_action(rig->engine, id);
         for (size_t i = 0; i < action->field_count; i++)
             log_field(&rig->log, record, &at, action->fields[i]->kind);
     }

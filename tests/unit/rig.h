@@ -52,8 +52,10 @@ struct rig_row {
 
 // Options are set by pragmas.
 struct program *rig_compile(const char *script);
-// Takes the program.
+void rig_extend(struct program *program, const char *script);
+// These take the program and the engine.
 struct rig *rig_create(struct program *program);
+struct rig *rig_create_for(struct program *program, struct engine *engine);
 void rig_destroy(struct rig *rig);
 
 // A new probe with the clauses that name it.

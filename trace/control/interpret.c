@@ -37,6 +37,11 @@ static uint32_t last_cpu(void *subject)
     return procfs_stat_field(((const struct subject *)subject)->tid, STAT_PROCESSOR);
 }
 
+static bool vector_word(void *subject, unsigned word, uint64_t *value)
+{
+    return context_read_vector_word(((const struct subject *)subject)->tid, word, value);
+}
+
 static enum route find_route(void *subject, uint64_t destination)
 {
     return requests_route(((const struct subject *)subject)->process, destination);
@@ -50,6 +55,7 @@ static struct target_access access_to(struct subject *subject)
         .raise = raise_signal,
         .cpu_time = cpu_time,
         .cpu = last_cpu,
+        .vector_word = vector_word,
         .route = find_route,
         .context = subject,
     };

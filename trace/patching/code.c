@@ -107,11 +107,17 @@ static bool emit_stubs(struct process *process, const struct image *image, struc
     return true;
 }
 
+static bool write_code(void *process, uint64_t address, const void *bytes, size_t size)
+{
+    return target_write(((const struct process *)process)->memory, address, bytes, size);
+}
+
 bool code_emit(struct process *process, struct error *error)
 {
     struct foothold *foothold = &process->foothold;
     if (!foothold->native)
         return true;
+    native_catch_up(foothold->native, &foothold->shared->unwritten);
     vector_each(image, &process->images)
         if (!(*image)->is_gone && !emit_stubs(process, *image, error))
             return false;
@@ -120,7 +126,8 @@ bool code_emit(struct process *process, struct error *error)
     vector_each(region, &foothold->regions)
         if (!flush(process, *region))
             return error_set_errno(error, "its memory cannot be written");
-    return true;
+    return native_link(foothold->native, (struct code_writer){write_code, process}) ||
+           error_set_errno(error, "its memory cannot be written");
 }
 
 static struct region *region_at(const struct process *process, uint64_t address)

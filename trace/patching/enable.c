@@ -105,7 +105,9 @@ static const struct probe *probe_for(struct session *session, const struct match
         .clause_count = match->clauses.count,
     };
     map_put(&session->probes, identity, probe);
-    engine_add_probe(session->settings.engine, probe);
+    if (!engine_add_probe(session->settings.engine, probe))
+        session_notify(session, "%s:%s will not fire: there are too many probes; name fewer",
+                       probe->function, probe->name);
     if (point.note)
         tell_note(session, &point);
     return probe;

@@ -33,6 +33,21 @@ uint64_t call_ureg(struct context *context, uint64_t ureg)
     }
 }
 
+uint64_t call_vector_word(struct context *context, uint64_t word)
+{
+    uint64_t value = 0;
+    if (word >= VECTOR_WORDS)
+        return context_fault(context, FAULT_BADINDEX, word);
+    if (context->site && !host_vector_word(context, word, &value))
+        return context_fault(context, FAULT_ILLOP, 0);
+    return value;
+}
+
+uint64_t call_thread_pointer(struct context *context)
+{
+    return context->site ? host_thread_pointer(context) : 0;
+}
+
 bool machine_destination(struct context *context, struct operand operand, uint64_t *destination)
 {
     uint64_t address = operand.base < REG_COUNT ? context->values[operand.base] : 0;

@@ -3,7 +3,7 @@
 
 #include "lang/hook.h"
 
-enum { MACHINE_PAGE_SIZE = 4096, ARGUMENT_COUNT = 10, REGISTER_ARGUMENTS = 6 };
+enum { MACHINE_PAGE_SIZE = 4096, ARGUMENT_COUNT = 10, REGISTER_ARGUMENTS = 6, VECTOR_WORDS = 32 };
 
 // The indexes of a context's `values`. The general registers come first.
 enum value {

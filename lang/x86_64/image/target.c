@@ -140,6 +140,20 @@ uint64_t host_thread_pointer(struct context *context)
     return guarded_thread_pointer();
 }
 
+// The vector registers still hold the thread's own values, since no probe code writes to one.
+bool host_vector_word(struct context *context, unsigned word, uint64_t *value)
+{
+    (void)context;
+    uint64_t words[VECTOR_WORDS];
+    __asm__ volatile(".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n"
+                     "movups %%xmm\\n, 16 * \\n(%1)\n"
+                     ".endr"
+                     : "=m"(words)
+                     : "r"(words));
+    *value = words[word];
+    return true;
+}
+
 static uint64_t target_clock(clockid_t clock)
 {
     struct timespec time = {0};

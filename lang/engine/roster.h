@@ -1,0 +1,75 @@
+// As much of a growing program as the engine has taken in, and what that demands of memory.
+//
+// The producer appends, and the drainer may read at the same time: the arrays never move, and an
+// item is complete before its list's count includes it.
+#pragma once
+
+#include "lang/runtime/context.h"
+
+enum demand {
+    DEMAND_FRAME, // in bytes
+    DEMAND_TUPLES,
+    DEMAND_RECORD,
+    DEMAND_CAPTURES,
+    DEMAND_LOCALS,
+    DEMAND_GLOBALS,
+    DEMAND_ORIGINS, // clauses as written
+    DEMAND_ROWS,    // aggregations that are not among a block's totals
+    DEMAND_SCRATCH, // this and the rest are 1 if they are needed at all
+    DEMAND_SELFTIME,
+    DEMAND_CPU_TIME,
+    DEMAND_RAISE,
+    DEMAND_COPYOUT,
+    DEMAND_COUNT,
+};
+
+struct roster_list {
+    const void **items;
+    _Atomic size_t count;
+    size_t capacity;
+};
+
+// What the variants of one clause share. No probe has two of them.
+struct origin {
+    uint32_t mark; // 0 until one of them is admitted
+    struct extent captures;
+};
+
+struct roster {
+    const struct program *program;
+    struct roster_list clauses, aggregations, actions;
+    // By index or id. The routines are struct routine pointers; a refused clause has none.
+    struct clause_code *clause_codes;
+    struct aggregation_code *aggregation_codes;
+    struct origin *origins;
+    size_t clauses_seen; // with those that were too many for the list
+
+    uint64_t demands[DEMAND_COUNT];
+    uint64_t room[DEMAND_COUNT]; // the demands, and headroom if the program may grow
+    bool room_is_fixed;
+    uint64_t total_words;
+    bool uses_names;
+    _Atomic uint32_t builtins; // a bit for each enum builtin that is used
+};
+
+// Takes in the program as it stands.
+void roster_init(struct roster *roster, const struct program *program);
+void roster_deinit(struct roster *roster);
+// Takes in what is new. Fails if it had to refuse a clause.
+bool roster_catch_up(struct roster *roster, struct error *error);
+
+// NULL for an index that is not there.
+static inline const void *roster_item(const struct roster_list *list, uint64_t index)
+{
+    return index < atomic_load(&list->count) ? list->items[index] : NULL;
+}
+
+static inline bool roster_admits(const struct roster *roster, const struct clause *clause)
+{
+    return roster_item(&roster->clauses, clause->index) && roster->clause_codes[clause->index].body;
+}
+
+static inline bool roster_uses_builtin(const struct roster *roster, enum builtin builtin)
+{
+    return atomic_load(&roster->builtins) >> builtin & 1;
+}
