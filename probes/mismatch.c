@@ -1,9 +1,12 @@
 // Finds the first field of a description that nothing has, and says what is nearest to it.
 #include "probes/contents.h"
 #include "probes/demangle.h"
+#include "probes/providers/inlined.h"
+#include "probes/providers/line.h"
 #include "probes/providers/profile.h"
 #include "probes/providers/providers.h"
 #include "probes/providers/usdt.h"
+#include "probes/sight.h"
 #include "probes/suggestions.h"
 
 #include <inttypes.h>
@@ -184,11 +187,31 @@ static void explain_unknown_function(struct inquiry *inquiry, const char *functi
                     stripped);
 }
 
+static bool explain_inlined(struct inquiry *inquiry, const char *function)
+{
+    for (const struct scope *scope = inquiry->scopes;
+         scope < inquiry->scopes + inquiry->scope_count; scope++) {
+        if (!is_named(inquiry, scope) || !inlined_are_sought(inquiry->description, scope) ||
+            !sight_is_inlined(scope, function))
+            continue;
+        text_printf(&inquiry->text,
+                    "'%s' exists only inlined in %s, so it has no return and no offsets; probe "
+                    "pid$target::%s:entry or one of its lines, or build with -fno-inline",
+                    function, module_name(scope->module), function);
+        return true;
+    }
+    return false;
+}
+
 // Returns whether a library that is loaded later might help.
 static bool explain_function(struct inquiry *inquiry)
 {
     const struct description *description = inquiry->description;
     SCOPED_MEMORY char *function = memory_copy_string(description->function);
+    if (line_provider.claims(description)) {
+        line_explain(description, inquiry->scopes, inquiry->scope_count, &inquiry->text);
+        return false;
+    }
     char *plus = strrchr(function, '+');
     uint64_t offset;
     if (plus && points_parse_number(plus + 1, 10, &offset) && uprobe_provider.claims(description))
@@ -198,6 +221,8 @@ static bool explain_function(struct inquiry *inquiry)
                            "no function that it names has an instruction at such an offset");
         return false;
     }
+    if (explain_inlined(inquiry, function))
+        return false;
     const struct scope *elsewhere = find_holder(inquiry, function, false);
     if (elsewhere)
         text_printf(&inquiry->text, "'%s' is not in %s but in %s", function, description->module,

@@ -4,7 +4,7 @@
 
 static const struct provider *const providers[] = {
     &dtrace_provider,  &profile_provider, &pid_provider,  &uprobe_provider,
-    &syscall_provider, &proc_provider,    &usdt_provider,
+    &syscall_provider, &proc_provider,    &usdt_provider, &line_provider,
 };
 
 bool description_is_bare(const struct description *description, const char *provider)

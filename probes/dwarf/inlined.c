@@ -120,6 +120,11 @@ static void drop_repeats(inlined_vector *copies)
 void inlined_find(struct debug_info *info, const char *pattern, inlined_vector *copies)
 {
     struct inlined_index *index = index_of(info);
+    SCOPED_MEMORY char *unquoted = NULL;
+    if (*pattern == '"' && string_ends_with(pattern + 1, "\"")) {
+        pattern = unquoted = memory_copy_string(pattern + 1);
+        unquoted[strlen(unquoted) - 1] = '\0';
+    }
     map_each(entry, &index->families) {
         struct family *family = entry->value;
         const char *name = name_of(index, family), *symbol = die_linkage_name(&family->origin);

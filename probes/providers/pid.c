@@ -2,6 +2,7 @@
 #include "probes/providers/providers.h"
 
 #include "base/text.h"
+#include "probes/providers/inlined.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -73,7 +74,7 @@ static bool match_offset(const struct query *query, struct point point, uint64_t
 }
 
 static bool match_function(const struct query *query, const struct function_match *match,
-                           bool is_alone)
+                           bool is_alone, bool has_copies)
 {
     const char *name = query->description->name;
     const struct point point = {.provider = "pid",
@@ -84,7 +85,9 @@ static bool match_function(const struct query *query, const struct function_matc
     uint64_t offset;
     if (points_parse_number(name, 16, &offset))
         return match_offset(query, point, offset, is_alone);
-    if (pattern_matches(name, "entry"))
+    // Whoever calls a part has just run the function's head, or an inlined copy of that.
+    const bool is_counted = has_copies && match->note && strstr(match->name, ".part.");
+    if (pattern_matches(name, "entry") && !is_counted)
         points_report_entry(query, point);
     if (pattern_matches(name, "return"))
         points_report_return(query, point);
@@ -101,9 +104,12 @@ static bool match(const struct query *query)
         return true;
     SCOPED_SEARCH struct function_search search = {0};
     search_functions(query->scope, description->function, &search);
+    const bool has_copies = pattern_matches(description->name, "entry") &&
+                            inlined_are_sought(description, query->scope) &&
+                            inlined_report_entries(query);
     vector_each(found, &search.matches) {
         const bool is_alone = !pattern_is_wild(description->function) && !found->note;
-        if (!match_function(query, found, is_alone))
+        if (!match_function(query, found, is_alone, has_copies))
             return false;
     }
     return true;

@@ -54,6 +54,18 @@ void points_report_instruction(const struct query *query, struct point point, ui
     report(query, &point, incomplete ? incomplete : instruction_refusal(module, address));
 }
 
+void points_report_within(const struct query *query, struct point point)
+{
+    struct module *module = query->scope->module;
+    point.kind = POINT_OFFSET;
+    point.function = module_function_at(module, point.address);
+    const struct flow *flow = point.function ? module_flow(module, point.function) : NULL;
+    if (flow && flow->incomplete)
+        report(query, &point, flow->incomplete);
+    else if (flow && flow_instruction_at(flow, point.address))
+        report(query, &point, instruction_refusal(module, point.address));
+}
+
 bool points_check_boundary(const struct query *query, const struct point *point, uint64_t address,
                            uint64_t origin, const char *prefix)
 {

@@ -21,7 +21,7 @@ struct provider {
 };
 
 extern const struct provider dtrace_provider, profile_provider, pid_provider, uprobe_provider,
-    syscall_provider, proc_provider, usdt_provider;
+    syscall_provider, proc_provider, usdt_provider, line_provider;
 
 // Whether the description names the provider or leaves it open, and has no module or function.
 bool description_is_bare(const struct description *description, const char *provider);
@@ -49,6 +49,9 @@ bool uprobe_provider_has_file(const struct scope *scope, const char *path);
 void points_report_entry(const struct query *query, struct point point);
 void points_report_return(const struct query *query, struct point point);
 void points_report_instruction(const struct query *query, struct point point, uint64_t address);
+// For a point that has its own name and address, and no function yet. One that debug information
+// puts where no instruction starts is left out.
+void points_report_within(const struct query *query, struct point point);
 // Fails, naming the nearest boundaries, unless an instruction of the function starts at the
 // address. Addresses are shown after `prefix`, as distances from `origin`.
 bool points_check_boundary(const struct query *query, const struct point *point, uint64_t address,

@@ -9,7 +9,6 @@ static const struct {
     bool needs_kernel;
     const char *advice;
 } unavailable[] = {
-    {"line", false, "probe an offset instead, as in pid$target::FUNCTION:1c"},
     {"fbt", true, USE_PID},
     {"rawfbt", true, USE_PID},
     {"kprobe", true, "uprobe:PATH:FUNCTION probes a function of the process"},

@@ -1,0 +1,328 @@
+// A line has many rows: its statement is interrupted by others, or the compiler has copied it. Only
+// the first row on each path through the function may fire. Optimising gcc writes a row for the
+// start of each statement and no others, so there a path also starts anew after any other line,
+// which finds every copy in an unrolled loop.
+#include "probes/dwarf/lines.h"
+
+#include "base/text.h"
+#include "probes/dwarf/arrivals.h"
+#include "probes/dwarf/call.h"
+#include "probes/dwarf/frame.h"
+#include "probes/dwarf/rows.h"
+#include "probes/search.h"
+
+#include <string.h>
+
+// A row that starts a statement of the wanted file.
+struct statement {
+    struct row row;
+    size_t index; // in the table
+    Dwarf_Die owner;
+    bool is_wanted;
+};
+
+typedef VECTOR(struct statement) statement_vector;
+
+struct search {
+    struct debug_info *info;
+    const char *file, *line;
+    line_place_vector *places;
+    struct map verdicts; // on each file name so far
+    struct unit *unit;
+    bool has_other_rows; // than those that start statements
+    Dwarf_Die *function;
+    bool marks_statements;
+    statement_vector statements; // of that function
+};
+
+static const char *base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static bool matches_a_tail(const char *pattern, const char *path)
+{
+    for (const char *slash; !pattern_matches(pattern, path); path = slash + 1)
+        if (!(slash = strchr(path, '/')))
+            return false;
+    return true;
+}
+
+static bool is_wanted_file(struct search *search, const char *path)
+{
+    if (!path)
+        return false;
+    const void *verdict = map_get(&search->verdicts, (uintptr_t)path);
+    if (verdict)
+        return verdict == search;
+    SCOPED_TEXT struct text full = {0};
+    const char *directory = die_string(&search->unit->die, DW_AT_comp_dir);
+    if (*path != '/' && directory)
+        text_printf(&full, "%s/", directory);
+    text_append_string(&full, path);
+    const bool is_wanted =
+        matches_a_tail(search->file, full.bytes) ||
+        (string_starts_with(search->file, "./") && matches_a_tail(search->file + 2, full.bytes));
+    map_put(&search->verdicts, (uintptr_t)path, is_wanted ? (void *)search : search->info);
+    return is_wanted;
+}
+
+static bool is_statement(struct search *search, const struct row *row)
+{
+    return row->is_statement && row->line > 0 && is_wanted_file(search, row->file);
+}
+
+static bool is_wanted_line(const struct search *search, int line)
+{
+    char number[sizeof "-2147483648"];
+    snprintf(number, sizeof number, "%d", line);
+    return pattern_matches(search->line, number);
+}
+
+// Whether the row could be in the function that the entry describes, and if so its first line.
+static int first_line_of(Dwarf_Die *function, const struct row *row)
+{
+    Dwarf_Die origin = die_origin(function);
+    const char *file = dwarf_decl_file(&origin);
+    const uint64_t line = die_number(&origin, DW_AT_decl_line, 0);
+    return line <= (uint64_t)row->line &&
+                   (!file || strcmp(base_name(file), base_name(row->file)) == 0)
+               ? (int)line
+               : -1;
+}
+
+// A statement that ends a copy and has no code of its own lies just past the copy's range.
+static int closeness(Dwarf_Die *copy, uint64_t address)
+{
+    return dwarf_haspc(copy, address) > 0 || inlined_entry(copy) == address
+               ? 2
+               : dwarf_haspc(copy, address - 1) > 0;
+}
+
+static bool collect_copy(void *context, Dwarf_Die *path, size_t depth)
+{
+    const int tag = dwarf_tag(&path[depth]);
+    if (tag == DW_TAG_inlined_subroutine)
+        vector_push((die_vector *)context, path[depth]);
+    return tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block;
+}
+
+// Of the functions that have code there, the line is in the last that starts above it.
+static Dwarf_Die find_owner(Dwarf_Die *function, const die_vector *copies, const struct row *row)
+{
+    Dwarf_Die owner = *function;
+    int best_line = first_line_of(function, row), best_closeness = 2;
+    vector_each(copy, copies) {
+        const int line = first_line_of(copy, row);
+        const int near = line < 0 || line < best_line ? 0 : closeness(copy, row->address);
+        if (near && (line > best_line || near >= best_closeness)) {
+            owner = *copy;
+            best_line = line;
+            best_closeness = near;
+        }
+    }
+    return owner;
+}
+
+static void add_place(struct search *search, const struct statement *statement, uint64_t address)
+{
+    const struct instance instance = {.die = statement->owner};
+    vector_push(search->places,
+                (struct line_place){base_name(statement->row.file), statement->row.line, address,
+                                    arena_copy(&search->info->arena, &instance, sizeof instance)});
+}
+
+static bool is_same_line(const struct statement *a, const struct statement *b)
+{
+    return a->row.line == b->row.line && a->owner.addr == b->owner.addr &&
+           strcmp(a->row.file, b->row.file) == 0;
+}
+
+struct paths {
+    address_vector starts, departures, stops, leading; // `leading`: stops of the first statement
+};
+
+static int first_column(const struct search *search, const struct statement *line)
+{
+    int column = line->row.column;
+    vector_each(other, &search->statements)
+        if (is_same_line(other, line) && other->row.column < column)
+            column = other->row.column;
+    return column;
+}
+
+static void lay_out_paths(const struct search *search, const struct statement *line,
+                          struct paths *paths)
+{
+    const int column = first_column(search, line);
+    vector_each(each, &search->statements) {
+        const uint64_t address = each->row.address;
+        if (is_same_line(each, line)) {
+            vector_push(&paths->stops, address);
+            if (!search->marks_statements || each->row.column == column)
+                vector_push(&paths->leading, address);
+        } else if (search->marks_statements && each->owner.addr == line->owner.addr) {
+            // Statements that share an address run in the order of their rows.
+            const bool follows = paths->stops.count && vector_last(&paths->stops) == address;
+            vector_push(follows ? &paths->departures : &paths->starts, address);
+        }
+    }
+    addresses_sort(&paths->stops);
+    addresses_sort(&paths->leading);
+}
+
+static void add_arrivals(struct search *search, const struct statement *line,
+                         const struct function *function)
+{
+    struct paths paths = {0};
+    SCOPED_VECTOR address_vector arrivals = {0};
+    const size_t before = search->places->count;
+    vector_push(&paths.starts, function->range.start);
+    lay_out_paths(search, line, &paths);
+    if (paths.stops.count > 1)
+        arrivals_find(module_flow(search->info->module, function), &paths.starts, &paths.departures,
+                      &paths.stops, &arrivals);
+    vector_each(arrival, &arrivals)
+        if (addresses_contain(&paths.leading, *arrival))
+            add_place(search, line, *arrival);
+    if (search->places->count == before)
+        add_place(search, line, paths.leading.items[0]);
+    vector_deinit(&paths.starts);
+    vector_deinit(&paths.departures);
+    vector_deinit(&paths.stops);
+    vector_deinit(&paths.leading);
+}
+
+// Optimised code has its parameters from the first byte, and may start a loop right after.
+static uint64_t opening_address(const struct search *search, uint64_t start)
+{
+    return search->marks_statements || call_is_optimised_by_llvm(search->function)
+               ? start
+               : frame_prologue_end(search->info, search->function, start);
+}
+
+static void add_line(struct search *search, struct statement *line, const struct function *function)
+{
+    const uint64_t start = function->range.start;
+    bool opens = false;
+    vector_each(each, &search->statements) {
+        if (!is_same_line(each, line))
+            continue;
+        each->is_wanted = false;
+        opens |= each->row.address == start && each->owner.addr == search->function->addr;
+    }
+    if (opens)
+        add_place(search, line, opening_address(search, start));
+    else
+        add_arrivals(search, line, function);
+}
+
+// gcc starts a function's rows at its brace, which may be below its name.
+static void add_heading(struct search *search, const struct function *function)
+{
+    const struct statement *first = search->statements.items;
+    struct statement heading = {.row = first->row, .owner = *search->function};
+    heading.row.line = first_line_of(search->function, &first->row);
+    heading.is_wanted = heading.row.line > 0 && is_wanted_line(search, heading.row.line);
+    vector_each(each, &search->statements)
+        heading.is_wanted &= each->row.line != heading.row.line;
+    if (heading.is_wanted && first->row.address == function->range.start &&
+        !pattern_is_wild(search->line) && !(function->name && strstr(function->name, ".part.")))
+        vector_push(&search->statements, heading);
+}
+
+static void search_function(struct search *search)
+{
+    const struct function *function =
+        module_function_at(search->info->module, search->statements.items->row.address);
+    if (!function)
+        return;
+    add_heading(search, function);
+    bool is_wanted = false;
+    vector_each(each, &search->statements)
+        is_wanted |= each->is_wanted;
+    if (!is_wanted)
+        return;
+    SCOPED_VECTOR die_vector copies = {0};
+    die_walk(search->function, collect_copy, &copies);
+    vector_each(each, &search->statements)
+        each->owner = find_owner(search->function, &copies, &each->row);
+    vector_each(each, &search->statements)
+        if (each->is_wanted)
+            add_line(search, each, function);
+}
+
+static int compare_by_function(const void *a, const void *b)
+{
+    const struct statement *left = a, *right = b;
+    const int order = compare_u64(die_key(&left->owner), die_key(&right->owner));
+    return order ? order : compare_u64(left->index, right->index);
+}
+
+// Each is owned, for now, by the function whose code it is in.
+static void read_statements(struct search *search, statement_vector *all)
+{
+    const struct rows rows = rows_of(search->unit);
+    search->has_other_rows = false;
+    for (size_t i = 0; i < rows.count; i++) {
+        const struct row row = rows_get(rows, i);
+        search->has_other_rows |= !row.is_statement && !row.is_end;
+        if (!is_statement(search, &row) || info_unit_at(search->info, row.address) != search->unit)
+            continue;
+        const Dwarf_Die *function = info_function_at(search->info, row.address);
+        if (function)
+            vector_push(all,
+                        (struct statement){row, i, *function, is_wanted_line(search, row.line)});
+    }
+}
+
+static void search_unit(struct search *search)
+{
+    SCOPED_VECTOR statement_vector all = {0};
+    read_statements(search, &all);
+    vector_sort(&all, compare_by_function);
+    vector_each(each, &all) {
+        vector_push(&search->statements, *each);
+        if (each != &vector_last(&all) && each[1].owner.addr == each->owner.addr)
+            continue;
+        search->function = &each->owner;
+        search->marks_statements = search->has_other_rows && die_is_from_gcc(search->function);
+        search_function(search);
+        search->statements.count = 0;
+    }
+}
+
+void lines_find(struct debug_info *info, const char *file, const char *line,
+                line_place_vector *places)
+{
+    struct search search = {.info = info, .file = file, .line = line, .places = places};
+    vector_each(unit, &info->units) {
+        search.unit = *unit;
+        search_unit(&search);
+    }
+    vector_deinit(&search.statements);
+    map_deinit(&search.verdicts);
+}
+
+void lines_list(struct debug_info *info, const char *file, address_vector *lines)
+{
+    struct search search = {.info = info, .file = file, .line = ""};
+    vector_each(unit, &info->units) {
+        SCOPED_VECTOR statement_vector all = {0};
+        search.unit = *unit;
+        read_statements(&search, &all);
+        vector_each(each, &all)
+            vector_push(lines, each->row.line);
+    }
+    map_deinit(&search.verdicts);
+}
+
+void lines_list_files(struct debug_info *info, string_vector *files)
+{
+    vector_each(unit, &info->units) {
+        Dwarf_Die root = info_unit_root(info, *unit);
+        if (die_name(&root))
+            vector_push(files, base_name(die_name(&root)));
+    }
+}

@@ -1,0 +1,102 @@
+// The lines of source files, as in line$target::server.c:42.
+#include "probes/providers/line.h"
+
+#include "probes/dwarf/lines.h"
+#include "probes/suggestions.h"
+
+#include <inttypes.h>
+
+static bool claims(const struct description *description)
+{
+    return provider_is_named(description->provider, "line");
+}
+
+static bool is_wanted(const struct description *description, const struct scope *scope)
+{
+    uint64_t pid;
+    return (!points_parse_number(description->provider + sizeof "line" - 1, 10, &pid) ||
+            pid == scope->pid) &&
+           search_module(scope, description->module);
+}
+
+static bool match(const struct query *query)
+{
+    const struct description *description = query->description;
+    SCOPED_VECTOR line_place_vector places = {0};
+    if (!*description->function)
+        return error_set(query->error, "name a file and a line, as in line$target::server.c:42");
+    if (is_wanted(description, query->scope))
+        lines_find(info_of(query->scope->module), description->function, description->name,
+                   &places);
+    vector_each(place, &places) {
+        char name[sizeof "-2147483648"];
+        snprintf(name, sizeof name, "%d", place->line);
+        points_report_within(query, (struct point){.provider = "line",
+                                                   .per_process = true,
+                                                   .function_name = place->file,
+                                                   .name = name,
+                                                   .instance = place->instance,
+                                                   .address = place->address});
+    }
+    return true;
+}
+
+static void explain_line(const struct description *description, const address_vector *lines,
+                         struct text *text)
+{
+    uint64_t line;
+    if (!points_parse_number(description->name, 10, &line)) {
+        text_printf(text, "'%s' is no line of %s, whose code is on lines %" PRIu64 " to %" PRIu64,
+                    description->name, description->function, lines->items[0], vector_last(lines));
+        return;
+    }
+    const size_t at = addresses_lower_bound(lines, line);
+    const size_t next = at + addresses_contain(lines, line);
+    text_printf(text, "line %" PRIu64 " of %s has no code", line, description->function);
+    if (at > 0 && next < lines->count)
+        text_printf(text, "; the nearest lines that have some are %" PRIu64 " and %" PRIu64,
+                    lines->items[at - 1], lines->items[next]);
+    else if (at > 0 || next < lines->count)
+        text_printf(text, "; the nearest line that has some is %" PRIu64,
+                    lines->items[at > 0 ? at - 1 : next]);
+}
+
+static void explain_file(const struct description *description, const struct scope *scopes,
+                         size_t count, struct text *text)
+{
+    struct suggestions suggestions = {.wanted = description->function};
+    struct error absence = {{0}};
+    for (const struct scope *scope = scopes; scope < scopes + count; scope++) {
+        SCOPED_VECTOR string_vector files = {0};
+        if (!is_wanted(description, scope))
+            continue;
+        struct debug_info *info = info_of(scope->module);
+        lines_list_files(info, &files);
+        vector_each(file, &files)
+            suggestions_consider(&suggestions, *file, module_name(scope->module));
+        if ((!info->dwarf || info->damage) && (scope->is_executable || *description->module))
+            info_explain_absence(info, "its lines", &absence);
+    }
+    text_printf(text, "no code comes from a file named '%s'", description->function);
+    if (*absence.text)
+        text_printf(text, "; %s", absence.text);
+    else if (!suggestions_offer(text, &suggestions))
+        text_append_string(text, "; build it with -g, or if it is in a library that will be loaded "
+                                 "later, add -Z");
+}
+
+void line_explain(const struct description *description, const struct scope *scopes, size_t count,
+                  struct text *text)
+{
+    SCOPED_VECTOR address_vector lines = {0};
+    for (const struct scope *scope = scopes; scope < scopes + count; scope++)
+        if (is_wanted(description, scope))
+            lines_list(info_of(scope->module), description->function, &lines);
+    addresses_sort(&lines);
+    if (lines.count)
+        explain_line(description, &lines, text);
+    else
+        explain_file(description, scopes, count, text);
+}
+
+const struct provider line_provider = {.needs_process = true, .claims = claims, .match = match};
