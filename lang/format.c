@@ -138,3 +138,22 @@ const struct format *format_parse(struct arena *arena, const char *text, struct 
     }
     return arena_copy(arena, &(struct format){pieces, count}, sizeof(struct format));
 }
+
+static bool pieces_equal(const struct format_piece *a, const struct format_piece *b)
+{
+    return strcmp(a->literal, b->literal) == 0 && a->letter == b->letter && a->left == b->left &&
+           a->zero == b->zero && a->plus == b->plus && a->blank == b->blank &&
+           a->alternate == b->alternate && a->grouped == b->grouped &&
+           a->takes_aggregation == b->takes_aggregation && a->width == b->width &&
+           a->precision == b->precision && a->size == b->size;
+}
+
+bool format_equal(const struct format *a, const struct format *b)
+{
+    if (!a || !b || a->count != b->count)
+        return a == b;
+    for (size_t i = 0; i < a->count; i++)
+        if (!pieces_equal(&a->pieces[i], &b->pieces[i]))
+            return false;
+    return true;
+}

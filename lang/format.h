@@ -21,5 +21,7 @@ struct format {
     size_t count;
 };
 
+bool format_equal(const struct format *a, const struct format *b);
+
 // The result lives in the arena. Returns NULL if a conversion is malformed.
 const struct format *format_parse(struct arena *arena, const char *text, struct error *error);

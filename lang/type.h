@@ -39,6 +39,7 @@ struct type {
     const struct member *members;
     const struct enumerator *enumerators;
     const struct type *origin; // of a typedef: the type behind it, which is no typedef; else NULL
+    bool is_declared; // a pointer, struct, union or enum of the script's, and not of a target's
 };
 
 // Whether a value of the type is held as the address of its bytes.

@@ -1,15 +1,49 @@
 // The functions that are statements. Most add to the clause's record, for the consumer to act on.
 #include "lang/compile/aggregation.h"
 #include "lang/compile/check_format.h"
+#include "lang/compile/import.h"
+#include "lang/compile/sight.h"
 
 #include <signal.h>
 
+struct kept_action {
+    const struct node *call;
+    const struct action *action;
+    const struct kept_action *next;
+};
+
+// It joins the program in record().
 static struct action *new_action(const struct call_site *site)
 {
-    struct program *program = site->compiler->program;
-    struct action *action = compiler_new(
-        site->compiler, struct action, .id = program->actions.count, .kind = site->function->code);
-    vector_push(&program->actions, action);
+    return compiler_new(site->compiler, struct action, .kind = site->function->code);
+}
+
+static bool records_alike(const struct action *a, const struct action *b)
+{
+    if (a->field_count != b->field_count || !format_equal(a->format, b->format))
+        return false;
+    for (size_t i = 0; i < a->field_count; i++)
+        if (!types_identical(a->fields[i], b->fields[i]))
+            return false;
+    return true;
+}
+
+// The variants of a clause share each action whose fields have the same types.
+static const struct action *add_action(const struct call_site *site, struct action *action)
+{
+    struct compiler *compiler = site->compiler;
+    struct family *family = compiler->attempt->sight.family;
+    size_t passed = 0;
+    for (const struct kept_action *each = family->actions; each; each = each->next, passed++)
+        if (each->call == site->node && records_alike(each->action, action))
+            return each->action;
+    compiler_spend(compiler, site->node->at, passed / 16);
+    action->id = compiler->program->actions.count;
+    vector_push(&compiler->program->actions, action);
+    if (family->is_typed)
+        compiler_set(
+            compiler, family->actions,
+            compiler_new(compiler, struct kept_action, site->node, action, family->actions));
     return action;
 }
 
@@ -23,7 +57,7 @@ static const struct expression *record(const struct call_site *site, struct acti
     action->field_count = count;
     struct expression *statement =
         make(site->compiler, site->node->at, EXPRESSION_RECORD, &type_void, fields, count);
-    statement->action = action;
+    statement->action = add_action(site, action);
     return statement;
 }
 
@@ -84,6 +118,14 @@ static const struct expression *bytes_at(const struct call_site *site, const str
     return make(site->compiler, address->at, EXPRESSION_BYTES, type, OPERANDS(address, size));
 }
 
+static const struct expression *bytes_of(const struct call_site *site,
+                                         const struct expression *value)
+{
+    return bytes_at(
+        site, value->type,
+        make(site->compiler, value->at, EXPRESSION_TEMPORARY, value->type, OPERANDS(value)), NULL);
+}
+
 static const struct expression *build_tracemem(struct call_site *site)
 {
     struct compiler *compiler = site->compiler;
@@ -109,21 +151,27 @@ static const struct expression *build_tracemem(struct call_site *site)
     return record(site, new_action(site), OPERANDS(bytes));
 }
 
+// print() shows what a pointer points to. The target's own pointers are taken as they come: one to
+// characters is shown as its text, and one to nothing in particular as itself.
 static const struct expression *build_print(struct call_site *site)
 {
     struct compiler *compiler = site->compiler;
     const struct expression *value = check_data(site);
-    if (value->type->kind != TYPE_POINTER) {
+    const bool is_pointer = value->type->kind == TYPE_POINTER;
+    const struct type *shown =
+        is_pointer ? import_definition(compiler, value->type->element) : NULL;
+    const bool is_targets = is_pointer && !value->type->is_declared;
+    if (!is_pointer || (is_targets && (!shown->is_complete || !shown->size))) {
         const struct expression *nowhere =
             make_constant(compiler, value->at, &type_void_pointer, 0);
-        const struct expression *copy =
-            make(compiler, value->at, EXPRESSION_TEMPORARY, value->type, OPERANDS(value));
-        const struct expression *bytes = bytes_at(site, value->type, copy, NULL);
+        const struct expression *bytes = bytes_of(site, value);
         return record(site, new_action(site), OPERANDS(nowhere, bytes));
     }
-    type_require_object(compiler, value->at, value->type->element, "what print() shows");
+    type_require_object(compiler, value->at, shown, "what print() shows");
     const struct expression *address = stand_in(site, value);
-    const struct expression *bytes = bytes_at(site, value->type->element, address, NULL);
+    const struct expression *bytes = is_targets && shown->is_char
+                                         ? bytes_of(site, convert_to_string(compiler, address))
+                                         : bytes_at(site, shown, address, NULL);
     return with_argument(site, value, record(site, new_action(site), OPERANDS(address, bytes)));
 }
 

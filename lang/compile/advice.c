@@ -19,14 +19,12 @@ static const struct advice reserved_variables[] = {
     {"curcpu ", KERNEL "; the nearest is cpu"},
     {"caller stackdepth ", KERNEL "; the nearest is uregs[R_SP], the stack pointer"},
     {"ipl ", KERNEL},
-    {"args ", UNSUPPORTED "; cast arg0 to arg9 instead"},
     {"ucaller ustackdepth ", UNSUPPORTED},
 };
 
 static const struct advice variables[] = {
     {"cwd root fds zonename ", KERNEL "; the nearest is /proc/PID, through system()"},
     {"chip lgrp pset ", KERNEL "; the nearest is cpu"},
-    {"locals ", UNSUPPORTED},
     {"ustack ", UNSUPPORTED},
     {"kstack curtask cgroup ", KERNEL},
     {"nsecs ", BPFTRACE "write timestamp"},
@@ -126,9 +124,14 @@ void reject_unknown_variable(struct compiler *compiler, const struct node *node)
             fail(compiler, node->at, "'%s' is a function; call it as %s(...)", name->text,
                  name->text);
         if (name->external)
-            fail(compiler, node->at, "'%s' is extern, and reading an extern is not supported",
-                 name->text);
+            fail(compiler, node->at, "'%s' is extern; to read the target's variable, write `%s",
+                 name->text, name->text);
     }
+    if (compiler->has_deferred && compiler->attempt->compilation)
+        fail(compiler, node->at,
+             "'%s%s' has no type yet; if a clause whose probes are still to come assigns it, "
+             "declare it",
+             prefix, name->text);
     for (enum scope scope = 0; scope < SCOPE_COUNT; scope++)
         if (scope != node->scope && name->symbols[scope] &&
             name->symbols[scope]->kind == SYMBOL_VARIABLE)

@@ -55,6 +55,7 @@ const struct expression *check_any(struct compiler *compiler, const struct node 
         [NODE_TARGET] = check_target,
         [NODE_NAME] = check_name,
         [NODE_AGGREGATION] = reject_aggregation,
+        [NODE_GLOBAL] = check_global,
         [NODE_UNARY] = check_unary,
         [NODE_BINARY] = check_binary,
         [NODE_CONDITIONAL] = check_conditional,
@@ -105,6 +106,9 @@ static const struct expression *check_tested(struct compiler *compiler, const st
                                              const char *what)
 {
     const struct expression *condition = check_value(compiler, node);
+    // Shifting out the sign leaves zero only for 0.0 and -0.0.
+    if (condition->type->kind == TYPE_FLOAT && condition->is_typed)
+        return make_binary_with(compiler, OP_SHIFT_LEFT, &type_long, condition, 1);
     if (!type_is_scalar(condition->type))
         fail(compiler, node->at, "%s must be an integer or a pointer, not %s%s", what,
              type_text(compiler, condition->type),
@@ -143,8 +147,6 @@ const struct expression *check_definition(struct compiler *compiler, const struc
     return expression_is_place(value) ? make_retype(compiler, value, type) : value;
 }
 
-static const struct expression *check_statement(struct compiler *compiler, const struct node *node);
-
 static const struct expression *check_compound(struct compiler *compiler, const struct node *node)
 {
     const bool is_if = node->kind == NODE_IF;
@@ -157,7 +159,7 @@ static const struct expression *check_compound(struct compiler *compiler, const 
                 parts.items, parts.count);
 }
 
-static const struct expression *check_statement(struct compiler *compiler, const struct node *node)
+const struct expression *check_statement(struct compiler *compiler, const struct node *node)
 {
     if (node->kind == NODE_BLOCK || node->kind == NODE_IF)
         return check_compound(compiler, node);

@@ -12,6 +12,7 @@ typedef const struct expression *check_function(struct compiler *compiler, const
 // The predicate and the body, as one expression.
 const struct expression *check_clause(struct compiler *compiler,
                                       const struct clause_syntax *clause);
+check_function check_statement;
 // Anything but an action. It may be void or a translation.
 check_function check_any;
 // Not void. It may be a translation.
@@ -36,12 +37,23 @@ check_function check_name, check_index;
 const struct symbol *symbol_of(const struct compiler *compiler, const struct node *node);
 // The operands of an index node after the first.
 expression_list check_keys(struct compiler *compiler, const struct node *index);
+// The type of a variable or key that is made from the value.
+const struct type *kept_type(struct compiler *compiler, const struct expression *value);
 // The types that keys have from their first use on.
 type_list key_types(struct compiler *compiler, expression_list keys);
 void convert_keys(struct compiler *compiler, const char *at, expression_list keys, type_list types,
                   const char *owner);
 const struct expression *make_variable(struct compiler *compiler, const char *at,
                                        const struct variable *variable, expression_list keys);
+
+// check_typed.c
+
+// Whether the node is a name, and means a symbol of that kind.
+bool node_names(const struct compiler *compiler, const struct node *node, enum symbol_kind kind);
+// Whether anything in the tree takes its type from the probe.
+bool node_is_typed(const struct compiler *compiler, const struct node *node);
+// args[N]; args.name and locals.name; `name; and retval.
+check_function check_argument_index, check_named_value, check_global, check_returned;
 
 // check_access.c
 

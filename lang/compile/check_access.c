@@ -1,5 +1,7 @@
 // The operators that reach into memory, and those that measure it.
 #include "lang/compile/check.h"
+#include "lang/compile/fragments.h"
+#include "lang/compile/import.h"
 #include "lang/compile/translator.h"
 
 #include <inttypes.h>
@@ -20,7 +22,7 @@ static const struct type *target_type(struct compiler *compiler, const char *at,
     if (pointer->element->kind == TYPE_VOID || pointer->element->kind == TYPE_FUNCTION)
         fail(compiler, at, "cannot dereference %s; cast it to a pointer to the type to read",
              type_text(compiler, pointer));
-    return pointer->element;
+    return import_definition(compiler, pointer->element);
 }
 
 static const struct expression *dereference(struct compiler *compiler, const char *at,
@@ -51,6 +53,9 @@ static const struct expression *element_of(struct compiler *compiler, const char
         fail(compiler, index->at,
              "index %" PRId64 " is outside the array, which has %" PRIu64 " elements", index->value,
              limit);
+    if (array->kind == EXPRESSION_FRAGMENTS && limit && expression_is_constant(index))
+        return fragments_part(compiler, at, array, index->value * array->type->element->size,
+                              array->type->element);
     struct expression *element =
         make(compiler, at, EXPRESSION_ELEMENT, array->type->element, OPERANDS(array, index));
     element->value = (int64_t)limit;
@@ -66,6 +71,8 @@ static bool has_elements(const struct type *type)
 const struct expression *check_dereference(struct compiler *compiler, const struct node *node)
 {
     const struct expression *operand = check_operand(compiler, node->operands[0]);
+    if (operand->kind == EXPRESSION_UNKNOWN)
+        return operand;
     if (has_elements(operand->type))
         return element_of(compiler, node->at, operand,
                           make_constant(compiler, node->at, &type_int, 0));
@@ -79,6 +86,8 @@ const struct expression *check_subscript(struct compiler *compiler, const struct
 {
     const struct expression *left = check_value(compiler, node->operands[0]);
     const struct expression *right = check_value(compiler, node->operands[1]);
+    if (left->kind == EXPRESSION_UNKNOWN)
+        return left;
     // As in C, a[i] is also i[a].
     const struct expression *array = right->type->element && !left->type->element ? right : left;
     const struct expression *index = array == left ? right : left;
@@ -97,9 +106,9 @@ const struct expression *check_subscript(struct compiler *compiler, const struct
                                    scale_offset(compiler, node->at, index, array->type)));
 }
 
-const struct expression *check_member(struct compiler *compiler, const struct node *node)
+static const struct expression *member_of(struct compiler *compiler, const struct node *node,
+                                          const struct expression *whole)
 {
-    const struct expression *whole = check_operand(compiler, node->operands[0]);
     const bool is_pointer = type_is_pointer_or_array(whole->type);
     if (node->sign == TOKEN_ARROW && !is_pointer)
         fail(compiler, node->at, "-> needs a pointer to a struct or union, not %s",
@@ -116,15 +125,30 @@ const struct expression *check_member(struct compiler *compiler, const struct no
             element_of(compiler, node->at, whole, make_constant(compiler, node->at, &type_int, 0));
     else if (is_pointer)
         whole = dereference(compiler, node->at, whole);
+    if (whole->kind == EXPRESSION_FRAGMENTS)
+        return fragments_member(compiler, node->at, whole, member);
     struct expression *part =
         make(compiler, node->at, EXPRESSION_MEMBER, member->type, OPERANDS(whole));
     part->member = member;
     return readable(compiler, part);
 }
 
+const struct expression *check_member(struct compiler *compiler, const struct node *node)
+{
+    if (node_names(compiler, node->operands[0], SYMBOL_ARGUMENTS) ||
+        node_names(compiler, node->operands[0], SYMBOL_LOCALS))
+        return check_named_value(compiler, node);
+    const struct expression *whole = check_operand(compiler, node->operands[0]);
+    return whole->kind == EXPRESSION_UNKNOWN ? whole : member_of(compiler, node, whole);
+}
+
 const struct expression *check_address(struct compiler *compiler, const struct node *node)
 {
     const struct expression *place = check_value(compiler, node->operands[0]);
+    if (place->kind == EXPRESSION_FRAGMENTS)
+        fail(compiler, node->at,
+             "%s has no address at this probe: it is in registers, or optimised out",
+             place->slice->name);
     if (!expression_is_place(place))
         fail(compiler, node->at, "& needs something that is in memory, such as a member");
     if (expression_is_bit_field(place))
@@ -142,14 +166,26 @@ static const struct expression *make_size(struct compiler *compiler, const char 
     return make_constant(compiler, at, &type_unsigned_long, (int64_t)size);
 }
 
+// The parser takes a name that it does not know for a variable's. It may be a type of the target's.
+static const struct type *type_named_by(struct compiler *compiler, const struct node *node)
+{
+    if (node->kind != NODE_NAME || node->scope != SCOPE_GLOBAL)
+        return NULL;
+    if (!symbol_of(compiler, node))
+        import_typedef(compiler, node->name);
+    return node_names(compiler, node, SYMBOL_TYPE) ? name_type(node->name) : NULL;
+}
+
 const struct expression *check_sizeof(struct compiler *compiler, const struct node *node)
 {
-    const struct expression *operand = node->count ? check_any(compiler, node->operands[0]) : NULL;
+    const struct type *named =
+        node->count ? type_named_by(compiler, node->operands[0]) : node->type;
+    const struct expression *operand = named ? NULL : check_any(compiler, node->operands[0]);
     if (operand && operand->kind == EXPRESSION_STRING)
         return make_size(compiler, node->at, operand->length + 1);
     if (operand && expression_is_bit_field(operand))
         fail(compiler, node->at, "cannot apply sizeof to a bit-field");
-    const struct type *type = operand ? operand->type : node->type;
+    const struct type *type = import_definition(compiler, operand ? operand->type : named);
     type_require_object(compiler, node->at, type, "the operand of sizeof");
     // A string's NUL does not count.
     return make_size(compiler, node->at, type->size - (type->kind == TYPE_STRING));

@@ -5,10 +5,8 @@
 // The type that a new variable takes from its first value.
 static const struct type *variable_type(struct compiler *compiler, const struct expression *value)
 {
-    if (value->type->kind != TYPE_ARRAY)
-        return value->type;
-    return type_is_text(value->type) ? compiler->string
-                                     : type_pointer(compiler, value->at, value->type->element);
+    const struct type *type = kept_type(compiler, value);
+    return type->kind == TYPE_ARRAY ? type_pointer(compiler, value->at, type->element) : type;
 }
 
 static const struct expression *create_variable(struct compiler *compiler,
@@ -89,6 +87,8 @@ const struct expression *check_assignment(struct compiler *compiler, const struc
     if (aggregation_named_by(node->operands[0]))
         check_any(compiler, node->operands[0]);
     const struct expression *value = check_storable(compiler, node->operands[1]);
+    if (value->kind == EXPRESSION_UNKNOWN && node->sign == TOKEN_ASSIGN)
+        return value;
     const struct expression *place = check_target(compiler, node, variable_type(compiler, value));
     if (node->sign != TOKEN_ASSIGN)
         return make_update(compiler, node, place, value);

@@ -74,6 +74,10 @@ static const struct expression *check_argument(const struct call_site *site, siz
     const struct expression *value = check_value(compiler, site->node->operands[index]);
     if (value->type->kind == TYPE_ARRAY && piece && !strchr("sS", piece->letter))
         value = convert_to_pointer(compiler, value);
+    // The script cannot know whether debug information will make retval an int.
+    if (piece && piece->size == type_long.size && value->is_typed && type_is_integer(value->type))
+        value =
+            convert_if_possible(compiler, value, type_integer(piece->size, value->type->is_signed));
     const char *wanted = piece                          ? mismatch(piece, value->type)
                          : type_is_integer(value->type) ? NULL
                                                         : "an integer";

@@ -1,6 +1,8 @@
 // Names in expressions, with or without keys.
 #include "lang/compile/advice.h"
 #include "lang/compile/check.h"
+#include "lang/compile/import.h"
+#include "lang/compile/sight.h"
 
 #include <inttypes.h>
 
@@ -53,11 +55,26 @@ static const struct expression *use_value(struct compiler *compiler, const char 
     return use;
 }
 
+static const struct expression *check_unknown_name(struct compiler *compiler,
+                                                   const struct node *node)
+{
+    const struct expression *constant =
+        node->scope == SCOPE_GLOBAL ? import_enumerator(compiler, node->at, node->name) : NULL;
+    if (!constant)
+        reject_unknown_variable(compiler, node);
+    return constant;
+}
+
 const struct expression *check_name(struct compiler *compiler, const struct node *node)
 {
     const struct symbol *symbol = symbol_of(compiler, node);
     if (!symbol)
-        reject_unknown_variable(compiler, node);
+        return check_unknown_name(compiler, node);
+    if (symbol->kind == SYMBOL_RETURNED)
+        return check_returned(compiler, node);
+    if (symbol->kind == SYMBOL_ARGUMENTS || symbol->kind == SYMBOL_LOCALS)
+        fail(compiler, node->at, "%s is not a value by itself; write %s", node->name->text,
+             symbol->kind == SYMBOL_LOCALS ? "locals.NAME" : "args[N] or args.NAME");
     if (symbol->kind == SYMBOL_TYPE)
         fail(compiler, node->at, "syntax error: '%s' is a type; declarations stand outside clauses",
              node->name->text);
@@ -85,13 +102,32 @@ expression_list check_keys(struct compiler *compiler, const struct node *index)
     return keys;
 }
 
+// Among many probes, the first must not make an int of what is a long at the others.
+const struct type *kept_type(struct compiler *compiler, const struct expression *value)
+{
+    const struct type *type = value->type;
+    const struct family *family = compiler->attempt->sight.family;
+    if (type->kind == TYPE_ARRAY && type_is_text(type))
+        return compiler->string;
+    if (!value->is_typed || !family || !family->is_broad || type->size >= sizeof(int64_t))
+        return type;
+    return type_is_integer(type) ? &type_long : type->kind == TYPE_FLOAT ? &type_double : type;
+}
+
+// A key is never followed, so one probe's pointer will do for another's.
+static const struct expression *convert_key(struct compiler *compiler, const struct expression *key,
+                                            const struct type *type)
+{
+    if (key->is_typed && key->type->kind == TYPE_POINTER && type->kind == TYPE_POINTER)
+        return make_retype(compiler, key, type);
+    return convert_if_possible(compiler, key, type);
+}
+
 type_list key_types(struct compiler *compiler, expression_list keys)
 {
     type_list types = {0};
     vector_each(key, &keys) {
-        const struct type *type = (*key)->type;
-        if (type->kind == TYPE_ARRAY && type_is_text(type))
-            type = compiler->string;
+        const struct type *type = kept_type(compiler, *key);
         type_require_object(compiler, (*key)->at, type, "a key");
         list_push(compiler, &types, type);
     }
@@ -105,7 +141,7 @@ void convert_keys(struct compiler *compiler, const char *at, expression_list key
         fail(compiler, at, "%s takes %zu key%s, as at its declaration or first use, not %zu", owner,
              types.count, types.count == 1 ? "" : "s", keys.count);
     for (size_t i = 0; i < keys.count; i++) {
-        const struct expression *key = convert_if_possible(compiler, keys.items[i], types.items[i]);
+        const struct expression *key = convert_key(compiler, keys.items[i], types.items[i]);
         if (!key)
             reject_conversion(compiler, keys.items[i], type_text(compiler, types.items[i]),
                               arena_printf(compiler->arena, "key #%zu of %s", i + 1, owner));
@@ -128,6 +164,8 @@ static const struct expression *check_register(struct compiler *compiler, const 
 const struct expression *check_index(struct compiler *compiler, const struct node *node)
 {
     const struct node *array = node->operands[0];
+    if (node_names(compiler, array, SYMBOL_ARGUMENTS))
+        return check_argument_index(compiler, node);
     const struct symbol *symbol = array->kind == NODE_NAME ? symbol_of(compiler, array) : NULL;
     if (!symbol || !takes_keys(symbol))
         return check_subscript(compiler, node);

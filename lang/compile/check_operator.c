@@ -1,5 +1,6 @@
 // Arithmetic, comparison and logic.
 #include "lang/compile/check.h"
+#include "lang/compile/import.h"
 
 enum opcode opcode_of(enum token_kind sign)
 {
@@ -76,11 +77,13 @@ static const struct expression *integer_operation(struct compiler *compiler, con
 
 static uint64_t element_size(struct compiler *compiler, const char *at, const struct type *pointer)
 {
-    if (!pointer->element || !pointer->element->size)
+    const uint64_t size =
+        pointer->element ? import_definition(compiler, pointer->element)->size : 0;
+    if (!size)
         fail(compiler, at,
              "arithmetic on %s needs the size of what it points to; cast it to char *",
              type_text(compiler, pointer));
-    return pointer->element->size;
+    return size;
 }
 
 const struct expression *scale_offset(struct compiler *compiler, const char *at,
@@ -206,6 +209,8 @@ static const struct expression *comparison(struct compiler *compiler, const stru
         return compare_floats(compiler, node, left, right);
     if (are_strings(left, right))
         return compare_strings(compiler, node, left, right);
+    if (is_target_word(left, right->type) || is_target_word(right, left->type))
+        return make_binary(compiler, node->at, opcode, &type_long, left, right);
     if (!are_pointers(left, right))
         reject_operands(compiler, node, left, right);
     return make_binary(compiler, node->at, opcode, &type_unsigned_long, left, right);
@@ -266,6 +271,10 @@ static const struct expression *check_stringof(struct compiler *compiler, const 
 static const struct expression *check_sign(struct compiler *compiler, const struct node *node)
 {
     const struct expression *operand = check_value(compiler, node->operands[0]);
+    if (operand->type->kind == TYPE_FLOAT && operand->is_typed && node->sign == TOKEN_MINUS)
+        return make_retype(compiler,
+                           make_binary_with(compiler, OP_XOR, &type_long, operand, INT64_MIN),
+                           operand->type);
     if (!type_is_integer(operand->type))
         fail(compiler, node->at, "the operand of %s must be an integer, not %s",
              token_spelling(node->sign), type_text(compiler, operand->type));

@@ -1,8 +1,8 @@
 #include "lang/compile/aggregation.h"
 #include "lang/compile/directive.h"
-#include "lang/compile/emit.h"
 #include "lang/compile/library.h"
 #include "lang/compile/macro.h"
+#include "lang/compile/variant.h"
 
 struct program *program_create(const struct options *options)
 {
@@ -20,6 +20,7 @@ void program_destroy(struct program *program)
         return;
     map_deinit(&program->compiler->names);
     map_deinit(&program->compiler->members);
+    map_deinit(&program->compiler->variants);
     vector_deinit(&program->clauses);
     vector_deinit(&program->aggregations);
     vector_deinit(&program->actions);
@@ -45,21 +46,13 @@ static void prepare_library(struct compiler *compiler)
     library_load(compiler);
 }
 
-static void add_clauses(struct compiler *compiler, const struct clause_syntax *syntax)
+static void compile(struct compiler *compiler, void *context)
 {
-    struct program *program = compiler->program;
-    struct clause clause = emit_clause(compiler, check_clause(compiler, syntax));
-    vector_each(description, &syntax->descriptions) {
-        clause.index = clause.origin = program->clauses.count;
-        clause.description = *description;
-        vector_push(&program->clauses, arena_copy(compiler->arena, &clause, sizeof clause));
-        list_push(compiler, &compiler->clause_syntax, syntax);
-    }
-}
-
-static void compile(struct compiler *compiler)
-{
+    (void)context;
     const struct compilation *compilation = compiler->attempt->compilation;
+    compiler_remember(compiler, &compiler->program->options, sizeof compiler->program->options);
+    if (compilation->environment)
+        compiler_set(compiler, compiler->environment, compilation->environment);
     LIST(struct input *) inputs = {0};
     for (size_t i = 0; i < compilation->source_count; i++) {
         list_push(compiler, &inputs, input_add(compiler, &compilation->sources[i], i));
@@ -69,35 +62,32 @@ static void compile(struct compiler *compiler)
     vector_each(input, &inputs) {
         const clause_syntax_list clauses = parse_input(compiler, *input);
         vector_each(syntax, &clauses)
-            add_clauses(compiler, *syntax);
+            variant_add_originals(compiler, *syntax);
     }
     aggregations_check_uses(compiler);
     directives_check_subjects(compiler);
     macro_check_arguments(compiler);
 }
 
-static bool try_compile(struct compiler *compiler)
-{
-    if (setjmp(compiler->attempt->failure))
-        return false;
-    compile(compiler);
-    return true;
-}
-
 bool program_compile(struct program *program, const struct compilation *compilation,
                      struct error *error)
 {
     struct compiler *compiler = program->compiler;
-    struct attempt attempt = {.compilation = compilation, .error = error};
+    struct attempt attempt = {.compilation = compilation};
     compiler->attempt = &attempt;
-    compiler_remember(compiler, &program->options, sizeof program->options);
-    size_t *const counts[] = {&program->clauses.count, &program->aggregations.count,
-                              &program->actions.count, &compiler->clause_syntax.count};
-    for (size_t i = 0; i < COUNT_OF(counts); i++)
-        compiler_remember(compiler, counts[i], sizeof(size_t));
-    const bool succeeded = try_compile(compiler);
-    if (!succeeded)
-        compiler_undo(compiler);
+    const bool succeeded = compiler_try(compiler, compile, NULL, error);
     compiler->attempt = NULL;
     return succeeded;
+}
+
+const struct clause *program_specialise(struct program *program, const struct clause *clause,
+                                        const struct view *view, struct error *error)
+{
+    struct compiler *compiler = program->compiler;
+    struct attempt attempt = {0};
+    compiler->attempt = &attempt;
+    const struct clause *variant =
+        variant_for(compiler, program->clauses.items[clause->origin], view, error);
+    compiler->attempt = NULL;
+    return variant;
 }

@@ -16,13 +16,44 @@ void compiler_remember(struct compiler *compiler, void *place, size_t size)
               (struct change){place, arena_copy(compiler->arena, place, size), size});
 }
 
-void compiler_undo(struct compiler *compiler)
+static void undo(struct attempt *attempt, size_t kept)
 {
-    struct attempt *attempt = compiler->attempt;
-    while (attempt->changes.count) {
+    while (attempt->changes.count > kept) {
         const struct change *change = &attempt->changes.items[--attempt->changes.count];
         memcpy(change->place, change->before, change->size);
     }
+}
+
+static bool run(struct compiler *compiler, void (*step)(struct compiler *, void *), void *context)
+{
+    if (setjmp(compiler->attempt->escape->failure))
+        return false;
+    step(compiler, context);
+    return true;
+}
+
+bool compiler_try(struct compiler *compiler, void (*step)(struct compiler *compiler, void *context),
+                  void *context, struct error *error)
+{
+    struct attempt *attempt = compiler->attempt;
+    struct program *program = compiler->program;
+    size_t *const counts[] = {&program->clauses.count,          &program->aggregations.count,
+                              &program->actions.count,          &compiler->families.count,
+                              &attempt->aggregation_uses.count, &attempt->work};
+    size_t before[COUNT_OF(counts)];
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        before[i] = *counts[i];
+    const size_t kept = attempt->changes.count;
+    struct escape escape = {.error = error}, *outer = attempt->escape;
+    attempt->escape = &escape;
+    const bool succeeded = run(compiler, step, context);
+    attempt->escape = outer;
+    if (succeeded)
+        return true;
+    undo(attempt, kept);
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        *counts[i] = before[i];
+    return false;
 }
 
 void compiler_spend(struct compiler *compiler, const char *at, size_t work)

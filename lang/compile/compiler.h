@@ -69,11 +69,29 @@ struct mention {
     const char *at;
 };
 
-// What lasts for one call of program_compile().
-struct attempt {
-    const struct compilation *compilation;
+// The clause that is being compiled, and the probe that it is for.
+struct sight {
+    struct family *family; // NULL outside a clause
+    const struct description *description;
+    const struct view *view; // NULL if there is no probe yet
+    unsigned needs;          // enum clause_need, beyond what the emitter finds
+    bool in_entry;
+    bool widens_retval;  // to the int64_t that it is without debug information
+    bool is_provisional; // typed values are EXPRESSION_UNKNOWN
+    bool has_asked;      // the clause has wanted something of the probe
+};
+
+// Where a failure goes.
+struct escape {
     struct error *error;
     jmp_buf failure;
+};
+
+// What lasts for one call of program_compile() or program_specialise().
+struct attempt {
+    const struct compilation *compilation; // NULL in the second
+    struct escape *escape;
+    struct sight sight;
     size_t work;
     bool used_last_argument;
     LIST(struct change) changes;
@@ -92,7 +110,12 @@ struct compiler {
     uint32_t next_serial, variable_count;
     const struct type *string; // NULL until a compilation has fixed strsize
     LIST(struct input *) inputs;
-    LIST(const struct clause_syntax *) clause_syntax; // by clause index
+    LIST(struct family *) families; // by clause index
+    struct map variants;            // by origin and replies
+    LIST(struct reply) replies;     // of the present probe, to its clause's questions
+    const struct environment *environment;
+    bool has_asked_environment;
+    bool has_deferred; // some clause waits for a probe, to be checked
 };
 
 #define compiler_new(compiler, type, ...)                                                          \
@@ -103,7 +126,9 @@ struct compiler {
     (compiler_remember(compiler, &(place), sizeof(__typeof__(place))), (place) = (value))
 
 void compiler_remember(struct compiler *compiler, void *place, size_t size);
-void compiler_undo(struct compiler *compiler);
+// Runs a step. If it fails, its changes are undone and the error has the report. Steps may nest.
+bool compiler_try(struct compiler *compiler, void (*step)(struct compiler *compiler, void *context),
+                  void *context, struct error *error);
 // Counts work against LIMIT_WORK.
 void compiler_spend(struct compiler *compiler, const char *at, size_t work);
 void *list_grow(struct compiler *compiler, void *items, size_t *capacity, size_t wanted,

@@ -1,13 +1,17 @@
 #include "lang/compile/convert.h"
 
+#include "lang/compile/sight.h"
+
 #include <string.h>
 
 const struct type *promoted_type(const struct expression *value)
 {
     const bool is_narrow_field = expression_is_bit_field(value) && value->member->bit_width < 32;
-    if (is_narrow_field || value->type->size < type_int.size || value->type->kind == TYPE_ENUM)
+    const struct type *type = value->type;
+    if (is_narrow_field || type->size < type_int.size)
         return &type_int;
-    return value->type;
+    const struct type *plain = type_integer(type->size, type->is_signed);
+    return type->kind == TYPE_ENUM && plain ? plain : type;
 }
 
 const struct type *common_type(const struct expression *left, const struct expression *right)
@@ -86,13 +90,38 @@ void require_addressable(struct compiler *compiler, const struct expression *pla
              scope_prefix(root->scope), root->name->text);
 }
 
+struct kept_literal {
+    const char *text;
+    uint32_t offset;
+    const struct kept_literal *next;
+};
+
+// The variants of a clause share the room for its literals.
+static uint32_t lasting_offset(struct compiler *compiler, const struct expression *literal)
+{
+    struct family *family = compiler->attempt->sight.family;
+    for (const struct kept_literal *each = family ? family->literals : NULL; each;
+         each = each->next) {
+        compiler_spend(compiler, literal->at, 1);
+        if (each->text == literal->text)
+            return each->offset;
+    }
+    const uint32_t offset =
+        storage_reserve(compiler, literal->at, SPACE_GLOBALS, literal->length + 1);
+    if (family && family->is_typed)
+        compiler_set(
+            compiler, family->literals,
+            compiler_new(compiler, struct kept_literal, literal->text, offset, family->literals));
+    return offset;
+}
+
 // A literal is gone when its clause ends, and a pointer to it may be kept for a later one.
 static const struct expression *
 make_lasting(struct compiler *compiler, const struct expression *literal, const struct type *type)
 {
     struct expression *lasting =
         make(compiler, literal->at, EXPRESSION_LASTING, type, OPERANDS(literal));
-    lasting->value = storage_reserve(compiler, literal->at, SPACE_GLOBALS, literal->length + 1);
+    lasting->value = lasting_offset(compiler, literal);
     return lasting;
 }
 
@@ -113,6 +142,15 @@ static bool is_pointer_like(const struct type *type)
     return type_is_pointer_or_array(type) || type->kind == TYPE_STRING;
 }
 
+bool is_target_word(const struct expression *value, const struct type *type)
+{
+    const bool is_pointer = value->type->kind == TYPE_POINTER;
+    const struct type *pointer = is_pointer ? value->type : type;
+    const struct type *integer = is_pointer ? type : value->type;
+    return pointer->kind == TYPE_POINTER && !pointer->is_declared && type_is_integer(integer) &&
+           (!is_pointer || integer->size == pointer->size);
+}
+
 const struct expression *convert_if_possible(struct compiler *compiler,
                                              const struct expression *value,
                                              const struct type *type)
@@ -122,6 +160,8 @@ const struct expression *convert_if_possible(struct compiler *compiler,
         return convert_number(compiler, value, type);
     if ((type->kind == TYPE_POINTER || type->kind == TYPE_STRING) && expression_is_null(value))
         return make_constant(compiler, value->at, type, 0);
+    if (is_target_word(value, type))
+        return make_retype(compiler, value, type);
     if (type->kind == TYPE_STRING && type_is_text(from))
         return convert_to_string(compiler, value);
     if (type->kind == TYPE_POINTER && is_pointer_like(from) && types_point_alike(type, from))

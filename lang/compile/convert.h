@@ -25,6 +25,10 @@ const struct expression *convert_to_pointer(struct compiler *compiler,
 // Fails if a pointer to the place would point to a copy of it.
 void require_addressable(struct compiler *compiler, const struct expression *place);
 
+// Whether one is an integer and the other a pointer of the target's. These mix, so that `retval`
+// and `arg0` can be compared, and can share a variable or a key, with debug information or without.
+bool is_target_word(const struct expression *value, const struct type *type);
+
 // As in an assignment. Returns NULL if D does not allow it.
 const struct expression *convert_if_possible(struct compiler *compiler,
                                              const struct expression *value,

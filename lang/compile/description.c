@@ -25,25 +25,62 @@ static bool is_description_character(const char *at)
     return isalnum((unsigned char)*at) || (*at && strchr("-$:_.`?*\\[]!+^~", *at));
 }
 
+// The receiver in a Go method's name, as in main.(*T).Run.
+static const char *scan_receiver(const char *at)
+{
+    if (at[0] != '.' || at[1] != '(')
+        return at;
+    const char *end = at + strcspn(at, ") \t\n{}");
+    return *end == ')' ? end + 1 : at;
+}
+
+// The directories of a line probe's file, as in line$target::src/server.c:42.
+static const char *scan_source_path(const char *start, const char *at)
+{
+    if (*at != '/' || !string_starts_with(start, "line"))
+        return at;
+    const char *end = at + strcspn(at, ":? \t\n{}\"");
+    return end[0] == ':' && (isdigit((unsigned char)end[1]) || end[1] == '*') ? end : at;
+}
+
 const char *description_scan(const struct input *input, const char *at)
 {
-    for (bool in_first_field = true; is_description_character(at);) {
-        if (at[0] == '\\' && at[1] == '\n')
+    const char *start = at;
+    for (bool in_first_field = true; !(at[0] == '\\' && at[1] == '\n');) {
+        const char *end = *at == '"' && (at == start || at[-1] == ':') ? scan_quotation(at)
+                          : *at == '.'                                 ? scan_receiver(at)
+                          : in_first_field                             ? scan_path(input, at)
+                                           : scan_source_path(start, at);
+        if (end == at && !is_description_character(at))
             break;
-        const char *path_end = in_first_field ? scan_path(input, at) : at;
         in_first_field &= *at != ':';
-        at = path_end == at ? at + 1 : path_end;
+        at = end == at ? at + 1 : end;
     }
     return at;
+}
+
+// Like strsep() at a colon, but a field may be in quotes, which it removes.
+static char *take_field(struct compiler *compiler, const char *at, char **rest)
+{
+    char *field = *rest;
+    if (!field || *field != '"')
+        return strsep(rest, ":");
+    char *closing = strchr(field + 1, '"');
+    if (!closing)
+        fail(compiler, at, "a quote in the probe description is never closed");
+    *closing = '\0';
+    *rest = closing + 1;
+    // An offset may follow, as in "ns::f"+4.
+    return arena_printf(compiler->arena, "%s%s", field + 1, strsep(rest, ":"));
 }
 
 static void split_uprobe(struct compiler *compiler, const char *at, char *text,
                          struct description *description)
 {
     description->provider = strsep(&text, ":");
-    description->module = strsep(&text, ":");
-    description->function = text;
-    if (!text || !*text || !*description->module)
+    description->module = take_field(compiler, at, &text);
+    description->function = text && *text == '"' ? take_field(compiler, at, &text) : text;
+    if (!description->function || !*description->function || !*description->module)
         fail(compiler, at, "write %s:PATH:FUNCTION or %s:PATH:0xOFFSET", description->provider,
              description->provider);
 }
@@ -55,14 +92,17 @@ static void split_fields(struct compiler *compiler, const char *at, char *text,
                                         "provider:module:function:name"};
     const char **const fields[] = {&description->provider, &description->module,
                                    &description->function, &description->name};
-    size_t colons = 0;
-    for (const char *cursor = text; *cursor; cursor++)
-        colons += *cursor == ':';
-    if (colons > rightmost)
-        fail(compiler, at, "the probe description has too many fields; here the most is %s",
+    const char *given[COUNT_OF(fields)];
+    size_t count = 0;
+    for (; text && count <= rightmost; count++)
+        given[count] = take_field(compiler, at, &text);
+    if (text)
+        fail(compiler, at,
+             "the probe description has too many fields; here the most is %s, and a name with :: "
+             "in it needs quotes",
              forms[rightmost]);
-    for (size_t i = rightmost - colons; i <= rightmost; i++)
-        *fields[i] = strsep(&text, ":");
+    for (size_t i = 0; i < count; i++)
+        *fields[rightmost + 1 - count + i] = given[i];
 }
 
 struct description description_parse(struct compiler *compiler, const struct input *input,

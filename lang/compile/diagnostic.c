@@ -170,9 +170,9 @@ static void append_report(struct text *text, const struct input *input, const ch
 
 static _Noreturn void give_up(struct compiler *compiler, struct text *report)
 {
-    error_set(compiler->attempt->error, "%s", text_string(report));
+    error_set(compiler->attempt->escape->error, "%s", text_string(report));
     text_deinit(report);
-    longjmp(compiler->attempt->failure, 1);
+    longjmp(compiler->attempt->escape->failure, 1);
 }
 
 void fail(struct compiler *compiler, const char *at, const char *format, ...)
@@ -197,5 +197,12 @@ void fail_in_source(struct compiler *compiler, const struct source *source, cons
     struct text report = {0};
     append_heading(&report, source);
     append_visible_string(&report, message);
+    give_up(compiler, &report);
+}
+
+void fail_as_reported(struct compiler *compiler, const struct error *error)
+{
+    struct text report = {0};
+    text_append_string(&report, error->text);
     give_up(compiler, &report);
 }

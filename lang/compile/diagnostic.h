@@ -16,8 +16,10 @@ void input_mark_line(struct compiler *compiler, struct input *input, const char 
                      const char *file);
 struct location input_locate(const struct input *input, const char *at);
 
-// Both end the compilation.
+// These end the compilation.
 _Noreturn void fail(struct compiler *compiler, const char *at, const char *format, ...)
     PRINTF_LIKE(3, 4);
 _Noreturn void fail_in_source(struct compiler *compiler, const struct source *source,
                               const char *message);
+// Passes on the error of a compiler_try().
+_Noreturn void fail_as_reported(struct compiler *compiler, const struct error *error);

@@ -31,6 +31,9 @@ static void emit_builtin(struct emitter *emitter, const struct expression *varia
         fail(emitter->compiler, emitter->at,
              "this is known only at return, so it cannot be inside entry()");
     emitter->clause->needs |= needs[variable->builtin];
+    if (variable->builtin == BUILTIN_RETVAL &&
+        emit_if_found(emitter, variable, (struct value_query){.kind = VALUE_RETURNED}, to))
+        return;
     emit_operation(emitter,
                    (struct operation){.opcode = OP_BUILTIN, .immediate = variable->builtin}, to, 0,
                    0);
@@ -194,6 +197,8 @@ void emit_value(struct emitter *emitter, const struct expression *expression, un
         [EXPRESSION_STRING] = emit_string,
         [EXPRESSION_BUILTIN] = emit_builtin,
         [EXPRESSION_PARAMETER] = emit_parameter,
+        [EXPRESSION_ARGUMENT] = emit_argument,
+        [EXPRESSION_FRAGMENTS] = emit_fragments,
         [EXPRESSION_VARIABLE] = emit_read,
         [EXPRESSION_DEREFERENCE] = emit_read,
         [EXPRESSION_MEMBER] = emit_read,

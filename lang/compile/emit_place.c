@@ -146,6 +146,19 @@ static void step_to_element(struct emitter *emitter, const struct expression *el
     place->base = place->free++;
 }
 
+// A packed struct of the target's may be in a variable, and only aligned places can be fixed.
+static void loosen_if_misaligned(struct emitter *emitter, struct place *place)
+{
+    const uint64_t size = min_u64(place->type->size, sizeof(int64_t));
+    if (place->kind != PLACE_FIXED || type_is_by_reference(place->type) || !size ||
+        (uint64_t)place->offset % size == 0)
+        return;
+    address_of(emitter, place, place->free);
+    place->kind = PLACE_INDIRECT;
+    place->base = place->free++;
+    place->offset = 0;
+}
+
 // Any other expression that is held by reference counts as the place where its bytes are.
 static void locate(struct emitter *emitter, const struct expression *expression, unsigned first,
                    struct place *place)
@@ -167,6 +180,7 @@ static void locate(struct emitter *emitter, const struct expression *expression,
     }
     place->type = expression->type;
     place->bit_field = expression_is_bit_field(expression) ? expression->member : NULL;
+    loosen_if_misaligned(emitter, place);
 }
 
 static struct operation access_to(const struct place *place, enum opcode fixed,
@@ -181,8 +195,20 @@ static struct operation access_to(const struct place *place, enum opcode fixed,
     };
 }
 
+void require_word_size(struct emitter *emitter, const struct type *type)
+{
+    const uint64_t least = type->kind == TYPE_FLOAT ? type_float.size : 1;
+    if (!type_integer(type->size, false) || type->size < least)
+        fail(emitter->compiler, emitter->at,
+             "%s cannot be read as a value; take its address with &, and use tracemem()",
+             type_text(emitter->compiler, type));
+}
+
 static void load_word(struct emitter *emitter, const struct place *place, unsigned to)
 {
+    // The script's own long double is kept as a double.
+    if (type_origin(place->type) != &type_long_double)
+        require_word_size(emitter, place->type);
     emit_operation(emitter, access_to(place, OP_GET, OP_LOAD), to, place->base, 0);
 }
 

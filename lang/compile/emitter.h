@@ -84,6 +84,16 @@ void emit_update(struct emitter *emitter, const struct expression *update, unsig
 void emit_frame_read(struct emitter *emitter, uint32_t offset, const struct type *type,
                      unsigned to);
 
+// Fails unless a register can hold the scalar type.
+void require_word_size(struct emitter *emitter, const struct type *type);
+
+// emit_fragments.c
+
+emit_function emit_fragments, emit_argument;
+// Evaluates argN or retval, unless the probe has it in the usual place.
+bool emit_if_found(struct emitter *emitter, const struct expression *word, struct value_query query,
+                   unsigned to);
+
 // emit_clause.c
 
 emit_function emit_record, emit_aggregate, emit_entry;

@@ -15,6 +15,7 @@ struct expression *make(struct compiler *compiler, const char *at, enum expressi
     for (size_t i = 0; i < count; i++) {
         expression->height = max_u64(expression->height, operands[i]->height + 1);
         expression->is_own |= operands[i]->is_own;
+        expression->is_typed |= operands[i]->is_typed;
     }
     if (expression->height > LIMIT_HEIGHT)
         fail(compiler, at, "with inlines expanded, the expression is deeper than the limit of %d",
@@ -24,6 +25,8 @@ struct expression *make(struct compiler *compiler, const char *at, enum expressi
 
 static int64_t cut(int64_t value, const struct type *type)
 {
+    if (!type->size || type->size >= sizeof value)
+        return value;
     const unsigned spare = 64 - 8 * type->size;
     const uint64_t high = (uint64_t)value << spare;
     return type->is_signed ? (int64_t)high >> spare : (int64_t)(high >> spare);

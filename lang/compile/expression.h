@@ -13,6 +13,9 @@ enum expression_kind {
     EXPRESSION_STRING,    // `text` of `length` characters
     EXPRESSION_BUILTIN,   // `builtin`
     EXPRESSION_PARAMETER, // argument number `value` of the innermost EXPRESSION_APPLY
+    EXPRESSION_ARGUMENT,  // argN, where N is `value`
+    EXPRESSION_FRAGMENTS, // `slice` of a value that the probe's view has located
+    EXPRESSION_UNKNOWN,   // a typed value, while there is no probe; it is never emitted
 
     // Places, which can be read or written.
     EXPRESSION_VARIABLE,    // `variable`, with its keys
@@ -57,6 +60,7 @@ struct expression {
     bool may_overflow;
     bool is_translation; // its type is only what xlate says, and it has no address
     bool is_own;         // it involves a variable or scratch memory, so it may point to them
+    bool is_typed;       // it involves a value whose type came from the probe
     const struct type *type;
     const char *at;
     union {
@@ -70,6 +74,7 @@ struct expression {
         struct binary_operation operation;
         const struct variable *variable;
         const struct member *member;
+        const struct slice *slice;
         const struct translator *translator;
         const struct action *action;
         const struct aggregation *aggregation;

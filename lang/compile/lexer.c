@@ -5,6 +5,7 @@
 #include "lang/compile/macro.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <string.h>
 
 // What web pages and word processors put in the place of a space.
@@ -141,8 +142,8 @@ static _Noreturn void reject_character(struct compiler *compiler, const char *at
                  row->plain);
     if (*at == '`')
         fail(compiler, at,
-             "`symbol is not supported: kernel symbols need a kernel, and for the target's own, "
-             "cast the address, as in *(int *)0x601040");
+             "syntax error: ` goes before a variable of the target's, as in `counter or "
+             "libc.so.6`environ");
     if (*at == '#')
         fail(compiler, at, "a directive must start its line; comments are /* */ or //");
     if (*at & 0x80)
@@ -153,10 +154,43 @@ static _Noreturn void reject_character(struct compiler *compiler, const char *at
 static void read_name(struct compiler *compiler, struct token *token, const char *start)
 {
     token->end = scan_name(start);
-    if (*token->end == '`')
-        reject_character(compiler, token->end);
     token->name = name_intern(compiler, start, token->end - start);
     token->kind = start == token->at ? token->name->token : TOKEN_AGGREGATION;
+}
+
+// The backquote after a module's name, or NULL. A dash after a variable's name is a minus.
+static const char *scan_module(struct compiler *compiler, const char *at)
+{
+    const char *end = scan_name(at), *first_end = end;
+    if (end == at)
+        return *at == '`' ? at : NULL;
+    while (end - at < NAME_MAX && (isalnum((unsigned char)*end) || (*end && strchr("_.-+", *end))))
+        end++;
+    if (*end != '`' || end[-1] == '-' || (end[-1] == '+' && end[-2] != '+'))
+        return NULL;
+    const struct name *first = name_intern(compiler, at, first_end - at);
+    const bool is_variable = first->is_assigned || first->symbols[SCOPE_GLOBAL];
+    return is_variable && strcspn(at, "-+") < (size_t)(end - at) ? NULL : end;
+}
+
+// The name may have C++'s ::, and one with other signs in it is quoted.
+static void read_global(struct compiler *compiler, struct token *token, const char *backquote)
+{
+    const char *start = backquote + 1, *end = scan_name(start);
+    while (end[0] == ':' && end[1] == ':' && scan_name(end + 2) != end + 2)
+        end = scan_name(end + 2);
+    struct token name = {.at = start, .end = end};
+    if (*start == '"')
+        literal_read_quotation(compiler, &name);
+    else if (end != start)
+        name.text = name_intern(compiler, start, end - start)->text;
+    else
+        reject_character(compiler, backquote);
+    token->kind = TOKEN_GLOBAL;
+    token->text = name.text;
+    token->end = name.end;
+    if (backquote != token->at)
+        token->module = arena_copy_substring(compiler->arena, token->at, backquote - token->at);
 }
 
 // Takes the longest sign that fits.
@@ -186,7 +220,10 @@ static void read_sign(const struct lexer *lexer, struct token *token)
 static struct token read_token(const struct lexer *lexer, const char *at)
 {
     struct token token = {.kind = TOKEN_END, .at = at, .end = at};
-    if (isdigit((unsigned char)at[at[0] == '.']))
+    const char *backquote = scan_module(lexer->compiler, at);
+    if (backquote)
+        read_global(lexer->compiler, &token, backquote);
+    else if (isdigit((unsigned char)at[at[0] == '.']))
         literal_read_number(lexer->compiler, &token);
     else if (*at == '"' || *at == '\'')
         literal_read_quotation(lexer->compiler, &token);

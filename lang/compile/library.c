@@ -2,6 +2,7 @@
 
 #include "lang/compile/advice.h"
 #include "lang/compile/functions.h"
+#include "lang/compile/sight.h"
 
 static const char *const reserved_words[] = {
     "break", "case", "continue", "default", "do", "for", "goto", "return", "switch", "while",
@@ -72,7 +73,6 @@ static const struct builtin_variable {
     {"timestamp", "uint64_t", BUILTIN_TIMESTAMP, OWNER_LANGUAGE},
     {"vtimestamp", "uint64_t", BUILTIN_VTIMESTAMP, OWNER_LANGUAGE},
     {"walltimestamp", "int64_t", BUILTIN_WALLTIMESTAMP, OWNER_LANGUAGE},
-    {"retval", "int64_t", BUILTIN_RETVAL, OWNER_ADDITION},
     {"duration", "int64_t", BUILTIN_DURATION, OWNER_ADDITION},
     {"selftime", "int64_t", BUILTIN_SELFTIME, OWNER_ADDITION},
 };
@@ -136,17 +136,35 @@ static void load_variables(struct compiler *compiler)
             compiler, row->name, row->owner,
             make_builtin(compiler, NULL, name_type(name_of(compiler, row->type)), row->builtin));
     }
-    const struct type *argument_type = name_type(name_of(compiler, "int64_t"));
-    for (int i = 0; i < BUILTIN_RETVAL - BUILTIN_ARG0; i++)
-        define_value(compiler, arena_printf(compiler->arena, "arg%d", i), OWNER_LANGUAGE,
-                     make_builtin(compiler, NULL, argument_type, BUILTIN_ARG0 + i));
     for (size_t i = 0; i < COUNT_OF(builtin_strings); i++) {
         const struct expression *kind = make_constant(compiler, NULL, &type_int, (int64_t)i);
         define_value(compiler, builtin_strings[i], OWNER_LANGUAGE,
                      make_call(compiler, NULL, compiler->string, CALL_NAME, OPERANDS(kind)));
     }
-    name_of(compiler, "uregs")->symbols[SCOPE_GLOBAL] =
-        compiler_new(compiler, struct symbol, .kind = SYMBOL_REGISTERS, .owner = OWNER_LANGUAGE);
+}
+
+static void load_probe_values(struct compiler *compiler)
+{
+    static const struct {
+        const char *name;
+        enum symbol_kind kind;
+        enum symbol_owner owner;
+    } rows[] = {
+        {"uregs", SYMBOL_REGISTERS, OWNER_LANGUAGE},
+        {"args", SYMBOL_ARGUMENTS, OWNER_LANGUAGE},
+        {"locals", SYMBOL_LOCALS, OWNER_ADDITION},
+        {"retval", SYMBOL_RETURNED, OWNER_ADDITION},
+    };
+    const struct type *word = name_type(name_of(compiler, "int64_t"));
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        name_of(compiler, rows[i].name)->symbols[SCOPE_GLOBAL] = compiler_new(
+            compiler, struct symbol, .kind = rows[i].kind, .owner = rows[i].owner, .type = word);
+    for (int i = 0; i < RAW_ARGUMENT_COUNT; i++) {
+        struct expression *argument = make(compiler, NULL, EXPRESSION_ARGUMENT, word, NULL, 0);
+        argument->value = i;
+        define_value(compiler, arena_printf(compiler->arena, "arg%d", i),
+                     i < USUAL_ARGUMENT_COUNT ? OWNER_LANGUAGE : OWNER_ADDITION, argument);
+    }
 }
 
 void library_load(struct compiler *compiler)
@@ -156,5 +174,6 @@ void library_load(struct compiler *compiler)
     load_constants(compiler, &system_constants);
     load_constants(compiler, &register_constants);
     load_variables(compiler);
+    load_probe_values(compiler);
     advice_reserve_names(compiler);
 }

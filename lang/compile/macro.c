@@ -109,9 +109,11 @@ char *macro_expand(struct compiler *compiler, const struct input *input, const c
                    const char *end)
 {
     LIST(char) text = {0};
-    bool in_provider = true;
+    bool in_provider = true, in_quotes = false;
     while (at < end) {
-        if (*at != '$') {
+        // Rust's names have dollar signs, so nothing in quotes is a macro.
+        in_quotes ^= *at == '"';
+        if (*at != '$' || in_quotes) {
             in_provider &= *at != ':';
             list_push(compiler, &text, *at++);
             continue;

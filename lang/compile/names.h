@@ -24,6 +24,9 @@ enum symbol_kind {
     SYMBOL_VALUE, // an inline, an enumerator or a built-in variable
     SYMBOL_PARAMETER,
     SYMBOL_REGISTERS, // uregs
+    SYMBOL_ARGUMENTS, // args
+    SYMBOL_LOCALS,
+    SYMBOL_RETURNED, // retval, which is of `type` unless the probe says otherwise
     SYMBOL_UNAVAILABLE,
 };
 

@@ -125,7 +125,8 @@ static enum item classify(struct parser *parser, const char *at)
         return ITEM_CLAUSE;
     if (strcmp(name->text, "provider") == 0)
         return ITEM_PROVIDER;
-    return name_type(name) ? ITEM_DECLARATION : ITEM_CLAUSE;
+    const struct token token = {.kind = TOKEN_NAME, .at = at, .end = name_end, .name = name};
+    return parser_finds_type(parser, &token, TYPE_IN_DECLARATION) ? ITEM_DECLARATION : ITEM_CLAUSE;
 }
 
 clause_syntax_list parse_input(struct compiler *compiler, const struct input *input)

@@ -58,7 +58,7 @@ static parameter_list parse_keys(struct parser *parser)
 static struct step parse_brackets(struct parser *parser)
 {
     struct step step = {.kind = STEP_ARRAY, .at = parser_position(parser)};
-    if (token_starts_type(lexer_peek(&parser->lexer))) {
+    if (parser_finds_type(parser, lexer_peek(&parser->lexer), TYPE_IN_EXPRESSION)) {
         step.kind = STEP_KEYS;
         step.keys = parse_keys(parser);
     } else if (!parser_sees(parser, TOKEN_CLOSE_BRACKET)) {

@@ -98,6 +98,23 @@ static const struct node *parse_name(struct parser *parser)
     return call;
 }
 
+static const struct node *parse_global(struct parser *parser)
+{
+    const struct token token = lexer_take(&parser->lexer);
+    struct node *node = parser_node(parser, NODE_GLOBAL, token.at, NULL, 0);
+    node->text = token.text;
+    node->module = token.module;
+    return node;
+}
+
+// A parameter of the target's may be named like a keyword of D's, as `this` and `self` often are.
+static struct name *parse_member_name(struct parser *parser)
+{
+    const struct token *token = lexer_peek(&parser->lexer);
+    const bool is_keyword = token->kind >= TOKEN_FIRST_KEYWORD || token->kind == TOKEN_RESERVED;
+    return is_keyword ? lexer_take(&parser->lexer).name : parser_expect_name(parser);
+}
+
 static const struct node *parse_scoped_name(struct parser *parser)
 {
     const struct token token = lexer_take(&parser->lexer);
@@ -121,7 +138,7 @@ static const struct node *parse_offsetof(struct parser *parser)
     parser_expect(parser, TOKEN_OPEN_PARENTHESIS);
     struct node *node = typed_node(parser, NODE_OFFSETOF, at, parse_type_name(parser), NULL);
     parser_expect(parser, TOKEN_COMMA);
-    node->name = parser_expect_name(parser);
+    node->name = parse_member_name(parser);
     parser_expect(parser, TOKEN_CLOSE_PARENTHESIS);
     return node;
 }
@@ -138,11 +155,17 @@ static const struct node *parse_xlate(struct parser *parser)
 static const struct node *parse_primary(struct parser *parser)
 {
     static const struct node *(*const rules[TOKEN_COUNT])(struct parser *) = {
-        [TOKEN_INTEGER] = parse_integer,  [TOKEN_TARGET] = parse_integer,
-        [TOKEN_STRING] = parse_strings,   [TOKEN_NAME] = parse_name,
-        [TOKEN_AGGREGATION] = parse_name, [TOKEN_SELF] = parse_scoped_name,
-        [TOKEN_THIS] = parse_scoped_name, [TOKEN_OFFSETOF] = parse_offsetof,
-        [TOKEN_XLATE] = parse_xlate,      [TOKEN_OPEN_PARENTHESIS] = parse_parenthesized,
+        [TOKEN_INTEGER] = parse_integer,
+        [TOKEN_TARGET] = parse_integer,
+        [TOKEN_STRING] = parse_strings,
+        [TOKEN_NAME] = parse_name,
+        [TOKEN_AGGREGATION] = parse_name,
+        [TOKEN_SELF] = parse_scoped_name,
+        [TOKEN_THIS] = parse_scoped_name,
+        [TOKEN_OFFSETOF] = parse_offsetof,
+        [TOKEN_GLOBAL] = parse_global,
+        [TOKEN_XLATE] = parse_xlate,
+        [TOKEN_OPEN_PARENTHESIS] = parse_parenthesized,
     };
     const enum token_kind kind = lexer_peek(&parser->lexer)->kind;
     if (!rules[kind])
@@ -161,7 +184,7 @@ static const struct node *parse_suffix(struct parser *parser, const struct node 
     }
     if (parser_accept(parser, TOKEN_DOT) || parser_accept(parser, TOKEN_ARROW)) {
         struct node *node = operator_node(parser, NODE_MEMBER, &token, operand, NULL);
-        node->name = parser_expect_name(parser);
+        node->name = parse_member_name(parser);
         return node;
     }
     if (parser_accept(parser, TOKEN_INCREMENT) || parser_accept(parser, TOKEN_DECREMENT)) {
@@ -185,7 +208,7 @@ static const struct type *parse_type_in_parentheses(struct parser *parser)
     if (!parser_sees(parser, TOKEN_OPEN_PARENTHESIS))
         return NULL;
     const struct token second = lexer_peek_second(&parser->lexer);
-    if (!token_starts_type(&second))
+    if (!parser_finds_type(parser, &second, TYPE_IN_EXPRESSION))
         return NULL;
     lexer_take(&parser->lexer);
     const struct type *type = parse_type_name(parser);

@@ -1,5 +1,9 @@
 // The words before a declarator, such as `self const unsigned long`.
+#include "lang/compile/import.h"
 #include "lang/compile/parser.h"
+
+#include <ctype.h>
+#include <string.h>
 
 struct words {
     unsigned counts[TOKEN_ENUM + 1];
@@ -11,6 +15,51 @@ bool token_starts_type(const struct token *token)
 {
     return token_is_qualifier(token->kind) || token_is_type_word(token->kind) ||
            (token->kind == TOKEN_NAME && name_type(token->name));
+}
+
+static const char *skip_blanks(const struct parser *parser, const char *at)
+{
+    struct lexer ahead = parser->lexer;
+    ahead.cursor = at;
+    return lexer_skip_blanks(&ahead);
+}
+
+static bool is_one_of(char character, const char *set)
+{
+    return character && strchr(set, character);
+}
+
+// Whether what follows a name would be a syntax error unless the name were a type's.
+static bool must_be_type(const struct parser *parser, const char *after, enum type_context context)
+{
+    const char *next = skip_blanks(parser, after);
+    const bool has_star = *next == '*';
+    while (*next == '*')
+        next = skip_blanks(parser, next + 1);
+    if (has_star && is_one_of(*next, "),]"))
+        return true;
+    if (context == TYPE_IN_DECLARATION)
+        return scan_name(next) != next && is_one_of(*skip_blanks(parser, scan_name(next)), ";,[:=");
+    if (*next != ')')
+        return false;
+    next = skip_blanks(parser, next + 1);
+    return isalnum((unsigned char)*next) || is_one_of(*next, "_($`\"'~");
+}
+
+bool parser_finds_type(struct parser *parser, const struct token *token, enum type_context context)
+{
+    if (token_starts_type(token))
+        return true;
+    if (token->kind != TOKEN_NAME ||
+        (context != TYPE_REQUIRED && !must_be_type(parser, token->end, context)))
+        return false;
+    if (import_typedef(parser->compiler, token->name))
+        return true;
+    if (!token->name->symbols[SCOPE_GLOBAL] && !token->name->is_assigned)
+        fail(parser->compiler, token->at,
+             "syntax error: '%s' is not a type, in the script or in a target's debug information",
+             token->name->text);
+    return false;
 }
 
 // Each returns NULL if the words make no type.
@@ -67,6 +116,11 @@ static bool parse_word(struct parser *parser, struct specifiers *specifiers, str
     const struct token token = *lexer_peek(&parser->lexer);
     if (specifiers->storage == TOKEN_STATIC && parser_accept(parser, TOKEN_INLINE))
         return true;
+    if (!words->type_words)
+        parser_finds_type(parser, &token,
+                          specifiers->storage == TOKEN_END && !words->counts[TOKEN_CONST]
+                              ? TYPE_REQUIRED
+                              : TYPE_IN_DECLARATION);
     if (token_is_storage_class(token.kind)) {
         if (specifiers->storage != TOKEN_END)
             fail(parser->compiler, token.at, "a declaration may have only one storage class");

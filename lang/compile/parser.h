@@ -46,7 +46,15 @@ struct specifiers {
     bool has_tag; // a struct, union or enum is written out, rather than named by a typedef
 };
 
+enum type_context {
+    TYPE_IN_EXPRESSION,  // after an opening parenthesis or bracket
+    TYPE_IN_DECLARATION, // where a name might be the one that is declared, or a probe's
+    TYPE_REQUIRED,
+};
+
 bool token_starts_type(const struct token *token);
+// Likewise, and a name that can only be a type there is looked for in the target.
+bool parser_finds_type(struct parser *parser, const struct token *token, enum type_context context);
 struct specifiers parse_specifiers(struct parser *parser);
 // Specifiers with no storage class.
 struct specifiers parse_plain_specifiers(struct parser *parser);

@@ -10,6 +10,7 @@ enum node_kind {
     NODE_TARGET,      // $target as `type`
     NODE_NAME,        // `name` in `scope`
     NODE_AGGREGATION, // `name`
+    NODE_GLOBAL,      // the target's variable `text`, in `module` unless that is NULL
     NODE_UNARY,       // `sign` operand
     NODE_BINARY,      // left `sign` right
     NODE_CONDITIONAL, // condition, then, else
@@ -35,6 +36,7 @@ struct node {
     unsigned height;
     const char *at;
     const struct type *type;
+    const char *module;
     union {
         struct name *name;
         const char *text;

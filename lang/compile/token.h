@@ -9,6 +9,7 @@ enum token_kind {
     TOKEN_STRING,
     TOKEN_NAME,
     TOKEN_AGGREGATION,
+    TOKEN_GLOBAL,          // `name, or module`name
     TOKEN_TARGET,          // $target, or with the type string $$target
     TOKEN_PREDICATE_END,   // the closing slash
     TOKEN_COMPOUND_ASSIGN, // += and its kin
@@ -99,8 +100,9 @@ struct token {
     enum token_kind kind;
     enum token_kind sign; // of a compound assignment
     const char *at, *end;
-    struct name *name; // of a name, a keyword or an aggregation
-    const char *text;  // of a string
+    struct name *name;  // of a name, a keyword or an aggregation
+    const char *text;   // of a string or a global
+    const char *module; // of a global, or NULL
     const struct type *type;
     int64_t value;
 };

@@ -3,7 +3,8 @@
 static const struct translator *translators_to(const struct type *type)
 {
     const struct type *output = type->kind == TYPE_POINTER ? type->element : type;
-    return type_has_members(output) ? type_as_tagged(output)->translators : NULL;
+    const struct tagged_type *tagged = type_has_members(output) ? type_as_tagged(output) : NULL;
+    return tagged ? tagged->translators : NULL;
 }
 
 static const struct translator *find_exact(struct compiler *compiler, const char *at,
@@ -35,6 +36,10 @@ struct translator *translator_begin(struct compiler *compiler, const char *at,
         fail(compiler, at, "a translator's output must be a struct or union, not %s",
              type_text(compiler, output));
     type_require_object(compiler, at, output, "a translator's output");
+    if (!type_as_tagged(output))
+        fail(compiler, at,
+             "a translator's output must be declared by the script, and %s is the target's",
+             output->name);
     if (!type_has_members(input.type))
         type_require_object(compiler, input.at, input.type, "a translator's input");
     if (find_exact(compiler, at, input.type, output))

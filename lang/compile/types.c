@@ -1,6 +1,7 @@
 #include "lang/compile/types.h"
 
 #include "lang/compile/diagnostic.h"
+#include "lang/compile/import.h"
 
 #define NUMBER(kind_, name_, size_, is_signed_)                                                    \
     {                                                                                              \
@@ -23,8 +24,12 @@ const struct type type_unsigned_long_long = NUMBER(TYPE_INTEGER, "unsigned long 
 const struct type type_float = NUMBER(TYPE_FLOAT, "float", 4, true);
 const struct type type_double = NUMBER(TYPE_FLOAT, "double", 8, true);
 const struct type type_long_double = NUMBER(TYPE_FLOAT, "long double", 16, true);
-const struct type type_void_pointer = {
-    .kind = TYPE_POINTER, .size = 8, .alignment = 8, .is_complete = true, .element = &type_void};
+const struct type type_void_pointer = {.kind = TYPE_POINTER,
+                                       .size = 8,
+                                       .alignment = 8,
+                                       .is_complete = true,
+                                       .element = &type_void,
+                                       .is_declared = true};
 
 static const struct type *derive(struct compiler *compiler, const char *at, struct type type)
 {
@@ -67,17 +72,23 @@ const struct type *type_function(struct compiler *compiler, const char *at,
                   (struct type){.kind = TYPE_FUNCTION, .alignment = 1, .element = result});
 }
 
-static const struct type *origin_of(const struct type *type)
+const struct type *type_integer(uint64_t size, bool is_signed)
 {
-    return type->origin ? type->origin : type;
+    static const struct type *const by_size[][2] = {
+        [1] = {&type_unsigned_char, &type_signed_char},
+        [2] = {&type_unsigned_short, &type_short},
+        [4] = {&type_unsigned, &type_int},
+        [8] = {&type_unsigned_long, &type_long},
+    };
+    return size < COUNT_OF(by_size) ? by_size[size][is_signed] : NULL;
 }
 
 const struct type *type_alias(struct compiler *compiler, const struct type *type, const char *name)
 {
     struct type *alias = arena_copy(compiler->arena, type, sizeof *type);
     alias->name = name;
-    alias->origin = origin_of(type);
-    if (!type->is_complete && (type_has_members(type) || type->kind == TYPE_ENUM))
+    alias->origin = type_origin(type);
+    if (!type->is_complete && type_as_tagged(type))
         list_push(compiler, &type_as_tagged(type)->early_typedefs, alias);
     return alias;
 }
@@ -88,12 +99,14 @@ struct tagged_type *type_tagged(struct compiler *compiler, enum type_kind kind,
     const char *word = kind == TYPE_STRUCT ? "struct" : kind == TYPE_UNION ? "union" : "enum";
     const char *text = name ? arena_printf(compiler->arena, "%s %s", word, name->text) : word;
     return compiler_new(compiler, struct tagged_type,
-                        .type = {.kind = kind, .name = text, .alignment = 1});
+                        .type = {.kind = kind, .name = text, .alignment = 1, .is_declared = true});
 }
 
 struct tagged_type *type_as_tagged(const struct type *type)
 {
-    return (struct tagged_type *)origin_of(type);
+    const struct type *origin = type_origin(type);
+    return origin->is_declared && origin->kind != TYPE_POINTER ? (struct tagged_type *)origin
+                                                               : NULL;
 }
 
 static uint64_t member_key(const struct tagged_type *tagged, const struct name *name)
@@ -129,15 +142,66 @@ static void take_layout(struct compiler *compiler, struct type *type, struct typ
     compiler_set(compiler, *type, layout);
 }
 
+static void share_layout(struct compiler *compiler, struct tagged_type *tagged, struct type layout)
+{
+    take_layout(compiler, &tagged->type, layout);
+    vector_each(alias, &tagged->early_typedefs)
+        take_layout(compiler, *alias, layout);
+}
+
 void type_complete(struct compiler *compiler, const char *at, struct tagged_type *tagged,
                    const struct type *complete)
 {
     tagged->serial = ++compiler->next_serial;
     if (type_has_members(complete))
         index_members(compiler, at, tagged, complete, 0);
-    take_layout(compiler, &tagged->type, *complete);
-    vector_each(alias, &tagged->early_typedefs)
-        take_layout(compiler, *alias, *complete);
+    struct type layout = *complete;
+    layout.is_declared = true;
+    share_layout(compiler, tagged, layout);
+}
+
+void type_adopt(struct compiler *compiler, struct tagged_type *tagged,
+                const struct type *definition)
+{
+    compiler_set(compiler, tagged->is_library, true);
+    share_layout(compiler, tagged, *definition);
+}
+
+// A member's own name hides one in an anonymous part, as it hides one in a C++ base class.
+static bool search_members(struct compiler *compiler, const char *at, const struct type *type,
+                           const char *name, unsigned depth, struct member *found)
+{
+    if (!type_has_members(type) || depth > LIMIT_DERIVATIONS)
+        return false;
+    compiler_spend(compiler, at, 1 + type->count / 16);
+    for (size_t i = 0; i < type->count; i++) {
+        if (names_equal(type->members[i].name, name)) {
+            *found = type->members[i];
+            return true;
+        }
+    }
+    for (size_t i = 0; i < type->count; i++) {
+        const struct member *part = &type->members[i];
+        if (!part->name && search_members(compiler, at, part->type, name, depth + 1, found)) {
+            found->offset += part->offset;
+            return true;
+        }
+    }
+    return false;
+}
+
+static const struct member *target_member(struct compiler *compiler, const char *at,
+                                          const struct type *type, const char *name)
+{
+    struct member member;
+    if (!search_members(compiler, at, type, name, 0, &member))
+        return NULL;
+    const uint64_t size = member.bit_width ? 1 : member.type->size;
+    if (member.offset > type->size || size > type->size - member.offset ||
+        member.bit_offset + member.bit_width > 8 * min_u64(member.type->size, sizeof(uint64_t)))
+        fail(compiler, at, "the debug information for the member %s of %s is damaged", name,
+             type->name);
+    return arena_copy(compiler->arena, &member, sizeof member);
 }
 
 const struct member *type_member(struct compiler *compiler, const char *at, const struct type *type,
@@ -146,10 +210,15 @@ const struct member *type_member(struct compiler *compiler, const char *at, cons
     if (!type_has_members(type))
         fail(compiler, at, "%s has no members: it is not a struct or union",
              type_text(compiler, type));
+    type = import_definition(compiler, type);
     if (!type->is_complete)
-        fail(compiler, at, "%s has no definition; declare its members in the script", type->name);
-    const struct member *member =
-        map_get(&compiler->members, member_key(type_as_tagged(type), name));
+        fail(compiler, at,
+             "%s has no definition, in the script or in a target's debug information; declare its "
+             "members",
+             type->name);
+    const struct tagged_type *tagged = type_as_tagged(type);
+    const struct member *member = tagged ? map_get(&compiler->members, member_key(tagged, name))
+                                         : target_member(compiler, at, type, name->text);
     if (!member)
         fail(compiler, at, "'%s' is not a member of %s", name->text, type->name);
     return member;
@@ -162,6 +231,8 @@ void type_require_object(struct compiler *compiler, const char *at, const struct
         fail(compiler, at, "%s cannot be void", what);
     if (type->kind == TYPE_FUNCTION)
         fail(compiler, at, "%s cannot be a function", what);
+    if (type_as_tagged(type))
+        import_definition(compiler, type);
     if (!type->is_complete && type->kind == TYPE_ARRAY)
         fail(compiler, at, "%s cannot be an array with no size and no key types", what);
     if (!type->is_complete)
@@ -173,28 +244,4 @@ const char *type_text(struct compiler *compiler, const struct type *type)
     SCOPED_TEXT struct text text = {0};
     type_spell(type, &text);
     return arena_copy_string(compiler->arena, text_string(&text));
-}
-
-bool types_match(const struct type *a, const struct type *b)
-{
-    if (type_is_integer(a) && type_is_integer(b))
-        return a->size == b->size && a->is_signed == b->is_signed;
-    if (a->kind != b->kind)
-        return false;
-    if (a->element)
-        return a->count == b->count && types_match(a->element, b->element);
-    return origin_of(a) == origin_of(b);
-}
-
-bool types_point_alike(const struct type *a, const struct type *b)
-{
-    return a->element->kind == TYPE_VOID || b->element->kind == TYPE_VOID ||
-           (type_is_text(a) && type_is_text(b)) || types_match(a->element, b->element);
-}
-
-bool type_holds(const struct type *outer, const struct type *inner)
-{
-    if (outer->is_signed == inner->is_signed)
-        return outer->size >= inner->size;
-    return outer->is_signed && outer->size > inner->size;
 }

@@ -18,6 +18,8 @@ struct tagged_type {
 
 typedef LIST(struct member) member_list;
 
+// NULL unless the size is 1, 2, 4 or 8.
+const struct type *type_integer(uint64_t size, bool is_signed);
 const struct type *type_pointer(struct compiler *compiler, const char *at,
                                 const struct type *element);
 // A count of 0 is a size that is not known.
@@ -30,10 +32,14 @@ const struct type *type_alias(struct compiler *compiler, const struct type *type
 // `name` is NULL for an anonymous one. It starts incomplete.
 struct tagged_type *type_tagged(struct compiler *compiler, enum type_kind kind,
                                 const struct name *name);
+// NULL unless the type is one that the script has declared.
 struct tagged_type *type_as_tagged(const struct type *type);
 // Gives the type, and its typedefs, the layout of `complete`.
 void type_complete(struct compiler *compiler, const char *at, struct tagged_type *tagged,
                    const struct type *complete);
+// Likewise, from the target's definition. From then on it is one of the target's types.
+void type_adopt(struct compiler *compiler, struct tagged_type *tagged,
+                const struct type *definition);
 // Looks inside anonymous members too. Fails if there is no such member.
 const struct member *type_member(struct compiler *compiler, const char *at, const struct type *type,
                                  const struct name *name);
@@ -43,11 +49,26 @@ void type_require_object(struct compiler *compiler, const char *at, const struct
                          const char *what);
 const char *type_text(struct compiler *compiler, const struct type *type);
 
+// type_match.c
+
+// Either may be NULL.
+bool names_equal(const char *a, const char *b);
+// Whether a value of one is a value of the other. A target's struct matches any that has its name
+// and its layout.
 bool types_match(const struct type *a, const struct type *b);
+// Whether nothing tells them apart, either in a script or in print.
+bool types_identical(const struct type *a, const struct type *b);
+// The same for identical types.
+uint64_t type_hash(const struct type *type);
 // Whether pointers or arrays of these types may be compared with and assigned to each other.
 bool types_point_alike(const struct type *a, const struct type *b);
 // Whether every value of the integer type `inner` is one of `outer`.
 bool type_holds(const struct type *outer, const struct type *inner);
+
+static inline const struct type *type_origin(const struct type *type)
+{
+    return type->origin ? type->origin : type;
+}
 
 static inline bool type_is_integer(const struct type *type)
 {

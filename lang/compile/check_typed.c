@@ -1,0 +1,127 @@
+// The values whose types come from the probe: args, locals, `globals and retval.
+#include "lang/compile/check.h"
+#include "lang/compile/fragments.h"
+#include "lang/compile/sight.h"
+
+enum { LIMIT_ARGUMENT_INDEX = 255 };
+
+bool node_names(const struct compiler *compiler, const struct node *node, enum symbol_kind kind)
+{
+    const struct symbol *symbol = node->kind == NODE_NAME ? symbol_of(compiler, node) : NULL;
+    return symbol && symbol->kind == kind;
+}
+
+bool node_is_typed(const struct compiler *compiler, const struct node *node)
+{
+    for (size_t i = 0; i < node->count; i++)
+        if (node_is_typed(compiler, node->operands[i]))
+            return true;
+    return node->kind == NODE_GLOBAL || node_names(compiler, node, SYMBOL_ARGUMENTS) ||
+           node_names(compiler, node, SYMBOL_LOCALS) || node_names(compiler, node, SYMBOL_RETURNED);
+}
+
+static const char *spell(struct compiler *compiler, const struct value_query *query)
+{
+    switch (query->kind) {
+    case VALUE_ARGUMENT:
+        return arena_printf(compiler->arena, "args[%u]", query->index);
+    case VALUE_NAMED_ARGUMENT:
+        return arena_printf(compiler->arena, "args.%s", query->name);
+    case VALUE_LOCAL:
+        return arena_printf(compiler->arena, "locals.%s", query->name);
+    case VALUE_GLOBAL:
+        return arena_printf(compiler->arena, "%s`%s", query->module ? query->module : "",
+                            query->name);
+    default:
+        return "retval";
+    }
+}
+
+static const struct expression *make_unknown(struct compiler *compiler, const char *at)
+{
+    compiler->attempt->sight.has_asked = true;
+    struct expression *unknown = make(compiler, at, EXPRESSION_UNKNOWN, &type_long, NULL, 0);
+    unknown->is_typed = true;
+    return unknown;
+}
+
+static _Noreturn void reject_without_probe(struct compiler *compiler, const char *at,
+                                           const struct value_query *query)
+{
+    const struct compilation *compilation = compiler->attempt->compilation;
+    const char *name = spell(compiler, query);
+    const char *kernel = query->kind == VALUE_GLOBAL ? " (a kernel's symbols need a kernel)" : "";
+    compiler->attempt->sight.has_asked = true;
+    if (compilation && !compilation->has_target)
+        fail(compiler, at, "%s is read from a process%s; name one with -p, or a command with -c",
+             name, kernel);
+    fail(
+        compiler, at,
+        "probe description %s does not match any probes, so %s has no type%s; -Z waits for a match",
+        compiler->attempt->sight.description->text, name, kernel);
+}
+
+static const struct expression *check_query(struct compiler *compiler, const char *at,
+                                            struct value_query query)
+{
+    const struct sight *sight = &compiler->attempt->sight;
+    if (!sight->family)
+        fail(compiler, at, "%s depends on the probe, so it can be used only in a clause",
+             spell(compiler, &query));
+    if (sight->is_provisional)
+        return make_unknown(compiler, at);
+    if (!sight->view)
+        reject_without_probe(compiler, at, &query);
+    query.at_entry = sight->in_entry;
+    const struct reply reply = sight_ask(compiler, at, query);
+    if (reply.answer != ANSWER_FOUND)
+        fail(compiler, at, "this probe has no %s", spell(compiler, &query));
+    return fragments_whole(compiler, at, spell(compiler, &query), &reply.value);
+}
+
+const struct expression *check_argument_index(struct compiler *compiler, const struct node *node)
+{
+    if (node->count != 2)
+        fail(compiler, node->at, "args takes one index");
+    const int64_t index = check_constant(compiler, node->operands[1], "the index of args");
+    if (index < 0 || index > LIMIT_ARGUMENT_INDEX)
+        fail(compiler, node->operands[1]->at, "the index of args must be from 0 to %d",
+             LIMIT_ARGUMENT_INDEX);
+    return check_query(compiler, node->at,
+                       (struct value_query){.kind = VALUE_ARGUMENT, .index = (unsigned)index});
+}
+
+const struct expression *check_named_value(struct compiler *compiler, const struct node *node)
+{
+    const struct node *space = node->operands[0];
+    const bool is_local = node_names(compiler, space, SYMBOL_LOCALS);
+    return check_query(compiler, space->at,
+                       (struct value_query){.kind = is_local ? VALUE_LOCAL : VALUE_NAMED_ARGUMENT,
+                                            .name = node->name->text});
+}
+
+const struct expression *check_global(struct compiler *compiler, const struct node *node)
+{
+    return check_query(
+        compiler, node->at,
+        (struct value_query){.kind = VALUE_GLOBAL, .name = node->text, .module = node->module});
+}
+
+const struct expression *check_returned(struct compiler *compiler, const struct node *node)
+{
+    struct sight *sight = &compiler->attempt->sight;
+    struct expression *word =
+        make(compiler, node->at, EXPRESSION_BUILTIN, symbol_of(compiler, node)->type, NULL, 0);
+    word->builtin = BUILTIN_RETVAL;
+    if (!sight->family || sight->in_entry)
+        return word;
+    sight->needs |= NEEDS_RETURN;
+    if (sight->is_provisional)
+        return make_unknown(compiler, node->at);
+    const struct reply reply =
+        sight_ask(compiler, node->at, (struct value_query){.kind = VALUE_RETURNED});
+    word->is_typed = true;
+    if (reply.answer != ANSWER_FOUND || sight->widens_retval)
+        return word;
+    return fragments_whole(compiler, node->at, "retval", &reply.value);
+}

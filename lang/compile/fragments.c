@@ -1,0 +1,157 @@
+#include "lang/compile/fragments.h"
+
+#include "lang/compile/sight.h"
+
+static _Noreturn void reject_location(struct compiler *compiler, const char *at)
+{
+    fail(compiler, at, "the location of this value is malformed, or more than %d operations deep",
+         LIMIT_TERM_DEPTH);
+}
+
+static const struct expression *make_place(struct compiler *compiler, const char *at,
+                                           const struct expression *address,
+                                           const struct type *type)
+{
+    struct expression *place = make(compiler, at, EXPRESSION_DEREFERENCE, type, OPERANDS(address));
+    place->is_typed = true;
+    return place;
+}
+
+static const struct expression *lower(struct compiler *compiler, const char *at,
+                                      const struct term *term, unsigned depth);
+
+static const struct expression *lower_sized(struct compiler *compiler, const char *at,
+                                            const struct term *term, unsigned depth)
+{
+    const struct type *type = type_integer(term->size, term->is_signed);
+    if (!type)
+        reject_location(compiler, at);
+    const struct expression *operand = lower(compiler, at, term->left, depth + 1);
+    return make_retype(compiler,
+                       term->kind == TERM_LOAD ? make_place(compiler, at, operand, type)
+                                               : make_extend(compiler, operand, type),
+                       &type_unsigned_long);
+}
+
+static const struct expression *lower_binary(struct compiler *compiler, const char *at,
+                                             const struct term *term, unsigned depth)
+{
+    if (term->value < OP_ADD || term->value > OP_GREATER_EQUAL)
+        reject_location(compiler, at);
+    const struct expression *left = lower(compiler, at, term->left, depth + 1);
+    const struct expression *right = lower(compiler, at, term->right, depth + 1);
+    return make_binary(compiler, at, (enum opcode)term->value,
+                       term->is_signed ? &type_long : &type_unsigned_long, left, right);
+}
+
+static const struct expression *lower(struct compiler *compiler, const char *at,
+                                      const struct term *term, unsigned depth)
+{
+    if (!term || depth > LIMIT_TERM_DEPTH)
+        reject_location(compiler, at);
+    const struct type *word = &type_unsigned_long;
+    const struct expression *value = make_constant(compiler, at, word, term->value);
+    switch (term->kind) {
+    case TERM_CONSTANT:
+        return value;
+    case TERM_REGISTER:
+        return make_call(compiler, at, word, CALL_UREG, OPERANDS(value));
+    case TERM_VECTOR:
+        return make_call(compiler, at, word, CALL_VECTOR_WORD, OPERANDS(value));
+    case TERM_THREAD:
+        return make_call(compiler, at, word, CALL_THREAD_POINTER, NULL, 0);
+    case TERM_BINARY:
+        return lower_binary(compiler, at, term, depth);
+    default:
+        return lower_sized(compiler, at, term, depth);
+    }
+}
+
+const struct expression *overlap_word(struct compiler *compiler, const char *at,
+                                      const struct overlap *overlap)
+{
+    const struct fragment *fragment = overlap->fragment;
+    const struct expression *word = lower(compiler, at, fragment->term, 0);
+    const int64_t skipped = (int64_t)overlap->skipped;
+    if (fragment->kind == FRAGMENT_IN_MEMORY)
+        return make_binary_with(compiler, OP_ADD, &type_unsigned_long, word, skipped);
+    if (fragment->size > sizeof(uint64_t))
+        reject_location(compiler, at);
+    return make_binary_with(compiler, OP_SHIFT_RIGHT, &type_unsigned_long, word, 8 * skipped);
+}
+
+overlap_list fragments_overlaps(struct compiler *compiler, const struct expression *expression)
+{
+    static const struct fragment rest = {.kind = FRAGMENT_MISSING, .size = UINT64_MAX};
+    const struct target_value *whole = &expression->slice->whole;
+    const uint64_t size = expression->type->size;
+    compiler_spend(compiler, expression->at, whole->fragment_count);
+    overlap_list overlaps = {0};
+    uint64_t skipped = expression->slice->offset, offset = 0;
+    for (size_t i = 0; offset < size && i <= whole->fragment_count; i++) {
+        const struct fragment *fragment = i < whole->fragment_count ? &whole->fragments[i] : &rest;
+        if (skipped >= fragment->size) {
+            skipped -= fragment->size;
+            continue;
+        }
+        const uint64_t shared = min_u64(fragment->size - skipped, size - offset);
+        list_push(compiler, &overlaps, (struct overlap){fragment, skipped, offset, shared});
+        offset += shared;
+        skipped = 0;
+    }
+    return overlaps;
+}
+
+// What lies in one stretch of memory is a place like any other, even if its size is not known.
+static const struct expression *make_slice(struct compiler *compiler, const char *at,
+                                           struct slice slice, const struct type *type)
+{
+    struct expression *value = make(compiler, at, EXPRESSION_FRAGMENTS, type, NULL, 0);
+    value->slice = arena_copy(compiler->arena, &slice, sizeof slice);
+    value->is_typed = true;
+    struct overlap only = {slice.whole.fragments, .skipped = slice.offset};
+    if (slice.whole.fragment_count != 1) {
+        const overlap_list overlaps = fragments_overlaps(compiler, value);
+        if (overlaps.count != 1)
+            return value;
+        only = overlaps.items[0];
+    }
+    return only.fragment->kind == FRAGMENT_IN_MEMORY
+               ? make_place(compiler, at, overlap_word(compiler, at, &only), type)
+               : value;
+}
+
+const struct expression *fragments_whole(struct compiler *compiler, const char *at,
+                                         const char *name, const struct target_value *value)
+{
+    if (value->type->kind == TYPE_VOID)
+        fail(compiler, at, "%s is void, so it has no value", name);
+    return make_slice(compiler, at, (struct slice){name, *value, 0}, value->type);
+}
+
+const struct expression *fragments_part(struct compiler *compiler, const char *at,
+                                        const struct expression *whole, uint64_t offset,
+                                        const struct type *type)
+{
+    struct slice slice = *whole->slice;
+    slice.offset += offset;
+    return make_slice(compiler, at, slice, type);
+}
+
+// A bit-field is read from just the bytes that hold it.
+const struct expression *fragments_member(struct compiler *compiler, const char *at,
+                                          const struct expression *whole,
+                                          const struct member *member)
+{
+    if (!member->bit_width)
+        return fragments_part(compiler, at, whole, member->offset, member->type);
+    const struct member field = {member->name, member->type, 0, member->bit_offset % 8,
+                                 member->bit_width};
+    const struct type *bytes =
+        type_array(compiler, at, &type_unsigned_char, (field.bit_offset + field.bit_width + 7) / 8);
+    const struct expression *unit =
+        fragments_part(compiler, at, whole, member->offset + member->bit_offset / 8, bytes);
+    struct expression *part = make(compiler, at, EXPRESSION_MEMBER, field.type, OPERANDS(unit));
+    part->member = arena_copy(compiler->arena, &field, sizeof field);
+    return part;
+}

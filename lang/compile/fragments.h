@@ -1,0 +1,39 @@
+// A value of the target, which may be spread over registers and memory.
+//
+// Members and elements are cut out of it as they are checked, so that the rest is never read, and
+// may have been optimised out.
+#pragma once
+
+#include "lang/compile/expression.h"
+
+struct slice {
+    const char *name; // of the whole, as the script has it
+    struct target_value whole;
+    uint64_t offset;
+};
+
+const struct expression *fragments_whole(struct compiler *compiler, const char *at,
+                                         const char *name, const struct target_value *value);
+// These two take an EXPRESSION_FRAGMENTS.
+const struct expression *fragments_part(struct compiler *compiler, const char *at,
+                                        const struct expression *whole, uint64_t offset,
+                                        const struct type *type);
+const struct expression *fragments_member(struct compiler *compiler, const char *at,
+                                          const struct expression *whole,
+                                          const struct member *member);
+
+// Where a fragment and a slice meet.
+struct overlap {
+    const struct fragment *fragment;
+    uint64_t skipped; // bytes of the fragment that come before
+    uint64_t offset;  // in the slice
+    uint64_t size;
+};
+
+typedef LIST(struct overlap) overlap_list;
+
+// They cover the expression's bytes, in order.
+overlap_list fragments_overlaps(struct compiler *compiler, const struct expression *expression);
+// Its address if it is in memory, and otherwise a word whose low bytes it is.
+const struct expression *overlap_word(struct compiler *compiler, const char *at,
+                                      const struct overlap *overlap);

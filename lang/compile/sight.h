@@ -1,0 +1,42 @@
+// The questions that a clause puts to the view of a probe, and the replies.
+#pragma once
+
+#include "lang/compile/syntax.h"
+
+enum {
+    USUAL_ARGUMENT_COUNT = BUILTIN_RETVAL - BUILTIN_ARG0,
+    RAW_ARGUMENT_COUNT = 12, // as many as a USDT probe can have
+    LIMIT_TERM_DEPTH = 64,
+};
+
+struct question {
+    struct value_query query;
+    const char *at;
+};
+
+struct reply {
+    enum answer answer;
+    struct target_value value; // if it is found
+};
+
+// What the clauses of a comma list have in common, with each other and with their variants.
+struct family {
+    const struct clause_syntax *syntax;
+    bool is_typed; // its types depend on the probe, so each variant is checked afresh
+    bool is_broad; // it may match probes whose values have different types
+    const struct expression *body; // of one that is not typed
+    LIST(struct question) questions;
+    const struct kept_action *actions;
+    const struct kept_literal *literals;
+};
+
+// Puts the family's questions so far to the view, into compiler->replies. Returns the first that
+// has no answer, with the reason in the error; else NULL.
+const struct question *sight_gather(struct compiler *compiler, const struct family *family,
+                                    const struct view *view, struct error *error);
+// The reply of the present probe, which is never ANSWER_ABSENT: that fails the compilation.
+struct reply sight_ask(struct compiler *compiler, const char *at, struct value_query query);
+
+uint64_t replies_hash(const struct reply *replies, size_t count);
+// Whether code that is compiled from one list is right for the other.
+bool replies_equal(const struct reply *a, const struct reply *b, size_t count);

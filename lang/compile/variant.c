@@ -1,0 +1,250 @@
+#include "lang/compile/variant.h"
+
+#include "lang/compile/aggregation.h"
+#include "lang/compile/emit.h"
+#include "lang/compile/import.h"
+
+#include <string.h>
+
+struct variant {
+    const struct family *family;
+    const struct clause *clause;
+    const struct reply *replies;
+    size_t reply_count;
+    const struct variant *same_key;
+};
+
+// One compilation of a clause.
+struct job {
+    struct sight sight;
+    struct clause result;
+};
+
+static void gather(struct compiler *compiler, const struct sight *sight)
+{
+    compiler->attempt->sight = *sight;
+    struct error error;
+    const struct question *unanswered = sight_gather(compiler, sight->family, sight->view, &error);
+    if (unanswered)
+        fail(compiler, unanswered->at, "%s", error.text);
+}
+
+static void build(struct compiler *compiler, void *context)
+{
+    struct job *job = context;
+    const struct family *family = job->sight.family;
+    gather(compiler, &job->sight);
+    job->result =
+        emit_clause(compiler, family->body ? family->body : check_clause(compiler, family->syntax));
+    job->result.needs |= compiler->attempt->sight.needs;
+}
+
+// A script that suits a retval of int64_t must not stop working when debug information turns up.
+static bool try_build(struct compiler *compiler, struct job *job, struct error *error)
+{
+    if (compiler_try(compiler, build, job, error))
+        return true;
+    if (!job->sight.view || !(compiler->attempt->sight.needs & NEEDS_RETURN))
+        return false;
+    struct error second;
+    job->sight.widens_retval = true;
+    return compiler_try(compiler, build, job, &second);
+}
+
+static const struct clause *append(struct compiler *compiler, struct family *family,
+                                   struct clause clause)
+{
+    struct program *program = compiler->program;
+    clause.index = program->clauses.count;
+    vector_push(&program->clauses, arena_copy(compiler->arena, &clause, sizeof clause));
+    list_push(compiler, &compiler->families, family);
+    return vector_last(&program->clauses);
+}
+
+static const struct clause *append_original(struct compiler *compiler, const struct job *job)
+{
+    struct clause clause = job->result;
+    clause.origin = compiler->program->clauses.count;
+    clause.description = *job->sight.description;
+    return append(compiler, job->sight.family, clause);
+}
+
+static uint64_t key_of(const struct compiler *compiler, uint32_t origin)
+{
+    return replies_hash(compiler->replies.items, compiler->replies.count) ^ (uint64_t)origin << 32;
+}
+
+// Files the clause under the present replies.
+static void file_variant(struct compiler *compiler, const struct clause *clause)
+{
+    const uint64_t key = key_of(compiler, clause->origin);
+    const size_t count = compiler->replies.count;
+    map_put(&compiler->variants, key,
+            compiler_new(
+                compiler, struct variant, compiler->families.items[clause->origin], clause,
+                arena_copy(compiler->arena, compiler->replies.items, count * sizeof(struct reply)),
+                count, map_get(&compiler->variants, key)));
+}
+
+static bool replies_are_usual(const struct compiler *compiler)
+{
+    vector_each(reply, &compiler->replies)
+        if (reply->answer != ANSWER_USUAL)
+            return false;
+    return true;
+}
+
+// The family tells a variant from one that a failed compilation left under the same origin.
+static const struct clause *find_variant(const struct compiler *compiler,
+                                         const struct clause *original)
+{
+    const struct family *family = compiler->families.items[original->index];
+    if (!family->is_typed && replies_are_usual(compiler))
+        return original;
+    for (const struct variant *each =
+             map_get(&compiler->variants, key_of(compiler, original->index));
+         each; each = each->same_key)
+        if (each->family == family && each->clause->origin == original->index &&
+            each->reply_count == compiler->replies.count &&
+            replies_equal(each->replies, compiler->replies.items, each->reply_count))
+            return each->clause;
+    return NULL;
+}
+
+static void build_variant(struct compiler *compiler, void *context)
+{
+    struct error error;
+    if (!try_build(compiler, context, &error))
+        fail_as_reported(compiler, &error);
+    aggregations_check_uses(compiler);
+}
+
+const struct clause *variant_for(struct compiler *compiler, const struct clause *original,
+                                 const struct view *view, struct error *error)
+{
+    struct family *family = compiler->families.items[original->index];
+    const struct clause *clause =
+        sight_gather(compiler, family, view, error) ? NULL : find_variant(compiler, original);
+    if (clause)
+        return clause;
+    struct job job = {.sight = {family, &original->description, view}};
+    if (!compiler_try(compiler, build_variant, &job, error))
+        return NULL;
+    job.result.origin = original->index;
+    job.result.description = original->description;
+    clause = append(compiler, family, job.result);
+    file_variant(compiler, clause);
+    return clause;
+}
+
+// For the first probe of a description that satisfies its clause.
+struct search {
+    struct compiler *compiler;
+    struct job job;
+    bool saw_probe, has_succeeded;
+    struct error first_error;
+};
+
+static bool try_probe(void *visitor, const struct view *view)
+{
+    struct search *search = visitor;
+    struct error later_error;
+    search->job.sight.view = view;
+    search->job.sight.widens_retval = false;
+    search->has_succeeded = try_build(search->compiler, &search->job,
+                                      search->saw_probe ? &later_error : &search->first_error);
+    search->saw_probe = true;
+    return search->has_succeeded;
+}
+
+static void check_part(struct compiler *compiler, void *context)
+{
+    const struct node *const *node = context;
+    check_statement(compiler, *node);
+}
+
+// Once a typed value has been met, an error may only be the lack of its type, so it must wait.
+static void check_provisionally(struct compiler *compiler, const struct node *node)
+{
+    if (node->kind == NODE_BLOCK || node->kind == NODE_IF) {
+        for (size_t i = 0; i < node->count; i++)
+            check_provisionally(compiler, node->operands[i]);
+        return;
+    }
+    struct error error;
+    compiler->attempt->sight.in_entry = false;
+    if (!compiler_try(compiler, check_part, &node, &error) && !compiler->attempt->sight.has_asked)
+        fail_as_reported(compiler, &error);
+}
+
+// Makes the variables and aggregations that do not depend on the probe. The clause does nothing.
+static void defer(struct compiler *compiler, struct job *job)
+{
+    const struct clause_syntax *syntax = job->sight.family->syntax;
+    job->sight.is_provisional = true;
+    gather(compiler, &job->sight);
+    compiler->attempt->effects = 0;
+    if (syntax->predicate_assigns)
+        check_provisionally(compiler, syntax->predicate);
+    check_provisionally(compiler, syntax->body);
+    job->result = emit_clause(
+        compiler, make(compiler, syntax->body->at, EXPRESSION_SEQUENCE, &type_void, NULL, 0));
+    job->result.needs = compiler->attempt->sight.needs;
+    compiler_set(compiler, compiler->has_deferred, true);
+}
+
+static void add_typed(struct compiler *compiler, struct family *family,
+                      const struct description *description)
+{
+    struct search search = {.compiler = compiler, .job.sight = {family, description}};
+    const struct environment *environment = import_environment(compiler);
+    if (environment)
+        environment->each_view(environment->context, description, try_probe, &search);
+    if (!search.saw_probe)
+        search.has_succeeded = try_build(compiler, &search.job, &search.first_error);
+    if (search.has_succeeded) {
+        file_variant(compiler, append_original(compiler, &search.job));
+    } else if (!search.saw_probe && compiler->program->options.zdefs &&
+               compiler->attempt->sight.has_asked) {
+        defer(compiler, &search.job);
+        append_original(compiler, &search.job);
+    } else {
+        fail_as_reported(compiler, &search.first_error);
+    }
+}
+
+static void add_untyped(struct compiler *compiler, struct family *family)
+{
+    struct job job = {.sight.family = family};
+    compiler->attempt->sight = job.sight;
+    family->body = check_clause(compiler, family->syntax);
+    build(compiler, &job);
+    vector_each(description, &family->syntax->descriptions) {
+        job.sight.description = description;
+        append_original(compiler, &job);
+    }
+}
+
+static bool is_broad(const struct clause_syntax *syntax)
+{
+    const struct description *first = syntax->descriptions.items;
+    return syntax->descriptions.count > 1 || !*first->function || strpbrk(first->function, "*?[") ||
+           strpbrk(first->name, "*?[");
+}
+
+void variant_add_originals(struct compiler *compiler, const struct clause_syntax *syntax)
+{
+    struct family *family =
+        compiler_new(compiler, struct family, .syntax = syntax, .is_broad = is_broad(syntax),
+                     .is_typed = node_is_typed(compiler, syntax->body) ||
+                                 (syntax->predicate && node_is_typed(compiler, syntax->predicate)));
+    if (family->is_typed) {
+        vector_each(description, &syntax->descriptions)
+            add_typed(compiler, family, description);
+    } else {
+        add_untyped(compiler, family);
+    }
+    if (family->is_typed || family->questions.count)
+        compiler_set(compiler, compiler->program->may_grow, true);
+    compiler->attempt->sight = (struct sight){0};
+}
