@@ -328,7 +328,7 @@ static const struct refusal names_from_elsewhere[] = {
     {"{ curpsinfo = 1; }", "needs a kernel"},
     {"{ stack(); }", "needs a kernel"},
     {"{ @[ustack()] = count(); }", "not supported"},
-    {"{ trace(args[0]); }", "not supported"},
+    {"{ trace(args[0]); }", "does not match any probes"},
     {"{ @ = hist(arg0); }", "write quantize()"},
     {"{ trace(nsecs); }", "write timestamp"},
     {"{ @[comm] = count(); }", "write execname"},
