@@ -57,6 +57,8 @@ static const char *const builtins[] = {
 
 static const char *const calls[] = {
     [CALL_FAULT] = "fault",
+    [CALL_VECTOR_WORD] = "vector_word",
+    [CALL_THREAD_POINTER] = "thread_pointer",
     [CALL_UREG] = "ureg",
     [CALL_NAME] = "name",
     [CALL_ALLOCA] = "alloca",

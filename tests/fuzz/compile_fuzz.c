@@ -18,7 +18,8 @@ static void compile(struct program *program, const char *text, bool is_file)
 {
     static const char *const arguments[] = {"7", "-3", "name", "two words"};
     const struct source source = {is_file ? "fuzz.d" : NULL, text, FIELD_NAME};
-    const struct compilation compilation = {&source, 1, arguments, COUNT_OF(arguments), true};
+    const struct compilation compilation = {&source, 1, arguments, COUNT_OF(arguments),
+                                            .has_target = true};
     const size_t clauses_before = program->clauses.count;
     struct error error = {0};
     if (program_compile(program, &compilation, &error))

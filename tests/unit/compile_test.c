@@ -150,7 +150,8 @@ static void splits_descriptions(void **state)
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         struct program *program = new_program();
         const struct source source = {NULL, rows[i].text, rows[i].rightmost};
-        const struct compilation compilation = {&source, 1, (const char *[]){"7"}, 1, true};
+        const struct compilation compilation = {&source, 1, (const char *[]){"7"}, 1,
+                                                .has_target = true};
         struct error error;
         if (!program_compile(program, &compilation, &error))
             fail_msg("%s", error.text);
