@@ -54,6 +54,8 @@ FUZZ_SECONDS ?= 600
 $(FUZZERS): %: %.o $(FUZZ_SUPPORT) $(BUILD)/libsonde.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -fsanitize=fuzzer -o $@ $^ $(LIBS)
 
+$(BUILD)/tests/fuzz/dwarf_fuzz: | $(filter %_o0 %_o2,$(TARGETS))
+
 # New inputs go to the first directory, and one that fails is kept beside the fuzzer.
 $(FUZZERS:%=%.run): %.run: %
 	@mkdir -p $<.corpus

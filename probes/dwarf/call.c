@@ -113,6 +113,11 @@ static bool is_specialised(const char *symbol)
     return false;
 }
 
+static bool uses_go_registers(Dwarf_Die *function)
+{
+    return strstr(die_producer(function), "regabi");
+}
+
 enum trust {
     TRUST_NONE,      // the convention does not apply
     TRUST_CONFIRMED, // it applies if the locations bear it out
@@ -125,7 +130,12 @@ static enum trust trust_in_convention(const struct site *site, const char *symbo
 {
     Dwarf_Die *function = site->function;
     const enum language language = die_language(function);
-    if (language == LANGUAGE_GO || language == LANGUAGE_OTHER || is_specialised(symbol) ||
+    // A generic function of Go has a hidden parameter, which may not be listed.
+    if (language == LANGUAGE_GO)
+        return !uses_go_registers(function)     ? TRUST_NONE
+               : !symbol || strchr(symbol, '[') ? TRUST_CONFIRMED
+                                                : TRUST_FULL;
+    if (language == LANGUAGE_OTHER || is_specialised(symbol) ||
         die_number(function, DW_AT_calling_convention, DW_CC_normal) != DW_CC_normal)
         return TRUST_NONE;
     // gcc renames a function whose signature it changes, and LLVM does not.
@@ -150,7 +160,8 @@ static enum evidence weigh(const struct site *site, Dwarf_Die *parameter,
     const int number = coverage == COVERS_NOTHING ? -1 : expression_register(place.operations);
     if (number >= 0 && number == placement->first_register)
         return CONFIRMS;
-    if (number >= 0 && expression_is_register(place.operations) && !machine_is_preserved(number))
+    if (number >= 0 && expression_is_register(place.operations) &&
+        (coverage == COVERS_ADDRESS || !machine_is_preserved(number)))
         return CONTRADICTS;
     return placement->first_register < 0 && dwarf_hasattr(parameter, DW_AT_location) ? CONFIRMS
                                                                                      : SAYS_NOTHING;
@@ -185,7 +196,10 @@ bool call_argument(const struct site *site, const char *symbol, const die_vector
         return false;
     SCOPED_MEMORY struct placement *placements =
         memory_zeroed(parameters->count * sizeof *placements);
-    machine_place_arguments(site->info, site->arena, site->function, parameters, placements);
+    if (die_language(site->function) == LANGUAGE_GO)
+        machine_place_go_arguments(site->info, site->arena, parameters, placements);
+    else
+        machine_place_arguments(site->info, site->arena, site->function, parameters, placements);
     const struct placement *placement = &placements[index];
     const bool is_conventional = follows_convention(site, symbol, parameters, index, placements);
     if (is_conventional && !placement->obstacle) {
@@ -253,7 +267,7 @@ bool call_result(const struct site *site, const char *symbol, struct target_valu
                                        : machine_place_result(site->info, site->arena, &result);
     if (!placement.obstacle && !is_go)
         placement.obstacle = result_obstacle(site, symbol, type);
-    if (is_go && !strstr(die_producer(site->function), "regabi"))
+    if (is_go && !uses_go_registers(site->function))
         placement.obstacle = "Go returns it on the stack";
     *value = placement.value;
     return !placement.obstacle ||

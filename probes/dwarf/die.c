@@ -54,6 +54,20 @@ const char *die_linkage_name(Dwarf_Die *die)
     return name ? name : die_string(die, DW_AT_MIPS_linkage_name);
 }
 
+// dwarf_decl_file aborts on a split unit.
+const char *die_file(Dwarf_Die *die)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word index;
+    Dwarf_Die unit;
+    Dwarf_Files *files;
+    if (dwarf_formudata(dwarf_attr_integrate(die, DW_AT_decl_file, &attribute), &index) != 0 ||
+        !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
+        dwarf_getsrcfiles(&unit, &files, NULL) != 0)
+        return NULL;
+    return dwarf_filesrc(files, index, NULL, NULL);
+}
+
 bool die_is_named(Dwarf_Die *die, const char *name)
 {
     const char *own = die_name(die);
@@ -91,6 +105,18 @@ bool die_reference(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target)
         return false;
     // A stub may stand for a type that has a unit of its own.
     return !dwarf_attr(target, DW_AT_signature, &found) || dwarf_formref_die(&found, target);
+}
+
+// Go uses the block form in DWARF 4, where libdw refuses it. Short ones have the same bytes.
+bool die_location(Dwarf_Die *die, unsigned attribute, Dwarf_Attribute *location)
+{
+    Dwarf_Block block;
+    if (!dwarf_attr_integrate(die, attribute, location))
+        return false;
+    if (location->form == DW_FORM_block1 && dwarf_formblock(location, &block) == 0 &&
+        block.length <= INT8_MAX)
+        location->form = DW_FORM_exprloc;
+    return true;
 }
 
 bool die_bare_type(Dwarf_Die *die, Dwarf_Die *type)

@@ -32,10 +32,14 @@ static inline uint64_t die_key(const Dwarf_Die *die)
 const char *die_string(Dwarf_Die *die, unsigned attribute);
 const char *die_name(Dwarf_Die *die);
 const char *die_linkage_name(Dwarf_Die *die);
+// The file that it is declared in, or NULL.
+const char *die_file(Dwarf_Die *die);
 bool die_is_named(Dwarf_Die *die, const char *name);
 bool die_flag(Dwarf_Die *die, unsigned attribute);
 uint64_t die_number(Dwarf_Die *die, unsigned attribute, uint64_t fallback);
 bool die_reference(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target);
+// An attribute that holds an expression or a list of them, in a form that libdw will decode.
+bool die_location(Dwarf_Die *die, unsigned attribute, Dwarf_Attribute *location);
 // Its type, without typedefs and qualifiers.
 bool die_bare_type(Dwarf_Die *die, Dwarf_Die *type);
 

@@ -392,6 +392,16 @@ static bool step_frame(struct evaluation *evaluation, Dwarf_Op *operation)
     return true;
 }
 
+static void push_thread_variable(struct evaluation *evaluation)
+{
+    const struct term *offset = pop(evaluation).term;
+    if (offset->kind != TERM_CONSTANT)
+        give_up(evaluation, DAMAGED);
+    push(evaluation,
+         machine_thread_variable(evaluation->arena, evaluation->site->scope, offset->value),
+         NO_THREAD_BLOCK);
+}
+
 static void step(struct evaluation *evaluation, Dwarf_Op *operation)
 {
     if (step_constant(evaluation, operation) || step_frame(evaluation, operation) ||
@@ -418,9 +428,7 @@ static void step(struct evaluation *evaluation, Dwarf_Op *operation)
         break;
     case DW_OP_form_tls_address:
     case DW_OP_GNU_push_tls_address:
-        push(evaluation, machine_thread_block(evaluation->arena, evaluation->site->scope),
-             NO_THREAD_BLOCK);
-        step(evaluation, &(Dwarf_Op){.atom = DW_OP_plus});
+        push_thread_variable(evaluation);
         break;
     case DW_OP_stack_value:
         evaluation->result = RESULT_VALUE;

@@ -62,7 +62,7 @@ static bool holds_base(const struct site *site, int number)
 
 const char *frame_find_base(const struct site *site, struct expression *base)
 {
-    if (!dwarf_attr(site->function, DW_AT_frame_base, &base->attribute) ||
+    if (!die_location(site->function, DW_AT_frame_base, &base->attribute) ||
         dwarf_getlocation_addr(&base->attribute, site->address, &base->operations, &base->count,
                                1) != 1 ||
         !base->count)

@@ -244,19 +244,19 @@ static enum outcome find_symbol(const struct inquiry *inquiry, const struct scop
     const struct symbol *symbol = find_data_symbol(scope->module, inquiry->name);
     if (!symbol)
         return NOT_HERE;
-    const struct term *base = symbol->type == STT_TLS ? machine_thread_block(arena, scope)
-                                                      : term_constant(arena, scope->bias);
-    if (!base || (symbol->binding == STB_LOCAL && has_namesake(scope->module, symbol))) {
+    const struct term *address = symbol->type == STT_TLS
+                                     ? machine_thread_variable(arena, scope, symbol->value)
+                                     : term_constant(arena, scope->bias + symbol->value);
+    if (!address || (symbol->binding == STB_LOCAL && has_namesake(scope->module, symbol))) {
         error_set(inquiry->error, "'%s' %s", inquiry->name,
-                  base ? "is the name of several static variables, and only debug information "
-                         "could tell them apart; build with -g"
-                       : NO_THREAD_BLOCK);
+                  address ? "is the name of several static variables, and only debug information "
+                            "could tell them apart; build with -g"
+                          : NO_THREAD_BLOCK);
         return FAILED;
     }
     *inquiry->value =
         (struct target_value){.name = symbol->name, .type = type_for_symbol(inquiry, symbol)};
-    value_set_whole(arena, inquiry->value, FRAGMENT_IN_MEMORY,
-                    term_offset(arena, base, symbol->value));
+    value_set_whole(arena, inquiry->value, FRAGMENT_IN_MEMORY, address);
     follow_binding(inquiry, scope, inquiry->name);
     return FOUND;
 }

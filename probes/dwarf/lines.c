@@ -84,7 +84,7 @@ static bool is_wanted_line(const struct search *search, int line)
 static int first_line_of(Dwarf_Die *function, const struct row *row)
 {
     Dwarf_Die origin = die_origin(function);
-    const char *file = dwarf_decl_file(&origin);
+    const char *file = die_file(&origin);
     const uint64_t line = die_number(&origin, DW_AT_decl_line, 0);
     return line <= (uint64_t)row->line &&
                    (!file || strcmp(base_name(file), base_name(row->file)) == 0)

@@ -13,8 +13,9 @@ bool machine_is_stack_pointer(uint64_t number);
 bool machine_is_preserved(uint64_t number);
 // The frame address, as it is found at a function's first byte.
 const struct term *machine_entry_frame(struct arena *arena);
-// The start of the current thread's copy of the module's thread-local variables, or NULL.
-const struct term *machine_thread_block(struct arena *arena, const struct scope *scope);
+// The address of the current thread's copy of a thread-local variable, or NULL if it is not known.
+const struct term *machine_thread_variable(struct arena *arena, const struct scope *scope,
+                                           uint64_t offset);
 
 struct placement {
     const char *obstacle; // why the place is not known, or NULL
@@ -28,6 +29,8 @@ void machine_place_arguments(struct debug_info *info, struct arena *arena, Dwarf
 // Where it has the function's result at a return.
 struct placement machine_place_result(struct debug_info *info, struct arena *arena,
                                       Dwarf_Die *function);
-// The same for the first result of a Go function.
+// The same in Go's register convention, for parameters and for a function's first result.
+void machine_place_go_arguments(struct debug_info *info, struct arena *arena,
+                                const die_vector *parameters, struct placement *placements);
 struct placement machine_place_go_result(struct debug_info *info, struct arena *arena,
                                          Dwarf_Die *result);

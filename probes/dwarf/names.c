@@ -78,7 +78,7 @@ static bool has_fixed_address(Dwarf_Die *variable)
         return false;
     const uint8_t first = block.data[0], last = block.data[block.length - 1];
     return first == DW_OP_addr || first == DW_OP_addrx || first == DW_OP_GNU_addr_index ||
-           (first == DW_OP_const8u &&
+           ((first == DW_OP_const8u || first == DW_OP_constx || first == DW_OP_GNU_const_index) &&
             (last == DW_OP_form_tls_address || last == DW_OP_GNU_push_tls_address));
 }
 

@@ -7,12 +7,6 @@
 
 enum { CONSTANT_SIZE_LIMIT = 1024 };
 
-// A copy of a function shares only its static variables with the original.
-static bool find_location(Dwarf_Die *variable, Dwarf_Attribute *attribute)
-{
-    return dwarf_attr_integrate(variable, DW_AT_location, attribute) != NULL;
-}
-
 // Statements that have no code of their own get empty ranges. The first of those at an entry is the
 // state before the function has done anything; elsewhere they are the last resort.
 enum coverage variable_expression(const struct site *site, Dwarf_Die *variable,
@@ -21,7 +15,7 @@ enum coverage variable_expression(const struct site *site, Dwarf_Die *variable,
     enum coverage coverage = COVERS_NOTHING;
     struct expression next;
     Dwarf_Addr base, start, end;
-    if (!find_location(variable, &next.attribute))
+    if (!die_location(variable, DW_AT_location, &next.attribute))
         return COVERS_NOTHING;
     for (ptrdiff_t at = 0; (at = dwarf_getlocations(&next.attribute, at, &base, &start, &end,
                                                     &next.operations, &next.count)) > 0;) {
@@ -126,6 +120,10 @@ bool variable_read(const struct site *site, Dwarf_Die *variable, struct target_v
     const char *obstacle = locate(site, variable, value->type, &fragments);
     if (!obstacle && has_gap(&fragments) && !type_is_by_reference(value->type))
         obstacle = OPTIMISED_OUT;
+    // Go may leave padding out of a list of pieces, so that the later ones are misplaced.
+    if (!obstacle && has_gap(&fragments) && vector_last(&fragments).kind == FRAGMENT_MISSING &&
+        die_language(variable) == LANGUAGE_GO)
+        obstacle = "is only partly described here";
     if (obstacle)
         return error_set(error, "'%s' %s", name_to_show(value), obstacle);
     value_set_fragments(site->arena, value, &fragments);

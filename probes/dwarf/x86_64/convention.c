@@ -5,7 +5,9 @@
 #include "probes/dwarf/types.h"
 #include "probes/dwarf/x86_64/registers.h"
 
-enum { WORD = 8, WORD_LIMIT = 2, VECTOR_ARGUMENTS = 8, GO_VECTOR_RESULTS = 15 };
+enum { WORD = 8, WORD_LIMIT = 2, VECTOR_ARGUMENTS = 8, GO_VECTORS = 15 };
+
+#define LOST "its place depends on a type whose passing is not certain"
 
 // Of two that share a word, the later one here prevails.
 enum word_class { CLASS_NONE, CLASS_SSE_UPPER, CLASS_SSE, CLASS_INTEGER };
@@ -86,6 +88,12 @@ static bool has_room(const struct supply *supply, const struct classification *c
            supply->next_vector + vectors <= supply->vector_count;
 }
 
+// Versions of LLVM disagree about where it goes.
+static bool is_spilled_int128(const struct supply *supply, const struct classification *class)
+{
+    return class->alignment > WORD && class->words[1] == CLASS_INTEGER && !has_room(supply, class);
+}
+
 static const struct term *take_word(struct arena *arena, struct supply *supply,
                                     enum word_class class, struct placement *placement)
 {
@@ -115,7 +123,7 @@ static void take_registers(struct arena *arena, struct supply *supply,
 static const struct term *take_stack(struct arena *arena, struct supply *supply, uint64_t size,
                                      uint64_t alignment)
 {
-    const uint64_t offset = align_up(supply->stack_used, max_u64(alignment, WORD));
+    const uint64_t offset = align_up(supply->stack_used, alignment);
     supply->stack_used = offset + size;
     return term_offset(arena, machine_entry_frame(arena), offset);
 }
@@ -129,7 +137,7 @@ static void place_argument(struct arena *arena, struct supply *supply,
     }
     const struct term *address;
     if (class->manner != BY_ADDRESS)
-        address = take_stack(arena, supply, class->size, class->alignment);
+        address = take_stack(arena, supply, class->size, max_u64(class->alignment, WORD));
     else if (supply->integer_count)
         address = take_word(arena, supply, CLASS_INTEGER, placement);
     else
@@ -157,9 +165,10 @@ void machine_place_arguments(struct debug_info *info, struct arena *arena, Dwarf
         struct placement *placement = &placements[i];
         struct classification class = classify(info, &parameters->items[i]);
         *placement = start_placement(info, &parameters->items[i]);
-        is_lost |= class.manner == UNKNOWN_MANNER;
+        is_lost |= class.manner == UNKNOWN_MANNER ||
+                   (is_spilled_int128(&supply, &class) && !die_is_from_gcc(function));
         if (is_lost) {
-            placement->obstacle = "its place depends on a type that is not fully described";
+            placement->obstacle = LOST;
             continue;
         }
         if (promotes && placement->value.type->kind == TYPE_FLOAT) {
@@ -189,49 +198,75 @@ struct placement machine_place_result(struct debug_info *info, struct arena *are
     return placement;
 }
 
-static void pad(struct arena *arena, fragment_vector *fragments, uint64_t size)
-{
-    static const uint8_t zeros[WORD] = {0};
-    fragments_add_bytes(arena, fragments, zeros, size);
-}
-
-// Go gives each number or pointer a register of its own, unless they do not all fit.
-static bool take_go_registers(struct arena *arena, const struct anatomy *anatomy,
-                              struct placement *placement)
+static struct supply go_supply(void)
 {
     static const enum dwarf_register integers[] = {NUMBER_RAX, NUMBER_RBX, NUMBER_RCX,
                                                    NUMBER_RDI, NUMBER_RSI, NUMBER_R8,
                                                    NUMBER_R9,  NUMBER_R10, NUMBER_R11};
-    struct supply supply = {integers, COUNT_OF(integers), 0, GO_VECTOR_RESULTS, 0};
+    return (struct supply){integers, COUNT_OF(integers), 0, GO_VECTORS, 0};
+}
+
+static bool pad(struct arena *arena, fragment_vector *fragments, uint64_t size)
+{
+    static const uint8_t zeros[WORD] = {0};
+    if (size <= WORD)
+        fragments_add_bytes(arena, fragments, zeros, size);
+    return size <= WORD;
+}
+
+// Go gives each number or pointer a register of its own, unless they do not all fit.
+static bool take_go_registers(struct arena *arena, struct supply *supply,
+                              const struct anatomy *anatomy, struct placement *placement)
+{
     SCOPED_VECTOR fragment_vector fragments = {0};
+    struct supply left = *supply;
+    struct placement taken = *placement;
     uint64_t done = 0;
     for (size_t i = 0; i < anatomy->leaf_count; i++) {
         const struct leaf *leaf = &anatomy->leaves[i];
         const struct classification class = {
             .words = {leaf->kind == LEAF_INTEGER ? CLASS_INTEGER : CLASS_SSE}};
-        if (!has_room(&supply, &class) || leaf->size > WORD || leaf->offset - done > WORD)
+        if (!has_room(&left, &class) || leaf->size > WORD ||
+            !pad(arena, &fragments, leaf->offset - done))
             return false;
-        pad(arena, &fragments, leaf->offset - done);
-        vector_push(&fragments,
-                    (struct fragment){FRAGMENT_COMPUTED, leaf->size,
-                                      take_word(arena, &supply, class.words[0], placement)});
+        vector_push(&fragments, (struct fragment){FRAGMENT_COMPUTED, leaf->size,
+                                                  take_word(arena, &left, class.words[0], &taken)});
         done = leaf->offset + leaf->size;
     }
-    if (anatomy->size - done > WORD)
+    if (anatomy->has_long_array || !anatomy->size || !pad(arena, &fragments, anatomy->size - done))
         return false;
-    pad(arena, &fragments, anatomy->size - done);
-    value_set_fragments(arena, &placement->value, &fragments);
+    value_set_fragments(arena, &taken.value, &fragments);
+    *supply = left;
+    *placement = taken;
     return true;
+}
+
+void machine_place_go_arguments(struct debug_info *info, struct arena *arena,
+                                const die_vector *parameters, struct placement *placements)
+{
+    struct supply supply = go_supply();
+    bool is_lost = false;
+    for (size_t i = 0; i < parameters->count; i++) {
+        struct anatomy anatomy;
+        passing_dissect(info, &parameters->items[i], &anatomy);
+        placements[i] = start_placement(info, &parameters->items[i]);
+        is_lost |= anatomy.is_unknown;
+        if (is_lost)
+            placements[i].obstacle = LOST;
+        else if (!take_go_registers(arena, &supply, &anatomy, &placements[i]))
+            value_set_whole(arena, &placements[i].value, FRAGMENT_IN_MEMORY,
+                            take_stack(arena, &supply, anatomy.size, anatomy.alignment));
+    }
 }
 
 struct placement machine_place_go_result(struct debug_info *info, struct arena *arena,
                                          Dwarf_Die *result)
 {
+    struct supply supply = go_supply();
     struct placement placement = start_placement(info, result);
     struct anatomy anatomy;
     passing_dissect(info, result, &anatomy);
-    if (anatomy.is_unknown || anatomy.has_long_array ||
-        !take_go_registers(arena, &anatomy, &placement))
+    if (anatomy.is_unknown || !take_go_registers(arena, &supply, &anatomy, &placement))
         placement.obstacle = "Go returns it on the stack";
     return placement;
 }

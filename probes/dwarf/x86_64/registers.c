@@ -33,24 +33,9 @@ const struct term *machine_entry_frame(struct arena *arena)
     return term_offset(arena, machine_register(arena, NUMBER_RSP, 0), ENTRY_FRAME_SIZE);
 }
 
-// The executable's block ends at the thread pointer, but for alignment.
-static const struct term *executable_block(struct arena *arena, Elf *elf)
-{
-    GElf_Phdr header;
-    for (int i = 0; gelf_getphdr(elf, i, &header); i++) {
-        if (header.p_type != PT_TLS)
-            continue;
-        const uint64_t end = align_up(header.p_vaddr + header.p_memsz, max_u64(header.p_align, 1));
-        return term_offset(arena, term_leaf(arena, TERM_THREAD, 0), header.p_vaddr - end);
-    }
-    return NULL;
-}
-
 // A library's block has a fixed place only if its code asks the loader for one.
-const struct term *machine_thread_block(struct arena *arena, const struct scope *scope)
+static const struct term *library_block(struct arena *arena, const struct scope *scope)
 {
-    if (scope->is_executable)
-        return executable_block(arena, scope->module->file.elf);
     const struct relocations *relocations = module_relocations(scope->module);
     vector_each(relocation, &relocations->all) {
         if (relocation->r_info != ELF64_R_INFO(0, RELOCATION_THREAD_OFFSET))
@@ -61,4 +46,32 @@ const struct term *machine_thread_block(struct arena *arena, const struct scope 
         return term_offset(arena, variable, -(uint64_t)relocation->r_addend);
     }
     return NULL;
+}
+
+static bool find_thread_segment(Elf *elf, GElf_Phdr *header)
+{
+    for (int i = 0; gelf_getphdr(elf, i, header); i++)
+        if (header->p_type == PT_TLS)
+            return true;
+    return false;
+}
+
+const struct term *machine_thread_variable(struct arena *arena, const struct scope *scope,
+                                           uint64_t offset)
+{
+    GElf_Phdr segment;
+    if (!find_thread_segment(scope->module->file.elf, &segment))
+        return NULL;
+    // In a split unit gcc gives the address of the variable's first value instead.
+    if (offset > segment.p_memsz)
+        offset -= segment.p_vaddr;
+    if (offset > segment.p_memsz)
+        return NULL;
+    if (!scope->is_executable) {
+        const struct term *block = library_block(arena, scope);
+        return block ? term_offset(arena, block, offset) : NULL;
+    }
+    // The executable's block ends at the thread pointer, but for alignment.
+    const uint64_t end = align_up(segment.p_vaddr + segment.p_memsz, max_u64(segment.p_align, 1));
+    return term_offset(arena, term_leaf(arena, TERM_THREAD, 0), segment.p_vaddr + offset - end);
 }

@@ -1,0 +1,145 @@
+// An input is a list of changes to the debug sections of a real program, and its first byte chooses
+// which. Every question is then asked, and every answer checked against what the compiler trusts.
+#include "base/arena.h"
+#include "base/map.h"
+#include "probes/sight.h"
+
+#include <gelf.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { CHANGE_SIZE = 4, SIZE_LIMIT = 1 << 24, DEPTH_LIMIT = 2048 };
+
+static const char *const programs[] = {"typed_gcc_o0",   "typed_gcc_o2",   "typed_clang_o0",
+                                       "typed_clang_o2", "classes_gcc_o2", "classes_clang_o0"};
+
+struct trial {
+    struct scope scope;
+    struct arena arena;
+    struct map checked; // types
+};
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void require(bool holds)
+{
+    if (!holds)
+        abort();
+}
+
+static void check_type(struct trial *trial, const struct type *type, unsigned depth)
+{
+    if (depth == DEPTH_LIMIT || map_get(&trial->checked, (uintptr_t)type))
+        return;
+    map_put(&trial->checked, (uintptr_t)type, trial);
+    SCOPED_TEXT struct text spelling = {0};
+    type_spell(type, &spelling);
+    require(type->size <= UINT32_MAX && type->alignment > 0);
+    require(type->kind != TYPE_ARRAY || type->size == type->count * type->element->size);
+    if (type->element)
+        check_type(trial, type->element, depth + 1);
+    for (size_t i = 0; type->members && i < type->count; i++) {
+        const struct member *member = &type->members[i];
+        require(member->offset + member->type->size <= type->size && member->type != type);
+        require(member->bit_offset + member->bit_width <= member->type->size * CHAR_BIT);
+        check_type(trial, member->type, depth + 1);
+    }
+}
+
+static void check_value(struct trial *trial, const struct target_value *value)
+{
+    uint64_t size = 0;
+    check_type(trial, value->type, 0);
+    for (size_t i = 0; i < value->fragment_count; i++) {
+        const struct fragment *fragment = &value->fragments[i];
+        require(fragment->kind == FRAGMENT_MISSING || fragment->term);
+        require(fragment->kind != FRAGMENT_COMPUTED || fragment->size <= sizeof(uint64_t));
+        size += fragment->size;
+    }
+    require(size == value->type->size);
+}
+
+static void ask_everything(void *context, const struct point *point)
+{
+    static const struct value_query queries[] = {
+        {VALUE_RAW_ARGUMENT, .index = 0},   {VALUE_ARGUMENT, .index = 0},
+        {VALUE_ARGUMENT, .index = 1},       {VALUE_ARGUMENT, .index = 2, .at_entry = true},
+        {VALUE_ARGUMENT, .index = 4},       {VALUE_NAMED_ARGUMENT, .name = "after"},
+        {VALUE_LOCAL, .name = "total"},     {VALUE_LOCAL, .name = "i"},
+        {VALUE_LOCAL, .name = "calls"},     {VALUE_GLOBAL, .name = "ring"},
+        {VALUE_GLOBAL, .name = "twin"},     {VALUE_GLOBAL, .name = "per_thread"},
+        {VALUE_GLOBAL, .name = "branches"}, {VALUE_RETURNED, .index = 0},
+    };
+    struct trial *trial = context;
+    struct sight sight = {point, &trial->scope, {&trial->scope, 1}, &trial->arena};
+    const struct view view = sight_view(&sight);
+    SCOPED_TEXT struct text prototype = {0};
+    sight_prototype(&sight, &prototype);
+    for (size_t i = 0; i < COUNT_OF(queries); i++) {
+        struct target_value value;
+        struct error error;
+        if (view.find(view.context, &queries[i], &value, &error) == ANSWER_FOUND)
+            check_value(trial, &value);
+    }
+}
+
+static void try_image(const struct text *image)
+{
+    static const struct description descriptions[] = {
+        {"pid", "", "?*", "*r*", .text = ""},
+        {"line", "", "lines.c", "", .text = ""},
+        {"line", "", "*.h", "?2", .text = ""},
+    };
+    struct error error;
+    struct trial trial = {
+        .scope = {.module = module_open_image(image->bytes, image->length, "damaged", &error),
+                  .is_executable = true}};
+    for (size_t i = 0; i < COUNT_OF(descriptions); i++)
+        providers_match(&descriptions[i], &trial.scope, ask_everything, &trial, &error);
+    providers_explain_mismatch(&descriptions[1], &trial.scope, 1, &error);
+    const struct type *type = scopes_find_type((struct scopes){&trial.scope, 1}, "struct packet");
+    if (type)
+        check_type(&trial, type, 0);
+    module_close(trial.scope.module);
+    map_deinit(&trial.checked);
+    arena_deinit(&trial.arena);
+}
+
+// A change is a section, a place in it and a byte.
+static void damage(struct text *image, const uint8_t *changes, size_t size)
+{
+    SCOPED_VECTOR VECTOR(GElf_Shdr) sections = {0};
+    size_t names;
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_memory(image->bytes, image->length);
+    require(elf_getshdrstrndx(elf, &names) == 0);
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        if (gelf_getshdr(section, &header) && header.sh_size &&
+            string_starts_with(elf_strptr(elf, names, header.sh_name), ".debug_"))
+            vector_push(&sections, header);
+    }
+    elf_end(elf);
+    for (; sections.count && size >= CHANGE_SIZE; changes += CHANGE_SIZE, size -= CHANGE_SIZE) {
+        const GElf_Shdr *header = &sections.items[changes[0] % sections.count];
+        image->bytes[header->sh_offset + (changes[1] | changes[2] << 8) % header->sh_size] =
+            (char)changes[3];
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    char self[PATH_MAX] = "";
+    SCOPED_TEXT struct text path = {0}, image = {0};
+    if (size == 0)
+        return 0;
+    require(readlink("/proc/self/exe", self, sizeof self - 1) > 0);
+    text_printf(&path, "%.*s/../targets/%s", (int)(strrchr(self, '/') - self), self,
+                programs[data[0] % COUNT_OF(programs)]);
+    require(text_read_file(&image, path.bytes, SIZE_LIMIT));
+    damage(&image, data + 1, size - 1);
+    try_image(&image);
+    return 0;
+}

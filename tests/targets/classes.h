@@ -1,0 +1,42 @@
+// How C++ passes classes, for each compiler and level of optimisation.
+#include "target.h"
+
+#ifdef __clang__
+#define KEPT __attribute__((noinline))
+#else
+#define KEPT OPAQUE
+#endif
+
+volatile long sink;
+
+struct Empty {};
+struct Base { int id; };
+struct Plain : Base { int extra; Plain(const Plain &) = default; Plain(int a, int b) : Base{a}, extra(b) {} };
+struct Owner { long handle; KEPT ~Owner() { sink = handle; } };
+struct Holder { Owner owner; };
+
+class Account : public Base {
+public:
+    long balance = 50;
+    static int opened;
+    KEPT explicit Account(int number) : Base{number} { opened++; }
+    KEPT long deposit(const int &amount) { return sink = balance += amount; }
+};
+
+int Account::opened = 2;
+namespace bank { int branches = 4; }
+
+extern "C" KEPT Owner by_value(Empty, Plain plain, Holder holder, int after)
+{
+    sink = plain.id + plain.extra + holder.owner.handle + after;
+    return Owner{after * 2L};
+}
+
+int main()
+{
+    wait_for_go();
+    Account account(7);
+    account.deposit(25);
+    by_value(Empty{}, Plain(1, 2), Holder{{3}}, 4);
+    return ok(1, 1);
+}

@@ -1,0 +1,2 @@
+// build: clang++ -std=c++17 -O0 -g -o $OUT $SRC
+#include "classes.h"

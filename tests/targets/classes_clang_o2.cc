@@ -1,0 +1,2 @@
+// build: clang++ -std=c++17 -O2 -g -o $OUT $SRC
+#include "classes.h"

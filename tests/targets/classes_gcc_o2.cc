@@ -1,0 +1,2 @@
+// build: g++ -std=c++17 -O2 -g -o $OUT $SRC
+#include "classes.h"
