@@ -2,12 +2,17 @@
 
 #include "lang/compile/aggregation.h"
 #include "lang/compile/functions.h"
+#include "lang/compile/sight.h"
 #include "lang/compile/translator.h"
 
 #include <string.h>
 
 static const struct expression *check_integer(struct compiler *compiler, const struct node *node)
 {
+    if (node->type->kind == TYPE_FLOAT && !is_in_typed_clause(compiler))
+        fail(compiler, node->at,
+             "floating-point constants are not allowed, except in a clause that reads args, "
+             "locals, retval or a `global; scale to integers");
     return make_constant(compiler, node->at, node->type, node->value);
 }
 
@@ -107,7 +112,7 @@ static const struct expression *check_tested(struct compiler *compiler, const st
 {
     const struct expression *condition = check_value(compiler, node);
     // Shifting out the sign leaves zero only for 0.0 and -0.0.
-    if (condition->type->kind == TYPE_FLOAT && condition->is_typed)
+    if (condition->type->kind == TYPE_FLOAT && is_in_typed_clause(compiler))
         return make_binary_with(compiler, OP_SHIFT_LEFT, &type_long, condition, 1);
     if (!type_is_scalar(condition->type))
         fail(compiler, node->at, "%s must be an integer or a pointer, not %s%s", what,

@@ -1,6 +1,7 @@
 // Arithmetic, comparison and logic.
 #include "lang/compile/check.h"
 #include "lang/compile/import.h"
+#include "lang/compile/sight.h"
 
 enum opcode opcode_of(enum token_kind sign)
 {
@@ -271,7 +272,8 @@ static const struct expression *check_stringof(struct compiler *compiler, const 
 static const struct expression *check_sign(struct compiler *compiler, const struct node *node)
 {
     const struct expression *operand = check_value(compiler, node->operands[0]);
-    if (operand->type->kind == TYPE_FLOAT && operand->is_typed && node->sign == TOKEN_MINUS)
+    if (operand->type->kind == TYPE_FLOAT && is_in_typed_clause(compiler) &&
+        node->sign == TOKEN_MINUS)
         return make_retype(compiler,
                            make_binary_with(compiler, OP_XOR, &type_long, operand, INT64_MIN),
                            operand->type);

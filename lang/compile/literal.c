@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <locale.h>
 #include <string.h>
 
 // In pairs, by the number of l's in the suffix.
@@ -68,10 +69,27 @@ static bool is_floating(const char *at)
     return *at == '.';
 }
 
+// The token's value is the bits of a double.
+static void read_floating(struct compiler *compiler, struct token *token)
+{
+    const locale_t plain = newlocale(LC_NUMERIC_MASK, "C", (locale_t)0);
+    char *end;
+    const double value = strtod_l(token->at, &end, plain);
+    freelocale(plain);
+    if (isalnum((unsigned char)*end) || *end == '_')
+        fail(compiler, end, "invalid suffix on a floating-point constant");
+    token->kind = TOKEN_INTEGER;
+    token->type = &type_double;
+    token->end = end;
+    memcpy(&token->value, &value, sizeof value);
+}
+
 void literal_read_number(struct compiler *compiler, struct token *token)
 {
-    if (is_floating(token->at))
-        fail(compiler, token->at, "floating-point constants are not allowed; scale to integers");
+    if (is_floating(token->at)) {
+        read_floating(compiler, token);
+        return;
+    }
     token->end = literal_integer(compiler, token->at, token);
     if (isdigit((unsigned char)*token->end))
         fail(compiler, token->end, "invalid digit; a number that starts with 0 is octal");

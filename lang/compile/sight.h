@@ -30,6 +30,12 @@ struct family {
     const struct kept_literal *literals;
 };
 
+static inline bool is_in_typed_clause(const struct compiler *compiler)
+{
+    const struct family *family = compiler->attempt->sight.family;
+    return family && family->is_typed;
+}
+
 // Puts the family's questions so far to the view, into compiler->replies. Returns the first that
 // has no answer, with the reason in the error; else NULL.
 const struct question *sight_gather(struct compiler *compiler, const struct family *family,

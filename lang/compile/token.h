@@ -5,7 +5,7 @@
 
 enum token_kind {
     TOKEN_END,
-    TOKEN_INTEGER,
+    TOKEN_INTEGER, // or, with the type double, its bits
     TOKEN_STRING,
     TOKEN_NAME,
     TOKEN_AGGREGATION,

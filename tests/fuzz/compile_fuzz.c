@@ -1,6 +1,7 @@
 // Any text must compile to sound bytecode, or fail with a message and leave the program usable.
 #include "lang/compile.h"
 #include "tests/unit/bytecode_flaws.h"
+#include "tests/unit/mock_target.h"
 
 #include <string.h>
 
@@ -14,12 +15,18 @@ static void require(bool holds, const char *complaint)
     }
 }
 
-static void compile(struct program *program, const char *text, bool is_file)
+static void compile(struct program *program, const struct environment *environment,
+                    const char *text, bool is_file)
 {
     static const char *const arguments[] = {"7", "-3", "name", "two words"};
     const struct source source = {is_file ? "fuzz.d" : NULL, text, FIELD_NAME};
+<<<<<<< HEAD
     const struct compilation compilation = {&source, 1, arguments, COUNT_OF(arguments),
                                             .has_target = true};
+=======
+    const struct compilation compilation = {&source, 1,          arguments, COUNT_OF(arguments),
+                                            true,    environment};
+>>>>>>> 7907e66 (Test and describe the target's values and types)
     const size_t clauses_before = program->clauses.count;
     struct error error = {0};
     if (program_compile(program, &compilation, &error))
@@ -28,6 +35,21 @@ static void compile(struct program *program, const char *text, bool is_file)
                                                    : "invalid probe specifier "),
             error.text);
     require(program->clauses.count == clauses_before, "a failed compilation left clauses");
+}
+
+static void specialise_all(struct program *program)
+{
+    const size_t originals = program->clauses.count;
+    for (size_t i = 0; i < originals * COUNT_OF(mock_functions); i++) {
+        const struct clause *clause = program->clauses.items[i % originals];
+        const struct view view = mock_view(mock_functions[i / originals]);
+        const size_t clauses_before = program->clauses.count;
+        struct error error;
+        const struct clause *variant = program_specialise(program, clause, &view, &error);
+        require(variant ? variant->origin == clause->index
+                        : program->clauses.count == clauses_before,
+                "a variant has the wrong origin, or a failure left one");
+    }
 }
 
 // Blank lines and the marks of a .cases file divide the input into separate compilations, so that
@@ -51,12 +73,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct options options;
     options_init(&options);
     options.argref = options.destructive = true;
+    options.zdefs = size % 3 == 0;
     struct program *program = program_create(&options);
     SCOPED_TEXT struct text script = {0};
     text_append(&script, data, size);
-    compile(program, "int unused;", true);
+    unsigned questions = 0;
+    const struct environment environment = mock_environment(&questions);
+    compile(program, &environment, "int unused;", true);
     for (char *rest = script.bytes; rest;)
-        compile(program, take_part(&rest), size % 2);
+        compile(program, &environment, take_part(&rest), size % 2);
+    specialise_all(program);
 
     const char *flaw = flaw_in_program(program);
     require(!flaw, flaw);
