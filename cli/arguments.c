@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <sys/stat.h>
 
 const char arguments_version[] = "sonde 0.1.0\n";
 
@@ -19,8 +20,10 @@ const char arguments_help[] =
     "Target   -p PID|NAME      attach            -c 'CMD', -- CMD ARG...  launch\n"
     "         --follow         children too      --duration 10s  then detach\n"
     "         --trust-seccomp  its filter allows sonde's system calls\n"
+    "         --debug-dir DIR  look there too for separate debug files\n"
     "Script   -s FILE          - is stdin        -n TEXT  on the command line\n"
     "         -f -m -P -i      like -n, ending in a function, module, provider, id\n"
+    "         --uprobe 'p:NAME PATH:0xOFFSET x=%di'   in the kernel's syntax\n"
     "         -C               run cpp, with -D NAME[=VALUE], -U NAME and -I DIR\n"
     "         -w               allow writes      -Z  allow unmatched descriptions\n"
     "         -x NAME[=VALUE]  set an option     -b SIZE  the same as -x bufsize=\n"
@@ -73,14 +76,34 @@ static bool set_command(struct parser *parser, const struct flag *flag, const ch
 
 static bool add_text(struct parser *parser, const struct flag *flag, const char *value)
 {
-    vector_push(&parser->arguments->scripts, {value, false, (enum description_field)flag->number});
+    vector_push(&parser->arguments->scripts,
+                {.value = value, .rightmost = (enum description_field)flag->number});
     return true;
 }
 
 static bool add_file(struct parser *parser, const struct flag *flag, const char *value)
 {
     (void)flag;
-    vector_push(&parser->arguments->scripts, {value, true, FIELD_NAME});
+    vector_push(&parser->arguments->scripts,
+                {.value = value, .is_file = true, .rightmost = FIELD_NAME});
+    return true;
+}
+
+static bool add_uprobe(struct parser *parser, const struct flag *flag, const char *value)
+{
+    (void)flag;
+    vector_push(&parser->arguments->scripts,
+                {.value = value, .is_uprobe = true, .rightmost = FIELD_NAME});
+    return true;
+}
+
+static bool add_debug_directory(struct parser *parser, const struct flag *flag, const char *value)
+{
+    struct stat status;
+    if (stat(value, &status) != 0 || !S_ISDIR(status.st_mode))
+        return error_set(parser->error, "%s needs %s, and '%s' is not one", flag->name,
+                         flag->value_name, value);
+    vector_push(&parser->arguments->debug_directories, value);
     return true;
 }
 
@@ -143,6 +166,8 @@ static const struct flag flags[] = {
     {"-m", "a module", add_text, .number = FIELD_MODULE},
     {"-P", "a provider", add_text, .number = FIELD_PROVIDER},
     {"-i", "a probe's id", add_text, .number = FIELD_ID},
+    {"--uprobe", "a line of the kernel's uprobe_events", .apply = add_uprobe},
+    {"--debug-dir", "a directory", .apply = add_debug_directory},
     {"-p", "a process id or name", .apply = add_process},
     {"--pid", "a process id or name", .apply = add_process},
     {"-c", "a command", .apply = add_launch},
@@ -367,8 +392,17 @@ bool arguments_parse(struct arguments *arguments, int argc, char *const *argv, s
     return arguments->scripts.count || check_scriptless(arguments, error);
 }
 
+bool arguments_have_only_uprobes(const struct arguments *arguments)
+{
+    vector_each(script, &arguments->scripts)
+        if (!script->is_uprobe)
+            return false;
+    return arguments->scripts.count;
+}
+
 void arguments_deinit(struct arguments *arguments)
 {
+    vector_deinit(&arguments->debug_directories);
     vector_deinit(&arguments->scripts);
     vector_deinit(&arguments->macro_arguments);
     vector_deinit(&arguments->processes);

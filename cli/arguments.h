@@ -5,11 +5,12 @@
 
 enum command { COMMAND_TRACE, COMMAND_LIST, COMMAND_REPAIR, COMMAND_HELP, COMMAND_VERSION };
 
-// -s, -n, -f, -m, -P or -i
+// -s, -n, -f, -m, -P, -i or --uprobe
 struct script_argument {
     const char *value;
     bool is_file; // "-" is standard input
     enum description_field rightmost;
+    bool is_uprobe;
 };
 
 struct arguments {
@@ -21,6 +22,7 @@ struct arguments {
     string_vector processes;          // -p: each a pid or a name
     VECTOR(char *const *) launches;   // -c and --: each ends with NULL
     string_vector preprocessor_flags; // -D, -U and -I, as cpp takes them
+    string_vector debug_directories;
     bool preprocess, verbose, compile_only, show_bytecode, follow;
     bool trust_seccomp; // --trust-seccomp: the target's filter allows sonde's system calls
     uint64_t duration;  // nanoseconds, or 0
@@ -31,6 +33,8 @@ struct arguments {
 // A failure is bad usage. Call arguments_deinit either way.
 bool arguments_parse(struct arguments *arguments, int argc, char *const *argv, struct error *error);
 void arguments_deinit(struct arguments *arguments);
+// Their lines have a layout of their own, so then records get no heading and no prefix.
+bool arguments_have_only_uprobes(const struct arguments *arguments);
 
 // What -h and -V print.
 extern const char arguments_help[];

@@ -57,22 +57,35 @@ static bool start(struct holder *holder, struct error *error)
     return reporter_start(holder->reporter, error) && session_match(holder->session, error);
 }
 
-static void count_probe(void *counts, const struct probe *probe)
+struct tally {
+    const struct arguments *arguments;
+    size_t *counts; // for each script
+};
+
+static void count_probe(void *context, const struct probe *probe)
 {
-    for (size_t i = 0; i < probe->clause_count; i++)
-        ((size_t *)counts)[probe->clauses[i]->description.source]++;
+    const struct tally *tally = context;
+    for (size_t i = 0; i < probe->clause_count; i++) {
+        const size_t source = probe->clauses[i]->description.source;
+        // One --uprobe line may have become several clauses.
+        tally->counts[source] += !tally->arguments->scripts.items[source].is_uprobe || i == 0 ||
+                                 probe->clauses[i - 1]->description.source != source;
+    }
 }
 
 static void announce_matches(const struct holder *holder)
 {
     const struct arguments *arguments = holder->settings->arguments;
     SCOPED_MEMORY size_t *counts = memory_zeroed(arguments->scripts.count * sizeof *counts);
-    session_each_armed_probe(holder->session, count_probe, counts);
+    session_each_armed_probe(holder->session, count_probe, &(struct tally){arguments, counts});
     for (size_t i = 0; i < arguments->scripts.count; i++) {
         const struct script_argument *script = &arguments->scripts.items[i];
         SCOPED_TEXT struct text message = {0};
         if (script->is_file)
             text_printf(&message, "script '%s'", script->value);
+        else if (script->is_uprobe)
+            text_printf(&message, "uprobe '%.*s'", (int)strcspn(script->value, " \t\n"),
+                        script->value);
         else
             text_printf(&message, "description '%.*s'", (int)strcspn(script->value, "{/\n"),
                         script->value);
@@ -105,7 +118,8 @@ static bool trace(struct holder *holder, struct error *error)
         return error_set_errno(error, "cannot start");
     if (!session_arm(holder->session, error))
         return false;
-    if (!settings->program->options.quiet)
+    if (arguments_have_only_uprobes(settings->arguments) ? !settings->arguments->options.quiet
+                                                         : !settings->program->options.quiet)
         announce_matches(holder);
     reporter_begin_consuming(holder->reporter);
     session_run(holder->session, settings->arguments->duration, stop);
@@ -149,6 +163,7 @@ int holder_run(const struct holder_settings *settings)
         .follow = arguments->follow,
         .trust_seccomp = arguments->trust_seccomp,
         .only_lists = arguments->command == COMMAND_LIST,
+        .debug_directories = arguments->debug_directories,
         .ledger = settings->ledger,
         .notify = notify,
         .context = holder.reporter,

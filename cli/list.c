@@ -20,10 +20,11 @@ void list_add_default_descriptions(struct arguments *arguments)
 {
     if (arguments->scripts.count)
         return;
-    vector_push(&arguments->scripts, {"BEGIN, END, ERROR", false, FIELD_NAME});
+    vector_push(&arguments->scripts, {.value = "BEGIN, END, ERROR", .rightmost = FIELD_NAME});
     if (arguments->processes.count || arguments->launches.count)
         vector_push(&arguments->scripts,
-                    {"pid$target:::entry, pid$target:::return, usdt$target:::", false, FIELD_NAME});
+                    {.value = "pid$target:::entry, pid$target:::return, usdt$target:::",
+                     .rightmost = FIELD_NAME});
 }
 
 static void spell_provider(const struct listed_probe *listed, struct text *provider)

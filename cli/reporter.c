@@ -49,6 +49,9 @@ struct reporter *reporter_create(const struct holder_settings *settings, struct 
     reporter->channel = settings->channel;
     reporter->consumer =
         consumer_create(settings->program, engine, settings->arguments->format, &streams);
+    for (size_t i = 0; i < settings->arguments->scripts.count; i++)
+        if (settings->arguments->scripts.items[i].is_uprobe)
+            consumer_excuse_faults(reporter->consumer, i);
     return reporter;
 }
 

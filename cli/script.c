@@ -2,6 +2,7 @@
 
 #include "cli/script_encoding.h"
 #include "cli/subprocess.h"
+#include "cli/uprobe/translate.h"
 
 #include <errno.h>
 #include <libgen.h>
@@ -112,14 +113,21 @@ static bool preprocess(const struct arguments *arguments, const struct script_ar
     return check_preprocessor(&cpp, name, error);
 }
 
+static bool load_text(const struct arguments *arguments, const struct script_argument *script,
+                      struct text *text, struct error *error)
+{
+    if (!read_script(script, text, error) || !script_decode(text, error))
+        return error_prefix(error, "cannot read script %s: ", script_name(script));
+    return !arguments->preprocess || preprocess(arguments, script, text, error);
+}
+
 static bool load_source(const struct arguments *arguments, const struct script_argument *script,
                         struct arena *arena, struct source *source, struct error *error)
 {
     SCOPED_TEXT struct text text = {0};
     const char *name = script_name(script);
-    if (!read_script(script, &text, error) || !script_decode(&text, error))
-        return error_prefix(error, "cannot read script %s: ", name);
-    if (arguments->preprocess && !preprocess(arguments, script, &text, error))
+    if (script->is_uprobe ? !uprobe_translate(script->value, &text, error)
+                          : !load_text(arguments, script, &text, error))
         return false;
     *source = (struct source){script->is_file ? arena_copy_string(arena, name) : NULL,
                               arena_copy_string(arena, text_string(&text)), script->rightmost};
@@ -147,7 +155,9 @@ static bool compile_into(struct program *program, const struct arguments *argume
 
 struct program *script_compile(const struct arguments *arguments, struct error *error)
 {
-    struct program *program = program_create(&arguments->options);
+    struct options options = arguments->options;
+    options.quiet |= arguments_have_only_uprobes(arguments);
+    struct program *program = program_create(&options);
     if (!arguments->scripts.count || compile_into(program, arguments, error))
         return program;
     program_destroy(program);

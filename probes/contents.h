@@ -15,7 +15,7 @@ struct module {
     struct arena arena;
 
     // Each group is read on first use, by the function below that returns it.
-    bool has_symbols;
+    bool has_symbols, has_fetched;
     struct symbols symbols;
     struct debug_file debug;
     struct go_table go;
@@ -35,6 +35,9 @@ struct module {
 };
 
 const struct symbols *module_symbols(struct module *module);
+// Asks debuginfod, if the module is stripped. Functions already laid out keep their bounds.
+void module_fetch_symbols(struct module *module);
+bool module_may_have_debug_file(const struct module *module);
 const struct relocations *module_relocations(struct module *module);
 struct code *module_code(struct module *module);
 

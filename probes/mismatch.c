@@ -93,10 +93,7 @@ static void explain_form(struct inquiry *inquiry)
 
 static bool is_named(const struct inquiry *inquiry, const struct scope *scope)
 {
-    const struct description *description = inquiry->description;
-    return uprobe_provider.claims(description)
-               ? uprobe_provider_has_file(scope, description->module)
-               : search_module(scope, description->module);
+    return providers_name_module(inquiry->description, scope);
 }
 
 static bool explain_process(struct inquiry *inquiry)
@@ -168,23 +165,51 @@ static void explain_unknown_function(struct inquiry *inquiry, const char *functi
 {
     struct suggestions suggestions = {.wanted = function};
     const char *stripped = NULL;
+    bool is_loaded_only = false;
     for (const struct scope *scope = inquiry->scopes;
          scope < inquiry->scopes + inquiry->scope_count; scope++) {
         if (!is_named(inquiry, scope))
             continue;
         suggest_functions(&suggestions, scope->module);
         if (!module_symbols(scope->module)->has_full_table &&
-            (scope->is_executable || *inquiry->description->module))
+            (scope->is_executable || *inquiry->description->module)) {
             stripped = module_name(scope->module);
+            is_loaded_only = !scope->module->file.sections.count && scope->module->file.fd < 0;
+        }
     }
     text_printf(&inquiry->text, "no function matches '%s'", function);
     if (!suggestions_offer(&inquiry->text, &suggestions) && !stripped)
         text_append_string(&inquiry->text, "; the compiler may have inlined it");
-    if (stripped)
+    if (is_loaded_only)
+        text_printf(&inquiry->text,
+                    "\nthe file of %s is gone or unreadable, and its memory has only the exported "
+                    "names; root can read the rest, as can --debug-dir",
+                    stripped);
+    else if (stripped)
         text_printf(&inquiry->text,
                     "\n%s is stripped, so only the functions that it exports have names; "
-                    "install its debug symbols, or use uprobe:PATH:0xOFFSET",
-                    stripped);
+                    "install its debug symbols, give --debug-dir, or use the addresses that -l -n "
+                    "'%s:0x*:entry' lists",
+                    stripped, stripped);
+}
+
+static void explain_address(struct inquiry *inquiry, uint64_t address)
+{
+    text_printf(&inquiry->text, "no function starts at %#" PRIx64, address);
+    for (const struct scope *scope = inquiry->scopes;
+         scope < inquiry->scopes + inquiry->scope_count; scope++) {
+        const struct function *function =
+            is_named(inquiry, scope) ? module_function_at(scope->module, address) : NULL;
+        if (!function && is_named(inquiry, scope) && address >= scope->bias)
+            function = module_function_at(scope->module, address - scope->bias);
+        if (function) {
+            text_printf(&inquiry->text, "; it is in the function that %s has at %#" PRIx64,
+                        module_name(scope->module), function->range.start);
+            return;
+        }
+    }
+    text_append_string(&inquiry->text, "; give the address that objdump shows, or list them with "
+                                       "-l -n 'MODULE:0x*:entry'");
 }
 
 static bool explain_inlined(struct inquiry *inquiry, const char *function)
@@ -207,15 +232,16 @@ static bool explain_inlined(struct inquiry *inquiry, const char *function)
 static bool explain_function(struct inquiry *inquiry)
 {
     const struct description *description = inquiry->description;
-    SCOPED_MEMORY char *function = memory_copy_string(description->function);
     if (line_provider.claims(description)) {
         line_explain(description, inquiry->scopes, inquiry->scope_count, &inquiry->text);
         return false;
     }
-    char *plus = strrchr(function, '+');
-    uint64_t offset;
-    if (plus && points_parse_number(plus + 1, 10, &offset) && uprobe_provider.claims(description))
-        *plus = '\0';
+    SCOPED_MEMORY char *function = providers_function_of(description);
+    uint64_t address;
+    if (string_starts_with(function, "0x") && points_parse_number(function, 16, &address)) {
+        explain_address(inquiry, address);
+        return false;
+    }
     if (find_holder(inquiry, function, true)) {
         text_append_string(&inquiry->text,
                            "no function that it names has an instruction at such an offset");

@@ -110,9 +110,13 @@ const char *const *module_needed(struct module *module, size_t *count)
     return module->needed.items;
 }
 
+bool module_may_have_debug_file(const struct module *module)
+{
+    return module->file.fd >= 0 || module->debug_directories.count;
+}
+
 static void add_debug_symbols(struct module *module)
 {
-    debug_file_open(&module->debug, &module->file, module->path, &module->debug_directories);
     if (module->debug.elf)
         symbols_add_table(&module->symbols, module->debug.elf);
     debug_file_finish_reading(&module->debug);
@@ -124,11 +128,25 @@ const struct symbols *module_symbols(struct module *module)
         return &module->symbols;
     module->has_symbols = true;
     symbols_read(&module->symbols, &module->file);
-    if (!module->symbols.has_full_table && module->file.fd >= 0)
+    if (!module->symbols.has_full_table && module_may_have_debug_file(module)) {
+        debug_file_open_local(&module->debug, &module->file, module->path,
+                              &module->debug_directories);
         add_debug_symbols(module);
+    }
     if (module_is_go(module))
         go_table_read(&module->go, &module->file, &module->symbols);
     return &module->symbols;
+}
+
+void module_fetch_symbols(struct module *module)
+{
+    if (module_symbols(module)->has_full_table || module->has_fetched ||
+        !module_may_have_debug_file(module))
+        return;
+    module->has_fetched = true;
+    debug_file_close(&module->debug);
+    debug_file_open(&module->debug, &module->file, module->path, &module->debug_directories);
+    add_debug_symbols(module);
 }
 
 const struct relocations *module_relocations(struct module *module)

@@ -19,7 +19,7 @@ struct function {
 
 // `path` is the name that the target knows the file by. The descriptor stays the caller's.
 struct module *module_open(int fd, const char *path, struct error *error);
-// Keeps a copy of the image, and looks at no other file.
+// Keeps a copy of the image, and looks at no other file unless it is given a debug directory.
 struct module *module_open_image(const void *image, size_t size, const char *path,
                                  struct error *error);
 void module_close(struct module *module);

@@ -6,6 +6,7 @@
 #include "probes/dwarf/names.h"
 #include "probes/dwarf/prototype.h"
 #include "probes/dwarf/types.h"
+#include "probes/usdt/arguments.h"
 
 #include <string.h>
 
@@ -37,10 +38,22 @@ static bool spell_function(const struct sight *sight, struct text *text)
     return name != NULL;
 }
 
+// The function around a static probe still has its locals.
+static enum answer find_at_note(const struct sight *sight, const struct value_query *query,
+                                struct target_value *value, struct error *error)
+{
+    if (query->kind == VALUE_RAW_ARGUMENT || query->kind == VALUE_ARGUMENT)
+        return usdt_find_argument(sight, query, value, error);
+    return (sight->point->function ? locals_find : find_outside)(sight, query, value, error);
+}
+
 static const struct source *source_of(const struct point *point)
 {
     static const struct source outside = {find_outside, NULL};
     static const struct source debug_information = {locals_find, spell_function};
+    static const struct source note = {find_at_note, usdt_prototype};
+    if (point && point->usdt)
+        return &note;
     if (!point || !point->function)
         return &outside;
     switch (point->kind) {

@@ -16,8 +16,9 @@ struct session_settings {
     const struct program *program; // NULL, as is the engine, in a session that only repairs
     struct engine *engine;
     bool follow, trust_seccomp;
-    bool only_lists; // a description that matches nothing is then only remarked on
-    int ledger;      // from ledger_create, or -1
+    bool only_lists;                 // a description that matches nothing is then only remarked on
+    string_vector debug_directories; // borrowed
+    int ledger;                      // from ledger_create, or -1
     // Receives warnings. It must not block.
     void (*notify)(void *context, const char *message);
     void *context;

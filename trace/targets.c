@@ -96,6 +96,7 @@ static bool match(struct process *process, struct error *error)
         return false;
     if (!process->is_scanned)
         images_scan(process);
+    enable_fetch_symbols(process);
     return enable_in_process(process, error);
 }
 

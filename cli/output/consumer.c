@@ -1,6 +1,7 @@
 #include "cli/output/consumer.h"
 
 #include "base/clock.h"
+#include "base/map.h"
 #include "cli/output/conversion.h"
 #include "cli/output/speculation.h"
 #include "cli/output/trouble.h"
@@ -31,6 +32,7 @@ struct consumer {
     uint64_t rows_drained_at;
     bool rows_are_fresh; // they were drained after this batch of records was made
     int exit_status;
+    struct map excused_sources;
 };
 
 static void drain_rows(struct consumer *consumer)
@@ -220,7 +222,9 @@ static void take_record(void *context, const struct record *record)
 
 static void take_fault(void *context, const struct fault_report *fault)
 {
-    trouble_fault(&((struct consumer *)context)->trouble, fault);
+    struct consumer *consumer = context;
+    if (!map_get(&consumer->excused_sources, fault->clause->description.source))
+        trouble_fault(&consumer->trouble, fault);
 }
 
 static void take_row(void *context, const struct aggregation *aggregation, const uint8_t *key,
@@ -272,10 +276,16 @@ struct consumer *consumer_create(const struct program *program, struct engine *e
     return consumer;
 }
 
+void consumer_excuse_faults(struct consumer *consumer, size_t source)
+{
+    map_put(&consumer->excused_sources, source, consumer);
+}
+
 void consumer_destroy(struct consumer *consumer)
 {
     if (!consumer)
         return;
+    map_deinit(&consumer->excused_sources);
     vector_each(table, &consumer->tables) {
         table_deinit(*table);
         free(*table);

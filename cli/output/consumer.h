@@ -19,6 +19,8 @@ bool consumer_check_format(const char *format, struct error *error);
 struct consumer *consumer_create(const struct program *program, struct engine *engine,
                                  const char *format, const struct consumer_streams *streams);
 void consumer_destroy(struct consumer *consumer);
+// For a source whose clauses show their own faults.
+void consumer_excuse_faults(struct consumer *consumer, size_t source);
 
 // Drains the engine and writes out what it had. Returns how many nanoseconds may pass before the
 // next call: few while records flow, more when idle.

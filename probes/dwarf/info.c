@@ -76,7 +76,7 @@ static void open_dwarf(struct debug_info *info)
 {
     struct module *module = info->module;
     Elf *elf = module->file.elf;
-    if (!has_entries(elf) && module->file.fd >= 0) {
+    if (!has_entries(elf) && module_may_have_debug_file(module)) {
         debug_file_open(&info->separate, &module->file, module->path, &module->debug_directories);
         elf = info->separate.elf;
     }

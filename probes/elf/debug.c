@@ -1,6 +1,7 @@
 #include "probes/elf/debug.h"
 
 #include "base/text.h"
+#include "probes/elf/debuginfod.h"
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
@@ -51,6 +52,18 @@ static bool belongs(const struct identity *identity, const struct debug_file *de
            memcmp(build_id, identity->build_id, identity->build_id_size) == 0;
 }
 
+// Takes the descriptor, which may be -1.
+static bool try_descriptor(struct debug_file *debug, const struct identity *identity, int fd)
+{
+    debug->fd = fd;
+    debug->elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ, NULL);
+    if (debug->elf && belongs(identity, debug))
+        return true;
+    release_fd(&debug->fd);
+    debug_file_close(debug);
+    return false;
+}
+
 PRINTF_LIKE(3, 4)
 static bool try_path(struct debug_file *debug, const struct identity *identity, const char *format,
                      ...)
@@ -64,13 +77,8 @@ static bool try_path(struct debug_file *debug, const struct identity *identity, 
     struct stat status;
     if (stat(path.bytes, &status) != 0 || !S_ISREG(status.st_mode))
         return false;
-    debug->fd = open(path.bytes, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    debug->elf = debug->fd < 0 ? NULL : elf_begin(debug->fd, ELF_C_READ, NULL);
-    if (debug->elf && belongs(identity, debug))
-        return true;
-    release_fd(&debug->fd);
-    debug_file_close(debug);
-    return false;
+    return try_descriptor(debug, identity,
+                          open(path.bytes, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
 }
 
 static bool try_directory(struct debug_file *debug, const struct identity *identity,
@@ -121,8 +129,8 @@ static void unpack_embedded(struct debug_file *debug, const struct elf_file *fil
 }
 #endif
 
-void debug_file_open(struct debug_file *debug, const struct elf_file *file, const char *path,
-                     const string_vector *directories)
+static void find(struct debug_file *debug, const struct elf_file *file, const char *path,
+                 const string_vector *directories, bool may_download)
 {
     const char *slash = strrchr(path, '/');
     const void *build_id = NULL;
@@ -139,9 +147,24 @@ void debug_file_open(struct debug_file *debug, const struct elf_file *file, cons
             return;
     if (try_directory(debug, &identity, SYSTEM_DIRECTORY) || try_beside(debug, &identity))
         return;
+    if (may_download && identity.build_id_size > 0 &&
+        try_descriptor(debug, &identity, debuginfod_fetch(build_id, identity.build_id_size)))
+        return;
 #ifdef WITH_LIBLZMA
     unpack_embedded(debug, file);
 #endif
+}
+
+void debug_file_open_local(struct debug_file *debug, const struct elf_file *file, const char *path,
+                           const string_vector *directories)
+{
+    find(debug, file, path, directories, false);
+}
+
+void debug_file_open(struct debug_file *debug, const struct elf_file *file, const char *path,
+                     const string_vector *directories)
+{
+    find(debug, file, path, directories, true);
 }
 
 void debug_file_finish_reading(struct debug_file *debug)

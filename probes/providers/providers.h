@@ -40,8 +40,9 @@ bool providers_check_available(const struct description *description, struct err
 uint64_t pid_provider_process(const char *provider);
 // Whether a probe of the pid provider could have a name that matches.
 bool pid_provider_has_name(const char *pattern);
-// Whether the path of a uprobe means the scope's file.
-bool uprobe_provider_has_file(const struct scope *scope, const char *path);
+// These two allow for the uprobe forms. The caller frees the function, which has no offset.
+bool providers_name_module(const struct description *description, const struct scope *scope);
+char *providers_function_of(const struct description *description);
 
 // Points in functions, shared by the providers that have them. Each function takes a point with
 // its provider, function and function name filled in.

@@ -1,8 +1,9 @@
-// The kernel's way to name a place: a file, and in it an offset or a symbol.
+// The kernel's way to name a place: a file, and in it an offset or a symbol. The offset of a
+// semaphore may follow, after a colon.
 #include "probes/providers/providers.h"
 
 #include "probes/contents.h"
-#include "probes/demangle.h"
+#include "probes/providers/usdt.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -29,7 +30,7 @@ static bool is_same_file(const struct scope *scope, const char *path)
             named.st_ino == opened.st_ino);
 }
 
-bool uprobe_provider_has_file(const struct scope *scope, const char *path)
+static bool has_file(const struct scope *scope, const char *path)
 {
     if (search_module(scope, path) || is_same_file(scope, path))
         return true;
@@ -97,7 +98,7 @@ static bool explain_bad_offset(const struct query *query, uint64_t number)
                      module_name(module));
 }
 
-static bool match_offset(const struct query *query, uint64_t offset)
+static bool match_offset(const struct query *query, uint64_t offset, uint64_t semaphore)
 {
     struct module *module = query->scope->module;
     const struct load_segment *segment = code_at_offset(&module->file, offset);
@@ -114,31 +115,67 @@ static bool match_offset(const struct query *query, uint64_t offset)
                              ? "in a PLT and not a function"
                              : "in no function that a symbol or an unwind entry describes");
     SCOPED_TEXT struct text name = {0};
-    if (!function->name) {
+    if (function->name)
+        search_spell_function(function, &name);
+    else
         text_printf(&name, "%#" PRIx64, function->range.start - origin);
-    } else if (!demangle(function->name, DEMANGLED_NAME, &name)) {
-        text_truncate(&name, 0);
-        text_append_string(&name, function->name);
-    }
-    return report(query, (struct point){.function = function, .function_name = text_string(&name)},
-                  origin + offset, origin);
+    const struct point point = {
+        .function = function, .function_name = text_string(&name), .semaphore = semaphore};
+    return report(query, point, origin + offset, origin);
 }
 
-static bool match_symbol(const struct query *query, const char *place)
+// Cuts a number off the end of a place, if the separator comes before it.
+static uint64_t take_number(char *place, char separator)
 {
-    SCOPED_MEMORY char *pattern = memory_copy_string(place);
-    char *plus = strrchr(pattern, '+');
-    uint64_t offset;
-    if (plus && points_parse_number(plus + 1, 10, &offset))
-        *plus = '\0';
-    else
-        offset = 0;
+    char *last = strrchr(place, separator);
+    uint64_t number;
+    if (!last || !points_parse_number(last + 1, 10, &number))
+        return 0;
+    *last = '\0';
+    return number;
+}
+
+char *providers_function_of(const struct description *description)
+{
+    char *function = memory_copy_string(description->function);
+    if (claims(description)) {
+        take_number(function, ':');
+        take_number(function, '+');
+    }
+    return function;
+}
+
+bool providers_name_module(const struct description *description, const struct scope *scope)
+{
+    return claims(description) ? has_file(scope, description->module)
+                               : search_module(scope, description->module);
+}
+
+static bool locate_semaphore(const struct query *query, uint64_t offset, uint64_t *address)
+{
+    const struct module *module = query->scope->module;
+    *address = 0;
+    vector_each(segment, &module->file.segments)
+        if (offset && offset - segment->file_offset < segment->range.end - segment->range.start)
+            *address = segment->range.start + (offset - segment->file_offset);
+    return !offset || (*address && !usdt_semaphore_refusal(module, *address)) ||
+           error_set(query->error,
+                     "offset %#" PRIx64 " of %s cannot be a semaphore, since it is "
+                     "not an aligned word of writable data",
+                     offset, module_name(module));
+}
+
+static bool match_symbol(const struct query *query, char *pattern, uint64_t semaphore)
+{
+    const uint64_t offset = take_number(pattern, '+');
     SCOPED_SEARCH struct function_search search = {0};
     search_functions(query->scope, pattern, &search);
     vector_each(match, &search.matches) {
         const uint64_t start = match->function->range.start;
-        const struct point point = {
-            .function = match->function, .function_name = match->name, .note = match->note};
+        const struct point point = {.function = match->function,
+                                    .function_name = match->name,
+                                    .semaphore = semaphore,
+                                    .note = match->note};
         if (!report(query, point, start + offset, start) && !pattern_is_wild(pattern) &&
             !match->note)
             return false;
@@ -149,17 +186,21 @@ static bool match_symbol(const struct query *query, const char *place)
 static bool match(const struct query *query)
 {
     const struct description *description = query->description;
-    uint64_t offset;
+    uint64_t offset, semaphore;
     if (!*description->module || !*description->function)
         return error_set(query->error, "write %s:PATH:function or %s:PATH:0xOFFSET",
                          description->provider, description->provider);
-    if (!uprobe_provider_has_file(query->scope, description->module))
+    if (!has_file(query->scope, description->module))
         return true;
-    if (!points_parse_number(description->function, 10, &offset))
-        return match_symbol(query, description->function);
+    SCOPED_MEMORY char *place = memory_copy_string(description->function);
+    if (!locate_semaphore(query, take_number(place, ':'), &semaphore))
+        return false;
+    if (!points_parse_number(place, 10, &offset))
+        return match_symbol(query, place, semaphore);
     // In a large file, the address of a function may also be a valid offset.
-    return match_offset(query, offset) || (is_address_of_function(query->scope->module, offset) &&
-                                           explain_bad_offset(query, offset));
+    return match_offset(query, offset, semaphore) ||
+           (is_address_of_function(query->scope->module, offset) &&
+            explain_bad_offset(query, offset));
 }
 
 const struct provider uprobe_provider = {.needs_process = true, .claims = claims, .match = match};

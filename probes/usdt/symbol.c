@@ -38,6 +38,8 @@ const struct symbol *usdt_symbol_find(const struct sight *sight, const char *nam
 {
     const char *module = module_name(sight->scope->module);
     const struct symbol *symbol;
+    if (!symbols_find(module_symbols(sight->scope->module), name))
+        module_fetch_symbols(sight->scope->module);
     // Static variables of different source files may share a name.
     if (!choose(sight, name, false, &symbol) && !(choose(sight, name, true, &symbol) && symbol)) {
         error_set(error, "%s has several symbols named %s", module, name);

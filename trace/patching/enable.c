@@ -1,5 +1,6 @@
 #include "trace/patching/enable.h"
 
+#include "probes/wanted.h"
 #include "trace/control/kernel_probes.h"
 #include "trace/control/process.h"
 
@@ -195,6 +196,16 @@ static struct scope scope_of(struct process *process, const struct image *image,
         .root = root,
         .memory = process_reader(process),
     };
+}
+
+void enable_fetch_symbols(struct process *process)
+{
+    const struct proc_path root = procfs_path(process_proc_id(process), "root");
+    SCOPED_VECTOR VECTOR(struct scope) scopes = {0};
+    vector_each(image, &process->images)
+        vector_push(&scopes, scope_of(process, *image, root.text));
+    vector_each(clause, &process->session->settings.program->clauses)
+        wanted_fetch_symbols(&(*clause)->description, scopes.items, scopes.count);
 }
 
 bool enable_in_process(struct process *process, struct error *error)

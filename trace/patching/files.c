@@ -1,7 +1,9 @@
 #include "trace/patching/files.h"
 
+#include "probes/elf/loaded.h"
 #include "trace/control/process.h"
 #include "trace/kernel/memory.h"
+#include "trace/patching/journal.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -52,28 +54,101 @@ static struct module *open_vdso(struct process *process, const struct mapping *m
     return module;
 }
 
+// The path that the target knows the file by.
+static char *path_of(const struct mapping *mapping)
+{
+    char *path = memory_copy_string(mapping->path);
+    if (string_ends_with(path, deleted_suffix))
+        path[strlen(path) - strlen(deleted_suffix)] = '\0';
+    return path;
+}
+
+// The target may have a root of its own, in which its debug files are installed.
+static void add_debug_directories(const struct process *process, struct module *module)
+{
+    const struct proc_path root = procfs_path(process_proc_id(process), "root");
+    const char *path = module_path(module);
+    SCOPED_TEXT struct text system = {0}, beside = {0};
+    text_printf(&system, "%s/usr/lib/debug", root.text);
+    text_printf(&beside, "%s%.*s.debug", root.text, (int)(module_name(module) - path), path);
+    vector_each(directory, &process->session->settings.debug_directories)
+        module_add_debug_directory(module, *directory);
+    module_add_debug_directory(module, system.bytes);
+    module_add_debug_directory(module, beside.bytes);
+    module_add_debug_directory(module, root.text);
+}
+
+static struct module *remember(struct process *process, uint64_t identity, struct module *module)
+{
+    if (module) {
+        add_debug_directories(process, module);
+        map_put(&process->session->modules, identity, module);
+    }
+    return module;
+}
+
+// Where the process has the file's first byte, or 0.
+static uint64_t find_start(const struct maps *maps, const struct mapping *text)
+{
+    uint64_t start = 0;
+    vector_each(mapping, &maps->mappings)
+        if (mapping->range.start <= text->range.start && mapping->offset == 0 &&
+            mapping->inode == text->inode && mapping->device == text->device)
+            start = mapping->range.start;
+    return start;
+}
+
+static bool has_journal(const struct maps *maps)
+{
+    vector_each(mapping, &maps->mappings)
+        if (string_starts_with(mapping->path, JOURNAL_FILE_PREFIX))
+            return true;
+    return false;
+}
+
+static bool read_loaded(struct process *process, const struct mapping *mapping, struct text *image,
+                        struct error *error)
+{
+    SCOPED_MAPS struct maps maps = {0};
+    maps_read(process_proc_id(process), &maps);
+    // Patched code would be analysed wrongly.
+    if (!process->is_scanned && has_journal(&maps))
+        return error_set(error, "another sonde has patched it; run sonde repair first");
+    return loaded_read(process_reader(process), find_start(&maps, mapping), image, error);
+}
+
+// Only root can open a library that has been deleted or replaced.
+static struct module *open_loaded(struct process *process, const struct mapping *mapping,
+                                  struct error *error)
+{
+    SCOPED_MEMORY char *path = path_of(mapping);
+    SCOPED_TEXT struct text image = {0};
+    const uint64_t facts[] = {mapping->device, mapping->inode, hash_bytes(path, strlen(path)),
+                              mapping->range.start};
+    const uint64_t identity = hash_bytes(facts, sizeof facts);
+    struct module *module = map_get(&process->session->modules, identity);
+    if (module)
+        return module;
+    if (!read_loaded(process, mapping, &image, error)) {
+        error_prefix(error, "this user cannot open the file, and ");
+        return NULL;
+    }
+    return remember(process, identity, module_open_image(image.bytes, image.length, path, error));
+}
+
 static struct module *open_file(struct process *process, const struct mapping *mapping,
                                 struct error *error)
 {
     SCOPED_FD int fd = open_mapped_file(process_proc_id(process), mapping);
-    const bool is_deleted = string_ends_with(mapping->path, deleted_suffix);
+    SCOPED_MEMORY char *path = path_of(mapping);
     struct stat status;
-    if (fd < 0 || fstat(fd, &status)) {
-        error_set(error, "%s",
-                  is_deleted ? "only root can read a library that has been deleted or replaced"
-                             : "this user cannot read the file");
-        return NULL;
-    }
+    if (fd < 0 || fstat(fd, &status))
+        return open_loaded(process, mapping, error);
     const uint64_t facts[] = {status.st_dev, status.st_ino, status.st_size, status.st_mtim.tv_sec,
                               status.st_mtim.tv_nsec};
     const uint64_t identity = hash_bytes(facts, sizeof facts);
-    SCOPED_TEXT struct text path = {0};
-    text_append(&path, mapping->path,
-                strlen(mapping->path) - (is_deleted ? strlen(deleted_suffix) : 0));
     struct module *module = map_get(&process->session->modules, identity);
-    if (!module && (module = module_open(fd, path.bytes, error)))
-        map_put(&process->session->modules, identity, module);
-    return module;
+    return module ? module : remember(process, identity, module_open(fd, path, error));
 }
 
 // Compilers that run inside a process map their output from files too.
