@@ -20,6 +20,7 @@ void drain_deinit(struct engine *engine)
     vector_deinit(&drainer->record);
     vector_deinit(&drainer->chunk);
     vector_deinit(&drainer->bucket_rows);
+    vector_deinit(&drainer->key);
     vector_deinit(&drainer->words);
 }
 

@@ -22,11 +22,52 @@ static int64_t *blank_words(struct drainer *drainer, size_t count)
     return memset(drainer->words.items, 0, count * sizeof *drainer->words.items);
 }
 
-static void hand_over(const struct engine *engine, const struct sink *sink, const uint64_t *row,
+// Appends the string field that a ROW_FUNCTION_KEY stands for. Fails if there is no such probe.
+static bool append_function(struct engine *engine, const struct sink *sink, uint64_t word)
+{
+    const struct probe *probe = registry_find(&engine->registry, (uint32_t)word);
+    if (!probe)
+        return false;
+    const char *name = probe->function ? probe->function : "";
+    const size_t length = strnlen(name, engine->layout.settings.strsize);
+    if (name[length])
+        sink->loss(sink->context, LOSS_STRING_CUT, 1);
+    vector_push(&engine->drainer.key, length);
+    for (size_t done = 0; done < length; done += sizeof word) {
+        word = 0;
+        memcpy(&word, name + done, min_u64(length - done, sizeof word));
+        vector_push(&engine->drainer.key, word);
+    }
+    return true;
+}
+
+// Copies a row's key to the drainer's, with function names spelt out. Damage is left as it is.
+static void spell_key(struct engine *engine, const struct sink *sink,
+                      const struct aggregation *aggregation, const uint64_t *row)
+{
+    const uint64_t *word = row + 1, *end = word + row_key_words(row[0]);
+    engine->drainer.key.count = 0;
+    vector_reserve(&engine->drainer.key, row_key_words(row[0]));
+    for (size_t field = 0; word < end; field++) {
+        const bool has_length =
+            field < aggregation->key_count && aggregation->keys[field]->kind >= TYPE_STRING;
+        if (has_length && row_word_is_function_key(*word) && append_function(engine, sink, *word)) {
+            word++;
+            continue;
+        }
+        const uint64_t size = sizeof *word + (has_length ? min_u64(*word, UINT32_MAX) : 0);
+        for (uint64_t done = 0; done < size && word < end; done += sizeof *word)
+            vector_push(&engine->drainer.key, *word++);
+    }
+}
+
+static void hand_over(struct engine *engine, const struct sink *sink, const uint64_t *row,
                       const int64_t *words)
 {
-    sink->row(sink->context, engine_aggregation(engine, row_aggregation(row[0])),
-              (const uint8_t *)(row + 1), row_key_words(row[0]) * sizeof *row, words);
+    const struct aggregation *aggregation = engine_aggregation(engine, row_aggregation(row[0]));
+    spell_key(engine, sink, aggregation, row);
+    sink->row(sink->context, aggregation, (const uint8_t *)engine->drainer.key.items,
+              engine->drainer.key.count * sizeof *row, words);
 }
 
 static void take_totals(struct engine_thread *thread, const struct sink *sink)

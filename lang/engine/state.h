@@ -57,7 +57,7 @@ struct drainer {
     VECTOR(struct engine_process *) processes;
     VECTOR(struct engine_thread *) heap; // of those with a record, the oldest first
     VECTOR(uint8_t) record;
-    VECTOR(uint64_t) chunk, bucket_rows;
+    VECTOR(uint64_t) chunk, bucket_rows, key;
     VECTOR(int64_t) words;
     uint64_t damage; // not yet reported
     bool globals_are_damaged;

@@ -105,6 +105,41 @@ static void fold(struct step *step)
         step->is_needed = false;
 }
 
+static bool pops_tuple(const struct step *step)
+{
+    const int64_t call = step->operation.immediate;
+    return step->operation.opcode == OP_CALL &&
+           ((call >= CALL_AGGREGATE && call <= CALL_ELEMENT_SET_STRING) ||
+            call == CALL_RECORD_ACTION);
+}
+
+// Whether the tuple that is being built at a step is an aggregation's key.
+static bool builds_row_key(const struct step *step, const struct step *end)
+{
+    for (size_t inner = 0; step < end; step++) {
+        inner += step_is_call(step, CALL_MARK);
+        if (pops_tuple(step) && inner-- == 0)
+            return step_is_call(step, CALL_AGGREGATE);
+    }
+    return false;
+}
+
+// No branch may come to the step after this one.
+static void fold_function_key(struct step *name, const struct step *end)
+{
+    struct step *push = name + 1;
+    const struct input out = name->inputs[0], kind = name->inputs[1];
+    const bool is_temporary =
+        out.is_constant && out.constant - space_address(SPACE_FRAME, 0) <= UINT32_MAX;
+    if (step_is_call(name, CALL_NAME) && kind.is_constant && kind.constant == NAME_FUNCTION &&
+        is_temporary && step_is_call(push, CALL_PUSH_STRING) &&
+        push->operation.a == name->operation.to && push->operation.to == name->operation.to &&
+        builds_row_key(push, end)) {
+        become(name, OP_BUILTIN, BUILTIN_FUNCTION_KEY);
+        push->operation.immediate = CALL_PUSH_WORD;
+    }
+}
+
 static int64_t depth_after(const struct step *step)
 {
     const int64_t depth = step->tuple_depth, call = step->operation.immediate;
@@ -114,7 +149,7 @@ static int64_t depth_after(const struct step *step)
         return depth + (int64_t)sizeof(uint64_t);
     if (call == CALL_PUSH_STRING || call == CALL_PUSH_BYTES)
         return DEPTH_UNKNOWN;
-    if ((call >= CALL_AGGREGATE && call <= CALL_ELEMENT_SET_STRING) || call == CALL_RECORD_ACTION)
+    if (pops_tuple(step))
         return step->inputs[0].is_constant ? (int64_t)step->inputs[0].constant : DEPTH_UNKNOWN;
     return depth;
 }
@@ -156,12 +191,13 @@ static void propagate(struct step *steps, const struct routine *routine)
         if (arriving[i])
             merge_facts(&facts, arriving[i]);
         free(arriving[i]);
-        steps[i] = (struct step){.operation = routine->operations[i],
-                                 .is_needed = facts.is_reached,
-                                 .tuple_depth = facts.tuple_depth};
+        steps[i].is_needed = facts.is_reached;
+        steps[i].tuple_depth = facts.tuple_depth;
         if (facts.is_reached) {
             find_inputs(&steps[i], &facts);
             fold(&steps[i]);
+            if (!arriving[i + 1])
+                fold_function_key(&steps[i], steps + routine->length);
             learn(&facts, &steps[i], arriving);
         }
     }
@@ -200,6 +236,8 @@ static void prune(struct step *steps, size_t count)
 struct step *steps_prepare(const struct routine *routine)
 {
     struct step *steps = memory_zeroed((routine->length + 1) * sizeof *steps);
+    for (size_t i = 0; i < routine->length; i++)
+        steps[i].operation = routine->operations[i];
     propagate(steps, routine);
     prune(steps, routine->length);
     return steps;

@@ -6,6 +6,10 @@
 
 enum { DEPTH_UNKNOWN = -1 };
 
+// A built-in that only steps have: the firing probe's ROW_FUNCTION_KEY. It takes the place of
+// probefunc as a key of an aggregation, so that a hit hashes one word and copies no string.
+enum { BUILTIN_FUNCTION_KEY = BUILTIN_COUNT };
+
 struct input {
     bool is_constant;
     uint8_t reg; // if it is not

@@ -96,6 +96,15 @@ static inline uint32_t row_bucket(uint64_t head)
     return head >> 2 * ROW_FIELD_BITS;
 }
 
+// In a key that native code made, this plus a probe's id may stand for the whole string field of
+// that probe's function name. No length is so great.
+#define ROW_FUNCTION_KEY UINT64_C(0x50defa9c00000000)
+
+static inline bool row_word_is_function_key(uint64_t word)
+{
+    return word - ROW_FUNCTION_KEY <= UINT32_MAX;
+}
+
 // An index is aligned to at least the size that this many handles have.
 enum { ROW_INDEX_LEAST = 64 };
 

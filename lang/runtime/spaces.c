@@ -23,7 +23,8 @@ struct span space_span(struct context *context, enum space space)
     }
 }
 
-struct span space_rest(struct context *context, uint64_t address)
+static __attribute__((noinline)) struct span space_rest_of_any(struct context *context,
+                                                               uint64_t address)
 {
     const uint64_t space = (address - SPACE_TAG) >> 32;
     const uint32_t offset = (uint32_t)address;
@@ -35,6 +36,16 @@ struct span space_rest(struct context *context, uint64_t address)
     return (struct span){whole.bytes + offset, whole.size - offset};
 }
 
+// Nearly every address is a temporary's.
+struct span space_rest(struct context *context, uint64_t address)
+{
+    const struct span frame = space_span(context, SPACE_FRAME);
+    const uint64_t offset = address - space_address(SPACE_FRAME, 0);
+    if (RARELY(offset >= frame.size))
+        return space_rest_of_any(context, address);
+    return (struct span){frame.bytes + offset, frame.size - offset};
+}
+
 uint8_t *space_writable(struct context *context, uint64_t address, uint64_t size)
 {
     const struct span rest = space_rest(context, address);
@@ -44,15 +55,20 @@ uint8_t *space_writable(struct context *context, uint64_t address, uint64_t size
     return NULL;
 }
 
-bool space_read(struct context *context, uint64_t address, void *buffer, uint64_t size)
+static __attribute__((noinline)) bool space_read_own(struct context *context, uint64_t address,
+                                                     void *buffer, uint64_t size)
 {
-    if (size == 0 || (address < SPACE_TAG && host_read(context, address, buffer, size)))
-        return true;
     const struct span rest = space_rest(context, address);
     if (!rest.bytes || size > rest.size)
         return context_fault(context, FAULT_BADADDR, address);
     memmove(buffer, rest.bytes, size);
     return true;
+}
+
+bool space_read(struct context *context, uint64_t address, void *buffer, uint64_t size)
+{
+    return size == 0 || (address < SPACE_TAG && host_read(context, address, buffer, size)) ||
+           space_read_own(context, address, buffer, size);
 }
 
 HOT uint64_t call_load(struct context *context, uint64_t address, uint64_t size)

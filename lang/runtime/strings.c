@@ -44,8 +44,10 @@ static struct string string_copy_in(struct context *context, uint64_t address, u
     return (struct string){buffer, length};
 }
 
-static struct string string_fetch_most(struct context *context, uint64_t address,
-                                       enum string_buffer buffer, uint64_t most)
+static __attribute__((noinline)) struct string string_fetch_most(struct context *context,
+                                                                 uint64_t address,
+                                                                 enum string_buffer buffer,
+                                                                 uint64_t most)
 {
     // One character past strsize tells whether the string is being cut.
     const size_t strsize = context->world->settings.strsize;
@@ -125,7 +127,8 @@ uint64_t string_finish(struct string_writer *writer)
     return writer->address;
 }
 
-uint64_t string_return(struct context *context, uint64_t out, struct string string)
+__attribute__((noinline)) uint64_t string_return(struct context *context, uint64_t out,
+                                                 struct string string)
 {
     struct string_writer writer = string_begin(context, out);
     string_append(&writer, string);
@@ -148,8 +151,19 @@ uint64_t call_string_is_null(struct context *context, uint64_t string)
     return !string || (rest.size >= 2 && !rest.bytes[0] && rest.bytes[1] == STRING_NULL_MARK);
 }
 
-uint64_t call_string_store(struct context *context, uint64_t to, uint64_t string)
+static bool string_store_short(struct context *context, uint64_t to, uint64_t string)
 {
+    const uint64_t size = context->world->settings.strsize + 1;
+    const struct span from = space_rest(context, string), place = space_rest(context, to);
+    return to - string >= size && string - to >= size && place.size >= size &&
+           space_is_writable(to) &&
+           string_copy_words(place.bytes, from.bytes, min_u64(from.size, size)) > 0;
+}
+
+HOT uint64_t call_string_store(struct context *context, uint64_t to, uint64_t string)
+{
+    if (string_store_short(context, to, string))
+        return to;
     if (call_string_is_null(context, string))
         return string_return_null(context, to);
     return string_return(context, to, string_fetch(context, string, BUFFER_FIRST));

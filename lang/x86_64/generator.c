@@ -162,6 +162,15 @@ static void emit_runtime_call(struct generator *generator, const struct step *st
         generator_call(generator, step);
 }
 
+static void emit_function_key(struct generator *generator)
+{
+    emit_load_half(generator->as, RAX,
+                   generator_is_lean(generator) ? lean_probe_id(generator)
+                                                : IN_CONTEXT(generator, probe));
+    asm_constant(generator->as, RCX, ROW_FUNCTION_KEY);
+    emit_arithmetic(generator->as, ALU_OR, RAX, in_reg(RCX));
+}
+
 static void emit_builtin(struct generator *generator, enum builtin builtin)
 {
     struct assembler *as = generator->as;
@@ -306,7 +315,10 @@ static void emit_step(struct generator *generator, const struct step *step)
         emit_variable(generator, step);
         break;
     case OP_BUILTIN:
-        emit_builtin(generator, (enum builtin)operation->immediate);
+        if (operation->immediate == BUILTIN_FUNCTION_KEY)
+            emit_function_key(generator);
+        else
+            emit_builtin(generator, (enum builtin)operation->immediate);
         break;
     case OP_CALL:
         emit_runtime_call(generator, step);

@@ -96,3 +96,5 @@ struct pending_jump generator_resolve(struct generator *generator, const struct 
 void arithmetic_emit(struct generator *generator, const struct step *step);
 void aggregate_emit(struct generator *generator, const struct step *step);
 void lean_emit_builtin(struct generator *generator, enum builtin builtin);
+// Where lean code finds the firing probe's id. Uses rax.
+struct operand lean_probe_id(struct generator *generator);

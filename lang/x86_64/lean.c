@@ -33,6 +33,12 @@ static struct operand in_site(struct generator *generator, size_t offset)
     return at_reg(RAX, SITE_OFFSET + (int64_t)offset);
 }
 
+// The site has just one.
+struct operand lean_probe_id(struct generator *generator)
+{
+    return in_site(generator, sizeof(struct site));
+}
+
 // Leaves clock_read() in rax. Changes rdx.
 static void emit_clock(struct generator *generator)
 {
@@ -149,7 +155,7 @@ static void emit_open(struct generator *generator)
     emit_move_half(as, IN_BLOCK(generator, spare_frames), IN_FRAME(next));
     emit_arithmetic_immediate(as, 4, ALU_SUBTRACT, IN_BLOCK(generator, spare_frame_count), 1);
     emit_store_immediate(as, IN_FRAME(next), 0, 4);
-    emit_move_half(as, IN_FRAME(probe), in_site(generator, sizeof(struct site)));
+    emit_move_half(as, IN_FRAME(probe), lean_probe_id(generator));
     emit_clock(generator);
     asm_store(as, IN_FRAME(start), RAX);
 }
@@ -162,7 +168,7 @@ static void emit_expect_own_frame(struct generator *generator)
     emit_arithmetic(as, ALU_COMPARE, RCX, IN_SLOT(key));
     generator_fail_if(generator, CC_NE);
     emit_frame_at(generator, IN_SLOT(open));
-    emit_load_half(as, RAX, in_site(generator, sizeof(struct site)));
+    emit_load_half(as, RAX, lean_probe_id(generator));
     asm_modrm(as, 4, XOR_FROM, RAX, IN_FRAME(probe));
     asm_modrm(as, 4, OR_FROM, RAX, IN_FRAME(next));
     asm_modrm(as, 4, OR_FROM, RAX, IN_SLOT(waiting));
@@ -296,7 +302,7 @@ static bool describe(struct lean_code *code, const struct linkage *linkage, cons
         code->frames = FRAMES_ABSENT;
     const unsigned needs = needs_of(hook->fired) | needs_of(hook->returns);
     if (!needs)
-        return clause != NULL;
+        return clause && !(returning && hook->fired.count);
     code->frames = returning ? FRAMES_CLOSE : FRAMES_OPEN;
     return needs == NEEDS_DURATION && !linkage->world.settings.uses_selftime && hook->framed &&
            hook->fired.count == 0 && hook->returns.count == 1 &&

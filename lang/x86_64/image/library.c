@@ -4,7 +4,7 @@
 #include <string.h>
 
 // From this size on, the string instructions repay their start-up time.
-enum { WORD = sizeof(uint64_t), LONG_RUN = 256 };
+enum { WORD = sizeof(uint64_t), LONG_RUN = 1024, BURST = 8 * WORD };
 
 // Keeps a compiler from turning a loop back into a call of the function that it is in.
 #define OPAQUE(variable) __asm__("" : "+r"(variable))
@@ -14,6 +14,12 @@ static void copy_upward(uint8_t *to, const uint8_t *from, size_t size)
     if (size >= LONG_RUN) {
         __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
         return;
+    }
+    for (; size >= BURST; size -= BURST, to += BURST, from += BURST) {
+#pragma GCC unroll 8
+        for (size_t i = 0; i < BURST; i += WORD)
+            *(loose_word *)(to + i) = *(const loose_word *)(from + i);
+        OPAQUE(to);
     }
     for (; size >= WORD; size -= WORD, to += WORD, from += WORD) {
         *(loose_word *)to = *(const loose_word *)from;

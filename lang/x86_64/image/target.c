@@ -75,7 +75,7 @@ static uint64_t *target_pages(struct context *context)
     return (uint64_t *)context_buffer(context, context->world->settings.pages);
 }
 
-static void target_forget_pages(struct context *context)
+static __attribute__((noinline)) void target_forget_pages(struct context *context)
 {
     memset(target_pages(context), 0, PAGE_CACHE_ENTRIES * sizeof(uint64_t));
 }
@@ -84,7 +84,7 @@ static void target_forget_pages(struct context *context)
 // whether the address is readable. A remembered page can be unmapped later. The fault is then
 // mended by sonde, but only if SIGSEGV is not blocked: so a thread that blocks it remembers
 // nothing.
-static __attribute__((noinline)) bool target_test_page(struct context *context, uint64_t page)
+static bool target_test_page(struct context *context, uint64_t page)
 {
     enum { BAD_HOW = -1, KERNEL_SET_SIZE = sizeof(uint64_t) };
     if (page == 0 || system_call(SYS_rt_sigprocmask, BAD_HOW, page * MACHINE_PAGE_SIZE, 0,
@@ -99,15 +99,27 @@ static __attribute__((noinline)) bool target_test_page(struct context *context, 
     return true;
 }
 
-bool host_read(struct context *context, uint64_t address, void *buffer, size_t size)
+static bool target_knows_page(struct context *context, uint64_t page)
+{
+    return target_pages(context)[page % PAGE_CACHE_ENTRIES] == ~page;
+}
+
+static __attribute__((noinline)) bool target_test_range(struct context *context, uint64_t address,
+                                                        size_t size)
 {
     const uint64_t last = address + size - 1;
-    if (last < address)
-        return false;
     for (uint64_t page = address / MACHINE_PAGE_SIZE; page <= last / MACHINE_PAGE_SIZE; page++)
-        if (RARELY(target_pages(context)[page % PAGE_CACHE_ENTRIES] != ~page) &&
-            !target_test_page(context, page))
+        if (!target_knows_page(context, page) && !target_test_page(context, page))
             return false;
+    return last >= address;
+}
+
+bool host_read(struct context *context, uint64_t address, void *buffer, size_t size)
+{
+    const bool is_known = size <= MACHINE_PAGE_SIZE - address % MACHINE_PAGE_SIZE &&
+                          target_knows_page(context, address / MACHINE_PAGE_SIZE);
+    if (RARELY(!is_known) && !target_test_range(context, address, size))
+        return false;
     if (guarded_copy(buffer, address, size))
         return true;
     target_forget_pages(context);
