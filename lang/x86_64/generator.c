@@ -147,6 +147,9 @@ static bool emit_inline_call(struct generator *generator, const struct step *ste
         return emit_self_word(generator, step);
     case CALL_ELEMENT_SET:
         return !step->result_is_used && emit_self_word(generator, step);
+    case CALL_CAPTURE_SAVE:
+    case CALL_CAPTURE_LOAD:
+        return lean_emit_capture(generator, step);
     case CALL_PUSH_WORD:
         return !step->result_is_used && emit_push_word(generator, step);
     default:

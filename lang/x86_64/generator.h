@@ -34,8 +34,9 @@ struct generator {
 
     // Lean code calls nothing, and finds the thread's registers by these places. Otherwise NULL.
     const uint8_t *argument_places;
-    bool has_effects; // so that it is too late to give up
-    bool is_refused;  // the routine cannot be lean
+    const struct clause_code *capturing; // in lean code, the clause if it has entry() expressions
+    bool has_effects;                    // so that it is too late to give up
+    bool is_refused;                     // the routine cannot be lean
 };
 
 static inline enum reg home_register(size_t index)
@@ -96,5 +97,7 @@ struct pending_jump generator_resolve(struct generator *generator, const struct 
 void arithmetic_emit(struct generator *generator, const struct step *step);
 void aggregate_emit(struct generator *generator, const struct step *step);
 void lean_emit_builtin(struct generator *generator, enum builtin builtin);
+// Saves or loads an entry() value. Fails unless that is a scalar and the code is lean.
+bool lean_emit_capture(struct generator *generator, const struct step *step);
 // Where lean code finds the firing probe's id. Uses rax.
 struct operand lean_probe_id(struct generator *generator);

@@ -14,7 +14,7 @@ enum frame_work {
 };
 
 struct lean_code {
-    const struct clause *clause; // NULL with FRAMES_OPEN
+    const struct clause *clause; // with FRAMES_OPEN, the one to capture for, or NULL
     enum frame_work frames;
     bool returning;
 };
@@ -196,6 +196,55 @@ static void emit_close(struct generator *generator)
     emit_store_immediate(as, IN_SLOT(key), 0, 8);
 }
 
+// Captures. They are saved in the spare frame that is about to be opened, which changes nothing.
+
+static struct operand in_capture(const struct generator *generator, uint64_t offset)
+{
+    return at_reg(R11,
+                  (int64_t)(sizeof(struct frame) + generator->capturing->capture_offset + offset));
+}
+
+static bool is_within(struct input offset, uint64_t size, struct extent extent)
+{
+    const uint64_t start = offset.constant - extent.offset;
+    return offset.is_constant && start <= extent.size && size <= extent.size - start;
+}
+
+bool lean_emit_capture(struct generator *generator, const struct step *step)
+{
+    const struct extent frame = generator->linkage->world.settings.frame;
+    const struct input offset = step->inputs[0], temporary = step->inputs[1];
+    const uint64_t size = step->inputs[2].is_constant ? step->inputs[2].constant : 0;
+    if (!generator->capturing || step->result_is_used || __builtin_popcountll(size) != 1 ||
+        size > sizeof(uint64_t) ||
+        !is_within(offset, size, (struct extent){0, generator->capturing->capture_size}) ||
+        !is_within(temporary, size, (struct extent){space_address(SPACE_FRAME, 0), frame.size}))
+        return false;
+    const struct operand kept = in_capture(generator, sizeof(struct capture) + offset.constant);
+    const struct operand place = in_context(generator, frame.offset + (uint32_t)temporary.constant);
+    const bool saves = step_is_call(step, CALL_CAPTURE_SAVE);
+    asm_load(generator->as, R11, IN_CONTEXT(generator, frame));
+    emit_load_extended(generator->as, RAX, saves ? place : kept, size, false);
+    emit_store_sized(generator->as, saves ? kept : place, RAX, size);
+    return true;
+}
+
+static void emit_begin_capture(struct generator *generator)
+{
+    emit_frame_at(generator, IN_BLOCK(generator, spare_frames));
+    asm_store(generator->as, IN_CONTEXT(generator, frame), R11);
+    emit_store_immediate(generator->as, in_capture(generator, offsetof(struct capture, fault)), 0,
+                         4);
+}
+
+// r11 must point to the frame.
+static void emit_expect_captured(struct generator *generator)
+{
+    emit_arithmetic_immediate(generator->as, 4, ALU_COMPARE,
+                              in_capture(generator, offsetof(struct capture, fault)), 0);
+    generator_fail_if(generator, CC_NE);
+}
+
 // The whole
 
 static void emit_save(struct generator *generator)
@@ -222,28 +271,62 @@ static void emit_restore(struct generator *generator)
     asm_load(as, RAX, saved(generator, RAX));
 }
 
+static void emit_routine(struct generator *generator, const struct step *steps, size_t count)
+{
+    if (count && roster_uses_builtin(generator->linkage->layout->roster, BUILTIN_TIMESTAMP))
+        emit_store_immediate(generator->as, IN_CONTEXT(generator, state.timestamp), 0, 8);
+    generator_emit_steps(generator, steps, count);
+}
+
+static void emit_opening(struct generator *generator, const struct step *steps, size_t count)
+{
+    if (generator->capturing)
+        emit_begin_capture(generator);
+    emit_routine(generator, steps, count);
+    generator->is_refused |= generator->has_effects;
+    emit_expect_absent(generator);
+    emit_open(generator);
+}
+
+static void emit_firing(struct generator *generator, const struct lean_code *code,
+                        const struct step *steps)
+{
+    if (code->frames == FRAMES_CLOSE)
+        emit_expect_own_frame(generator);
+    else if (code->frames == FRAMES_ABSENT)
+        emit_expect_absent(generator);
+    if (generator->capturing)
+        emit_expect_captured(generator);
+    emit_store_true(generator->as,
+                    in_block(generator, layout_mark_of(generator->linkage->layout, code->clause)));
+    emit_routine(generator, steps, code->clause->body->length);
+    if (code->frames == FRAMES_CLOSE)
+        emit_close(generator);
+}
+
+static const struct routine *routine_of(const struct lean_code *code)
+{
+    static const struct routine nothing = {0};
+    if (code->frames != FRAMES_OPEN)
+        return code->clause->body;
+    return code->clause ? code->clause->capture : &nothing;
+}
+
 static void emit_work(struct generator *generator, const struct lean_code *code)
 {
     // Below the block, with room for all of them.
     const int64_t stack_homes = -RETURN_SLOT - BYTECODE_MAX_REGISTERS * (int64_t)sizeof(uint64_t);
-    const struct routine *routine = code->clause ? code->clause->body : &(const struct routine){0};
+    const struct routine *routine = routine_of(code);
     SCOPED_MEMORY struct step *steps = steps_prepare(routine);
+    if (code->clause && code->clause->capture)
+        generator->capturing =
+            &generator->linkage->layout->roster->clause_codes[code->clause->index];
     generator_assign_homes(generator, steps, routine->length, stack_homes);
     emit_save(generator);
-    if (code->frames == FRAMES_CLOSE)
-        emit_expect_own_frame(generator);
-    else if (code->frames != FRAMES_IGNORED)
-        emit_expect_absent(generator);
-    const struct layout *layout = generator->linkage->layout;
-    if (code->clause)
-        emit_store_true(generator->as, in_block(generator, layout_mark_of(layout, code->clause)));
-    if (code->clause && roster_uses_builtin(layout->roster, BUILTIN_TIMESTAMP))
-        emit_store_immediate(generator->as, IN_CONTEXT(generator, state.timestamp), 0, 8);
-    generator_emit_steps(generator, steps, routine->length);
     if (code->frames == FRAMES_OPEN)
-        emit_open(generator);
-    else if (code->frames == FRAMES_CLOSE)
-        emit_close(generator);
+        emit_opening(generator, steps, routine->length);
+    else
+        emit_firing(generator, code, steps);
 }
 
 // Returns the entry; or 0, having emitted nothing.
@@ -304,9 +387,10 @@ static bool describe(struct lean_code *code, const struct linkage *linkage, cons
     if (!needs)
         return clause && !(returning && hook->fired.count);
     code->frames = returning ? FRAMES_CLOSE : FRAMES_OPEN;
-    return needs == NEEDS_DURATION && !linkage->world.settings.uses_selftime && hook->framed &&
-           hook->fired.count == 0 && hook->returns.count == 1 &&
-           (returning ? clause != NULL : entering);
+    const bool runs_routine = returning || needs & NEEDS_CAPTURE;
+    code->clause = runs_routine ? only_clause(hook->returns) : NULL;
+    return !linkage->world.settings.uses_selftime && hook->framed && hook->fired.count == 0 &&
+           hook->returns.count == 1 && (returning || entering) && (code->clause || !runs_routine);
 }
 
 static uint64_t key_of(const struct lean_code *code)

@@ -1,7 +1,7 @@
 // Lean code does the usual case of a simple hook without the runtime: one clause that calls
-// nothing, or the opening of one timed frame. A body calls it as it would the trampoline. It saves
-// only the registers that it uses, and at anything unusual it puts them back and goes on to the
-// trampoline, having changed nothing.
+// nothing, or the opening of one frame with its scalar entry() values. A body calls it as it would
+// the trampoline. It saves only the registers that it uses, and at anything unusual it puts them
+// back and goes on to the trampoline, having changed nothing.
 #pragma once
 
 #include "base/map.h"

@@ -273,6 +273,60 @@ static void a_fatal_signal_waits_for_the_records(void **state)
     rig_destroy(rig);
 }
 
+// Each side of a call is native or interpreted by chance, so both must leave frames and rows alike.
+static struct rig *run_calls(const char *script, bool mixes)
+{
+    static const char *const functions[] = {"f", "eight_ch", "a_name_that_is_longer_than_strsize"};
+    struct rig *rig = rig_create(rig_compile(script));
+    const struct rig_hook *hooks[COUNT_OF(functions)][2];
+    for (size_t i = 0; i < COUNT_OF(functions); i++) {
+        struct hook hook = {.kind = HOOK_ENTRY, .framed = true};
+        hook.returns = rig_probe(rig, "f", "return");
+        struct probe *probe = (struct probe *)hook.returns.items[0];
+        struct probe *named = arena_copy(&rig->arena, probe, sizeof *probe);
+        named->function = functions[i];
+        assert_true(engine_add_probe(rig->engine, named));
+        hook.returns.items = arena_copy(&rig->arena, &named, sizeof named);
+        hooks[i][0] = rig_hook(rig, hook);
+        hook.kind = HOOK_RETURN;
+        hooks[i][1] = rig_hook(rig, hook);
+    }
+    uint64_t random = 1;
+    for (int round = 0; round < 600; round++) {
+        const uint64_t choice = rig_random(&random);
+        for (unsigned side = 0; side < 2; side++)
+            rig_run(rig, hooks[choice / 64 % COUNT_OF(functions)][side],
+                    mixes && choice >> 3 * side & 7 ? NATIVE : INTERPRETED,
+                    rig_random(&random) % 5 - 2, rig_random(&random) % 3);
+    }
+    rig_drain(rig, true);
+    rig->losses[LOSS_STRING_CUT] = rig->losses[LOSS_STRING_CUT] > 0; // by the row, or by the hit
+    return rig;
+}
+
+static void names_and_captures_make_the_same_keys(void **state)
+{
+    (void)state;
+    static const char *const scripts[] = {
+        "#pragma D option strsize=16\nf:return { @[probefunc] = count(); }",
+        "f:return { @[entry(arg0), probefunc, entry((char)arg1)] = quantize(entry((short)arg0)); }",
+        "f:return { @[probemod, 0x50defa9c00000004, probefunc] = max(entry(arg0)); }",
+        "f:return { @[entry(arg1) ? \"f\" : probefunc] = count(); }",
+        "f:return { n[probefunc]++; @[n[probefunc] & 1, probefunc] = count(); }",
+        "f:return /entry(arg1)/ { @[entry(6 / (int)arg0)] = count(); }",
+    };
+    for (size_t i = 0; i < COUNT_OF(scripts); i++) {
+        struct rig *interpreted = run_calls(scripts[i], false),
+                   *mixed = run_calls(scripts[i], true);
+        const char *difference = rig_difference(interpreted, mixed);
+        if (difference)
+            fail_msg("the %s of %s differ", difference, scripts[i]);
+        assert_true(mixed->rows.count >= 3);
+        rig_destroy(interpreted);
+        rig_destroy(mixed);
+    }
+}
+
 static void replace_ureg(const struct routine *routine, enum call call)
 {
     for (size_t i = 0; routine && i < routine->length; i++)
@@ -372,6 +426,7 @@ int main(void)
         cmocka_unit_test(copyout_writes_only_what_is_writable),
         cmocka_unit_test(timestamps_follow_the_kernels_clock),
         cmocka_unit_test(a_fatal_signal_waits_for_the_records),
+        cmocka_unit_test(names_and_captures_make_the_same_keys),
         cmocka_unit_test(vector_registers_are_read_and_kept),
         cmocka_unit_test(the_thread_pointer_is_the_firing_threads),
     };
