@@ -110,6 +110,7 @@ struct context {
     uint64_t duration, selftime;
     struct frame *frame;     // of the call that is returning or being entered
     struct frame_slot *slot; // where lean code found that
+    uint64_t lean_time;      // what lean code read from the clock before it gave up, or 0
 
     // What raise() was given. It waits for the end of the hook, since a signal may end the process.
     uint8_t signal_count, signals[15];

@@ -191,7 +191,7 @@ ALWAYS_INLINE void hooks_fire_return(struct context *context, struct returning *
     const uint64_t start = frame ? frame->start : 0;
     if (start && start != returning->start) {
         if (!returning->now)
-            returning->now = clock_read(&context->world->settings.clock);
+            returning->now = context_read_clock(context);
         returning->start = start;
         context->duration = returning->now - min_u64(start, returning->now);
         if (context->world->settings.uses_selftime)
@@ -346,6 +346,7 @@ void hooks_run(struct context *context, const struct site *site)
     } else if (site->kind == HOOK_LOOP) {
         hooks_loop(context, site);
     }
+    context->lean_time = 0;
     if (RARELY(context->signal_count))
         firing_send_signals(context);
 }

@@ -29,3 +29,12 @@ static inline uint64_t clock_read(const struct clock_scale *scale)
     const uint64_t ticks = machine_ticks() - scale->ticks;
     return scale->nanoseconds + (uint64_t)((unsigned __int128)ticks * scale->rate >> 32);
 }
+
+// Lean code gives up at a histogram's bucket that has no row. A second, later reading could then
+// fall in the next bucket every time, and the row would never be made.
+static inline uint64_t context_read_clock(struct context *context)
+{
+    const uint64_t time = context->lean_time;
+    context->lean_time = 0;
+    return time ? time : clock_read(&context->world->settings.clock);
+}

@@ -35,8 +35,9 @@ struct generator {
     // Lean code calls nothing, and finds the thread's registers by these places. Otherwise NULL.
     const uint8_t *argument_places;
     const struct clause_code *capturing; // in lean code, the clause if it has entry() expressions
-    bool has_effects;                    // so that it is too late to give up
-    bool is_refused;                     // the routine cannot be lean
+    bool has_kept_time;
+    bool has_effects; // so that it is too late to give up
+    bool is_refused;  // the routine cannot be lean
 };
 
 static inline enum reg home_register(size_t index)

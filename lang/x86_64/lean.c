@@ -58,13 +58,21 @@ static void emit_clock(struct generator *generator)
     emit_arithmetic(as, ALU_ADD, RAX, in_reg(RDX));
 }
 
+// For the general path to use, if this code gives up.
+static void emit_clock_and_keep(struct generator *generator)
+{
+    emit_clock(generator);
+    asm_store(generator->as, IN_CONTEXT(generator, lean_time), RAX);
+    generator->has_kept_time = true;
+}
+
 static void emit_timestamp(struct generator *generator)
 {
     struct assembler *as = generator->as;
     asm_load(as, RAX, IN_CONTEXT(generator, state.timestamp));
     emit_arithmetic_immediate(as, 8, ALU_COMPARE, in_reg(RAX), 0);
     const struct pending_jump is_known = asm_branch_forward(as, CC_NE);
-    emit_clock(generator);
+    emit_clock_and_keep(generator);
     asm_store(as, IN_CONTEXT(generator, state.timestamp), RAX);
     asm_land(as, is_known);
 }
@@ -176,7 +184,7 @@ static void emit_expect_own_frame(struct generator *generator)
     emit_arithmetic_immediate(as, 4, ALU_COMPARE, IN_BLOCK(generator, spare_frame_count),
                               FRAMES_MOST_SPARES);
     generator_fail_if(generator, CC_AE);
-    emit_clock(generator);
+    emit_clock_and_keep(generator);
     emit_arithmetic(as, ALU_SUBTRACT, RAX, IN_FRAME(start));
     generator_fail_if(generator, CC_B);
     asm_store(as, IN_CONTEXT(generator, duration), RAX);
@@ -327,6 +335,8 @@ static void emit_work(struct generator *generator, const struct lean_code *code)
         emit_opening(generator, steps, routine->length);
     else
         emit_firing(generator, code, steps);
+    if (generator->has_kept_time)
+        emit_store_immediate(generator->as, IN_CONTEXT(generator, lean_time), 0, 8);
 }
 
 // Returns the entry; or 0, having emitted nothing.

@@ -256,6 +256,25 @@ static void timestamps_follow_the_kernels_clock(void **state)
     rig_destroy(rig);
 }
 
+// The first hits give up for want of a row, and leave a time for the general path.
+static void no_hit_sees_the_time_of_an_earlier_one(void **state)
+{
+    (void)state;
+    struct rig *rig = rig_create(rig_compile(
+        "f:entry { @[timestamp > 0] = count(); } g:entry { trace(timestamp + 1000000 > arg0); }"));
+    const struct rig_hook *lean = rig_point(rig);
+    const struct rig_hook *general =
+        rig_hook(rig, (struct hook){.kind = HOOK_POINT, .fired = rig_probe(rig, "g", "entry")});
+    for (int round = 0; round < 3; round++) {
+        rig_run(rig, lean, NATIVE, 0, 0);
+        const struct timespec pause = clock_timespec(2 * MILLISECOND);
+        nanosleep(&pause, NULL);
+        rig_run(rig, general, NATIVE, clock_now(), 0);
+    }
+    rig_expect(rig, "1 ;1 ;1 ;");
+    rig_destroy(rig);
+}
+
 static void a_fatal_signal_waits_for_the_records(void **state)
 {
     (void)state;
@@ -425,6 +444,7 @@ int main(void)
         cmocka_unit_test(requests_wait_for_an_answer_or_the_gate),
         cmocka_unit_test(copyout_writes_only_what_is_writable),
         cmocka_unit_test(timestamps_follow_the_kernels_clock),
+        cmocka_unit_test(no_hit_sees_the_time_of_an_earlier_one),
         cmocka_unit_test(a_fatal_signal_waits_for_the_records),
         cmocka_unit_test(names_and_captures_make_the_same_keys),
         cmocka_unit_test(vector_registers_are_read_and_kept),
