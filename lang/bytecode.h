@@ -157,6 +157,7 @@ enum call {
     CALL_STRING_IS_NULL, // string: for the address 0 too; `string` must be a D string
     CALL_STRING_COMPARE, // a, b: negative, zero or positive
     CALL_COPYINSTR,      // out, address, most characters (unsigned)
+    CALL_PEEK_STRING,    // out, address: like the last, but gives NULL instead of a fault
     CALL_STRLEN,         // string
     CALL_STRJOIN,        // out, a, b
     CALL_SUBSTR,         // out, string, index, length
@@ -176,14 +177,15 @@ enum call {
     CALL_STRTOLL,        // string, base
     CALL_INET_NTOP,      // out, family, address
 
-    CALL_BYTE_SWAP,      // value, size
-    CALL_RAND,           //
-    CALL_PROGENYOF,      // pid
-    CALL_FLOAT_WIDEN,    // a float's bits: returns a double's
-    CALL_FLOAT_NARROW,   // a double's bits: returns a float's
-    CALL_FLOAT_OF,       // integer, whether signed: returns a double's bits
-    CALL_FLOAT_TRUNCATE, // a double's bits: returns the integer, saturating
-    CALL_FLOAT_COMPARE,  // a, b: -1, 0, 1, or 2 if unordered
+    CALL_BYTE_SWAP,       // value, size
+    CALL_RAND,            //
+    CALL_PROGENYOF,       // pid
+    CALL_FLOAT_WIDEN,     // a float's bits: returns a double's
+    CALL_FLOAT_NARROW,    // a double's bits: returns a float's
+    CALL_FLOAT_OF,        // integer, whether signed: returns a double's bits
+    CALL_FLOAT_TRUNCATE,  // a double's bits: returns the integer, saturating
+    CALL_FLOAT_COMPARE,   // a, b: -1, 0, 1, or 2 if unordered
+    CALL_FLOAT_CALCULATE, // a, b, an enum opcode from OP_ADD to OP_DIVIDE: all of doubles
 
     CALL_RAISE,      // signal: sent to the firing process
     CALL_COPYOUT,    // from, target address, size

@@ -67,16 +67,33 @@ static void append_simple(struct text *out, const struct field *field)
         field_append_number(field, out);
 }
 
+static void append_pointed_text(struct text *out, const struct field *pointer,
+                                struct pointed_texts texts)
+{
+    if (pointer->type->kind != TYPE_POINTER || !pointer->type->element->is_char)
+        return;
+    for (size_t i = 0; i + 1 < texts.count; i += 2) {
+        const struct field *text = &texts.fields[i + 1];
+        if (texts.fields[i].word == pointer->word && field_text_length(text)) {
+            text_append_string(out, " ");
+            append_quoted(out, "\"", text->bytes, field_text_length(text));
+            return;
+        }
+    }
+}
+
 static bool give_up(struct text *out, int depth)
 {
     text_printf(out, "%*s...\n", TYPED_INDENT + depth, "");
     return false;
 }
 
-static bool dump_value(struct text *out, const char *name, const struct field *field, int depth);
+static bool dump_value(struct text *out, const char *name, const struct field *field,
+                       struct pointed_texts texts, int depth);
 
 // This and dump_value return false once they have given up.
-static bool dump_parts(struct text *out, const struct field *whole, int depth)
+static bool dump_parts(struct text *out, const struct field *whole, struct pointed_texts texts,
+                       int depth)
 {
     const struct type *type = whole->type;
     const bool is_array = type->kind == TYPE_ARRAY;
@@ -88,13 +105,14 @@ static bool dump_parts(struct text *out, const struct field *whole, int depth)
             continue;
         if (is_zero(&part) && type->element->is_char)
             break;
-        if (!dump_value(out, is_array ? NULL : type->members[i].name, &part, depth))
+        if (!dump_value(out, is_array ? NULL : type->members[i].name, &part, texts, depth))
             return false;
     }
     return true;
 }
 
-static bool dump_value(struct text *out, const char *name, const struct field *field, int depth)
+static bool dump_value(struct text *out, const char *name, const struct field *field,
+                       struct pointed_texts texts, int depth)
 {
     if (depth >= DEPTH_MAX)
         return give_up(out, depth);
@@ -107,17 +125,18 @@ static bool dump_value(struct text *out, const char *name, const struct field *f
     if (field->bytes && field->type->kind != TYPE_STRING) {
         const bool is_array = field->type->kind == TYPE_ARRAY;
         text_append_string(out, is_array ? " [\n" : " {\n");
-        if (!dump_parts(out, field, depth + 1))
+        if (!dump_parts(out, field, texts, depth + 1))
             return false;
         text_printf(out, "%*s", TYPED_INDENT + depth + 1, is_array ? "]" : "}");
     } else {
         append_simple(out, field);
+        append_pointed_text(out, field, texts);
     }
     text_append_string(out, depth ? ",\n" : "\n");
     return true;
 }
 
-void dump_typed(struct text *out, const struct field *value)
+void dump_typed(struct text *out, const struct field *value, struct pointed_texts texts)
 {
-    dump_value(out, NULL, value, 0);
+    dump_value(out, NULL, value, texts, 0);
 }

@@ -165,7 +165,8 @@ static void write_data(struct output *output, const struct step *step)
         conversion_append_all(
             &output->printed, action->format,
             (struct conversion_input){step->fields, action->field_count, ESCAPE_NOTHING});
-    for (size_t i = action->kind == ACTION_PRINT; i < action->field_count; i++) {
+    const bool is_print = action->kind == ACTION_PRINT;
+    for (size_t i = is_print; i < (is_print ? 2 : action->field_count); i++) {
         put_comma(&output->values);
         if (action->kind == ACTION_TRACEMEM)
             put_hex(&output->values, &step->fields[i]);

@@ -118,11 +118,13 @@ static void trace(struct output *output, const struct field *field)
         append_column(out, field, traced_width(field));
 }
 
-static void print(struct output *output, uint64_t address, struct field value)
+static void print(struct output *output, const struct step *step)
 {
-    text_printf(&output->data, "0x%" PRIx64 " = *\n", address);
+    struct field value = step->fields[1];
+    text_printf(&output->data, "0x%" PRIx64 " = *\n", step->fields[0].word);
     value.size = min_u64(value.size, output->options.printsize);
-    dump_typed(&output->data, &value);
+    dump_typed(&output->data, &value,
+               (struct pointed_texts){step->fields + 2, step->action->field_count - 2});
 }
 
 static void write_data(struct output *output, const struct step *step)
@@ -135,7 +137,7 @@ static void write_data(struct output *output, const struct step *step)
     else if (action->kind == ACTION_TRACEMEM)
         dump_bytes(&output->data, step->fields[0].bytes, step->fields[0].size);
     else if (action->kind == ACTION_PRINT)
-        print(output, step->fields[0].word, step->fields[1]);
+        print(output, step);
     else
         trace(output, &step->fields[0]);
 }

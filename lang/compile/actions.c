@@ -1,7 +1,7 @@
 // The functions that are statements. Most add to the clause's record, for the consumer to act on.
 #include "lang/compile/aggregation.h"
 #include "lang/compile/check_format.h"
-#include "lang/compile/import.h"
+#include "lang/compile/print.h"
 #include "lang/compile/sight.h"
 
 #include <signal.h>
@@ -109,23 +109,6 @@ static const struct expression *build_formatted(struct call_site *site)
     return record(site, action, values.items, values.count);
 }
 
-static const struct expression *bytes_at(const struct call_site *site, const struct type *type,
-                                         const struct expression *address,
-                                         const struct expression *size)
-{
-    if (!size)
-        size = make_constant(site->compiler, address->at, &type_long, (int64_t)type->size);
-    return make(site->compiler, address->at, EXPRESSION_BYTES, type, OPERANDS(address, size));
-}
-
-static const struct expression *bytes_of(const struct call_site *site,
-                                         const struct expression *value)
-{
-    return bytes_at(
-        site, value->type,
-        make(site->compiler, value->at, EXPRESSION_TEMPORARY, value->type, OPERANDS(value)), NULL);
-}
-
 static const struct expression *build_tracemem(struct call_site *site)
 {
     struct compiler *compiler = site->compiler;
@@ -146,33 +129,20 @@ static const struct expression *build_tracemem(struct call_site *site)
         size = with_argument(site, size,
                              make_choice(compiler, at, &type_long, fits, wanted,
                                          make_constant(compiler, at, &type_long, most)));
+    } else {
+        size = make_constant(compiler, at, &type_long, most);
     }
-    const struct expression *bytes = bytes_at(site, type, address, size);
+    const struct expression *bytes =
+        make(compiler, address->at, EXPRESSION_BYTES, type, OPERANDS(address, size));
     return record(site, new_action(site), OPERANDS(bytes));
 }
 
-// print() shows what a pointer points to. The target's own pointers are taken as they come: one to
-// characters is shown as its text, and one to nothing in particular as itself.
 static const struct expression *build_print(struct call_site *site)
 {
-    struct compiler *compiler = site->compiler;
-    const struct expression *value = check_data(site);
-    const bool is_pointer = value->type->kind == TYPE_POINTER;
-    const struct type *shown =
-        is_pointer ? import_definition(compiler, value->type->element) : NULL;
-    const bool is_targets = is_pointer && !value->type->is_declared;
-    if (!is_pointer || (is_targets && (!shown->is_complete || !shown->size))) {
-        const struct expression *nowhere =
-            make_constant(compiler, value->at, &type_void_pointer, 0);
-        const struct expression *bytes = bytes_of(site, value);
-        return record(site, new_action(site), OPERANDS(nowhere, bytes));
-    }
-    type_require_object(compiler, value->at, shown, "what print() shows");
-    const struct expression *address = stand_in(site, value);
-    const struct expression *bytes = is_targets && shown->is_char
-                                         ? bytes_of(site, convert_to_string(compiler, address))
-                                         : bytes_at(site, shown, address, NULL);
-    return with_argument(site, value, record(site, new_action(site), OPERANDS(address, bytes)));
+    const struct printed printed = print_prepare(site->compiler, check_data(site));
+    return with_argument(
+        site, printed.source,
+        record(site, new_action(site), printed.fields.items, printed.fields.count));
 }
 
 static const struct expression *build_printa(struct call_site *site)

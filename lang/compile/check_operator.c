@@ -38,7 +38,8 @@ static const char *operand_advice(const struct node *node, const struct type *a,
     if (has_string && !has_integer && node->sign == TOKEN_PLUS)
         return "; strjoin() joins strings";
     if (a->kind == TYPE_FLOAT || b->kind == TYPE_FLOAT)
-        return "; floating-point values can only be compared, printed and cast";
+        return "; floating-point values have only + - * /, and only in a clause that reads the "
+               "target's values";
     return "";
 }
 
@@ -113,6 +114,20 @@ static bool point_alike(const struct expression *left, const struct expression *
            types_point_alike(left->type, right->type);
 }
 
+static const struct expression *float_operation(struct compiler *compiler, const struct node *node,
+                                                const struct expression *left,
+                                                const struct expression *right)
+{
+    const enum opcode opcode = opcode_of(node->sign);
+    if (opcode > OP_DIVIDE || !is_in_typed_clause(compiler))
+        reject_operands(compiler, node, left, right);
+    left = convert_if_possible(compiler, left, &type_double);
+    right = convert_if_possible(compiler, right, &type_double);
+    const struct expression *code = make_constant(compiler, node->at, &type_int, opcode);
+    return make_call(compiler, node->at, &type_double, CALL_FLOAT_CALCULATE,
+                     OPERANDS(left, right, code));
+}
+
 static const struct expression *arithmetic(struct compiler *compiler, const struct node *node,
                                            const struct expression *left,
                                            const struct expression *right)
@@ -120,6 +135,8 @@ static const struct expression *arithmetic(struct compiler *compiler, const stru
     const enum opcode opcode = opcode_of(node->sign);
     if (type_is_integer(left->type) && type_is_integer(right->type))
         return integer_operation(compiler, node->at, opcode, left, right);
+    if (type_is_number(left->type) && type_is_number(right->type))
+        return float_operation(compiler, node, left, right);
     if ((opcode == OP_ADD || opcode == OP_SUBTRACT) && left->type->element &&
         type_is_integer(right->type))
         return move_pointer(compiler, node, left, right);

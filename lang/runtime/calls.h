@@ -45,6 +45,7 @@
     ROW(CALL_STRING_IS_NULL, call_string_is_null, 1)                                               \
     ROW(CALL_STRING_COMPARE, call_string_compare, 2)                                               \
     ROW(CALL_COPYINSTR, call_copyinstr, 3)                                                         \
+    ROW(CALL_PEEK_STRING, call_peek_string, 2)                                                     \
     ROW(CALL_STRLEN, call_strlen, 1)                                                               \
     ROW(CALL_STRJOIN, call_strjoin, 3)                                                             \
     ROW(CALL_SUBSTR, call_substr, 4)                                                               \
@@ -68,6 +69,7 @@
     ROW(CALL_FLOAT_NARROW, call_float_narrow, 1)                                                   \
     ROW(CALL_FLOAT_OF, call_float_of, 2)                                                           \
     ROW(CALL_FLOAT_TRUNCATE, call_float_truncate, 1)                                               \
+    ROW(CALL_FLOAT_CALCULATE, call_float_calculate, 3)                                             \
     ROW(CALL_FLOAT_COMPARE, call_float_compare, 2)
 
 uint64_t call_fault(struct context *context, uint64_t fault, uint64_t value);
@@ -122,6 +124,7 @@ uint64_t call_string_store(struct context *context, uint64_t to, uint64_t string
 uint64_t call_string_is_null(struct context *context, uint64_t string);
 uint64_t call_string_compare(struct context *context, uint64_t first, uint64_t second);
 uint64_t call_copyinstr(struct context *context, uint64_t out, uint64_t address, uint64_t most);
+uint64_t call_peek_string(struct context *context, uint64_t out, uint64_t address);
 uint64_t call_strlen(struct context *context, uint64_t string);
 uint64_t call_strjoin(struct context *context, uint64_t out, uint64_t first, uint64_t second);
 uint64_t call_substr(struct context *context, uint64_t out, uint64_t string, uint64_t index,
@@ -150,6 +153,8 @@ uint64_t call_float_widen(struct context *context, uint64_t bits);
 uint64_t call_float_narrow(struct context *context, uint64_t bits);
 uint64_t call_float_of(struct context *context, uint64_t integer, uint64_t is_signed);
 uint64_t call_float_truncate(struct context *context, uint64_t bits);
+uint64_t call_float_calculate(struct context *context, uint64_t first, uint64_t second,
+                              uint64_t opcode);
 uint64_t call_float_compare(struct context *context, uint64_t first, uint64_t second);
 
 // OP_BUILTIN, OP_LOAD (which does not extend the sign) and OP_STORE.

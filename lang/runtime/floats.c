@@ -1,4 +1,5 @@
-// IEEE 754 conversions done with integers, since probe code saves no floating-point register.
+// IEEE 754 conversions and arithmetic done with integers, since probe code saves no floating-point
+// register.
 #include "lang/runtime/calls.h"
 
 struct float_format {
@@ -120,4 +121,93 @@ uint64_t call_float_compare(struct context *context, uint64_t first, uint64_t se
         return 2;
     const int64_t a = float_rank(first), b = float_rank(second);
     return (int64_t)((a > b) - (a < b));
+}
+
+// Results are worked out to this many bits. The lowest is set if anything below it would be, which
+// is all that rounding needs to know.
+enum { FLOAT_WORKING_BITS = 62 };
+
+static bool float_is_zero(struct float_parts parts)
+{
+    return !parts.significand;
+}
+
+static struct float_parts float_normalize(struct float_parts parts)
+{
+    const int shift = __builtin_clzll(parts.significand) - (64 - FLOAT_WORKING_BITS);
+    parts.significand <<= shift;
+    parts.exponent -= shift;
+    return parts;
+}
+
+static struct float_parts float_add(struct float_parts a, struct float_parts b)
+{
+    if (a.infinite || b.infinite)
+        return (struct float_parts){.negative = a.infinite ? a.negative : b.negative,
+                                    .infinite = true,
+                                    .not_a_number =
+                                        a.infinite && b.infinite && a.negative != b.negative};
+    const int spare = FLOAT_WORKING_BITS - 1 - FLOAT_DOUBLE.fraction_bits;
+    const struct float_parts high = a.exponent < b.exponent ? b : a;
+    const struct float_parts low = a.exponent < b.exponent ? a : b;
+    const uint64_t gap = min_u64(high.exponent - low.exponent, 63),
+                   whole = low.significand << spare;
+    const int64_t x = (int64_t)(high.significand << spare);
+    const int64_t y = (int64_t)(whole >> gap | (whole >> gap << gap != whole));
+    const int64_t sum = (high.negative ? -x : x) + (low.negative ? -y : y);
+    return (struct float_parts){.negative = sum ? sum < 0 : a.negative && b.negative,
+                                .significand = sum < 0 ? -sum : sum,
+                                .exponent = high.exponent - spare};
+}
+
+static struct float_parts float_multiply(struct float_parts a, struct float_parts b)
+{
+    const bool has_zero = float_is_zero(a) || float_is_zero(b);
+    struct float_parts result = {.negative = a.negative != b.negative,
+                                 .infinite = a.infinite || b.infinite};
+    result.not_a_number = result.infinite && has_zero;
+    if (has_zero)
+        return result;
+    a = float_normalize(a);
+    b = float_normalize(b);
+    const unsigned __int128 product = (unsigned __int128)a.significand * b.significand;
+    result.significand = (uint64_t)(product >> 64) | ((uint64_t)product != 0);
+    result.exponent = a.exponent + b.exponent + 64;
+    return result;
+}
+
+static struct float_parts float_divide(struct float_parts a, struct float_parts b)
+{
+    struct float_parts result = {
+        .negative = a.negative != b.negative,
+        .infinite = a.infinite || float_is_zero(b),
+        .not_a_number = (a.infinite && b.infinite) || (float_is_zero(a) && float_is_zero(b)),
+    };
+    if (float_is_zero(a) || float_is_zero(b) || b.infinite)
+        return result;
+    a = float_normalize(a);
+    b = float_normalize(b);
+    uint64_t remainder = a.significand;
+    for (int i = 0; i < FLOAT_WORKING_BITS; i++) {
+        const bool fits = remainder >= b.significand;
+        result.significand = result.significand << 1 | fits;
+        remainder = (remainder - (fits ? b.significand : 0)) << 1;
+    }
+    result.significand |= remainder != 0;
+    result.exponent = a.exponent - b.exponent - (FLOAT_WORKING_BITS - 1);
+    return result;
+}
+
+uint64_t call_float_calculate(struct context *context, uint64_t first, uint64_t second,
+                              uint64_t opcode)
+{
+    (void)context;
+    const struct float_parts a = float_unpack(FLOAT_DOUBLE, first);
+    struct float_parts b = float_unpack(FLOAT_DOUBLE, second);
+    if (a.not_a_number || b.not_a_number)
+        return float_pack(FLOAT_DOUBLE, a.not_a_number ? a : b);
+    b.negative ^= opcode == OP_SUBTRACT;
+    return float_pack(FLOAT_DOUBLE, opcode == OP_MULTIPLY ? float_multiply(a, b)
+                                    : opcode == OP_DIVIDE ? float_divide(a, b)
+                                                          : float_add(a, b));
 }

@@ -4,6 +4,10 @@
 #include "tests/unit/mock_target.h"
 #include "tests/unit/rig.h"
 
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+
 // What every probe here has in its first two argument registers.
 #define FIRST UINT64_C(0x12341a00fffffffd)
 #define SECOND UINT64_C(0x50000ff80)
@@ -89,6 +93,7 @@ static void scalars(void **state)
          "2 -3 -2 ;"},
         {AT_F("trace(args.real > 2); trace(args.real == 2.5); trace(args.single < -3.6);"),
          "1 1 0 ;"},
+        {AT_F("trace((int)(args.real * 1000 - args.single / 0.5 + 1));"), "2508 ;"},
         {AT_F("trace(!args.real); trace(args.real ? 4 : 5);"), "0 4 ;"},
         {AT_F("printf(\"%ld\", args.n); x = args.n; trace(sizeof(x));"), "-3 4 ;"},
         {"f:entry /args.n > 0/ { trace(1); } f:entry /args.n < 0/ { trace(2); }", "2 ;"},
@@ -131,6 +136,53 @@ static void structs_in_fragments(void **state)
         {AT_F("n[args.pair] = 8; this->q = args.pair; trace(n[this->q]);"), "8 ;"},
     };
     expect_logs(rows, COUNT_OF(rows), "f");
+}
+
+static void print_takes_texts_but_no_fault(void **state)
+{
+    (void)state;
+    SCOPED_TEXT struct text log = {0};
+    text_printf(&log, "%" PRIuPTR " ", (uintptr_t)&mock_head);
+    for (size_t i = 0; i < sizeof mock_head; i++)
+        text_printf(&log, "%02x", ((const uint8_t *)&mock_head)[i]);
+    text_printf(&log, " %" PRIuPTR " head ;", (uintptr_t)mock_head.name);
+    const struct row rows[] = {
+        {AT_F("print(args.label);"), "0 80ff000005000000 21474901888  ;"},
+        {AT_F("print(args.p);"), text_string(&log)},
+        {AT_F("print(*args.opaque);"), text_string(&log)},
+        {AT_F("print(`head);"), text_string(&log)},
+    };
+    expect_logs(rows, COUNT_OF(rows), "f");
+}
+
+// Half of the pairs are close together, which is where cancelling and ties are.
+static void float_arithmetic_matches_the_processor(void **state)
+{
+    (void)state;
+    static const double edges[] = {0.0,     -0.0,         1,        -1,        3,  DBL_MAX,
+                                   DBL_MIN, DBL_TRUE_MIN, INFINITY, -INFINITY, NAN};
+    uint64_t seed = 1;
+    for (size_t i = 0; i < 400000; i++) {
+        union {
+            uint64_t bits;
+            double real;
+        } a = {rig_random_value(&seed)}, b = {rig_random(&seed)}, got, wanted;
+        if (i % 2)
+            b.bits = a.bits + (b.bits >> rig_random(&seed) % 64 << i % 3 * 26);
+        if (i < COUNT_OF(edges) * COUNT_OF(edges) || i % 16 == 0)
+            a.real = edges[i / COUNT_OF(edges) % COUNT_OF(edges)];
+        if (i < COUNT_OF(edges) * COUNT_OF(edges))
+            b.real = edges[i % COUNT_OF(edges)];
+        const double results[] = {a.real + b.real, a.real - b.real, a.real * b.real,
+                                  a.real / b.real};
+        for (size_t k = 0; k < COUNT_OF(results); k++) {
+            wanted.real = results[k];
+            got.bits = call_float_calculate(NULL, a.bits, b.bits, OP_ADD + k);
+            if (isnan(wanted.real) ? !isnan(got.real) : got.bits != wanted.bits)
+                fail_msg("%a %c %a is %a, not %a", a.real, "+-*/"[k], b.real, wanted.real,
+                         got.real);
+        }
+    }
 }
 
 static void type_names(void **state)
@@ -355,6 +407,8 @@ int main(void)
         cmocka_unit_test(scalars),
         cmocka_unit_test(structs_in_memory),
         cmocka_unit_test(structs_in_fragments),
+        cmocka_unit_test(print_takes_texts_but_no_fault),
+        cmocka_unit_test(float_arithmetic_matches_the_processor),
         cmocka_unit_test(type_names),
         cmocka_unit_test(raw_arguments),
         cmocka_unit_test(returned_values),

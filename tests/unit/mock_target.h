@@ -70,6 +70,8 @@ static const struct type mock_pair =
     MOCK_TYPE(TYPE_STRUCT, "struct pair", 16,
               MOCK_MEMBERS(MOCK_MEMBER("a", mock_short, 0), MOCK_MEMBER("b", mock_short, 2),
                            {"bits", &mock_int, 4, 9, 4}, MOCK_MEMBER("c", mock_long, 8)));
+static const struct type mock_label =
+    MOCK_TYPE(TYPE_STRUCT, "struct label", 8, MOCK_MEMBERS(MOCK_MEMBER("text", mock_text, 0)));
 static const struct type mock_tight =
     MOCK_TYPE(TYPE_STRUCT, "struct tight", 5,
               MOCK_MEMBERS(MOCK_MEMBER("tag", mock_char, 0), MOCK_MEMBER("n", mock_int, 1)));
@@ -139,6 +141,7 @@ static const struct mock_value {
     {"f", MOCK_VALUE("args.pair", mock_pair, MOCK_RDI(8), MOCK_RSI(8))},
     {"f", MOCK_VALUE("args.padded", mock_pair, MOCK_RDI(6), MOCK_MISSING(2),
                      MOCK_MEMORY(8, mock_words))},
+    {"f", MOCK_VALUE("args.label", mock_label, MOCK_RSI(8))},
     {"f", MOCK_VALUE("args.half", mock_pair, MOCK_MISSING(8), MOCK_RSI(8))},
     {"f", MOCK_VALUE("args.split", mock_int, MOCK_RSI(1), MOCK_RDI(3))},
     {"f", MOCK_VALUE("locals.gone", mock_int, MOCK_MISSING(4))},
