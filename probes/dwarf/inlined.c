@@ -1,6 +1,7 @@
 #include "probes/dwarf/inlined.h"
 
 #include "probes/demangle.h"
+#include "probes/dwarf/entries.h"
 #include "probes/search.h"
 
 #include <string.h>
@@ -9,7 +10,8 @@
 struct family {
     Dwarf_Die origin;
     const char *name; // worked out when first needed
-    inlined_vector copies;
+    bool is_located;
+    inlined_vector copies; // with its own parts, which are no entries
 };
 
 struct inlined_index {
@@ -28,29 +30,33 @@ uint64_t inlined_entry(Dwarf_Die *copy)
     return start + die_number(copy, DW_AT_entry_pc, 0);
 }
 
-// gcc splits a function in two and may inline the second part back into the first. That looks like
-// a recursive call, but one made from the function's own name.
-static bool is_own_part(Dwarf_Die *path, size_t depth, Dwarf_Die *origin)
+// That looks like a recursive call, but one made from the function's own name.
+bool inlined_is_own_part(Dwarf_Die *copy)
 {
-    Dwarf_Die *copy = &path[depth], *outer = copy - 1;
+    Dwarf_Die origin = die_origin(copy);
+    return die_number(copy, DW_AT_call_line, 0) == die_number(&origin, DW_AT_decl_line, 1) &&
+           die_number(copy, DW_AT_call_column, 0) == die_number(&origin, DW_AT_decl_column, 0);
+}
+
+// All that one macro defines has the same line and column, so the caller is checked too.
+static bool is_own_part(Dwarf_Die *path, size_t depth, const Dwarf_Die *origin)
+{
+    Dwarf_Die *outer = &path[depth - 1];
     while (outer > path && dwarf_tag(outer) == DW_TAG_lexical_block)
         outer--;
-    return die_origin(outer).addr == origin->addr &&
-           die_number(copy, DW_AT_call_line, 0) == die_number(origin, DW_AT_decl_line, 0) &&
-           die_number(copy, DW_AT_call_column, 0) == die_number(origin, DW_AT_decl_column, 0);
+    return die_origin(outer).addr == origin->addr && inlined_is_own_part(&path[depth]);
 }
 
 static void add_copy(struct inlined_index *index, Dwarf_Die *path, size_t depth)
 {
     Dwarf_Die origin = die_origin(&path[depth]);
-    if (is_own_part(path, depth, &origin))
-        return;
     struct family *family = map_get(&index->families, die_key(&origin));
     if (!family) {
         family = arena_copy(&index->arena, &(struct family){.origin = origin}, sizeof *family);
         map_put(&index->families, die_key(&origin), family);
     }
-    const struct inlined_copy copy = {.instance = {path[depth], true}};
+    const struct inlined_copy copy = {
+        .instance = {path[depth], !is_own_part(path, depth, &origin)}};
     vector_push(&family->copies, arena_copy(&index->arena, &copy, sizeof copy));
 }
 
@@ -94,6 +100,31 @@ static const char *name_of(struct inlined_index *index, struct family *family)
     return family->name;
 }
 
+static void locate(struct debug_info *info, struct family *family)
+{
+    SCOPED_VECTOR inlined_vector further = {0};
+    if (family->is_located)
+        return;
+    family->is_located = true;
+    vector_each(copy, &family->copies) {
+        (*copy)->name = family->name;
+        (*copy)->address = inlined_entry(&(*copy)->instance.die);
+        (*copy)->function = info_function_at(info, (*copy)->address);
+    }
+    // The copies within one function were found one after another.
+    struct siblings siblings = {family->copies.items, 0};
+    vector_each(copy, &family->copies) {
+        siblings.count++;
+        if (copy != &vector_last(&family->copies) && copy[1]->function == (*copy)->function)
+            continue;
+        if ((*copy)->function)
+            entries_complete(info, &family->origin, siblings, &further);
+        siblings = (struct siblings){copy + 1, 0};
+    }
+    vector_each(copy, &further)
+        vector_push(&family->copies, *copy);
+}
+
 static int compare_copies(const void *a, const void *b)
 {
     const struct inlined_copy *left = *(struct inlined_copy *const *)a;
@@ -130,12 +161,10 @@ void inlined_find(struct debug_info *info, const char *pattern, inlined_vector *
         const char *name = name_of(index, family), *symbol = die_linkage_name(&family->origin);
         if (!name || !(pattern_matches(pattern, name) || (symbol && strcmp(pattern, symbol) == 0)))
             continue;
-        vector_each(copy, &family->copies) {
-            (*copy)->name = name;
-            (*copy)->address = inlined_entry(&(*copy)->instance.die);
-            if (info_function_at(info, (*copy)->address))
+        locate(info, family);
+        vector_each(copy, &family->copies)
+            if ((*copy)->instance.is_entry && (*copy)->function)
                 vector_push(copies, *copy);
-        }
     }
     drop_repeats(copies);
 }

@@ -12,7 +12,8 @@ struct instance {
 struct inlined_copy {
     struct instance instance;
     uint64_t address;
-    const char *name; // as it is shown
+    Dwarf_Die *function; // that it is in
+    const char *name;    // as it is shown
 };
 
 typedef VECTOR(struct inlined_copy *) inlined_vector;
@@ -21,4 +22,6 @@ typedef VECTOR(struct inlined_copy *) inlined_vector;
 void inlined_find(struct debug_info *info, const char *pattern, inlined_vector *copies);
 // Where an inlined copy begins, or 0 if it has no code.
 uint64_t inlined_entry(Dwarf_Die *copy);
+// Whether gcc split the function in two, and this is the second part inlined back into the first.
+bool inlined_is_own_part(Dwarf_Die *copy);
 void inlined_destroy(struct inlined_index *index);

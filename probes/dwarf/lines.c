@@ -1,7 +1,7 @@
 // A line has many rows: its statement is interrupted by others, or the compiler has copied it. Only
-// the first row on each path through the function may fire. Optimising gcc writes a row for the
-// start of each statement and no others, so there a path also starts anew after any other line,
-// which finds every copy in an unrolled loop.
+// the first row on each path through the function may fire. To find the copies in an unrolled loop,
+// a path starts anew once another line has run. Optimising gcc marks each statement's start, so any
+// row of another line shows that. LLVM's rows interleave, so it takes a call or a branch.
 #include "probes/dwarf/lines.h"
 
 #include "base/text.h"
@@ -34,12 +34,6 @@ struct search {
     bool marks_statements;
     statement_vector statements; // of that function
 };
-
-static const char *base_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
 
 static bool matches_a_tail(const char *pattern, const char *path)
 {
@@ -87,7 +81,7 @@ static int first_line_of(Dwarf_Die *function, const struct row *row)
     const char *file = die_file(&origin);
     const uint64_t line = die_number(&origin, DW_AT_decl_line, 0);
     return line <= (uint64_t)row->line &&
-                   (!file || strcmp(base_name(file), base_name(row->file)) == 0)
+                   (!file || strcmp(rows_base_name(file), rows_base_name(row->file)) == 0)
                ? (int)line
                : -1;
 }
@@ -129,7 +123,8 @@ static void add_place(struct search *search, const struct statement *statement, 
 {
     const struct instance instance = {.die = statement->owner};
     vector_push(search->places,
-                (struct line_place){base_name(statement->row.file), statement->row.line, address,
+                (struct line_place){rows_base_name(statement->row.file), statement->row.line,
+                                    address,
                                     arena_copy(&search->info->arena, &instance, sizeof instance)});
 }
 
@@ -150,6 +145,40 @@ static int first_column(const struct search *search, const struct statement *lin
         if (is_same_line(other, line) && other->row.column < column)
             column = other->row.column;
     return column;
+}
+
+// The first call or branch that belongs to a statement, or 0.
+static uint64_t find_transfer(const struct search *search, const struct flow *flow,
+                              const struct statement *statement)
+{
+    const uint64_t end =
+        statement == &vector_last(&search->statements) ? UINT64_MAX : statement[1].row.address;
+    for (const struct instruction *at = flow_instruction_at(flow, statement->row.address);
+         at && at->address < end; at = flow_instruction_at(flow, instruction_end(at)))
+        if (at->flow != FLOW_NEXT)
+            return at->address;
+    return 0;
+}
+
+// Appends the line's rows that repeat its first one after another line has run. A loop's own line
+// comes back after its body, but at several columns.
+static void find_repeats(const struct search *search, const struct statement *line,
+                         const struct flow *flow, const address_vector *stops,
+                         address_vector *repeats)
+{
+    SCOPED_VECTOR address_vector departures = {0}, arrivals = {0};
+    bool is_simple = true;
+    vector_each(each, &search->statements)
+        is_simple &= !is_same_line(each, line) || each->row.column == line->row.column;
+    vector_each(each, &search->statements)
+        if (each->owner.addr == line->owner.addr &&
+            (each->row.line < line->row.line || (is_simple && each->row.line > line->row.line)))
+            vector_push(&departures, find_transfer(search, flow, each));
+    arrivals_find(flow, &(address_vector){0}, &departures, stops, &arrivals);
+    vector_each(each, &search->statements)
+        if (is_same_line(each, line) && each->row.column == line->row.column &&
+            addresses_contain(&arrivals, each->row.address))
+            vector_push(repeats, each->row.address);
 }
 
 static void lay_out_paths(const struct search *search, const struct statement *line,
@@ -180,9 +209,13 @@ static void add_arrivals(struct search *search, const struct statement *line,
     const size_t before = search->places->count;
     vector_push(&paths.starts, function->range.start);
     lay_out_paths(search, line, &paths);
-    if (paths.stops.count > 1)
-        arrivals_find(module_flow(search->info->module, function), &paths.starts, &paths.departures,
-                      &paths.stops, &arrivals);
+    if (paths.stops.count > 1) {
+        const struct flow *flow = module_flow(search->info->module, function);
+        arrivals_find(flow, &paths.starts, &paths.departures, &paths.stops, &arrivals);
+        if (call_is_optimised_by_llvm(search->function))
+            find_repeats(search, line, flow, &paths.stops, &arrivals);
+        addresses_sort(&arrivals);
+    }
     vector_each(arrival, &arrivals)
         if (addresses_contain(&paths.leading, *arrival))
             add_place(search, line, *arrival);
@@ -202,6 +235,20 @@ static uint64_t opening_address(const struct search *search, uint64_t start)
                : frame_prologue_end(search->info, search->function, start);
 }
 
+static bool is_part(const struct function *function)
+{
+    return function->name && strstr(function->name, ".part.");
+}
+
+// The second part of a function that gcc has split starts at the function's name again.
+static bool reopens(const struct search *search, struct statement *line,
+                    const struct function *function)
+{
+    return line->row.line == first_line_of(&line->owner, &line->row) &&
+           (line->owner.addr == search->function->addr ? is_part(function)
+                                                       : inlined_is_own_part(&line->owner));
+}
+
 static void add_line(struct search *search, struct statement *line, const struct function *function)
 {
     const uint64_t start = function->range.start;
@@ -212,6 +259,8 @@ static void add_line(struct search *search, struct statement *line, const struct
         each->is_wanted = false;
         opens |= each->row.address == start && each->owner.addr == search->function->addr;
     }
+    if (reopens(search, line, function))
+        return;
     if (opens)
         add_place(search, line, opening_address(search, start));
     else
@@ -228,7 +277,7 @@ static void add_heading(struct search *search, const struct function *function)
     vector_each(each, &search->statements)
         heading.is_wanted &= each->row.line != heading.row.line;
     if (heading.is_wanted && first->row.address == function->range.start &&
-        !pattern_is_wild(search->line) && !(function->name && strstr(function->name, ".part.")))
+        !pattern_is_wild(search->line))
         vector_push(&search->statements, heading);
 }
 
@@ -323,6 +372,6 @@ void lines_list_files(struct debug_info *info, string_vector *files)
     vector_each(unit, &info->units) {
         Dwarf_Die root = info_unit_root(info, *unit);
         if (die_name(&root))
-            vector_push(files, base_name(die_name(&root)));
+            vector_push(files, rows_base_name(die_name(&root)));
     }
 }

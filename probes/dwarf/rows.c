@@ -1,5 +1,7 @@
 #include "probes/dwarf/rows.h"
 
+#include <string.h>
+
 struct rows rows_of(struct unit *unit)
 {
     struct rows rows;
@@ -33,4 +35,10 @@ size_t rows_lower_bound(struct rows rows, uint64_t address)
             high = middle;
     }
     return low;
+}
+
+const char *rows_base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
 }

@@ -21,3 +21,4 @@ struct rows rows_of(struct unit *unit);
 struct row rows_get(struct rows rows, size_t index);
 // The index of the first row that is not below the address, or their count.
 size_t rows_lower_bound(struct rows rows, uint64_t address);
+const char *rows_base_name(const char *path);

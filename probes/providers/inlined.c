@@ -21,7 +21,7 @@ static bool is_own_start(struct debug_info *info, struct inlined_copy *copy)
 {
     const struct function *function = module_function_at(info->module, copy->address);
     return function && function->range.start == copy->address &&
-           die_origin(info_function_at(info, copy->address)).addr ==
+           die_origin(copy->function).addr ==
                die_origin(&copy->instance.die).addr;
 }
 

@@ -133,6 +133,35 @@ INLINED long doubled(long n)
     return use(n * 2);
 }
 
+// gcc gives the first turn of the caller's loop an entry of its own.
+static inline int clamped(int value)
+{
+    if (value < 5)
+        return 5;
+    use(value);
+    return value;
+}
+
+// gcc inlines the test, and makes the rest a function of its own.
+int split(int value)
+{
+    if (__builtin_expect(value != 7, 1))
+        return 0;
+    use(value), use(value + 1), use(value + 2), use(value + 3), use(value * 3), use(value * 5);
+    use(value - 1), use(value - 2), use(value - 3), use(value * 7), use(value * 9), use(-value);
+    return 1;
+}
+
+// clang peels five turns off the loop, and leaves nothing of clamped in them.
+#line 50 "lines.c"
+KEPT void loop(int limit)
+{
+    for (int i = 0; i < limit; i++) {
+        use(clamped(i));
+        split(i);
+    }
+}
+
 #line 100 "lines.c"
 KEPT long lines(int limit, double scale)
 {
@@ -174,6 +203,7 @@ int main(void)
     specialised(3, ten + 1, ten);
     doubled(use(ten));
     doubled(use(ten + 1));
+    loop(ten);
     sink = twin;
     check(lines(ten, 0.5) == 1065, "wrong total");
     return ok(1, 1);

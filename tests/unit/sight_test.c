@@ -117,6 +117,9 @@ static const struct observation in_c[] = {
 
     {ENTRY("doubled"), ARGUMENT("n"), "10 11", NULL},
     {ENTRY("doubled"), NUMBERED(VALUE_RAW_ARGUMENT, 0), "10 11", NULL},
+    {ENTRY("split"), HITS, "10", NULL},
+    {LINE("53"), HITS, "10", NULL},
+    {LINE("54"), HITS, "10", NULL},
     {RETURN("doubled"), HITS, "'doubled' exists only inlined*", NULL},
     {ENTRY("lines"), LOCAL("total"), "'total' *", NULL},
     {LINE("100"), ARGUMENT("limit"), "10", NULL},
@@ -174,6 +177,16 @@ static const struct observation undescribed[] = {
     {.query = NULL},
 };
 
+static const struct observation duplicated_by_gcc[] = {
+    {ENTRY("clamped"), HITS, "10", NULL},
+    {.query = NULL},
+};
+
+static const struct observation hoisted_by_clang[] = {
+    {ENTRY("clamped"), HITS, "[5-9]", "10"},
+    {.query = NULL},
+};
+
 static const struct observation in_prologue[] = {
     {OFFSET("reals", "4"), ARGUMENT("i"), "'i' is not in its place*", NULL},
     {.query = NULL},
@@ -205,6 +218,8 @@ static const struct build {
     {"separate file", "objcopy", C("gcc -O2 -g") SEPARATED, in_c, true},
     {"link-time optimisation", "gcc", C("gcc -O0 -g -flto"), in_c, false},
     {"no debug information", "gcc", C("gcc -O2"), undescribed, true},
+    {"gcc's copies", "gcc", C("gcc -O3 -g"), duplicated_by_gcc, true},
+    {"clang's copies", "clang", C("clang -O2 -g"), hoisted_by_clang, true},
     {"gcc's prologue", "gcc", C("gcc -O0 -g -fcf-protection=none"), in_prologue, false},
     {"clang's prologue", "clang", C("clang -O0 -g"), in_prologue, false},
     {"g++ -O0", "g++", CXX("g++ -O0 -g"), in_cxx, false},
