@@ -160,13 +160,13 @@ static uint64_t find_transfer(const struct search *search, const struct flow *fl
     return 0;
 }
 
-// Appends the line's rows that repeat its first one after another line has run. A loop's own line
-// comes back after its body, but at several columns.
+// Appends the stops that are reached again after another line has run. A later line counts only if
+// the rows are all alike, since a loop's own line also comes back after its body.
 static void find_repeats(const struct search *search, const struct statement *line,
                          const struct flow *flow, const address_vector *stops,
-                         address_vector *repeats)
+                         address_vector *arrivals)
 {
-    SCOPED_VECTOR address_vector departures = {0}, arrivals = {0};
+    SCOPED_VECTOR address_vector departures = {0};
     bool is_simple = true;
     vector_each(each, &search->statements)
         is_simple &= !is_same_line(each, line) || each->row.column == line->row.column;
@@ -174,11 +174,7 @@ static void find_repeats(const struct search *search, const struct statement *li
         if (each->owner.addr == line->owner.addr &&
             (each->row.line < line->row.line || (is_simple && each->row.line > line->row.line)))
             vector_push(&departures, find_transfer(search, flow, each));
-    arrivals_find(flow, &(address_vector){0}, &departures, stops, &arrivals);
-    vector_each(each, &search->statements)
-        if (is_same_line(each, line) && each->row.column == line->row.column &&
-            addresses_contain(&arrivals, each->row.address))
-            vector_push(repeats, each->row.address);
+    arrivals_find(flow, &(address_vector){0}, &departures, stops, arrivals);
 }
 
 static void lay_out_paths(const struct search *search, const struct statement *line,
@@ -214,7 +210,6 @@ static void add_arrivals(struct search *search, const struct statement *line,
         arrivals_find(flow, &paths.starts, &paths.departures, &paths.stops, &arrivals);
         if (call_is_optimised_by_llvm(search->function))
             find_repeats(search, line, flow, &paths.stops, &arrivals);
-        addresses_sort(&arrivals);
     }
     vector_each(arrival, &arrivals)
         if (addresses_contain(&paths.leading, *arrival))

@@ -183,7 +183,7 @@ static const struct observation duplicated_by_gcc[] = {
 };
 
 static const struct observation hoisted_by_clang[] = {
-    {ENTRY("clamped"), HITS, "[5-9]", "10"},
+    {ENTRY("clamped"), HITS, "5", "10"},
     {.query = NULL},
 };
 
