@@ -1,6 +1,7 @@
 #include "lang/options.h"
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -13,7 +14,18 @@
 #define MB (UINT64_C(1) << 20)
 #define GB (UINT64_C(1) << 30)
 
-enum option_kind { KIND_FLAG, KIND_NUMBER, KIND_SIZE, KIND_RATE, KIND_CHOICE, KIND_TEXT };
+enum { LANGUAGE_VERSION = 2 }; // sonde's D is version 2.0
+
+enum option_kind {
+    KIND_FLAG,
+    KIND_NUMBER,
+    KIND_SIZE,
+    KIND_RATE,
+    KIND_CHOICE,
+    KIND_STABILITY,
+    KIND_VERSION,
+    KIND_TEXT,
+};
 
 struct option {
     const char *name;
@@ -22,6 +34,7 @@ struct option {
     const char *choices; // separated by |
     enum option_kind kind;
     bool is_stored, is_dynamic;
+    bool is_buffer; // a size above `most` is lowered to it
 };
 
 #define STORED(field, option_kind)                                                                 \
@@ -31,24 +44,27 @@ struct option {
 
 static const struct option table[] = {
     {STORED(aggrate, KIND_RATE), .initial = 50 * MILLISECOND, .is_dynamic = true},
-    {STORED(aggsize, KIND_SIZE), .initial = 16 * MB, .least = 1, .most = GB},
+    {STORED(aggsize, KIND_SIZE), .initial = 16 * MB, .least = 1, .most = GB, .is_buffer = true},
     {STORED(aggsortkey, KIND_FLAG), .is_dynamic = true},
     {STORED(aggsortkeypos, KIND_NUMBER), .most = INT64_MAX, .is_dynamic = true},
     {STORED(aggsortpos, KIND_NUMBER), .most = INT64_MAX, .is_dynamic = true},
     {STORED(aggsortrev, KIND_FLAG), .is_dynamic = true},
     {STORED(argref, KIND_FLAG)},
-    {STORED(bufsize, KIND_SIZE), .initial = 4 * MB, .least = 1, .most = GB},
+    {STORED(bufpolicy, KIND_CHOICE), .choices = "switch|fill|ring"},
+    {STORED(bufresize, KIND_CHOICE), .choices = "auto|manual"},
+    {STORED(bufsize, KIND_SIZE), .initial = 4 * MB, .least = 1, .most = GB, .is_buffer = true},
     {STORED(defaultargs, KIND_FLAG)},
     {STORED(destructive, KIND_FLAG)},
-    {STORED(dynvarsize, KIND_SIZE), .initial = 16 * MB, .least = 1, .most = GB},
+    {STORED(dynvarsize, KIND_SIZE), .initial = 16 * MB, .least = 1, .most = GB, .is_buffer = true},
     {STORED(flowindent, KIND_FLAG), .is_dynamic = true},
     {STORED(mode, KIND_CHOICE), .choices = "auto|jump|breakpoint"},
     {STORED(nspec, KIND_NUMBER), .initial = 1, .most = 65536},
     {STORED(printsize, KIND_SIZE), .initial = 16 * KB, .most = 16 * MB, .is_dynamic = true},
     {STORED(quiet, KIND_FLAG), .is_dynamic = true},
+    {STORED(quietresize, KIND_FLAG), .is_dynamic = true},
     {STORED(rawbytes, KIND_FLAG), .is_dynamic = true},
     {STORED(scratchsize, KIND_SIZE), .initial = 128 * KB, .most = 16 * MB},
-    {STORED(specsize, KIND_SIZE), .initial = 4 * MB, .most = GB},
+    {STORED(specsize, KIND_SIZE), .initial = 4 * MB, .most = GB, .is_buffer = true},
     {STORED(stackindent, KIND_NUMBER), .initial = 14, .most = 1024, .is_dynamic = true},
     {STORED(strsize, KIND_SIZE), .initial = 256, .least = 1, .most = MB},
     {STORED(switchrate, KIND_RATE), .initial = 10 * MILLISECOND, .is_dynamic = true},
@@ -59,21 +75,27 @@ static const struct option table[] = {
     {IGNORED("aggpack", KIND_FLAG), .is_dynamic = true},
     {IGNORED("aggpercpu", KIND_FLAG)},
     {IGNORED("aggzoom", KIND_FLAG), .is_dynamic = true},
-    {IGNORED("amin", KIND_TEXT)},
+    {IGNORED("amin", KIND_STABILITY)},
     {IGNORED("bpflog", KIND_FLAG)},
     {IGNORED("bpflogsize", KIND_SIZE)},
-    {IGNORED("bufpolicy", KIND_CHOICE), .choices = "switch|fill|ring"},
-    {IGNORED("bufresize", KIND_CHOICE), .choices = "auto|manual"},
+    {IGNORED("btfpath", KIND_TEXT)},
     {IGNORED("cleanrate", KIND_RATE)},
     {IGNORED("core", KIND_FLAG)},
+    {IGNORED("cpp", KIND_FLAG)},
+    {IGNORED("cppargs", KIND_TEXT)},
+    {IGNORED("cpppath", KIND_TEXT)},
     {IGNORED("cpu", KIND_NUMBER)},
+    {IGNORED("ctfpath", KIND_TEXT)},
+    {IGNORED("ctypes", KIND_TEXT)},
     {IGNORED("debug", KIND_FLAG)},
     {IGNORED("disasm", KIND_NUMBER)},
     {IGNORED("droptags", KIND_FLAG)},
+    {IGNORED("dtypes", KIND_TEXT)},
     {IGNORED("empty", KIND_FLAG)},
     {IGNORED("encoding", KIND_CHOICE), .choices = "ascii|utf8"},
     {IGNORED("errtags", KIND_FLAG)},
     {IGNORED("evaltime", KIND_CHOICE), .choices = "exec|preinit|postinit|main"},
+    {IGNORED("grabanon", KIND_FLAG)},
     {IGNORED("iregs", KIND_NUMBER), .least = 1},
     {IGNORED("jstackframes", KIND_NUMBER)},
     {IGNORED("jstackstrsize", KIND_SIZE)},
@@ -81,31 +103,40 @@ static const struct option table[] = {
     {IGNORED("knodefs", KIND_FLAG)},
     {IGNORED("late", KIND_CHOICE), .choices = "dynamic|static"},
     {IGNORED("lazyload", KIND_FLAG)},
+    {IGNORED("ldpath", KIND_TEXT)},
     {IGNORED("libdir", KIND_TEXT)},
     {IGNORED("linkmode", KIND_CHOICE), .choices = "kernel|dynamic|static"},
+    {IGNORED("linknommap", KIND_FLAG)},
+    {IGNORED("linktype", KIND_CHOICE), .choices = "elf|dof"},
     {IGNORED("lockmem", KIND_TEXT)},
     {IGNORED("maxframes", KIND_NUMBER)},
+    {IGNORED("modpath", KIND_TEXT)},
     {IGNORED("nolibs", KIND_FLAG)},
     {IGNORED("noresolve", KIND_FLAG)},
     {IGNORED("nusdtprobes", KIND_NUMBER)},
     {IGNORED("pcapsize", KIND_SIZE)},
     {IGNORED("pgmax", KIND_NUMBER)},
     {IGNORED("preallocate", KIND_SIZE)},
+    {IGNORED("procfspath", KIND_TEXT)},
     {IGNORED("pspec", KIND_FLAG)},
-    {IGNORED("quietresize", KIND_FLAG), .is_dynamic = true},
     {IGNORED("stackframes", KIND_NUMBER)},
     {IGNORED("statusrate", KIND_RATE)},
     {IGNORED("stdc", KIND_CHOICE), .choices = "a|c|s|t"},
     {IGNORED("strip", KIND_FLAG)},
     {IGNORED("syslibdir", KIND_TEXT)},
+    {IGNORED("sysslice", KIND_TEXT)},
     {IGNORED("temporal", KIND_FLAG)},
+    {IGNORED("tree", KIND_NUMBER)},
     {IGNORED("tregs", KIND_NUMBER), .least = 1},
     {IGNORED("udefs", KIND_FLAG)},
     {IGNORED("unodefs", KIND_FLAG)},
+    {IGNORED("useruid", KIND_NUMBER)},
     {IGNORED("ustackframes", KIND_NUMBER)},
     {IGNORED("verbose", KIND_FLAG)},
-    {IGNORED("version", KIND_TEXT)},
+    {IGNORED("version", KIND_VERSION)},
 };
+
+_Static_assert(sizeof(enum arming_mode) == sizeof(unsigned), "a choice is stored as an unsigned");
 
 // The place of a word among those separated by |, ignoring case; or -1.
 static int choice_index(const char *choices, const char *word)
@@ -189,6 +220,44 @@ static bool parse_size(const char *text, uint64_t *size)
     return index >= 0;
 }
 
+bool options_is_stability(const char *text)
+{
+    static const char levels[] =
+        "Internal|Private|Obsolete|External|Unstable|Evolving|Stable|Standard";
+    static const char *const choices[] = {levels, levels, "Unknown|CPU|Platform|Group|ISA|Common"};
+    SCOPED_MEMORY char *copy = memory_copy_string(text);
+    char *rest = copy;
+    for (size_t i = 0; rest; i++)
+        if (i == COUNT_OF(choices) || choice_index(choices[i], strsep(&rest, "/")) < 0)
+            return false;
+    return true;
+}
+
+enum { VERSION_PARTS = 3 };
+
+static bool parse_version(const char *text, uint64_t parts[VERSION_PARTS])
+{
+    for (size_t i = 0; i < VERSION_PARTS; i++) {
+        text = scan_number(text, 10, &parts[i]);
+        if (!text || *text != '.')
+            return text && !*text;
+        text++;
+    }
+    return false;
+}
+
+bool options_is_version(const char *text)
+{
+    return parse_version(text, (uint64_t[VERSION_PARTS]){0});
+}
+
+static bool is_known_version(const char *text)
+{
+    uint64_t parts[VERSION_PARTS] = {0};
+    return parse_version(text, parts) && parts[0] &&
+           (parts[0] < LANGUAGE_VERSION || (parts[0] == LANGUAGE_VERSION && !parts[1]));
+}
+
 static bool parse_value(const struct option *option, const char *text, uint64_t *value)
 {
     switch (option->kind) {
@@ -204,6 +273,10 @@ static bool parse_value(const struct option *option, const char *text, uint64_t 
     case KIND_CHOICE:
         *value = choice_index(option->choices, text);
         return (int64_t)*value >= 0;
+    case KIND_STABILITY:
+        return options_is_stability(text);
+    case KIND_VERSION:
+        return is_known_version(text);
     case KIND_TEXT:
         break;
     }
@@ -217,9 +290,27 @@ static const char *expectation(const struct option *option)
         [KIND_NUMBER] = "a whole number",
         [KIND_SIZE] = "a size such as 512, 64k or 4m",
         [KIND_RATE] = "a rate such as 10hz or 100ms",
+        [KIND_STABILITY] = "attributes such as Evolving/Evolving/Common",
+        [KIND_VERSION] = "a version of D from 1.0 to 2.0",
         [KIND_TEXT] = "a value",
     };
     return option->kind == KIND_CHOICE ? option->choices : by_kind[option->kind];
+}
+
+struct limit_text {
+    char text[24];
+};
+
+static struct limit_text spell_limit(const struct option *option)
+{
+    struct limit_text limit;
+    if (option->kind != KIND_SIZE)
+        snprintf(limit.text, sizeof limit.text, "%" PRIu64, option->most);
+    else if (option->most < GB)
+        snprintf(limit.text, sizeof limit.text, "%" PRIu64 "m", option->most / MB);
+    else
+        snprintf(limit.text, sizeof limit.text, "%" PRIu64 "g", option->most / GB);
+    return limit;
 }
 
 static bool check_range(const struct option *option, uint64_t value, struct error *error)
@@ -229,13 +320,23 @@ static bool check_range(const struct option *option, uint64_t value, struct erro
     if (value < option->least)
         return error_set(error, "option '%s' must be at least %" PRIu64, option->name,
                          option->least);
-    if (value <= option->most)
-        return true;
-    if (option->kind == KIND_SIZE)
-        return error_set(error, "option '%s' can be at most %" PRIu64 "%s", option->name,
-                         option->most / (option->most < GB ? MB : GB),
-                         option->most < GB ? "m" : "g");
-    return error_set(error, "option '%s' can be at most %" PRIu64, option->name, option->most);
+    return value <= option->most || error_set(error, "option '%s' can be at most %s", option->name,
+                                              spell_limit(option).text);
+}
+
+// Sizes are words of struct options, so their offsets tell them apart.
+static uint64_t lowered_bit(const struct option *option)
+{
+    _Static_assert(sizeof(struct options) <= 64 * sizeof(uint64_t), "each word needs a bit");
+    return option->is_buffer ? UINT64_C(1) << option->offset / sizeof(uint64_t) : 0;
+}
+
+static uint64_t lower_to_limit(struct options *options, const struct option *option, uint64_t size)
+{
+    options->lowered &= ~lowered_bit(option);
+    if (size > option->most)
+        options->lowered |= lowered_bit(option);
+    return min_u64(size, option->most);
 }
 
 static void store(struct options *options, const struct option *option, uint64_t value)
@@ -246,7 +347,7 @@ static void store(struct options *options, const struct option *option, uint64_t
     if (option->kind == KIND_FLAG)
         *(bool *)field = value;
     else if (option->kind == KIND_CHOICE)
-        *(enum arming_mode *)field = (enum arming_mode)value;
+        *(unsigned *)field = value;
     else
         *(uint64_t *)field = value;
 }
@@ -294,8 +395,33 @@ bool options_set(struct options *options, const char *name, const char *value, b
     if (value && !parse_value(option, value, &number))
         return error_set(error, "option '%s' takes %s, not '%.64s'", name, expectation(option),
                          value);
+    if (option->is_buffer)
+        number = lower_to_limit(options, option, number);
     if (!check_range(option, number, error))
         return false;
     store(options, option, number);
     return true;
+}
+
+void options_each_lowered(const struct options *options,
+                          void (*visit)(void *context, const char *name, const char *limit),
+                          void *context)
+{
+    for (size_t i = 0; i < COUNT_OF(table); i++)
+        if (options->lowered & lowered_bit(&table[i]))
+            visit(context, table[i].name, spell_limit(&table[i]).text);
+}
+
+static void refuse_lowering(void *error, const char *name, const char *limit)
+{
+    error_set(error, "option '%s' can be at most %s, and bufresize=manual forbids lowering it",
+              name, limit);
+}
+
+bool options_check_lowered(const struct options *options, struct error *error)
+{
+    if (!options->lowered || options->bufresize == RESIZE_AUTO)
+        return true;
+    options_each_lowered(options, refuse_lowering, error);
+    return false;
 }

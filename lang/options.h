@@ -4,10 +4,12 @@
 #include "base/error.h"
 
 enum arming_mode { MODE_AUTO, MODE_JUMP, MODE_BREAKPOINT };
+enum buffer_policy { BUFFER_SWITCH, BUFFER_FILL, BUFFER_RING };
+enum buffer_resizing { RESIZE_AUTO, RESIZE_MANUAL };
 
 struct options {
     bool quiet, flowindent, destructive, zdefs, defaultargs, argref, rawbytes;
-    bool aggsortkey, aggsortrev;
+    bool aggsortkey, aggsortrev, quietresize;
     uint64_t aggsortkeypos, aggsortpos, stackindent, printsize;
     uint64_t strsize;     // characters kept, not counting the NUL
     uint64_t bufsize;     // bytes of one thread's unread records
@@ -17,12 +19,27 @@ struct options {
     uint64_t nspec, specsize;
     uint64_t switchrate, aggrate; // nanoseconds between reads of records and of aggregations
     enum arming_mode mode;
+    enum buffer_policy bufpolicy;
+    enum buffer_resizing bufresize;
+    uint64_t lowered; // a bit for each size that was set above its limit, and is now at it
 };
 
 void options_init(struct options *options);
 // `value` is NULL when none was given. With `running`, only options that setopt() may change.
 bool options_set(struct options *options, const char *name, const char *value, bool running,
                  struct error *error);
+
+// Tells of each size that was lowered to its limit, as in "bufsize", "1g".
+void options_each_lowered(const struct options *options,
+                          void (*visit)(void *context, const char *name, const char *limit),
+                          void *context);
+// Call once every option is set. Fails if a size was lowered that bufresize forbids lowering.
+bool options_check_lowered(const struct options *options, struct error *error);
+
+// Whether the text is like "Evolving/Evolving/Common", or a first part of that.
+bool options_is_stability(const char *text);
+// Whether it is one to three numbers with dots between.
+bool options_is_version(const char *text);
 
 // Parses "10s", "1.5ms" or "97hz" into nanoseconds. A bare number is taken to be in `default_unit`.
 // A zero gives 0 in any unit.

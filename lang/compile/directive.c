@@ -96,16 +96,9 @@ static void note_subject(struct directive *directive, struct word word, const ch
 
 static void check_stability(struct directive *directive, struct word word)
 {
-    static const char levels[] =
-        " Internal Private Obsolete External Unstable Evolving Stable Standard ";
-    static const char *const choices[] = {levels, levels,
-                                          " Unknown CPU Platform Group ISA Common "};
-    char *rest = word.text;
-    for (size_t i = 0; rest; i++)
-        if (i == COUNT_OF(choices) ||
-            !is_among(directive->compiler, strsep(&rest, "/"), choices[i]))
-            fail(directive->compiler, word.at,
-                 "invalid attributes; an example is Evolving/Evolving/Common");
+    if (!options_is_stability(word.text))
+        fail(directive->compiler, word.at,
+             "invalid attributes; an example is Evolving/Evolving/Common");
 }
 
 static void apply_attributes(struct directive *directive)
@@ -124,23 +117,17 @@ static void apply_attributes(struct directive *directive)
     expect_end(directive, form);
 }
 
-// One to three numbers with dots between, in quotes.
-static bool is_version(const char *text)
+static bool is_quoted_version(struct compiler *compiler, const char *text)
 {
-    for (size_t part = 0; part < 3 && *text == (part ? '.' : '"'); part++) {
-        const size_t digits = strspn(text + 1, "0123456789");
-        text += 1 + digits;
-        if (digits == 0 || strcmp(text, "\"") == 0)
-            return digits > 0;
-    }
-    return false;
+    return *text == '"' && string_ends_with(text + 1, "\"") &&
+           options_is_version(arena_copy_substring(compiler->arena, text + 1, strlen(text) - 2));
 }
 
 static void apply_binding(struct directive *directive)
 {
     static const char form[] = "#pragma D binding \"1.0\" NAME";
     const struct word version = next_word(directive);
-    if (!is_version(version.text))
+    if (!is_quoted_version(directive->compiler, version.text))
         reject(directive, version, form);
     note_subject(directive, next_word(directive), form);
 }
@@ -152,8 +139,8 @@ static void apply_dependency(struct directive *directive)
         const char *kind, *present;
     } rows[] = {
         {"provider", " dtrace profile pid uprobe uretprobe syscall proc "},
-        {"library", " errno.d net.d regs.d signal.d unistd.d "},
-        {"module", ""},
+        {"library", " errno.d net.d procfs.d regs.d sched.d signal.d unistd.d "},
+        {"module", " vmlinux "},
     };
     const struct word kind = next_word(directive), name = next_word(directive);
     expect_end(directive, form);
