@@ -99,10 +99,23 @@ enum ureg {
     UREG_FLAGS,
     UREG_RSP,
     UREG_SS,
+    // These follow it in DTrace.
+    UREG_DS,
+    UREG_ES,
+    UREG_FS,
+    UREG_GS,
+    UREG_TRAPNO,
     UREG_COUNT,
 };
 
-enum name_kind { NAME_PROVIDER, NAME_MODULE, NAME_FUNCTION, NAME_PROBE, NAME_EXECUTABLE };
+enum name_kind {
+    NAME_PROVIDER,
+    NAME_MODULE,
+    NAME_FUNCTION,
+    NAME_PROBE,
+    NAME_EXECUTABLE,
+    NAME_ARGUMENTS,
+};
 
 // Arguments are listed in order. Any address read may be in the target. `out` is the address of
 // strsize + 1 bytes that overlap no other argument; a call that has one returns it, or 0 for NULL.
@@ -116,12 +129,13 @@ enum call {
     CALL_FAULT,       // enum fault, value
     CALL_VECTOR_WORD, // n: half n % 2 of vector register n / 2, or 0 if no thread is firing
     CALL_THREAD_POINTER,
-    CALL_UREG,    // enum ureg
-    CALL_NAME,    // out, enum name_kind
-    CALL_ALLOCA,  // size: zeroed, and aligned to 8
-    CALL_COPY,    // to, from, size: may overlap; returns `to`
-    CALL_ZERO,    // to, size
-    CALL_IS_ZERO, // address, size
+    CALL_UREG,       // enum ureg
+    CALL_NAME,       // out, enum name_kind
+    CALL_ALLOCA,     // size: zeroed, and aligned to 8
+    CALL_COPY,       // to, from, size: may overlap; returns `to`
+    CALL_ZERO,       // to, size
+    CALL_IS_ZERO,    // address, size
+    CALL_ATOMIC_ADD, // address, addend, size: the old value, not extended; atomic if aligned
 
     // Tuples are built on a stack: a mark, fields, and then a call that uses and pops them all.
     CALL_MARK,        // returns the mark
@@ -154,6 +168,7 @@ enum call {
     CALL_CAPTURE_LOAD, // offset, to, size: returns `to`; repeats a fault that the capture had
 
     CALL_STRING_STORE,   // to (strsize + 1 bytes; may overlap), string: keeps NULL; returns `to`
+    CALL_STRING_PAD,     // stored string: zeroes the bytes after its end
     CALL_STRING_IS_NULL, // string: for the address 0 too; `string` must be a D string
     CALL_STRING_COMPARE, // a, b: negative, zero or positive
     CALL_COPYINSTR,      // out, address, most characters (unsigned)
@@ -176,6 +191,7 @@ enum call {
     CALL_LLTOSTR,        // out, value, base
     CALL_STRTOLL,        // string, base
     CALL_INET_NTOP,      // out, family, address
+    CALL_LINK_NTOP,      // out, hardware type, address
 
     CALL_BYTE_SWAP,       // value, size
     CALL_RAND,            //

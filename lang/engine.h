@@ -63,6 +63,7 @@ struct process_facts {
     uint32_t ancestors[ANCESTORS_MAX]; // the parent first; ends at a 0
     char executable[64];
     int64_t errno_offset; // of errno from the thread pointer, or 0 if that is not known
+    char arguments[1024]; // the command line, with blanks between its words
 };
 
 // The first `ARENA_RESERVED` bytes of an arena are the caller's, and the engine never touches them.

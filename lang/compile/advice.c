@@ -14,9 +14,7 @@ struct advice {
 };
 
 static const struct advice reserved_variables[] = {
-    {"curthread curlwpsinfo ", KERNEL "; the nearest is tid, or a self-> variable"},
-    {"curpsinfo ", KERNEL "; the nearest are pid, ppid, uid, gid and execname"},
-    {"curcpu ", KERNEL "; the nearest is cpu"},
+    {"curthread ", KERNEL "; the nearest is tid, or a self-> variable"},
     {"caller stackdepth ", KERNEL "; the nearest is uregs[R_SP], the stack pointer"},
     {"ipl ", KERNEL},
     {"ucaller ustackdepth ", UNSUPPORTED},
@@ -43,7 +41,7 @@ static const struct advice functions[] = {
      "rw_iswriter ",
      KERNEL "; the nearest is a probe on pthread_mutex_lock"},
     {"panic breakpoint chill ", KERNEL "; the nearest are stop() and raise()"},
-    {"d_path ddi_pathname msgsize msgdsize pcap link_ntop ", KERNEL},
+    {"d_path ddi_pathname msgsize msgdsize pcap ", KERNEL},
     {"ustack jstack usym ufunc umod uaddr annotate ", UNSUPPORTED},
     {"freopen ftruncate ", UNSUPPORTED "; -o sends the output to a file"},
     {"hist ", BPFTRACE "write quantize()"},

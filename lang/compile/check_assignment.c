@@ -2,11 +2,14 @@
 #include "lang/compile/aggregation.h"
 #include "lang/compile/check.h"
 
-// The type that a new variable takes from its first value.
+// The type that a new variable takes from its first value. An array of the script's is copied, and
+// one of the target's, which may be longer than it says, is pointed to.
 static const struct type *variable_type(struct compiler *compiler, const struct expression *value)
 {
     const struct type *type = kept_type(compiler, value);
-    return type->kind == TYPE_ARRAY ? type_pointer(compiler, value->at, type->element) : type;
+    if (type->kind == TYPE_ARRAY && !(expression_root(value) && type->size))
+        return type_pointer(compiler, value->at, type->element);
+    return type;
 }
 
 static const struct expression *create_variable(struct compiler *compiler,
@@ -44,8 +47,10 @@ static const struct expression *check_target(struct compiler *compiler, const st
     if (!is_writable(place))
         fail(compiler, node->at,
              "only variables and alloca() memory are writable; copyout() writes to the target");
-    if (place->type->kind == TYPE_ARRAY)
-        fail(compiler, node->at, "an array cannot be assigned to; assign its elements");
+    if (place->type->kind == TYPE_ARRAY && place->kind != EXPRESSION_VARIABLE &&
+        !type_is_text(place->type))
+        fail(compiler, node->at,
+             "an array inside a variable cannot be assigned to; assign its elements");
     type_require_object(compiler, node->at, place->type, "the target of an assignment");
     return place;
 }
@@ -56,7 +61,8 @@ static const struct expression *assigned_value(struct compiler *compiler,
 {
     // Assigning 0 frees a dynamic variable, whatever its type.
     if (place->kind == EXPRESSION_VARIABLE && place->variable->is_dynamic &&
-        type_has_members(place->type) && expression_is_null(value))
+        (type_has_members(place->type) || place->type->kind == TYPE_ARRAY) &&
+        expression_is_null(value))
         return make(compiler, value->at, EXPRESSION_TEMPORARY, place->type, NULL, 0);
     return convert_if_possible(compiler, value, place->type);
 }

@@ -149,6 +149,20 @@ void convert_keys(struct compiler *compiler, const char *at, expression_list key
     }
 }
 
+// A string that is given for a key of `char *` counts by its characters, and not by where they are.
+static type_list element_key_types(struct compiler *compiler, const struct variable *variable,
+                                   expression_list keys)
+{
+    type_list types = {0};
+    for (size_t i = 0; i < variable->keys.count; i++) {
+        const struct type *type = variable->keys.items[i];
+        const bool is_string = i < keys.count && keys.items[i]->type->kind == TYPE_STRING &&
+                               type->kind == TYPE_POINTER && type_is_text(type);
+        list_push(compiler, &types, is_string ? compiler->string : type);
+    }
+    return types;
+}
+
 static const struct expression *check_register(struct compiler *compiler, const struct node *node)
 {
     if (node->count != 2)
@@ -174,7 +188,8 @@ const struct expression *check_index(struct compiler *compiler, const struct nod
     const bool is_variable = symbol->kind == SYMBOL_VARIABLE;
     expression_list keys = check_keys(compiler, node);
     convert_keys(compiler, node->at, keys,
-                 is_variable ? symbol->variable->keys : symbol->parameters,
+                 is_variable ? element_key_types(compiler, symbol->variable, keys)
+                             : symbol->parameters,
                  full_name(compiler, array));
     if (is_variable)
         return make_variable(compiler, node->at, symbol->variable, keys);

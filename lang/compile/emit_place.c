@@ -18,10 +18,12 @@ struct place {
     int64_t offset;
     const struct type *type;
     const struct member *bit_field;
+    bool is_part;  // of a struct or an array
     unsigned free; // the first register that it does not need
 
     // The dynamic variable that it is or is a part of, or NULL.
     const struct variable *variable;
+    const struct expression *const *key_values;
     unsigned keys; // the first of their registers
     uint32_t copy; // where in the frame the element has been copied to
 };
@@ -40,7 +42,7 @@ static void name_element(struct emitter *emitter, const struct place *place, uns
     emit_call(emitter, CALL_MARK, first, 0);
     for (size_t i = 0; i < variable->keys.count; i++) {
         emit_move(emitter, first + 1, place->keys + i);
-        emit_push(emitter, first + 1, variable->keys.items[i]);
+        emit_push(emitter, first + 1, place->key_values[i]->type);
     }
     emitter->tuples_used = before;
     emit_constant(
@@ -107,6 +109,7 @@ static void locate_variable(struct emitter *emitter, const struct expression *ex
         .offset = variable->offset,
         .free = first + expression->count,
         .variable = variable->is_dynamic ? variable : NULL,
+        .key_values = expression->operands,
         .keys = first,
     };
 }
@@ -169,6 +172,7 @@ static void locate(struct emitter *emitter, const struct expression *expression,
     } else if (expression->kind == EXPRESSION_MEMBER || expression->kind == EXPRESSION_ELEMENT) {
         locate(emitter, expression->operands[0], first, place);
         copy_to_frame(emitter, place);
+        place->is_part = true;
         if (expression->kind == EXPRESSION_MEMBER)
             place->offset += (int64_t)expression->member->offset;
         else
@@ -273,6 +277,8 @@ static void store_bytes(struct emitter *emitter, struct place *place, unsigned f
     emit_move(emitter, first + 1, from);
     if (place->type->kind == TYPE_STRING) {
         emit_call(emitter, CALL_STRING_STORE, first, 2);
+        if (place->is_part)
+            emit_call(emitter, CALL_STRING_PAD, first, 1);
     } else {
         emit_constant(emitter, first + 2, (int64_t)place->type->size);
         emit_call(emitter, CALL_COPY, first, 3);
@@ -341,12 +347,14 @@ void emit_assignment(struct emitter *emitter, const struct expression *expressio
 
 static bool can_add_atomically(const struct place *place)
 {
-    return place->kind == PLACE_DYNAMIC ||
-           (place->kind == PLACE_FIXED && place->space == SPACE_GLOBALS && !place->bit_field);
+    if (place->kind == PLACE_DYNAMIC)
+        return true;
+    return !place->variable && !place->bit_field &&
+           (place->kind == PLACE_INDIRECT || place->space == SPACE_GLOBALS);
 }
 
 // Leaves the old value in the place's first free register.
-static void add_atomically(struct emitter *emitter, const struct place *place, unsigned addend)
+static void add_atomically(struct emitter *emitter, struct place *place, unsigned addend)
 {
     const unsigned first = place->free;
     if (place->kind == PLACE_FIXED) {
@@ -354,6 +362,14 @@ static void add_atomically(struct emitter *emitter, const struct place *place, u
         return;
     }
     const int64_t size = (int64_t)place->type->size;
+    if (place->kind == PLACE_INDIRECT) {
+        address_of(emitter, place, first);
+        emit_move(emitter, first + 1, addend);
+        emit_constant(emitter, first + 2, size);
+        emit_call(emitter, CALL_ATOMIC_ADD, first, 3);
+        emit_extend(emitter, first, place->type);
+        return;
+    }
     name_element(emitter, place, first);
     emit_move(emitter, first + 2, addend);
     emit_constant(emitter, first + 3, place->type->is_signed ? -size : size);
@@ -361,7 +377,7 @@ static void add_atomically(struct emitter *emitter, const struct place *place, u
 }
 
 static void update_atomically(struct emitter *emitter, const struct binary_operation *operation,
-                              const struct place *place, unsigned to, bool is_used)
+                              struct place *place, unsigned to, bool is_used)
 {
     if (operation->opcode == OP_SUBTRACT)
         emit_immediate(emitter, OP_MULTIPLY, true, to, to, -1);
@@ -430,6 +446,7 @@ void emit_translation(struct emitter *emitter, const struct expression *expressi
     for (size_t i = 0; i < translator->members.count; i++) {
         const struct member *member = translator->members.items[i];
         struct place place = frame_place(offset + member->offset, member->type, to + 2);
+        place.is_part = true;
         place.bit_field = member->bit_width ? member : NULL;
         emit_body(emitter, expression->operands[1 + i], to, to + 1);
         store(emitter, &place, to + 1);

@@ -34,7 +34,7 @@ static const char declarations[] =
     "typedef unsigned long uint64_t, uintptr_t, uintmax_t, size_t, ulong_t, u_long, u_int64_t,"
     "    ulong, dev_t, ino_t, nlink_t, pthread_t;"
     "typedef unsigned long long u64, __u64, __be64, __le64, u_longlong_t;"
-    "typedef int wchar_t;"
+    "typedef int wchar_t, chipid_t, psetid_t, lgrp_id_t, taskid_t, projid_t, poolid_t, zoneid_t;"
     "typedef char *caddr_t;"
     "typedef void *__builtin_va_list;"
     "struct timespec { time_t tv_sec; long tv_nsec; };"
@@ -55,6 +55,24 @@ static const char declarations[] =
     "    sa_family_t sin6_family; in_port_t sin6_port; uint32_t sin6_flowinfo;"
     "    struct in6_addr sin6_addr; uint32_t sin6_scope_id;"
     "};";
+
+// DTrace's views of the current process, thread and processor, with the members that sonde knows.
+static const char current_views[] =
+    "typedef struct psinfo {"
+    "    pid_t pr_pid, pr_ppid; uid_t pr_uid; gid_t pr_gid; string pr_fname, pr_psargs;"
+    "} psinfo_t;"
+    "typedef struct lwpsinfo { id_t pr_lwpid; processorid_t pr_onpro; } lwpsinfo_t;"
+    "typedef struct cpuinfo { processorid_t cpu_id; } cpuinfo_t;"
+    "struct __current { char unused; };"
+    "translator psinfo_t < struct __current *current > {"
+    "    pr_pid = pid; pr_ppid = ppid; pr_uid = uid; pr_gid = gid;"
+    "    pr_fname = execname; pr_psargs = execargs;"
+    "};"
+    "translator lwpsinfo_t < struct __current *current > { pr_lwpid = tid; pr_onpro = cpu; };"
+    "translator cpuinfo_t < struct __current *current > { cpu_id = cpu; };"
+    "inline psinfo_t *curpsinfo = xlate<psinfo_t *>((struct __current *)0);"
+    "inline lwpsinfo_t *curlwpsinfo = xlate<lwpsinfo_t *>((struct __current *)0);"
+    "inline cpuinfo_t *curcpu = xlate<cpuinfo_t *>((struct __current *)0);";
 
 static const struct builtin_variable {
     const char *name, *type;
@@ -79,7 +97,7 @@ static const struct builtin_variable {
 
 static const char *const builtin_strings[] = {
     [NAME_PROVIDER] = "probeprov", [NAME_MODULE] = "probemod",     [NAME_FUNCTION] = "probefunc",
-    [NAME_PROBE] = "probename",    [NAME_EXECUTABLE] = "execname",
+    [NAME_PROBE] = "probename",    [NAME_EXECUTABLE] = "execname", [NAME_ARGUMENTS] = "execargs",
 };
 
 static void load_words(struct compiler *compiler)
@@ -98,18 +116,19 @@ static void load_words(struct compiler *compiler)
 }
 
 // So far, whatever has been declared is the library's.
-static void load_types(struct compiler *compiler)
+static void load_declarations(struct compiler *compiler, const char *text)
 {
-    parse_input(compiler,
-                input_add(compiler, &(struct source){"library", declarations, FIELD_NAME}, 0));
+    parse_input(compiler, input_add(compiler, &(struct source){"library", text, FIELD_NAME}, 0));
     map_each(entry, &compiler->names) {
         for (struct name *name = entry->value; name; name = name->same_hash) {
             if (name->tag)
                 name->tag->is_library = true;
-            if (name_type(name))
-                name->symbols[SCOPE_GLOBAL] =
-                    compiler_new(compiler, struct symbol, .kind = SYMBOL_TYPE,
-                                 .owner = OWNER_LIBRARY, .type = name_type(name));
+            const struct symbol *declared = name->symbols[SCOPE_GLOBAL];
+            if (declared && declared->owner == OWNER_SCRIPT) {
+                struct symbol *symbol = arena_copy(compiler->arena, declared, sizeof *symbol);
+                symbol->owner = OWNER_LIBRARY;
+                name->symbols[SCOPE_GLOBAL] = symbol;
+            }
         }
     }
 }
@@ -170,10 +189,11 @@ static void load_probe_values(struct compiler *compiler)
 void library_load(struct compiler *compiler)
 {
     load_words(compiler);
-    load_types(compiler);
+    load_declarations(compiler, declarations);
     load_constants(compiler, &system_constants);
     load_constants(compiler, &register_constants);
     load_variables(compiler);
+    load_declarations(compiler, current_views);
     load_probe_values(compiler);
     advice_reserve_names(compiler);
 }

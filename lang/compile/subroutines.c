@@ -165,6 +165,7 @@ static const struct function rows[] = {
     {"inet_ntoa", format_address, 1, {POINTER}, .fallback = AF_INET},
     {"inet_ntoa6", format_address, 1, {POINTER}, .fallback = AF_INET6},
     {"inet_ntop", direct, 2, {INT, POINTER}, .code = CALL_INET_NTOP},
+    {"link_ntop", direct, 2, {INT, POINTER}, .code = CALL_LINK_NTOP},
 
     {"entry", build_entry, 1, {ARGUMENT_ANY}, .is_addition = true},
     {"getmajor", split_device, 1, {LONG}, OP_SHIFT_RIGHT, .fallback = MINOR_BITS},

@@ -10,7 +10,9 @@ static const struct constant rows[] = {
     {"R_RIP", UREG_RIP}, {"R_CS", UREG_CS}, {"R_RSP", UREG_RSP}, {"R_SS", UREG_SS},
     {"R_RFL", UREG_FLAGS}, {"R_EFL", UREG_FLAGS}, {"R_EAX", UREG_RAX}, {"R_EBX", UREG_RBX},
     {"R_ECX", UREG_RCX}, {"R_EDX", UREG_RDX}, {"R_ESI", UREG_RSI}, {"R_EDI", UREG_RDI},
-    {"R_EBP", UREG_RBP}, {"R_ESP", UREG_RSP}, {"R_EIP", UREG_RIP},
+    {"R_EBP", UREG_RBP}, {"R_ESP", UREG_RSP}, {"R_EIP", UREG_RIP}, {"R_UESP", UREG_RSP},
+    {"R_DS", UREG_DS}, {"R_ES", UREG_ES}, {"R_FS", UREG_FS}, {"R_GS", UREG_GS},
+    {"R_TRAPNO", UREG_TRAPNO}, {"R_ERR", UREG_ORIG_RAX},
 
     // These mean the same on every processor.
     {"R_PC", UREG_RIP}, {"R_SP", UREG_RSP}, {"R_FP", UREG_RBP}, {"R_PS", UREG_FLAGS},

@@ -86,6 +86,9 @@ static struct string builtin_name_source(const struct world *world, uint32_t nam
     if (kind == NAME_EXECUTABLE)
         return (struct string){(const uint8_t *)world->facts->executable,
                                sizeof world->facts->executable};
+    if (kind == NAME_ARGUMENTS)
+        return (struct string){(const uint8_t *)world->facts->arguments,
+                               sizeof world->facts->arguments};
     const uint64_t words = world->settings.catalog_words;
     const uint64_t distance = names + kind < words ? world->catalog[names + kind] : 0;
     const uint64_t start = min_u64(names + distance, words);

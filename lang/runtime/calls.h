@@ -18,6 +18,7 @@
     ROW(CALL_COPY, call_copy, 3)                                                                   \
     ROW(CALL_ZERO, call_zero, 2)                                                                   \
     ROW(CALL_IS_ZERO, call_is_zero, 2)                                                             \
+    ROW(CALL_ATOMIC_ADD, call_atomic_add, 3)                                                       \
     ROW(CALL_MARK, call_mark, 0)                                                                   \
     ROW(CALL_PUSH_WORD, call_push_word, 1)                                                         \
     ROW(CALL_PUSH_STRING, call_push_string, 1)                                                     \
@@ -42,6 +43,7 @@
     ROW(CALL_CAPTURE_SAVE, call_capture_save, 3)                                                   \
     ROW(CALL_CAPTURE_LOAD, call_capture_load, 3)                                                   \
     ROW(CALL_STRING_STORE, call_string_store, 2)                                                   \
+    ROW(CALL_STRING_PAD, call_string_pad, 1)                                                       \
     ROW(CALL_STRING_IS_NULL, call_string_is_null, 1)                                               \
     ROW(CALL_STRING_COMPARE, call_string_compare, 2)                                               \
     ROW(CALL_COPYINSTR, call_copyinstr, 3)                                                         \
@@ -64,6 +66,7 @@
     ROW(CALL_LLTOSTR, call_lltostr, 3)                                                             \
     ROW(CALL_STRTOLL, call_strtoll, 2)                                                             \
     ROW(CALL_INET_NTOP, call_inet_ntop, 3)                                                         \
+    ROW(CALL_LINK_NTOP, call_link_ntop, 3)                                                         \
     ROW(CALL_BYTE_SWAP, call_byte_swap, 2)                                                         \
     ROW(CALL_FLOAT_WIDEN, call_float_widen, 1)                                                     \
     ROW(CALL_FLOAT_NARROW, call_float_narrow, 1)                                                   \
@@ -84,6 +87,7 @@ uint64_t call_alloca(struct context *context, uint64_t size);
 uint64_t call_copy(struct context *context, uint64_t to, uint64_t from, uint64_t size);
 uint64_t call_zero(struct context *context, uint64_t to, uint64_t size);
 uint64_t call_is_zero(struct context *context, uint64_t address, uint64_t size);
+uint64_t call_atomic_add(struct context *context, uint64_t address, uint64_t addend, uint64_t size);
 
 uint64_t call_mark(struct context *context);
 uint64_t call_push_word(struct context *context, uint64_t value);
@@ -121,6 +125,7 @@ uint64_t call_capture_save(struct context *context, uint64_t offset, uint64_t fr
 uint64_t call_capture_load(struct context *context, uint64_t offset, uint64_t to, uint64_t size);
 
 uint64_t call_string_store(struct context *context, uint64_t to, uint64_t string);
+uint64_t call_string_pad(struct context *context, uint64_t string);
 uint64_t call_string_is_null(struct context *context, uint64_t string);
 uint64_t call_string_compare(struct context *context, uint64_t first, uint64_t second);
 uint64_t call_copyinstr(struct context *context, uint64_t out, uint64_t address, uint64_t most);
@@ -147,6 +152,7 @@ uint64_t call_cleanpath(struct context *context, uint64_t out, uint64_t path);
 uint64_t call_lltostr(struct context *context, uint64_t out, uint64_t value, uint64_t base);
 uint64_t call_strtoll(struct context *context, uint64_t string, uint64_t base);
 uint64_t call_inet_ntop(struct context *context, uint64_t out, uint64_t family, uint64_t address);
+uint64_t call_link_ntop(struct context *context, uint64_t out, uint64_t hardware, uint64_t address);
 uint64_t call_byte_swap(struct context *context, uint64_t value, uint64_t size);
 
 uint64_t call_float_widen(struct context *context, uint64_t bits);

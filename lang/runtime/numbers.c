@@ -3,9 +3,11 @@
 #include "lang/runtime/spaces.h"
 #include "lang/runtime/strings.h"
 
+#include <net/if_arp.h>
 #include <sys/socket.h>
 
 enum { LARGEST_BASE = 36, IPV4_BYTES = 4, IPV6_BYTES = 16, IPV6_GROUPS = 8 };
+enum { ETHERNET_BYTES = 6, INFINIBAND_BYTES = 20 };
 
 // Only decimal has a sign. Octal and hex have the prefixes of C.
 uint64_t call_lltostr(struct context *context, uint64_t out, uint64_t value, uint64_t base)
@@ -130,6 +132,24 @@ uint64_t call_inet_ntop(struct context *context, uint64_t out, uint64_t family, 
         number_append_ipv4(&writer, bytes);
     else
         number_append_ipv6(&writer, bytes);
+    return string_finish(&writer);
+}
+
+uint64_t call_link_ntop(struct context *context, uint64_t out, uint64_t hardware, uint64_t address)
+{
+    if (hardware != ARPHRD_ETHER && hardware != ARPHRD_INFINIBAND)
+        return context_fault(context, FAULT_ILLOP, 0);
+    uint8_t bytes[INFINIBAND_BYTES];
+    const size_t size = hardware == ARPHRD_ETHER ? ETHERNET_BYTES : INFINIBAND_BYTES;
+    if (!space_read(context, address, bytes, size))
+        return 0;
+    struct string_writer writer = string_begin(context, out);
+    for (size_t i = 0; i < size; i++) {
+        if (i > 0)
+            string_append_byte(&writer, ':');
+        string_append_number(&writer, bytes[i] / 16, 16);
+        string_append_number(&writer, bytes[i] % 16, 16);
+    }
     return string_finish(&writer);
 }
 

@@ -126,6 +126,20 @@ static void threads_share_globals_but_not_self(struct test *test)
     sonde_expect_value(sonde, "own", made.entries);
 }
 
+static void threads_count_through_a_computed_index(struct test *test)
+{
+    struct program *target = target_start(test, "threads");
+    struct program *sonde = sonde_attach(
+        target, test->variant,
+        "int counts[2]; struct cell { char tag; long sum; } cells[2];"
+        "probed:entry { counts[arg0 & 1]++; cells[arg0 & 1].sum += 3; }"
+        "END { printf(\"\\ncalls %d\\nodd %d\\n\", counts[0] + counts[1], cells[1].sum); }");
+    struct counts made = target_finish(target);
+    program_expect_exit(sonde, 0);
+    sonde_expect_value(sonde, "calls", made.entries);
+    sonde_expect_value(sonde, "odd", made.entries / 2 * 3);
+}
+
 static void tick_prints_while_the_target_runs(struct test *test)
 {
     struct program *target = target_start(test, "plain");
@@ -142,6 +156,7 @@ int main(int argc, char **argv)
     struct suite suite = suite_begin(argc, argv);
     SUITE_ADD_ROWS_AND_MODES(&suite, prints, examples);
     SUITE_ADD_MODES(&suite, threads_share_globals_but_not_self);
+    SUITE_ADD_MODES(&suite, threads_count_through_a_computed_index);
     SUITE_ADD_MODES(&suite, tick_prints_while_the_target_runs);
     return suite_run(&suite);
 }

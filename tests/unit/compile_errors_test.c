@@ -213,7 +213,7 @@ static const struct refusal bad_assignments[] = {
     {"{ x = \"a\"; x++; }", "integer or a pointer"},
     {"int *p; BEGIN { p = 1; }", "int * = int"},
     {"int *p; BEGIN { p *= 2; }", "int * *= int"},
-    {"int a[2], b[2]; BEGIN { a = b; }", "assign its elements"},
+    {"int a[2][2]; BEGIN { a[0] = a[1]; }", "assign its elements"},
     {"struct a { int x; } a; struct b { int x; } b; BEGIN { a = b; }", "struct a = struct b"},
     {"{ a[1] = 1; a = 2; }", "needs its keys"},
     {"{ a[1] = 1; a[1, 2] = 2; }", "takes 1 key"},
@@ -325,7 +325,7 @@ static const struct refusal bad_translators[] = {
 
 static const struct refusal names_from_elsewhere[] = {
     {"{ trace(curthread); }", "needs a kernel"},
-    {"{ curpsinfo = 1; }", "needs a kernel"},
+    {"{ curthread = 1; }", "needs a kernel"},
     {"{ stack(); }", "needs a kernel"},
     {"{ @[ustack()] = count(); }", "not supported"},
     {"{ trace(args[0]); }", "does not match any probes"},

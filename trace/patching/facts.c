@@ -1,5 +1,6 @@
 #include "trace/patching/facts.h"
 
+#include "base/command_line.h"
 #include "trace/control/forced.h"
 #include "trace/control/hold.h"
 #include "trace/control/process.h"
@@ -49,6 +50,7 @@ static bool refresh(struct process *process, struct proc_status *status)
 void facts_read(struct process *process)
 {
     struct proc_status status;
+    command_line_read(process->pid, process->facts.arguments, sizeof process->facts.arguments);
     refresh(process, &status);
 }
 

@@ -17,7 +17,8 @@ uint64_t call_ureg(struct context *context, uint64_t ureg)
     };
     if (ureg >= UREG_COUNT)
         return context_fault(context, FAULT_BADINDEX, ureg);
-    if (!context->site)
+    // A 64-bit process has null data segments, and no trap is in progress.
+    if (!context->site || ureg >= UREG_DS)
         return 0;
     switch (ureg) {
     case UREG_ORIG_RAX:
