@@ -114,12 +114,15 @@ const struct type *kept_type(struct compiler *compiler, const struct expression 
     return type_is_integer(type) ? &type_long : type->kind == TYPE_FLOAT ? &type_double : type;
 }
 
-// A key is never followed, so one probe's pointer will do for another's.
+// A key is never followed, so one probe's pointer will do for another's. One probe's double must
+// not be cut to another's integer.
 static const struct expression *convert_key(struct compiler *compiler, const struct expression *key,
                                             const struct type *type)
 {
     if (key->is_typed && key->type->kind == TYPE_POINTER && type->kind == TYPE_POINTER)
         return make_retype(compiler, key, type);
+    if (key->is_typed && key->type->kind == TYPE_FLOAT && type->kind != TYPE_FLOAT)
+        return NULL;
     return convert_if_possible(compiler, key, type);
 }
 

@@ -278,6 +278,7 @@ static void refusals(void **state)
         {AT_F("`head.value++;"), "copyout() writes to the target"},
         {AT_F("trace(args.p->absent);"), "'absent' is not a member of struct node"},
         {AT_F("p = args.p; p = args.rival;"), "incompatible types"},
+        {AT_F("@[args.n] = count(); @[args.real] = count();"), "must be int, not double"},
         {AT_F("trace(entry(retval));"), "cannot be inside entry()"},
         {AT_F("trace((nothing *)arg0);"), "'nothing' is not a type"},
         {AT_F("trace(((struct nothing *)arg0)->a);"), "struct nothing has no definition"},
