@@ -127,7 +127,8 @@ const struct clause *variant_for(struct compiler *compiler, const struct clause 
         sight_gather(compiler, family, view, error) ? NULL : find_variant(compiler, original);
     if (clause)
         return clause;
-    struct job job = {.sight = {family, &original->description, view}};
+    struct job job = {
+        .sight = {.family = family, .description = &original->description, .view = view}};
     if (!compiler_try(compiler, build_variant, &job, error))
         return NULL;
     job.result.origin = original->index;
@@ -196,7 +197,8 @@ static void defer(struct compiler *compiler, struct job *job)
 static void add_typed(struct compiler *compiler, struct family *family,
                       const struct description *description)
 {
-    struct search search = {.compiler = compiler, .job.sight = {family, description}};
+    struct search search = {.compiler = compiler,
+                            .job.sight = {.family = family, .description = description}};
     const struct environment *environment = import_environment(compiler);
     if (environment)
         environment->each_view(environment->context, description, try_probe, &search);

@@ -20,13 +20,8 @@ static void compile(struct program *program, const struct environment *environme
 {
     static const char *const arguments[] = {"7", "-3", "name", "two words"};
     const struct source source = {is_file ? "fuzz.d" : NULL, text, FIELD_NAME};
-<<<<<<< HEAD
-    const struct compilation compilation = {&source, 1, arguments, COUNT_OF(arguments),
-                                            .has_target = true};
-=======
-    const struct compilation compilation = {&source, 1,          arguments, COUNT_OF(arguments),
-                                            true,    environment};
->>>>>>> 7907e66 (Test and describe the target's values and types)
+    const struct compilation compilation = {
+        &source, 1, arguments, COUNT_OF(arguments), .has_target = true, .environment = environment};
     const size_t clauses_before = program->clauses.count;
     struct error error = {0};
     if (program_compile(program, &compilation, &error))
