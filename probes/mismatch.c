@@ -73,7 +73,10 @@ static void explain_form(struct inquiry *inquiry)
     if (usdt_provider.claims(description) &&
         usdt_explain_probe(description, inquiry->scopes, inquiry->scope_count, text))
         return;
-    if (is_bare) {
+    if (!*description->name && !*description->module && !*description->function &&
+        strcmp(provider, "profile") == 0) {
+        text_append_string(text, "a timer exists once it is named, as in tick-1s");
+    } else if (is_bare) {
         explain_bare_name(text, description->name);
     } else if (tick_interval(description->name, &interval) || strcmp(provider, "dtrace") == 0 ||
                strcmp(provider, "profile") == 0) {

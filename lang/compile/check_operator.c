@@ -329,6 +329,8 @@ static const struct type *choice_type(struct compiler *compiler, const struct ex
         return &type_double;
     if (are_strings(left, right))
         return compiler->string;
+    if (type_has_members(left->type) && types_match(left->type, right->type))
+        return left->type;
     if (!are_pointers(left, right))
         return NULL;
     return convert_to_pointer(compiler,

@@ -25,6 +25,8 @@ const struct type *common_type(const struct expression *left, const struct expre
 static const struct expression *
 convert_scalar(struct compiler *compiler, const struct expression *value, const struct type *type)
 {
+    if (type->is_bool && !value->type->is_bool)
+        value = make_binary_with(compiler, OP_NOT_EQUAL, &type_long, value, 0);
     if (type->size < sizeof(int64_t) && (value->may_overflow || !type_holds(type, value->type)))
         return make_extend(compiler, value, type);
     return value->type == type ? value : make_retype(compiler, value, type);

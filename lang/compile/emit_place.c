@@ -347,6 +347,8 @@ void emit_assignment(struct emitter *emitter, const struct expression *expressio
 
 static bool can_add_atomically(const struct place *place)
 {
+    if (place->type->is_bool)
+        return false;
     if (place->kind == PLACE_DYNAMIC)
         return true;
     return !place->variable && !place->bit_field &&
@@ -407,6 +409,8 @@ void emit_update(struct emitter *emitter, const struct expression *update, unsig
     if (!type_holds(operation->type, place.type))
         emit_extend(emitter, old, operation->type);
     emit_binary(emitter, operation->opcode, operation->type->is_signed, to, old, to);
+    if (place.type->is_bool)
+        emit_immediate(emitter, OP_NOT_EQUAL, false, to, to, 0);
     if (is_used || place.kind == PLACE_DYNAMIC)
         emit_extend(emitter, to, place.type);
     store(emitter, &place, to);

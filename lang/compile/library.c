@@ -26,7 +26,8 @@ static const char declarations[] =
     "typedef long int64_t, intptr_t, intmax_t, ssize_t, ptrdiff_t, off_t, time_t, clock_t,"
     "    suseconds_t, blkcnt_t, blksize_t;"
     "typedef long long s64, __s64, longlong_t, hrtime_t, loff_t, off64_t, offset_t;"
-    "typedef unsigned char uint8_t, u8, __u8, uchar_t, u_char, u_int8_t, _Bool, bool;"
+    "typedef unsigned char uint8_t, u8, __u8, uchar_t, u_char, u_int8_t;"
+    "typedef _Bool bool;"
     "typedef unsigned short uint16_t, u16, __u16, __be16, __le16, ushort_t, u_short, u_int16_t,"
     "    ushort, in_port_t, sa_family_t, umode_t;"
     "typedef unsigned uint32_t, u32, __u32, __be32, __le32, uint_t, u_int, u_int32_t, uint, uid_t,"
@@ -189,6 +190,8 @@ static void load_probe_values(struct compiler *compiler)
 void library_load(struct compiler *compiler)
 {
     load_words(compiler);
+    name_of(compiler, type_bool.name)->symbols[SCOPE_GLOBAL] = compiler_new(
+        compiler, struct symbol, .kind = SYMBOL_TYPE, .owner = OWNER_LIBRARY, .type = &type_bool);
     load_declarations(compiler, declarations);
     load_constants(compiler, &system_constants);
     load_constants(compiler, &register_constants);

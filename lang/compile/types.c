@@ -13,6 +13,12 @@ const struct type type_void = {.kind = TYPE_VOID, .name = "void", .alignment = 1
 const struct type type_char = NUMBER(TYPE_INTEGER, "char", 1, true);
 const struct type type_signed_char = NUMBER(TYPE_INTEGER, "signed char", 1, true);
 const struct type type_unsigned_char = NUMBER(TYPE_INTEGER, "unsigned char", 1, false);
+const struct type type_bool = {.kind = TYPE_INTEGER,
+                               .name = "_Bool",
+                               .size = 1,
+                               .alignment = 1,
+                               .is_bool = true,
+                               .is_complete = true};
 const struct type type_short = NUMBER(TYPE_INTEGER, "short", 2, true);
 const struct type type_unsigned_short = NUMBER(TYPE_INTEGER, "unsigned short", 2, false);
 const struct type type_int = NUMBER(TYPE_INTEGER, "int", 4, true);

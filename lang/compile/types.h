@@ -3,9 +3,10 @@
 
 #include "lang/compile/names.h"
 
-extern const struct type type_void, type_char, type_signed_char, type_unsigned_char, type_short,
-    type_unsigned_short, type_int, type_unsigned, type_long, type_unsigned_long, type_long_long,
-    type_unsigned_long_long, type_float, type_double, type_long_double, type_void_pointer;
+extern const struct type type_void, type_bool, type_char, type_signed_char, type_unsigned_char,
+    type_short, type_unsigned_short, type_int, type_unsigned, type_long, type_unsigned_long,
+    type_long_long, type_unsigned_long_long, type_float, type_double, type_long_double,
+    type_void_pointer;
 
 // A struct, union or enum, with what only the compiler needs to know about it.
 struct tagged_type {
