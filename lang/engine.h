@@ -11,6 +11,10 @@ struct engine;
 struct engine_process; // an arena
 struct engine_thread;  // a block of one
 
+// Fails if a buffer could never hold one of the program's records or rows, or cannot be as large as
+// the options insist.
+bool engine_check_sizes(const struct program *program, struct error *error);
+
 // The program must outlive the engine.
 struct engine *engine_create(const struct program *program);
 void engine_destroy(struct engine *engine);
@@ -50,7 +54,9 @@ struct engine_signals *engine_adopt_globals(struct engine *engine, struct engine
 __attribute__((warn_unused_result)) bool engine_add_probe(struct engine *engine,
                                                           const struct probe *probe);
 void engine_set_first_target(struct engine *engine, uint32_t pid);
-// Whether a clause has called exit().
+// Ends tracing as exit() does. Any thread may call it.
+void engine_exit(struct engine *engine);
+// Whether that has happened, or a clause has called exit().
 bool engine_has_exited(const struct engine *engine);
 // Whether a probe of the clause as written has ever fired, in any process, even if the predicate
 // was false or the call's entry was not seen.

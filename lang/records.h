@@ -4,6 +4,10 @@
 
 #include "lang/hook.h"
 
+// What a record counts against specsize, and against a bufsize that fills or wraps, besides its
+// body.
+enum { RECORD_OVERHEAD = 16 };
+
 struct record {
     const struct probe *probe;
     const struct clause *clause;

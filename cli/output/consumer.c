@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/map.h"
+#include "cli/output/backlog.h"
 #include "cli/output/conversion.h"
 #include "cli/output/speculation.h"
 #include "cli/output/trouble.h"
@@ -27,6 +28,7 @@ struct consumer {
     struct output output;
     struct trouble trouble;
     struct speculations speculations;
+    struct backlog backlog;
     struct steps steps, committed_steps;
     VECTOR(struct table *) tables; // by aggregation id
     uint64_t rows_drained_at;
@@ -173,14 +175,17 @@ static void (*const acts[ACTION_COUNT])(struct consumer *, const struct step *) 
     [ACTION_SETOPT] = act_setopt, [ACTION_SYSTEM] = act_system,
 };
 
+static bool is_visible(const struct steps *steps)
+{
+    vector_each(step, &steps->list)
+        if (acts[step->action->kind])
+            return true;
+    return steps->list.count == 0;
+}
+
 static void show_record(struct consumer *consumer, const struct record *record,
                         const struct steps *steps)
 {
-    bool is_visible = steps->list.count == 0;
-    vector_each(step, &steps->list)
-        is_visible |= acts[step->action->kind] != NULL;
-    if (!is_visible)
-        return;
     consumer->output.record = record;
     if (consumer->format->open_record)
         consumer->format->open_record(&consumer->output);
@@ -192,11 +197,53 @@ static void show_record(struct consumer *consumer, const struct record *record,
     output_relieve(&consumer->output);
 }
 
+// Returns whether the record is to be shown now.
+static bool apply_policy(struct consumer *consumer, const struct record *record)
+{
+    const struct options *options = &consumer->output.options;
+    switch (options->bufpolicy) {
+    case BUFFER_FILL:
+        if (record->probe->id == PROBE_END ||
+            backlog_fill(&consumer->backlog, record, options->bufsize))
+            return true;
+        engine_exit(consumer->engine);
+        return false;
+    case BUFFER_RING:
+        if (!backlog_keep(&consumer->backlog, record, options->bufsize))
+            trouble_count(&consumer->trouble, LOSS_RECORD, 1);
+        return false;
+    default:
+        return true;
+    }
+}
+
+// The status of an exit() counts even if its record is never shown.
+static void admit_record(struct consumer *consumer, const struct record *record,
+                         const struct steps *steps)
+{
+    if (!is_visible(steps))
+        return;
+    if (apply_policy(consumer, record)) {
+        show_record(consumer, record, steps);
+        return;
+    }
+    vector_each(step, &steps->list)
+        if (step->action->kind == ACTION_EXIT)
+            act_exit(consumer, step);
+}
+
+static void show_backlog(struct consumer *consumer)
+{
+    for (struct record record; backlog_take(&consumer->backlog, &record);)
+        if (steps_decode(&consumer->steps, consumer->engine, &record))
+            show_record(consumer, &record, &consumer->steps);
+}
+
 static void commit_record(void *context, const struct record *record)
 {
     struct consumer *consumer = context;
     if (steps_decode(&consumer->committed_steps, consumer->engine, record))
-        show_record(consumer, record, &consumer->committed_steps);
+        admit_record(consumer, record, &consumer->committed_steps);
 }
 
 static void take_record(void *context, const struct record *record)
@@ -209,7 +256,7 @@ static void take_record(void *context, const struct record *record)
         return;
     }
     if (!record->speculation)
-        show_record(consumer, record, &consumer->steps);
+        admit_record(consumer, record, &consumer->steps);
     else if (!speculations_hold(&consumer->speculations, record, options->specsize))
         trouble_count(&consumer->trouble, LOSS_SPECULATIVE_RECORD, 1);
     vector_each(step, &consumer->steps.list) {
@@ -262,6 +309,11 @@ bool consumer_check_format(const char *format, struct error *error)
     return error_set(error, "unknown format '%s'; the formats are %s", format, names.bytes);
 }
 
+static void tell_of_lowering(void *output, const char *name, const char *limit)
+{
+    output_message(output, "%s lowered to %s", name, limit);
+}
+
 struct consumer *consumer_create(const struct program *program, struct engine *engine,
                                  const char *format, const struct consumer_streams *streams)
 {
@@ -273,6 +325,8 @@ struct consumer *consumer_create(const struct program *program, struct engine *e
         .output = {.streams = *streams, .options = program->options},
         .trouble = {.output = &consumer->output, .format = find_format(format)},
     };
+    if (!program->options.quietresize)
+        options_each_lowered(&program->options, tell_of_lowering, &consumer->output);
     return consumer;
 }
 
@@ -293,6 +347,7 @@ void consumer_destroy(struct consumer *consumer)
     vector_deinit(&consumer->tables);
     steps_deinit(&consumer->steps);
     steps_deinit(&consumer->committed_steps);
+    backlog_deinit(&consumer->backlog);
     speculations_deinit(&consumer->speculations);
     output_deinit(&consumer->output);
     free(consumer);
@@ -315,6 +370,7 @@ void consumer_finish(struct consumer *consumer)
 {
     drain_rows(consumer);
     engine_drain_records(consumer->engine, &consumer->sink, true);
+    show_backlog(consumer);
     if (consumer->format->end)
         consumer->format->end(&consumer->output);
     add_tables(consumer);

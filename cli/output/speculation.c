@@ -2,9 +2,6 @@
 
 #include <string.h>
 
-// What a record counts against the limit, besides its body.
-enum { RECORD_OVERHEAD = 16 };
-
 struct speculation {
     struct text records; // each one followed by its body
     size_t size;

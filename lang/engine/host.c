@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "lang/engine/interpreter.h"
+#include "lang/engine/state.h"
 
 #include <limits.h>
 #include <linux/futex.h>
@@ -90,9 +91,22 @@ enum route host_route(struct context *context, uint64_t destination)
     return target->route ? target->route(target->context, destination) : ROUTE_LOST;
 }
 
-void host_ring_doorbell(struct context *context)
+static void ring(_Atomic uint32_t *doorbell)
 {
-    _Atomic uint32_t *doorbell = &context->world->globals->signals.doorbell;
     atomic_fetch_add(doorbell, 1);
     syscall(SYS_futex, doorbell, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+}
+
+void host_ring_doorbell(struct context *context)
+{
+    ring(&context->world->globals->signals.doorbell);
+}
+
+void engine_exit(struct engine *engine)
+{
+    struct globals_head *globals = engine->globals.bytes;
+    if (atomic_exchange(&globals->exited, CANARY) == CANARY)
+        return;
+    atomic_store(&globals->signals.gate, GATE_CLOSED);
+    ring(&globals->signals.doorbell);
 }

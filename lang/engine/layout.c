@@ -123,13 +123,20 @@ static void lay_out_arena(struct layout *layout, const uint64_t *room)
     layout->arena.size = end;
 }
 
+// Under the other policies bufsize is the consumer's to enforce, and a thread's queue only has to
+// hold what comes between two reads.
+static uint64_t queue_size(const struct options *options)
+{
+    return options->bufpolicy == BUFFER_SWITCH ? options->bufsize : options->bufsize + 4 * MB;
+}
+
 void layout_init(struct layout *layout, const struct roster *roster)
 {
     const struct options *options = &roster->program->options;
     layout->roster = roster;
     layout->settings = (struct settings){
         .strsize = max_u64(options->strsize, 1),
-        .bufsize = options->bufsize,
+        .bufsize = queue_size(options),
         .aggsize = options->aggsize,
         .nspec = options->nspec,
         .clause_count = roster->clauses.capacity,
