@@ -169,14 +169,14 @@ static void block_signals(sigset_t *heard, sigset_t *original)
     sigprocmask(SIG_BLOCK, &blocked, original);
 }
 
-int front_run(const struct arguments *arguments, const struct program *program)
+int front_run(const struct script *script, struct program *program)
 {
     // The printer may outlive this call.
     static struct front front;
-    struct holder_settings settings = {.arguments = arguments, .program = program};
+    struct holder_settings settings = {.script = script, .program = program};
     sigset_t heard;
     int channel[2], stop[2];
-    if (!open_output(&front, arguments->output))
+    if (!open_output(&front, script->arguments->output))
         return STATUS_FAILURE;
     block_signals(&heard, &settings.command_mask);
     settings.ledger = front.ledger = ledger_create();

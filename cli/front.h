@@ -2,7 +2,7 @@
 // stop, and restores the targets if it dies.
 #pragma once
 
-#include "cli/arguments.h"
+#include "cli/script.h"
 
-// Returns the exit status, in both processes.
-int front_run(const struct arguments *arguments, const struct program *program);
+// Returns the exit status, in both processes. With no program, the holder compiles the script.
+int front_run(const struct script *script, struct program *program);

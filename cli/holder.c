@@ -15,6 +15,9 @@
 
 struct holder {
     const struct holder_settings *settings;
+    const struct arguments *arguments;
+    struct program *program;
+    struct engine *engine;
     struct reporter *reporter;
     struct session *session;
 };
@@ -44,9 +47,29 @@ static void go_into_background(void)
     raise_limit(RLIMIT_FSIZE); // which counts memory files too
 }
 
+static void use_program(struct holder *holder, struct program *program)
+{
+    holder->program = program;
+    holder->engine = engine_create(program);
+    session_set_program(holder->session, program, holder->engine);
+}
+
+static bool compile_for_targets(struct holder *holder, struct error *error)
+{
+    const struct script *script = holder->settings->script;
+    struct program *program = script_compile(script, session_environment(holder->session), error);
+    if (!program)
+        return false;
+    script_show_bytecode(script, program);
+    use_program(holder, program);
+    return true;
+}
+
 static bool start(struct holder *holder, struct error *error)
 {
-    const struct arguments *arguments = holder->settings->arguments;
+    const struct arguments *arguments = holder->arguments;
+    if (holder->settings->program)
+        use_program(holder, holder->settings->program);
     vector_each(process, &arguments->processes)
         if (!session_add_process(holder->session, *process, error))
             return false;
@@ -54,7 +77,9 @@ static bool start(struct holder *holder, struct error *error)
         if (!session_launch(holder->session, *command, &holder->settings->command_mask, error))
             return false;
     go_into_background();
-    return reporter_start(holder->reporter, error) && session_match(holder->session, error);
+    return reporter_start(holder->reporter, error) && session_load(holder->session, error) &&
+           (holder->program || compile_for_targets(holder, error)) &&
+           (arguments->compile_only || session_match(holder->session, error));
 }
 
 struct tally {
@@ -75,7 +100,7 @@ static void count_probe(void *context, const struct probe *probe)
 
 static void announce_matches(const struct holder *holder)
 {
-    const struct arguments *arguments = holder->settings->arguments;
+    const struct arguments *arguments = holder->arguments;
     SCOPED_MEMORY size_t *counts = memory_zeroed(arguments->scripts.count * sizeof *counts);
     session_each_armed_probe(holder->session, count_probe, &(struct tally){arguments, counts});
     for (size_t i = 0; i < arguments->scripts.count; i++) {
@@ -118,11 +143,11 @@ static bool trace(struct holder *holder, struct error *error)
         return error_set_errno(error, "cannot start");
     if (!session_arm(holder->session, error))
         return false;
-    if (arguments_have_only_uprobes(settings->arguments) ? !settings->arguments->options.quiet
-                                                         : !settings->program->options.quiet)
+    if (arguments_have_only_uprobes(holder->arguments) ? !holder->arguments->options.quiet
+                                                       : !holder->program->options.quiet)
         announce_matches(holder);
-    reporter_begin_consuming(holder->reporter);
-    session_run(holder->session, settings->arguments->duration, stop);
+    reporter_begin_consuming(holder->reporter, holder->program, holder->engine);
+    session_run(holder->session, holder->arguments->duration, stop);
     return true;
 }
 
@@ -135,13 +160,13 @@ static bool front_is_alive(const struct holder_settings *settings)
 static int run(struct holder *holder)
 {
     const struct holder_settings *settings = holder->settings;
-    const bool lists = settings->arguments->command == COMMAND_LIST;
+    const bool lists = holder->arguments->command == COMMAND_LIST;
     SCOPED_TEXT struct text listing = {0};
     struct error error;
     bool ok = start(holder, &error);
     if (ok && lists)
-        list_probes(holder->session, settings->arguments, &listing);
-    else if (ok)
+        list_probes(holder->session, holder->arguments, &listing);
+    else if (ok && !holder->arguments->compile_only)
         ok = trace(holder, &error);
     if (!ok)
         reporter_post(holder->reporter, error.text);
@@ -154,16 +179,14 @@ static int run(struct holder *holder)
 
 int holder_run(const struct holder_settings *settings)
 {
-    const struct arguments *arguments = settings->arguments;
-    struct engine *engine = engine_create(settings->program);
-    struct holder holder = {settings, reporter_create(settings, engine), NULL};
+    const struct arguments *arguments = settings->script->arguments;
+    struct holder holder = {settings, arguments, .reporter = reporter_create(settings)};
     const struct session_settings session_settings = {
-        .program = settings->program,
-        .engine = engine,
         .follow = arguments->follow,
         .trust_seccomp = arguments->trust_seccomp,
         .only_lists = arguments->command == COMMAND_LIST,
         .debug_directories = arguments->debug_directories,
+        .shows_prototypes = arguments->command == COMMAND_LIST && arguments->verbose,
         .ledger = settings->ledger,
         .notify = notify,
         .context = holder.reporter,
@@ -177,6 +200,9 @@ int holder_run(const struct holder_settings *settings)
         reporter_post(holder.reporter, error.text);
     }
     reporter_destroy(holder.reporter);
-    engine_destroy(engine);
+    if (holder.engine)
+        engine_destroy(holder.engine);
+    if (holder.program != settings->program)
+        program_destroy(holder.program);
     return status;
 }

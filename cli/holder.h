@@ -2,13 +2,13 @@
 // user's job does not reach it, and it detaches as soon as the front is gone.
 #pragma once
 
-#include "cli/arguments.h"
+#include "cli/script.h"
 
 #include <signal.h>
 
 struct holder_settings {
-    const struct arguments *arguments;
-    const struct program *program;
+    const struct script *script;
+    struct program *program; // NULL if it cannot be compiled until the targets' types are known
     int channel, ledger;
     int stop; // gets a byte when tracing should end, and is closed if the front dies
     sigset_t command_mask;

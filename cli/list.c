@@ -53,6 +53,10 @@ static void add_text_row(void *context, const struct listed_probe *listed)
     add_column(lister->out, 0, listed->probe->name);
     if (lister->verbose && listed->mode != PROBE_IN_SONDE)
         text_printf(lister->out, "  %s: %s", mode_names[listed->mode], listed->reason);
+    if (listed->prototype) {
+        text_append_string(lister->out, "\n       ");
+        add_column(lister->out, 0, listed->prototype);
+    }
     text_append_string(lister->out, "\n");
 }
 
@@ -77,6 +81,8 @@ static void add_json_row(void *context, const struct listed_probe *listed)
     add_field(out, "name", listed->probe->name);
     add_field(out, "mode", mode_names[listed->mode]);
     add_field(out, "reason", listed->reason);
+    if (listed->prototype)
+        add_field(out, "prototype", listed->prototype);
     text_append_string(out, "}\n");
 }
 

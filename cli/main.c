@@ -15,25 +15,26 @@ static int print(const char *text)
     return write_fully(STDOUT_FILENO, text, length) == length ? STATUS_OK : STATUS_FAILURE;
 }
 
-// A script is compiled before any target is touched.
+static int fail(int status, const struct error *error)
+{
+    message_print("%s", error->text);
+    return status;
+}
+
+// A script is compiled before any target is touched, unless it uses a target's types.
 static int run_script(const struct arguments *arguments)
 {
+    SCOPED(script_deinit) struct script script = {0};
     struct error error;
-    if (!consumer_check_format(arguments->format, &error)) {
-        message_print("%s", error.text);
-        return STATUS_USAGE;
-    }
-    struct program *program = script_compile(arguments, &error);
-    if (!program) {
-        message_print("%s", error.text);
-        return STATUS_FAILURE;
-    }
-    if (arguments->show_bytecode) {
-        SCOPED_TEXT struct text listing = {0};
-        program_list(program, &listing);
-        write_fully(STDERR_FILENO, listing.bytes, listing.length);
-    }
-    const int status = arguments->compile_only ? STATUS_OK : front_run(arguments, program);
+    if (!consumer_check_format(arguments->format, &error))
+        return fail(STATUS_USAGE, &error);
+    if (!script_load(&script, arguments, &error))
+        return fail(STATUS_FAILURE, &error);
+    struct program *program = script_compile_alone(&script, &error);
+    if (!program)
+        return script.needs_targets ? front_run(&script, NULL) : fail(STATUS_FAILURE, &error);
+    script_show_bytecode(&script, program);
+    const int status = arguments->compile_only ? STATUS_OK : front_run(&script, program);
     program_destroy(program);
     return status;
 }
@@ -61,6 +62,5 @@ int main(int argc, char **argv)
     struct error error;
     if (arguments_parse(&arguments, argc, argv, &error))
         return run(&arguments);
-    message_print("%s", error.text);
-    return STATUS_USAGE;
+    return fail(STATUS_USAGE, &error);
 }

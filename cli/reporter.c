@@ -11,7 +11,9 @@ enum { MOST_WAITING_BYTES = 1 << 20 };
 
 struct reporter {
     int channel;
-    struct consumer *consumer;
+    const struct arguments *arguments;
+    struct consumer_streams streams;
+    struct consumer *consumer; // once it is consuming
     pthread_t thread;
     bool has_thread;
 
@@ -35,11 +37,9 @@ static void send_message(void *reporter, const char *message)
                  line.length);
 }
 
-struct reporter *reporter_create(const struct holder_settings *settings, struct engine *engine)
+struct reporter *reporter_create(const struct holder_settings *settings)
 {
     struct reporter *reporter = memory_zeroed(sizeof *reporter);
-    const struct consumer_streams streams = {reporter, send_data, send_message,
-                                             settings->output_is_terminal};
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
@@ -47,11 +47,9 @@ struct reporter *reporter_create(const struct holder_settings *settings, struct 
     pthread_condattr_destroy(&monotonic);
     pthread_mutex_init(&reporter->lock, NULL);
     reporter->channel = settings->channel;
-    reporter->consumer =
-        consumer_create(settings->program, engine, settings->arguments->format, &streams);
-    for (size_t i = 0; i < settings->arguments->scripts.count; i++)
-        if (settings->arguments->scripts.items[i].is_uprobe)
-            consumer_excuse_faults(reporter->consumer, i);
+    reporter->arguments = settings->script->arguments;
+    reporter->streams =
+        (struct consumer_streams){reporter, send_data, send_message, settings->output_is_terminal};
     return reporter;
 }
 
@@ -78,7 +76,8 @@ static void send_last_messages(struct reporter *reporter)
 void reporter_destroy(struct reporter *reporter)
 {
     send_last_messages(reporter);
-    consumer_destroy(reporter->consumer);
+    if (reporter->consumer)
+        consumer_destroy(reporter->consumer);
     pthread_cond_destroy(&reporter->changed);
     pthread_mutex_destroy(&reporter->lock);
     free(reporter);
@@ -134,8 +133,13 @@ static void raise_flag(struct reporter *reporter, bool *flag)
     pthread_mutex_unlock(&reporter->lock);
 }
 
-void reporter_begin_consuming(struct reporter *reporter)
+void reporter_begin_consuming(struct reporter *reporter, const struct program *program,
+                              struct engine *engine)
 {
+    reporter->consumer = consumer_create(program, engine, reporter->arguments->format, &reporter->streams);
+    for (size_t i = 0; i < reporter->arguments->scripts.count; i++)
+        if (reporter->arguments->scripts.items[i].is_uprobe)
+            consumer_excuse_faults(reporter->consumer, i);
     raise_flag(reporter, &reporter->is_consuming);
 }
 
@@ -148,5 +152,5 @@ int reporter_finish(struct reporter *reporter, const struct text *last_data)
     if (reporter->is_consuming)
         consumer_finish(reporter->consumer);
     send_data(reporter, last_data->bytes, last_data->length);
-    return consumer_exit_status(reporter->consumer);
+    return reporter->consumer ? consumer_exit_status(reporter->consumer) : 0;
 }

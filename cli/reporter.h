@@ -7,14 +7,15 @@
 
 struct reporter;
 
-struct reporter *reporter_create(const struct holder_settings *settings, struct engine *engine);
+struct reporter *reporter_create(const struct holder_settings *settings);
 // Sends any messages that are left.
 void reporter_destroy(struct reporter *reporter);
 
 // These do not block.
 bool reporter_start(struct reporter *reporter, struct error *error);
 void reporter_post(struct reporter *reporter, const char *message);
-void reporter_begin_consuming(struct reporter *reporter);
+void reporter_begin_consuming(struct reporter *reporter, const struct program *program,
+                              struct engine *engine);
 
 // Waits until all results, and then `last_data`, have been sent. Returns the script's exit status.
 int reporter_finish(struct reporter *reporter, const struct text *last_data);

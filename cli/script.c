@@ -1,5 +1,6 @@
 #include "cli/script.h"
 
+#include "cli/channel.h"
 #include "cli/script_encoding.h"
 #include "cli/subprocess.h"
 #include "cli/uprobe/translate.h"
@@ -134,32 +135,86 @@ static bool load_source(const struct arguments *arguments, const struct script_a
     return true;
 }
 
-static bool compile_into(struct program *program, const struct arguments *arguments,
-                         struct error *error)
+bool script_load(struct script *script, const struct arguments *arguments, struct error *error)
 {
     const size_t count = arguments->scripts.count;
-    struct source *sources = arena_allocate(&program->arena, count * sizeof *sources);
+    *script = (struct script){.arguments = arguments};
+    script->sources = arena_allocate(&script->arena, count * sizeof *script->sources);
     for (size_t i = 0; i < count; i++)
-        if (!load_source(arguments, &arguments->scripts.items[i], &program->arena, &sources[i],
-                         error))
+        if (!load_source(arguments, &arguments->scripts.items[i], &script->arena,
+                         &script->sources[i], error))
             return false;
-    const struct compilation compilation = {
-        .sources = sources,
-        .source_count = count,
-        .arguments = arguments->macro_arguments.items,
-        .argument_count = arguments->macro_arguments.count,
-        .has_target = arguments->processes.count || arguments->launches.count,
-    };
-    return program_compile(program, &compilation, error);
+    return true;
 }
 
-struct program *script_compile(const struct arguments *arguments, struct error *error)
+void script_deinit(struct script *script)
 {
-    struct options options = arguments->options;
-    options.quiet |= arguments_have_only_uprobes(arguments);
-    struct program *program = program_create(&options);
-    if (!arguments->scripts.count || compile_into(program, arguments, error))
+    arena_deinit(&script->arena);
+}
+
+static bool has_target(const struct arguments *arguments)
+{
+    return arguments->processes.count || arguments->launches.count;
+}
+
+struct program *script_compile(const struct script *script, const struct environment *environment,
+                               struct error *error)
+{
+    const struct arguments *arguments = script->arguments;
+    const struct compilation compilation = {
+        .sources = script->sources,
+        .source_count = arguments->scripts.count,
+        .arguments = arguments->macro_arguments.items,
+        .argument_count = arguments->macro_arguments.count,
+        .has_target = has_target(arguments),
+        .environment = environment,
+    };
+    struct program *program = program_create(&arguments->options);
+    program->options.quiet |= arguments_have_only_uprobes(arguments);
+    if (program_compile(program, &compilation, error))
         return program;
     program_destroy(program);
     return NULL;
+}
+
+static const struct type *note_type(void *was_asked, const char *name)
+{
+    (void)name;
+    *(bool *)was_asked = true;
+    return NULL;
+}
+
+static bool note_enumerator(void *was_asked, const char *name, int64_t *value)
+{
+    (void)name;
+    *value = 0;
+    *(bool *)was_asked = true;
+    return false;
+}
+
+static void note_views(void *was_asked, const struct description *description,
+                       bool (*visit)(void *visitor, const struct view *view), void *visitor)
+{
+    (void)description, (void)visit, (void)visitor;
+    *(bool *)was_asked = true;
+}
+
+struct program *script_compile_alone(struct script *script, struct error *error)
+{
+    script->blank =
+        (struct environment){note_type, note_enumerator, note_views, &script->needs_targets};
+    struct program *program =
+        script_compile(script, has_target(script->arguments) ? &script->blank : NULL, error);
+    if (!script->needs_targets)
+        return program;
+    program_destroy(program);
+    return NULL;
+}
+
+void script_show_bytecode(const struct script *script, const struct program *program)
+{
+    SCOPED_TEXT struct text listing = {0};
+    if (script->arguments->show_bytecode)
+        program_list(program, &listing);
+    write_fully(STDERR_FILENO, listing.bytes, listing.length);
 }

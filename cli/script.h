@@ -3,5 +3,24 @@
 
 #include "cli/arguments.h"
 
-// A description's `source` is an index into arguments->scripts.
-struct program *script_compile(const struct arguments *arguments, struct error *error);
+// It is read once, and may be compiled again.
+struct script {
+    const struct arguments *arguments;
+    struct arena arena;
+    struct source
+        *sources; // one for each of arguments->scripts, which a description's `source` indexes
+    struct environment blank; // knows nothing, and notes that it was asked
+    bool needs_targets;
+};
+
+// Call script_deinit either way.
+bool script_load(struct script *script, const struct arguments *arguments, struct error *error);
+void script_deinit(struct script *script);
+
+struct program *script_compile(const struct script *script, const struct environment *environment,
+                               struct error *error);
+// Compiles with no knowledge of the targets. If the script turns out to need some, there is neither
+// a program nor an error, and `needs_targets` is set.
+struct program *script_compile_alone(struct script *script, struct error *error);
+// For -S.
+void script_show_bytecode(const struct script *script, const struct program *program);

@@ -165,6 +165,12 @@ bool module_symbol(struct module *module, const char *name, uint64_t *value)
     return symbol != NULL;
 }
 
+bool module_exports(struct module *module, const char *name)
+{
+    const struct symbol *symbol = symbols_find(module_symbols(module), name);
+    return symbol && symbol->binding != STB_LOCAL && module_is_code_symbol(module, symbol);
+}
+
 uint64_t module_debug_slot(struct module *module)
 {
     const struct elf_file *file = &module->file;

@@ -13,6 +13,7 @@
 #include "trace/kernel/tracee.h"
 #include "trace/patching/facts.h"
 #include "trace/patching/files.h"
+#include "trace/patching/unused.h"
 
 #include <sys/signalfd.h>
 
@@ -34,10 +35,24 @@ struct session *session_create(const struct session_settings *settings, struct e
     session->globals_file = -1;
     session->last_probe_id = PROBE_ERROR;
     session->next_wait_deadline = NEVER;
-    if (settings->program)
-        vector_each(clause, &settings->program->clauses)
-            session->needs_processes |= providers_need_process(&(*clause)->description);
+    session->needs_processes = true;
     return session;
+}
+
+void session_set_program(struct session *session, struct program *program, struct engine *engine)
+{
+    session->program = program;
+    session->engine = engine;
+    session->needs_processes = false;
+    vector_each(clause, &program->clauses)
+        session->needs_processes |= providers_need_process(&(*clause)->description);
+    vector_each(process, &session->processes) {
+        vector_each(image, &(*process)->images) {
+            (*image)->is_stale |= (*image)->loader_hook != NULL;
+            if (!session->needs_processes)
+                (*image)->loader_hook = NULL;
+        }
+    }
 }
 
 // Leaving one process can bring to light a child that it has just made.
@@ -66,6 +81,7 @@ void session_destroy(struct session *session)
     map_deinit(&session->strays);
     map_deinit(&session->children_tried);
     map_deinit(&session->probes);
+    map_deinit(&session->witnesses);
     map_deinit(&session->kernel_probes);
     map_deinit(&session->told);
     arena_deinit(&session->arena);
@@ -121,7 +137,7 @@ static bool review(struct session *session)
             requests_serve(*process);
         }
     }
-    if (doorbell_gate_is_open(session->doorbell) || engine_has_exited(session->settings.engine))
+    if (doorbell_gate_is_open(session->doorbell) || engine_has_exited(session->engine))
         return true;
     session->has_failed = true;
     session_notify(session,
@@ -131,7 +147,7 @@ static bool review(struct session *session)
 
 static bool is_over(const struct session *session)
 {
-    return engine_has_exited(session->settings.engine) ||
+    return engine_has_exited(session->engine) ||
            (session->has_targets && !session->processes.count);
 }
 
@@ -163,10 +179,11 @@ void session_run(struct session *session, uint64_t duration, int stop)
 {
     session->has_begun = true;
     fire_own(session, POINT_BEGIN);
-    if (engine_has_exited(session->settings.engine))
+    if (engine_has_exited(session->engine))
         return;
     const uint64_t now = clock_now();
     start_ticks(session, now);
+    session->has_traced = true;
     vector_each(process, &session->processes)
         if (!(*process)->is_leaving && !(*process)->journal_is_inherited && (*process)->is_scanned)
             hold_release(*process);
@@ -179,6 +196,8 @@ bool session_end(struct session *session)
     if (!session->has_begun)
         session_signal_launched(session, SIGKILL);
     leave_all(session);
+    if (session->has_traced)
+        unused_tell_unfired(session);
     if (session->has_begun)
         fire_own(session, POINT_END);
     session->has_begun = false;

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "lang/engine.h"
+#include "lang/view.h"
 #include "trace/kernel/procfs.h"
 
 #include <signal.h>
@@ -13,10 +14,9 @@
 struct session;
 
 struct session_settings {
-    const struct program *program; // NULL, as is the engine, in a session that only repairs
-    struct engine *engine;
     bool follow, trust_seccomp;
-    bool only_lists;                 // a description that matches nothing is then only remarked on
+    bool only_lists; // a description that matches nothing is then only remarked on
+    bool shows_prototypes;
     string_vector debug_directories; // borrowed
     int ledger;                      // from ledger_create, or -1
     // Receives warnings. It must not block.
@@ -35,8 +35,15 @@ bool session_launch(struct session *session, char *const *command, const sigset_
 // Names a target. Nothing is done to it yet.
 bool session_add_process(struct session *session, const char *id_or_name, struct error *error);
 
+// Finds the targets' modules. Launched commands run until their libraries are loaded; other
+// targets are only read.
+bool session_load(struct session *session, struct error *error);
+// What a script can be told of the loaded targets.
+const struct environment *session_environment(struct session *session);
+// Before session_match, and before session_load too unless the script needs the environment.
+void session_set_program(struct session *session, struct program *program, struct engine *engine);
+
 // Matches the program's descriptions, and fails for one that matches nothing unless zdefs is set.
-// Launched commands run until their libraries are loaded; other targets are only read.
 bool session_match(struct session *session, struct error *error);
 
 enum probe_mode { PROBE_IN_SONDE, PROBE_JUMP, PROBE_BREAKPOINT, PROBE_REFUSED };
@@ -46,6 +53,7 @@ struct listed_probe {
     pid_t pid; // 0 if it belongs to no process
     enum probe_mode mode;
     const char *reason;
+    const char *prototype; // or NULL
 };
 
 typedef void probe_callback(void *context, const struct listed_probe *listed);

@@ -19,7 +19,7 @@ struct enabling {
     enum point_kind kind;
     const struct function *function;
     uint64_t address, interval, semaphore;
-    const char *refusal;
+    const char *refusal, *prototype;
 };
 
 typedef VECTOR(struct enabling) enabling_vector;
@@ -206,9 +206,13 @@ struct tick {
 
 struct session {
     struct session_settings settings;
+    struct program *program; // NULL, as is the engine, until session_set_program
+    struct engine *engine;
+    struct environment environment;
     struct arena arena;
     bool needs_processes; // some description can match in one
-    bool has_targets, is_armed, has_begun, has_failed;
+    pid_t first_target;
+    bool has_targets, is_armed, has_begun, has_traced, has_failed;
 
     VECTOR(struct process *) processes;
     struct map threads;        // by id
@@ -219,9 +223,10 @@ struct session {
     size_t events_handled;
     uint64_t next_wait_deadline;
 
-    struct map modules; // by identity
-    struct map probes;  // by identity
-    struct map told;    // warnings that are given once: refusals by probe id, notes by their hash
+    struct map modules;   // by identity
+    struct map probes;    // by identity
+    struct map told;      // warnings that are given once: by what they are about
+    struct map witnesses; // by clause: a probe that it has had
     uint32_t last_probe_id;
     enabling_vector own_probes; // those that are in no module
     VECTOR(struct tick) ticks;
@@ -239,5 +244,7 @@ void session_notify(const struct session *session, const char *format, ...) PRIN
 
 static inline const struct options *session_options(const struct session *session)
 {
-    return &session->settings.program->options;
+    // Until there is a program, only the loader is watched, and that by a breakpoint.
+    static const struct options preliminary = {.mode = MODE_BREAKPOINT};
+    return session->program ? &session->program->options : &preliminary;
 }

@@ -11,6 +11,7 @@
 #include "trace/patching/images.h"
 #include "trace/patching/plan.h"
 #include "trace/patching/survey.h"
+#include "trace/patching/unused.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -18,7 +19,7 @@
 static void note_target(struct session *session, pid_t pid)
 {
     if (!session->has_targets)
-        engine_set_first_target(session->settings.engine, pid);
+        session->first_target = pid;
     session->has_targets = true;
 }
 
@@ -73,7 +74,7 @@ static bool add_children(struct session *session)
 }
 
 // Lets a launched command run until the loader has mapped its libraries.
-static bool load(struct process *process, struct error *error)
+static bool run_loader(struct process *process, struct error *error)
 {
     if (!attend_update(process, error))
         return false;
@@ -88,28 +89,38 @@ static bool load(struct process *process, struct error *error)
            error_set(error, "process %d ended before its libraries were loaded", process->pid);
 }
 
-static bool match(struct process *process, struct error *error)
+static bool load(struct process *process, struct error *error)
 {
     if (process->is_gone || process->is_leaving)
         return true;
-    if (process->phase == PHASE_LOADING && !load(process, error))
+    if (process->phase == PHASE_LOADING && !run_loader(process, error))
         return false;
     if (!process->is_scanned)
         images_scan(process);
-    enable_fetch_symbols(process);
-    return enable_in_process(process, error);
+    return true;
+}
+
+bool session_load(struct session *session, struct error *error)
+{
+    while (session->settings.follow && add_children(session))
+        continue;
+    for (size_t i = 0; i < session->processes.count; i++)
+        if (!load(session->processes.items[i], error))
+            return false;
+    return true;
 }
 
 bool session_match(struct session *session, struct error *error)
 {
+    engine_set_first_target(session->engine, session->first_target);
     if (!enable_own_probes(session, error))
         return false;
-    while (session->settings.follow && add_children(session))
-        continue;
-    for (size_t i = 0; i < session->processes.count; i++)
-        if (!match(session->processes.items[i], error))
+    vector_each(process, &session->processes) {
+        enable_fetch_symbols(*process);
+        if (!(*process)->is_gone && !enable_in_process(*process, error))
             return false;
-    return enable_check_all_used(session, true, error);
+    }
+    return unused_check(session, true, error);
 }
 
 static void repair_leftovers(struct session *session, pid_t pid)
@@ -158,11 +169,11 @@ static bool prepare(struct session *session, size_t first, struct error *error)
             continue;
         if (!process->is_attached)
             repair_leftovers(session, process->pid);
-        if (!match(process, error))
+        if (!load(process, error) || !enable_in_process(process, error))
             return false;
         plan_process(process);
     }
-    return enable_check_all_used(session, false, error);
+    return unused_check(session, false, error);
 }
 
 // Children are looked for again once their parents can make no more.
@@ -176,13 +187,13 @@ bool session_arm(struct session *session, struct error *error)
             if (!arm(session->processes.items[armed], error))
                 return false;
     } while (session->settings.follow && add_children(session));
-    if (!enable_check_all_used(session, false, error) || !foothold_ensure_globals(session, error))
+    if (!unused_check(session, false, error) || !foothold_ensure_globals(session, error))
         return false;
     vector_each(process, &session->processes) {
         survey_tell_refusals(*process);
         survey_tell_breakpoints(*process);
     }
-    vector_each(clause, &session->settings.program->clauses)
+    vector_each(clause, &session->program->clauses)
         if (providers_match_every_instruction(&(*clause)->description))
             session_notify(session, "%s arms every instruction; add `entry` or `return` for less",
                            (*clause)->description.text);

@@ -84,10 +84,8 @@ void interpret_hook(struct thread *thread, const struct hook *hook)
 
 void interpret_probe(struct session *session, const struct probe *probe)
 {
-    struct subject subject = {NULL, 0};
-    vector_each(process, &session->processes)
-        if (!subject.process && !(*process)->is_gone)
-            subject = (struct subject){*process, process_proc_id(*process)};
+    struct process *process = process_first(session);
+    struct subject subject = {process, process ? process_proc_id(process) : 0};
     const struct target_access access = access_to(&subject);
-    engine_fire(session->settings.engine, probe, subject.process ? &access : NULL);
+    engine_fire(session->engine, probe, subject.process ? &access : NULL);
 }

@@ -96,6 +96,14 @@ void processes_sweep(struct session *session)
     session->processes.count = kept;
 }
 
+struct process *process_first(const struct session *session)
+{
+    vector_each(process, &session->processes)
+        if (!(*process)->is_gone)
+            return *process;
+    return NULL;
+}
+
 struct process *process_find(const struct session *session, pid_t pid)
 {
     vector_each(process, &session->processes)

@@ -11,6 +11,7 @@ bool process_reopen_after_exec(struct process *process);
 void process_forget(struct process *process);
 // Frees whatever is marked as gone.
 void processes_sweep(struct session *session);
+struct process *process_first(const struct session *session);
 struct process *process_find(const struct session *session, pid_t pid);
 
 // An id under which /proc shows this address space.

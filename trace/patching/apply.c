@@ -34,6 +34,8 @@ static void drop_gone_images(struct process *process)
 
 static bool has_work_for_engine(const struct process *process)
 {
+    if (!process->session->engine)
+        return false;
     vector_each(image, &process->images)
         if ((*image)->next_plan.patches.count)
             return true;

@@ -1,8 +1,11 @@
 #include "trace/patching/enable.h"
 
+#include "lang/compile.h"
 #include "probes/wanted.h"
 #include "trace/control/kernel_probes.h"
 #include "trace/control/process.h"
+#include "trace/patching/sights.h"
+#include "trace/patching/unused.h"
 
 #include <string.h>
 
@@ -86,12 +89,12 @@ static void tell_note(struct session *session, const struct point *point)
 }
 
 // Processes that match alike share a probe, as does a library that is loaded again.
-static const struct probe *probe_for(struct session *session, const struct match *match)
+static const struct probe *probe_for(struct session *session, struct match *match)
 {
     const size_t clauses_size = match->clauses.count * vector_item_size(&match->clauses);
     const uint64_t identity = mix(match->identity, hash_bytes(match->clauses.items, clauses_size));
     struct probe *probe = map_get(&session->probes, identity);
-    if (probe)
+    if (probe && !match->point.refusal)
         return probe;
     const struct point point = copy_point(&session->arena, match->point);
     probe = arena_new(&session->arena, struct probe);
@@ -105,10 +108,13 @@ static const struct probe *probe_for(struct session *session, const struct match
         .clauses = arena_copy(&session->arena, match->clauses.items, clauses_size),
         .clause_count = match->clauses.count,
     };
+    if (point.refusal)
+        return probe;
+    if (!engine_add_probe(session->engine, probe)) {
+        match->point.refusal = "there are too many probes; the limit is about a million";
+        return probe;
+    }
     map_put(&session->probes, identity, probe);
-    if (!engine_add_probe(session->settings.engine, probe))
-        session_notify(session, "%s:%s will not fire: there are too many probes; name fewer",
-                       probe->function, probe->name);
     if (point.note)
         tell_note(session, &point);
     return probe;
@@ -134,40 +140,92 @@ static bool check_needs(const struct match *match, struct error *error)
     return true;
 }
 
-static struct enabling enabling_for(struct session *session, const struct match *match)
+// A probe's clauses, split by whether they can be compiled for it.
+static void specialise(struct session *session, struct sight *sight, struct match *match,
+                       struct match *refused, struct arena *arena)
+{
+    const struct view view = sight_view(sight);
+    size_t kept = 0;
+    vector_each(clause, &match->clauses) {
+        struct error error;
+        const struct clause *variant = program_specialise(session->program, *clause, &view, &error);
+        if (variant && engine_catch_up(session->engine, &error)) {
+            match->clauses.items[kept++] = variant;
+            continue;
+        }
+        vector_push(&refused->clauses, *clause);
+        refused->point.refusal = arena_copy_substring(arena, error.text, strcspn(error.text, "\n"));
+    }
+    match->clauses.count = kept;
+}
+
+static const char *prototype_of(struct session *session, const struct sight *sight)
+{
+    SCOPED_TEXT struct text text = {0};
+    if (!session->settings.shows_prototypes || !sight->point || !sight_prototype(sight, &text))
+        return NULL;
+    return arena_copy_string(&session->arena, text_string(&text));
+}
+
+static void add_enabling(struct session *session, const struct sight *sight, struct match *match,
+                         enabling_vector *enablings)
 {
     const struct point *point = &match->point;
-    return (struct enabling){
-        .probe = probe_for(session, match),
-        .kind = point->kind,
-        .function = point->function,
-        .address = point->address,
-        .interval = point->interval,
-        .semaphore = point->semaphore,
-        .refusal = point->refusal ? arena_copy_string(&session->arena, point->refusal) : NULL,
-    };
+    if (!match->clauses.count)
+        return;
+    const struct probe *probe = probe_for(session, match);
+    vector_push(
+        enablings,
+        {
+            .probe = probe,
+            .kind = point->kind,
+            .function = point->function,
+            .address = point->address,
+            .interval = point->interval,
+            .semaphore = point->semaphore,
+            .refusal = point->refusal ? arena_copy_string(&session->arena, point->refusal) : NULL,
+            .prototype = prototype_of(session, sight),
+        });
+    if (!point->refusal && (sight->scope || point->kind >= POINT_CALL_ENTRY))
+        unused_note_probe(session, probe, sight->scope ? sight->scope->module : NULL);
 }
 
 // What is wrong with one description does not keep the others from being enabled.
-static bool enable(struct session *session, const struct scope *scope, enabling_vector *enablings,
-                   struct error *error)
+static bool match_all(const struct program *program, const struct scope *scope,
+                      struct matching *matching, struct error *error)
 {
-    struct matching matching = {0};
     struct error later;
     bool ok = true;
-    vector_each(clause, &session->settings.program->clauses) {
-        matching.clause = *clause;
-        if (!providers_match(&(*clause)->description, scope, on_point, &matching,
+    vector_each(clause, &program->clauses) {
+        matching->clause = *clause;
+        if ((*clause)->index == (*clause)->origin &&
+            !providers_match(&(*clause)->description, scope, on_point, matching,
                              ok ? error : &later) &&
             ok)
             ok = invalid(&(*clause)->description, error);
     }
-    vector_each(match, &matching.matches) {
-        if (check_needs(*match, ok ? error : &later))
-            vector_push(enablings, enabling_for(session, *match));
-        else
+    return ok;
+}
+
+static bool enable(struct session *session, const struct process_scopes *scopes,
+                   const struct scope *scope, enabling_vector *enablings, struct error *error)
+{
+    struct matching matching = {0};
+    struct error later;
+    bool ok = match_all(session->program, scope, &matching, error);
+    vector_each(each, &matching.matches) {
+        struct match *match = *each, refused = {match->point, match->identity, {0}};
+        struct sight sight = sight_of_point(session, scopes, scope, &match->point);
+        if (!check_needs(match, ok ? error : &later)) {
             ok = false;
-        vector_deinit(&(*match)->clauses);
+            match->clauses.count = 0;
+        }
+        if (!match->point.refusal)
+            specialise(session, &sight, match, &refused, &matching.arena);
+        add_enabling(session, &sight, match, enablings);
+        add_enabling(session, &sight, &refused, enablings);
+        vector_deinit(&match->clauses);
+        vector_deinit(&refused.clauses);
     }
     vector_deinit(&matching.matches);
     map_deinit(&matching.by_identity);
@@ -177,47 +235,33 @@ static bool enable(struct session *session, const struct scope *scope, enabling_
 
 bool enable_own_probes(struct session *session, struct error *error)
 {
-    if (!enable(session, NULL, &session->own_probes, error))
+    SCOPED_SCOPES struct process_scopes scopes;
+    process_scopes_init(&scopes, process_first(session));
+    if (!enable(session, &scopes, NULL, &session->own_probes, error))
         return false;
     return !kernel_probes_enable(session) || session->has_targets || session->settings.only_lists ||
            error_set(error, "syscall and proc probes see only the processes that sonde traces; "
                             "name one with -p PID, -c 'COMMAND' or -- COMMAND");
 }
 
-static struct scope scope_of(struct process *process, const struct image *image, const char *root)
-{
-    return (struct scope){
-        .module = image->module,
-        .bias = image->bias,
-        .pid = process->pid,
-        .is_executable = image->is_executable,
-        .device = image->device,
-        .inode = image->inode,
-        .root = root,
-        .memory = process_reader(process),
-    };
-}
-
 void enable_fetch_symbols(struct process *process)
 {
-    const struct proc_path root = procfs_path(process_proc_id(process), "root");
-    SCOPED_VECTOR VECTOR(struct scope) scopes = {0};
-    vector_each(image, &process->images)
-        vector_push(&scopes, scope_of(process, *image, root.text));
-    vector_each(clause, &process->session->settings.program->clauses)
-        wanted_fetch_symbols(&(*clause)->description, scopes.items, scopes.count);
+    SCOPED_SCOPES struct process_scopes scopes;
+    process_scopes_init(&scopes, process);
+    vector_each(clause, &process->session->program->clauses)
+        wanted_fetch_symbols(&(*clause)->description, scopes.items.items, scopes.items.count);
 }
 
 bool enable_in_process(struct process *process, struct error *error)
 {
-    const struct proc_path root = procfs_path(process_proc_id(process), "root");
+    SCOPED_SCOPES struct process_scopes scopes;
     bool ok = true;
-    vector_each(each, &process->images) {
-        struct image *image = *each;
+    process_scopes_init(&scopes, process);
+    for (size_t i = 0; i < process->images.count; i++) {
+        struct image *image = process->images.items[i];
         if (image->is_matched || image->is_gone)
             continue;
-        const struct scope scope = scope_of(process, image, root.text);
-        ok &= enable(process->session, &scope, &image->enablings, error);
+        ok &= enable(process->session, &scopes, &scopes.items.items[i], &image->enablings, error);
         image->is_matched = true;
         image->is_stale |= image->enablings.count > 0;
     }
@@ -229,59 +273,4 @@ void enable_in_new_images(struct process *process)
     struct error error;
     if (!enable_in_process(process, &error))
         session_notify(process->session, "in process %d: %s", process->pid, error.text);
-}
-
-// For each clause, one of its enablings: one that is not refused if there is any.
-static void note_uses(const enabling_vector *enablings, const struct enabling **uses)
-{
-    vector_each(enabling, enablings) {
-        for (size_t i = 0; i < enabling->probe->clause_count; i++) {
-            const struct enabling **use = &uses[enabling->probe->clauses[i]->index];
-            if (!*use || (*use)->refusal)
-                *use = enabling;
-        }
-    }
-}
-
-static bool explain_mismatch(struct session *session, const struct description *description,
-                             struct error *error)
-{
-    SCOPED_VECTOR VECTOR(struct scope) scopes = {0};
-    SCOPED(arena_deinit) struct arena roots = {0};
-    vector_each(process, &session->processes) {
-        const char *root =
-            arena_copy_string(&roots, procfs_path(process_proc_id(*process), "root").text);
-        vector_each(image, &(*process)->images)
-            vector_push(&scopes, scope_of(*process, *image, root));
-    }
-    providers_explain_mismatch(description, scopes.items, scopes.count, error);
-    return invalid(description, error);
-}
-
-bool enable_check_all_used(struct session *session, bool count_refused, struct error *error)
-{
-    const struct program *program = session->settings.program;
-    SCOPED_MEMORY const struct enabling **uses =
-        memory_zeroed(program->clauses.count * sizeof(const struct enabling *));
-    note_uses(&session->own_probes, uses);
-    vector_each(process, &session->processes)
-        vector_each(image, &(*process)->images)
-            note_uses(&(*image)->enablings, uses);
-    vector_each(clause, &program->clauses) {
-        const struct enabling *use = uses[(*clause)->index];
-        if (!use && !program->options.zdefs)
-            return explain_mismatch(session, &(*clause)->description, error);
-        if (!use && session->settings.only_lists) {
-            explain_mismatch(session, &(*clause)->description, error);
-            session_notify(session, "%s", error->text);
-        }
-        if (use && use->refusal && !count_refused && !program->options.zdefs)
-            return error_set(error, "cannot enable %s: %s:%s is refused: %s%s",
-                             (*clause)->description.text, use->probe->function, use->probe->name,
-                             use->refusal,
-                             program->options.mode == MODE_JUMP
-                                 ? "; without -x mode=jump, a breakpoint may serve"
-                                 : "");
-    }
-    return true;
 }

@@ -12,6 +12,3 @@ bool enable_in_process(struct process *process, struct error *error);
 void enable_fetch_symbols(struct process *process);
 // Likewise once tracing has begun, when an error can only be told.
 void enable_in_new_images(struct process *process);
-
-// Fails for the first description that has no probe, or only refused ones.
-bool enable_check_all_used(struct session *session, bool count_refused, struct error *error);

@@ -37,7 +37,7 @@ static bool view(int file, size_t size, struct engine_memory *memory, struct err
 // Takes over the file.
 static bool adopt_globals(struct session *session, int file, struct error *error)
 {
-    struct engine *engine = session->settings.engine;
+    struct engine *engine = session->engine;
     struct engine_memory memory;
     if (!view(file, engine_globals_size(engine), &memory, error)) {
         release_fd(&file);
@@ -54,7 +54,7 @@ bool foothold_ensure_globals(struct session *session, struct error *error)
     if (session->signals)
         return true;
     int file = memfd_create("sonde", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (ftruncate(file, (off_t)engine_globals_size(session->settings.engine)) ||
+    if (ftruncate(file, (off_t)engine_globals_size(session->engine)) ||
         fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
         release_fd(&file);
     return adopt_globals(session, file, error);
@@ -75,7 +75,7 @@ static bool map_journaled(struct mapper *mapper, struct range *place, size_t siz
 static bool map_arena(struct mapper *mapper, struct engine_memory *arena)
 {
     struct foothold *foothold = &mapper->process->foothold;
-    const size_t size = engine_arena_size(mapper->process->session->settings.engine);
+    const size_t size = engine_arena_size(mapper->process->session->engine);
     struct shared_file file;
     if (!mapper_create_file(mapper, size, &file))
         return false;
@@ -94,7 +94,7 @@ static bool map_globals(struct mapper *mapper)
 {
     struct session *session = mapper->process->session;
     struct foothold *foothold = &mapper->process->foothold;
-    const size_t size = engine_globals_size(session->settings.engine);
+    const size_t size = engine_globals_size(session->engine);
     struct shared_file file = {-1, session->globals_file};
     bool mapped;
     if (foothold->globals.start)
@@ -143,15 +143,15 @@ static bool map_shared_code(struct mapper *mapper)
     park_emit(&foothold->shared->unwritten);
     foothold->park =
         (struct range){foothold->shared->range.start, asm_here(&foothold->shared->unwritten)};
-    foothold->native = native_create(mapper->process->session->settings.engine,
-                                     foothold->globals.start, foothold->arena.start);
+    foothold->native = native_create(mapper->process->session->engine, foothold->globals.start,
+                                     foothold->arena.start);
     return true;
 }
 
 // Taking most of what is left under a limit would make the target's own allocations fail.
 static bool has_address_space(const struct process *process, struct error *error)
 {
-    const struct engine *engine = process->session->settings.engine;
+    const struct engine *engine = process->session->engine;
     const uint64_t needed =
         engine_arena_size(engine) + engine_globals_size(engine) + SHARED_CODE_SIZE;
     const pid_t tid = process_proc_id(process);
@@ -165,8 +165,7 @@ static bool filters_allow_probe_code(const struct thread *thread, struct error *
 {
     const struct session *session = thread->process->session;
     struct system_call_use uses[16] = {{SYS_rt_sigprocmask, "rt_sigprocmask"}}; // for parking
-    const size_t count =
-        1 + native_system_calls(session->settings.engine, uses + 1, COUNT_OF(uses) - 1);
+    const size_t count = 1 + native_system_calls(session->engine, uses + 1, COUNT_OF(uses) - 1);
     SCOPED_FILTERS struct filters filters;
     filters_read(thread->tid, &filters);
     if (filters.kind == FILTERING_UNREADABLE)
@@ -231,12 +230,12 @@ bool foothold_ensure(struct process *process, struct error *error)
         plan_forbid_jumps(process, reason.text);
     if (!foothold_ensure_globals(session, error) ||
         (!process->foothold.reserved &&
-         !view(-1, engine_arena_size(session->settings.engine), &arena, error)))
+         !view(-1, engine_arena_size(session->engine), &arena, error)))
         return false;
     facts_read(process);
     process->engine = engine_add_process(
-        session->settings.engine, arena,
-        process->foothold.native ? process->foothold.arena.start : 0, &process->facts);
+        session->engine, arena, process->foothold.native ? process->foothold.arena.start : 0,
+        &process->facts);
     vector_each(thread, &process->threads)
         if ((*thread)->state == THREAD_HELD)
             foothold_give_block(*thread);
@@ -257,7 +256,7 @@ void foothold_deinit(struct foothold *foothold)
 
 struct engine_thread *foothold_guest_block(struct thread *guest)
 {
-    struct engine *engine = guest->process->session->settings.engine;
+    struct engine *engine = guest->process->session->engine;
     struct process_facts facts = guest->process->facts;
     struct engine_memory arena;
     struct error error;

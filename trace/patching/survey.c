@@ -83,7 +83,9 @@ void session_list(struct session *session, bool with_modes, probe_callback *call
             plan_process(process);
         vector_each(image, &process->images) {
             vector_each(enabling, &(*image)->enablings) {
-                struct listed_probe listed = {.probe = enabling->probe, .pid = process->pid};
+                struct listed_probe listed = {.probe = enabling->probe,
+                                              .pid = process->pid,
+                                              .prototype = enabling->prototype};
                 if (with_modes)
                     listed.mode = mode_of(process, *image, enabling, &listed.reason);
                 callback(context, &listed);
@@ -112,9 +114,11 @@ void survey_tell_refusals(struct process *process)
     size_t count = 0;
     vector_each(image, &process->images) {
         vector_each(enabling, &(*image)->enablings) {
-            if (!enabling->refusal || map_get(&session->told, enabling->probe->id))
+            const uint64_t identity =
+                (uintptr_t)enabling->function + enabling->address + enabling->kind;
+            if (!enabling->refusal || map_get(&session->told, identity))
                 continue;
-            map_put(&session->told, enabling->probe->id, session);
+            map_put(&session->told, identity, session);
             first = count++ ? first : enabling;
         }
     }

@@ -1,0 +1,118 @@
+#include "trace/patching/sights.h"
+
+#include "trace/control/process.h"
+
+void process_scopes_init(struct process_scopes *scopes, struct process *process)
+{
+    *scopes = (struct process_scopes){0};
+    if (!process)
+        return;
+    scopes->root = procfs_path(process_proc_id(process), "root");
+    vector_each(each, &process->images) {
+        const struct image *image = *each;
+        vector_push(&scopes->items, {
+                                        .module = image->module,
+                                        .bias = image->bias,
+                                        .pid = process->pid,
+                                        .is_executable = image->is_executable,
+                                        .device = image->device,
+                                        .inode = image->inode,
+                                        .root = scopes->root.text,
+                                        .memory = process_reader(process),
+                                    });
+    }
+}
+
+void process_scopes_deinit(struct process_scopes *scopes)
+{
+    vector_deinit(&scopes->items);
+}
+
+static struct scopes all_of(const struct process_scopes *scopes)
+{
+    return (struct scopes){scopes->items.items, scopes->items.count};
+}
+
+// A system call's probe is the same in every process, so no address of any one can be built into
+// it.
+struct sight sight_of_point(struct session *session, const struct process_scopes *scopes,
+                            const struct scope *scope, const struct point *point)
+{
+    const bool is_in_all = point->kind == POINT_CALL_ENTRY || point->kind == POINT_CALL_RETURN ||
+                           point->kind == POINT_PROCESS_EVENT;
+    return (struct sight){
+        .point = scope ? point : NULL,
+        .scope = scope,
+        .scopes = is_in_all ? (struct scopes){0} : all_of(scopes),
+        .arena = &session->arena,
+    };
+}
+
+static const struct type *find_type(void *context, const char *name)
+{
+    struct session *session = context;
+    vector_each(process, &session->processes) {
+        SCOPED_SCOPES struct process_scopes scopes;
+        process_scopes_init(&scopes, *process);
+        const struct type *type = scopes_find_type(all_of(&scopes), name);
+        if (type)
+            return type;
+    }
+    return NULL;
+}
+
+static bool find_enumerator(void *context, const char *name, int64_t *value)
+{
+    struct session *session = context;
+    vector_each(process, &session->processes) {
+        SCOPED_SCOPES struct process_scopes scopes;
+        process_scopes_init(&scopes, *process);
+        if (scopes_find_enumerator(all_of(&scopes), name, value))
+            return true;
+    }
+    return false;
+}
+
+struct tour {
+    struct session *session;
+    const struct process_scopes *scopes;
+    const struct scope *scope;
+    bool (*visit)(void *visitor, const struct view *view);
+    void *visitor;
+    bool is_over;
+};
+
+static void visit_point(void *context, const struct point *point)
+{
+    struct tour *tour = context;
+    if (tour->is_over || point->refusal)
+        return;
+    struct sight sight = sight_of_point(tour->session, tour->scopes, tour->scope, point);
+    const struct view view = sight_view(&sight);
+    tour->is_over = tour->visit(tour->visitor, &view);
+}
+
+// What is wrong with the description itself is told when it is matched in earnest.
+static void each_view(void *context, const struct description *description,
+                      bool (*visit)(void *visitor, const struct view *view), void *visitor)
+{
+    struct tour tour = {.session = context, .visit = visit, .visitor = visitor};
+    struct error ignored;
+    vector_each(process, &tour.session->processes) {
+        SCOPED_SCOPES struct process_scopes scopes;
+        process_scopes_init(&scopes, *process);
+        tour.scopes = &scopes;
+        tour.scope = NULL;
+        providers_match(description, NULL, visit_point, &tour, &ignored);
+        for (size_t i = 0; i < scopes.items.count && !tour.is_over; i++) {
+            tour.scope = &scopes.items.items[i];
+            providers_match(description, tour.scope, visit_point, &tour, &ignored);
+        }
+    }
+}
+
+const struct environment *session_environment(struct session *session)
+{
+    session->environment = (struct environment){find_type, find_enumerator, each_view, session};
+    return &session->environment;
+}

@@ -1,0 +1,131 @@
+#include "trace/patching/unused.h"
+
+#include "trace/control/process.h"
+#include "trace/patching/sights.h"
+
+#include <string.h>
+
+// For each clause, one of its enablings: one that is not refused if there is any.
+static void note_uses(const enabling_vector *enablings, const struct enabling **uses)
+{
+    vector_each(enabling, enablings) {
+        for (size_t i = 0; i < enabling->probe->clause_count; i++) {
+            const struct enabling **use = &uses[enabling->probe->clauses[i]->origin];
+            if (!*use || (*use)->refusal)
+                *use = enabling;
+        }
+    }
+}
+
+static bool explain_mismatch(struct session *session, const struct description *description,
+                             struct error *error)
+{
+    SCOPED_SCOPES struct process_scopes scopes;
+    process_scopes_init(&scopes, process_first(session));
+    providers_explain_mismatch(description, scopes.items.items, scopes.items.count, error);
+    return error_prefix(error, "invalid probe specifier %s: ", description->text);
+}
+
+bool unused_check(struct session *session, bool count_refused, struct error *error)
+{
+    const struct program *program = session->program;
+    SCOPED_MEMORY const struct enabling **uses =
+        memory_zeroed(program->clauses.count * sizeof(const struct enabling *));
+    note_uses(&session->own_probes, uses);
+    vector_each(process, &session->processes)
+        vector_each(image, &(*process)->images)
+            note_uses(&(*image)->enablings, uses);
+    vector_each(clause, &program->clauses) {
+        const struct enabling *use = uses[(*clause)->origin];
+        if (!use && !program->options.zdefs)
+            return explain_mismatch(session, &(*clause)->description, error);
+        if (!use && session->settings.only_lists) {
+            explain_mismatch(session, &(*clause)->description, error);
+            session_notify(session, "%s", error->text);
+        }
+        if (use && use->refusal && !count_refused && !program->options.zdefs)
+            return error_set(error, "cannot enable %s: %s:%s is refused: %s%s",
+                             (*clause)->description.text, use->probe->function, use->probe->name,
+                             use->refusal,
+                             program->options.mode == MODE_JUMP
+                                 ? "; without -x mode=jump, a breakpoint may serve"
+                                 : "");
+    }
+    return true;
+}
+
+struct witness {
+    const struct probe *probe;
+    struct module *module; // or NULL
+};
+
+void unused_note_probe(struct session *session, const struct probe *probe, struct module *module)
+{
+    for (size_t i = 0; i < probe->clause_count; i++)
+        if (!map_get(&session->witnesses, probe->clauses[i]->origin))
+            map_put(&session->witnesses, probe->clauses[i]->origin,
+                    arena_copy(&session->arena, &(struct witness){probe, module},
+                               sizeof(struct witness)));
+}
+
+static bool is_matched_in(const struct session *session, const struct clause *clause,
+                          const struct module *module)
+{
+    map_each(entry, &session->probes) {
+        const struct probe *probe = entry->value;
+        for (size_t i = 0; i < probe->clause_count; i++)
+            if (probe->clauses[i]->origin == clause->origin &&
+                strcmp(probe->module, module_name(module)) == 0)
+                return true;
+    }
+    return false;
+}
+
+static const struct module *find_rival(const struct session *session, const struct clause *clause,
+                                       const char *function)
+{
+    map_each(entry, &session->modules)
+        if (module_exports(entry->value, function) && !is_matched_in(session, clause, entry->value))
+            return entry->value;
+    return NULL;
+}
+
+static void add_likely_reason(const struct session *session, const struct clause *clause,
+                              const struct witness *witness, struct text *text)
+{
+    const char *function = witness->probe->function;
+    if (!witness->module || strpbrk(clause->description.function, "*?[") ||
+        !*clause->description.function)
+        return;
+    const struct module *rival = find_rival(session, clause, function);
+    const struct scope scope = {.module = witness->module};
+    if (rival)
+        text_printf(text,
+                    "; %s is probably interposed by %s, which defines it too, so probe it there",
+                    function, module_name(rival));
+    else if (sight_is_inlined(&scope, function))
+        text_printf(text, "; %s has been inlined into its callers, where it has no return to probe",
+                    function);
+}
+
+void unused_tell_unfired(struct session *session)
+{
+    SCOPED(map_deinit) struct map told = {0};
+    vector_each(each, &session->program->clauses) {
+        const struct clause *clause = *each;
+        const struct witness *witness = map_get(&session->witnesses, clause->index);
+        const char *description = clause->description.text;
+        const uint64_t identity = hash_bytes(description, strlen(description));
+        if (clause->index != clause->origin || map_get(&told, identity) ||
+            (!witness && !providers_need_process(&clause->description)) ||
+            engine_clause_was_reached(session->engine, clause->index))
+            continue;
+        map_put(&told, identity, session);
+        SCOPED_TEXT struct text reason = {0};
+        if (witness)
+            add_likely_reason(session, clause, witness, &reason);
+        else
+            text_append_string(&reason, "; it matched no probe that could be enabled");
+        session_notify(session, "%s never fired%s", description, text_string(&reason));
+    }
+}
