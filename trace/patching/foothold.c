@@ -220,7 +220,7 @@ static bool may_jump(const struct process *process)
 bool foothold_ensure(struct process *process, struct error *error)
 {
     struct session *session = process->session;
-    struct engine_memory arena;
+    struct engine_memory arena = {0};
     struct error reason;
     if (may_jump(process))
         check_filters(process);
