@@ -35,7 +35,7 @@ enum hook_kind {
     HOOK_LOOP,   // on a branch back to the first byte: the HOOK_ENTRY that follows does nothing
     HOOK_RETURN, // fires `returns`, then the waiting frames
     HOOK_TAIL,   // makes `returns` wait
-    HOOK_LOADER, // asks sonde to look at the list of libraries, and waits until it has
+    HOOK_LOADER, // asks sonde to take a look, as at the list of libraries, and waits until it has
 };
 
 // What becomes of waiting frames at a tail jump's destination.
@@ -68,5 +68,7 @@ struct hook {
     size_t own_count;
 };
 
+// Whether it may read the target's memory, other than its stack.
+bool clause_reads_target(const struct clause *clause);
 // Whether a return probe's clauses need its function's entry to be hooked.
 bool probe_needs_entry(const struct probe *probe);

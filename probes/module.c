@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "probes/contents.h"
 
 #include "base/text.h"
@@ -169,6 +170,17 @@ bool module_exports(struct module *module, const char *name)
 {
     const struct symbol *symbol = symbols_find(module_symbols(module), name);
     return symbol && symbol->binding != STB_LOCAL && module_is_code_symbol(module, symbol);
+}
+
+// The linker may store a name as the tail of another, but then it ends alike.
+bool module_mentions(const struct module *module, const char *name)
+{
+    const char *string;
+    for (uint64_t at = 0; (string = elf_file_dynamic_string(&module->file, at));
+         at += strlen(string) + 1)
+        if (string_ends_with(string, name))
+            return true;
+    return false;
 }
 
 uint64_t module_debug_slot(struct module *module)

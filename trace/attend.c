@@ -5,6 +5,7 @@
 #include "trace/control/process.h"
 #include "trace/patching/apply.h"
 #include "trace/patching/enable.h"
+#include "trace/patching/foothold.h"
 #include "trace/patching/images.h"
 #include "trace/patching/plan.h"
 #include "trace/patching/survey.h"
@@ -44,6 +45,23 @@ bool attend_update(struct process *process, struct error *error)
     return true;
 }
 
+// Registers can be set even where memory cannot be written.
+static void mute(struct process *process)
+{
+    vector_each(thread, &process->threads) {
+        if ((*thread)->state == THREAD_HELD && process->foothold.arena.start) {
+            context_set_block(&(*thread)->context, foothold_muted_block(&process->foothold));
+            thread_store(*thread);
+        }
+    }
+    process->foothold.arena = (struct range){0, 0};
+    session_notify(
+        process->session,
+        "new process %d is not dumpable, so only root could take the probes out of it; %s",
+        process->pid,
+        process->has_breakpoints ? "it will die at a breakpoint" : "they do nothing there");
+}
+
 void attend_leave(struct process *process)
 {
     struct error error;
@@ -52,7 +70,10 @@ void attend_leave(struct process *process)
     while (process->is_attached && !hold_process(process, &error) && !process->is_gone &&
            process->journal.length)
         session_notify(process->session, "still detaching: %s", error.text);
-    if (!process->is_gone && process->journal.length && !undo_process(process, false, &error)) {
+    const bool is_patched = !process->is_gone && process->journal.length;
+    if (is_patched && process->memory < 0) {
+        mute(process);
+    } else if (is_patched && !undo_process(process, false, &error)) {
         session_notify(process->session, "%s", error.text);
         process->session->has_failed = true;
     }

@@ -6,9 +6,16 @@
 #include "disasm/window.h"
 #include "lang/hook.h"
 
+// Limits a hook to the calls whose first argument is one of some numbers.
+struct lookout {
+    size_t count;
+    uint32_t first_arguments[3];
+};
+
 struct placed_hook {
     enum edge edge; // of the instruction at hook.address
     struct hook hook;
+    const struct lookout *lookout; // for a HOOK_LOADER that is not the loader's; else NULL
 };
 
 // Addresses are the process's, except within `window`.

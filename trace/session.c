@@ -44,8 +44,12 @@ void session_set_program(struct session *session, struct program *program, struc
     session->program = program;
     session->engine = engine;
     session->needs_processes = false;
-    vector_each(clause, &program->clauses)
-        session->needs_processes |= providers_need_process(&(*clause)->description);
+    vector_each(clause, &program->clauses) {
+        if (providers_need_process(&(*clause)->description)) {
+            session->needs_processes = true;
+            session->reads_targets |= clause_reads_target(*clause);
+        }
+    }
     vector_each(process, &session->processes) {
         vector_each(image, &(*process)->images) {
             (*image)->is_stale |= (*image)->loader_hook != NULL;

@@ -24,6 +24,11 @@ struct enabling {
 
 typedef VECTOR(struct enabling) enabling_vector;
 
+typedef VECTOR(struct lookout_place {
+    const struct function *function;
+    const struct lookout *lookout;
+}) lookout_place_vector;
+
 // A module as one process has it. Addresses are link-time ones, except where they say so.
 struct image {
     struct module *module;
@@ -103,9 +108,10 @@ enum phase {
 struct process {
     struct session *session;
     pid_t pid;
-    int memory;
+    int memory; // -1 for a child that sonde may not touch, and can only mute
     enum phase phase;
     bool is_attached, is_scanned, is_gone;
+    bool is_young;    // it was traced from its start
     bool is_optional; // a descendant, without which tracing goes on
     bool is_holding;  // every thread is to stop outside sonde's code
     bool is_leaving;  // sonde is to detach
@@ -124,6 +130,7 @@ struct process {
     enum filter_verdict filters;
     struct disposition dispositions[FORCED_COUNT];
     bool warned_of_forcing;
+    unsigned lookout_purposes;
 
     struct engine_process *engine;
     struct process_facts facts;
@@ -173,8 +180,10 @@ struct thread {
     enum errand errand;
     struct context context; // as of its last stop
     bool is_group_stopped;
-    bool is_in_vfork; // it cannot stop, and cannot run either
-    bool is_guest;    // another process that shares this memory, as a vfork child does
+    bool is_in_vfork;   // it cannot stop, and cannot run either
+    bool is_guest;      // another process that shares this memory, as a vfork child does
+    pid_t vfork_parent; // until its first stop
+    bool is_looked_at;  // its next system call is to be watched, for a lookout
     bool wants_pause, has_entered_call;
     struct engine_thread *block;
     // A followed guest's system calls are those of a process of its own.
@@ -211,6 +220,7 @@ struct session {
     struct environment environment;
     struct arena arena;
     bool needs_processes; // some description can match in one
+    bool reads_targets;   // some clause follows a pointer
     pid_t first_target;
     bool has_targets, is_armed, has_begun, has_traced, has_failed;
 
@@ -218,6 +228,7 @@ struct session {
     struct map threads;        // by id
     struct map strays;         // by id: stopped, and not yet announced by their parents
     struct map children_tried; // by id: those found at the start, for --follow
+    size_t successors;         // attaches that an exec has made sonde start again
     pid_vector launched;
     bool needs_sweep;
     size_t events_handled;

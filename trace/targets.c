@@ -50,6 +50,14 @@ bool session_add_process(struct session *session, const char *id_or_name, struct
     return access_find_process(id_or_name, &pid, error) && add_process(session, pid, error);
 }
 
+// A child that has merely ended is no news.
+static void tell_unfollowed(struct session *session, pid_t pid, const struct error *error)
+{
+    struct proc_status status;
+    if (procfs_status(procfs_live_thread(pid), &status) && !status.has_no_memory)
+        session_notify(session, "not following a child: %s", error->text);
+}
+
 // Returns whether it found any. sonde itself may descend from a target, such as a shell.
 static bool add_children(struct session *session)
 {
@@ -64,11 +72,10 @@ static bool add_children(struct session *session)
             !process_find(session, (pid_t)procfs_stat_field(*pid, STAT_PARENT)))
             continue;
         map_put(tried, *pid, session);
-        if (add_process(session, *pid, &error)) {
+        if (add_process(session, *pid, &error))
             vector_last(&session->processes)->is_optional = found = true;
-        } else if (procfs_live_thread(*pid)) {
-            session_notify(session, "not following a child: %s", error.text);
-        }
+        else
+            tell_unfollowed(session, *pid, &error);
     }
     return found;
 }
@@ -141,20 +148,34 @@ static bool attach(struct process *process, struct error *error)
     if (!process_reopen_after_exec(process))
         return access_explain(process->pid, errno, error);
     images_scan(process);
-    return enable_in_process(process, error);
+    return true;
+}
+
+// An exec during the attach leaves the same id with other threads, or with a record of its own.
+static bool has_successor(struct process *process)
+{
+    enum { MOST_SUCCESSORS = 100 };
+    struct session *session = process->session;
+    struct error ignored;
+    if (!process->is_gone || ++session->successors > MOST_SUCCESSORS ||
+        !add_process(session, process->pid, &ignored))
+        return false;
+    process_find(session, process->pid)->is_optional = process->is_optional;
+    return true;
 }
 
 static bool arm(struct process *process, struct error *error)
 {
-    struct session *session = process->session;
     if (process->is_gone || process->is_leaving || process->journal_is_inherited)
         return true;
-    if ((process->is_attached || attach(process, error)) && attend_update(process, error))
+    if ((process->is_attached || attach(process, error)) && load(process, error) &&
+        enable_in_process(process, error) && attend_update(process, error))
         return true;
-    if (!process->is_optional && !(process->is_gone && process_find(session, process->pid)))
+    if (has_successor(process))
+        return true;
+    if (!process->is_optional)
         return false;
-    if (procfs_live_thread(process->pid) && !process->is_gone)
-        session_notify(session, "not following a child: %s", error->text);
+    tell_unfollowed(process->session, process->pid, error);
     attend_leave(process);
     return true;
 }

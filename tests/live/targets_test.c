@@ -13,9 +13,6 @@ enum trait {
     EXECS = 1 << 3,
     // Its counts assume that the tracer arrives at "ready".
     ATTACH_ONLY = 1 << 4,
-    // It blocks SIGTRAP and sets a handler. Once launched, sonde cannot see it do so, and so cannot
-    // mend what a breakpoint then does to that handler.
-    HIDES_SIGTRAP = 1 << 5,
     GO = RESTLESS | HASTY,
 };
 
@@ -66,7 +63,7 @@ static const struct subject {
     {"rip_relative", 0},
     {"seccomp", 0},
     {"signal_timer", 0},
-    {"signals_blocked", HIDES_SIGTRAP},
+    {"signals_blocked", 0},
     {"static_glibc", 0},
     {"stripped", 0},
     {"tail_call", 0},
@@ -107,25 +104,11 @@ static void attached(struct test *test)
     expect_no_complaint(sonde);
 }
 
-// The harm that the manual admits to must come with a warning.
-static void expect_sigtrap_warning(struct program *sonde)
-{
-    target_go(sonde);
-    program_expect_exit(sonde, 0);
-    sonde_expect_counts(sonde, (struct counts){200, 200});
-    if (strstr(program_output(sonde), "FAIL"))
-        program_expect_error(sonde, "SIGTRAP");
-}
-
 static void launched(struct test *test)
 {
     const struct subject *subject = test->row;
     struct program *sonde =
         sonde_launch(test, subject->name, test->variant, arguments_for(subject));
-    if (subject->traits & HIDES_SIGTRAP && test->variant == MODE_BREAKPOINT) {
-        expect_sigtrap_warning(sonde);
-        return;
-    }
     sonde_expect_exact(sonde, sonde);
     expect_no_complaint(sonde);
 }

@@ -14,7 +14,7 @@ static void run_hooks(struct thread *thread, const struct patch *patch, enum edg
 {
     for (size_t i = 0; i < patch->hook_count; i++)
         if (patch->hooks[i].edge == edge)
-            interpret_hook(thread, &patch->hooks[i].hook);
+            interpret_hook(thread, &patch->hooks[i]);
 }
 
 static bool has_hooks(const struct patch *patch, enum edge edge)

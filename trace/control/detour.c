@@ -11,8 +11,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-// It does nothing by default, so one that arrives after sonde's death is harmless.
-enum { CARRIER = SIGURG };
+// Programs allow for a spurious one, as could arrive after sonde's death. Real ones are sent to the
+// whole process, and so never merge with one that is sent to a thread.
+enum { CARRIER = SIGCHLD };
 enum { FIRST_REAL_TIME_SIGNAL = 32 };
 
 // These stay as the thread had them, since one that is forced while blocked loses its handler.
@@ -176,13 +177,10 @@ static void deliver_held(struct thread *thread)
 
 void detour_on_signal(struct thread *thread, const siginfo_t *info)
 {
-    if (info->si_signo != CARRIER || !thread->held.si_signo) {
+    if (info->si_signo != CARRIER || info->si_code != SI_TKILL || !thread->held.si_signo) {
         deliver(thread, info);
         return;
     }
-    // The carrier may have merged with a real one. Seen from a container, sonde's id is 0.
-    if (info->si_code != SI_TKILL || (info->si_pid != getpid() && info->si_pid != 0))
-        send_carrier(thread);
     if (is_parking(thread)) {
         tracee_set_mask(thread->tid, thread->mask);
         finish_parking(thread);

@@ -8,6 +8,7 @@
 #include "trace/control/inject.h"
 #include "trace/control/kernel_probes.h"
 #include "trace/control/lifecycle.h"
+#include "trace/control/lookouts.h"
 #include "trace/control/process.h"
 #include "trace/control/requests.h"
 #include "trace/control/waits.h"
@@ -57,8 +58,11 @@ static void on_pause(struct thread *thread)
         thread->mask = tracee_mask(thread->tid);
     foothold_give_block(thread);
     faults_on_pause(thread);
+    requests_on_pause(thread);
     waits_on_interruption(thread);
     kernel_probes_on_pause(thread);
+    if (thread->vfork_parent && lifecycle_dismiss_guest(thread))
+        return;
     if (thread->process->is_holding)
         settle(thread);
     else
@@ -81,6 +85,7 @@ static void on_system_call(struct thread *thread)
         detour_on_system_call(thread);
     } else {
         kernel_probes_on_system_call(thread);
+        lookouts_on_system_call(thread);
         waits_on_system_call(thread);
         faults_on_system_call(thread);
     }

@@ -65,7 +65,7 @@ static void on_guard(struct thread *thread, const struct stub_segment *segment, 
     if (signal == SIGTRAP && block && context_block(&thread->context) == block)
         give_up(thread->process);
     else
-        interpret_hook(thread, segment->hook);
+        interpret_hook(thread, segment->placed);
     thread->context.cpu.pc = segment->range.end;
 }
 

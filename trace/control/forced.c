@@ -7,6 +7,8 @@
 
 #include <sys/syscall.h>
 
+enum { ACTION_HANDLER, ACTION_FLAGS }; // the first words of the kernel's struct sigaction
+
 static const struct {
     int number;
     const char *name, *cause;
@@ -68,8 +70,9 @@ void forced_mend(struct thread *thread, int signal)
     struct proc_status status;
     if (disposition->is_set && !thread->is_guest && procfs_status(thread->tid, &status)) {
         const bool was_reset = !is_set(&status, signal);
-        const bool was_ignored = disposition->action[0] == (uint64_t)SIG_IGN;
-        const bool is_culprit = process->threads.count == 1 || thread->last_signal == signal;
+        const bool was_ignored = disposition->action[ACTION_HANDLER] == (uint64_t)SIG_IGN;
+        const bool is_culprit =
+            process->threads.count == 1 || thread->last_signal == signal || mask != thread->mask;
         was_blocked = was_reset && (was_blocked || (is_culprit && !was_ignored));
         disposition->was_reset |= was_reset;
         if (was_reset)
@@ -110,14 +113,29 @@ bool forced_review(struct process *process, const struct proc_status *status)
     return has_work;
 }
 
+void forced_note_action(const struct thread *thread, int signal, uint64_t address)
+{
+    struct disposition noted = {.is_known = true};
+    if (index_of(signal) == FORCED_COUNT ||
+        target_load(thread->tid, address, noted.action, sizeof noted.action) != sizeof noted.action)
+        return;
+    noted.is_set = noted.action[ACTION_HANDLER] != (uint64_t)SIG_DFL;
+    thread->process->dispositions[index_of(signal)] = noted;
+}
+
 // The handler will run with its signal blocked, and may call a probed function.
 void forced_before_delivery(struct thread *thread, int signal)
 {
     struct process *process = thread->process;
     struct proc_status status;
     thread->last_signal = signal;
-    if (index_of(signal) != FORCED_COUNT && !process->dispositions[index_of(signal)].is_set &&
-        procfs_status(thread->tid, &status) && forced_review(process, &status))
+    if (index_of(signal) == FORCED_COUNT || thread->is_guest)
+        return;
+    struct disposition *disposition = &process->dispositions[index_of(signal)];
+    if (disposition->is_known && disposition->action[ACTION_FLAGS] & SA_RESETHAND)
+        *disposition = (struct disposition){0};
+    else if (!disposition->is_set && procfs_status(thread->tid, &status) &&
+             forced_review(process, &status))
         hold_begin(process);
 }
 

@@ -107,34 +107,56 @@ void hold_release(struct process *process)
     requests_serve(process);
 }
 
-// Zombies and threads that have just exited refuse too, as do those that came already traced.
-static bool may_be_skipped(pid_t tid)
+// Zombies and threads that have just exited refuse too.
+static bool has_ended(pid_t tid)
 {
     struct proc_status status;
-    return tracee_is_ours(tid) || !procfs_status(tid, &status) || status.state == 'Z' ||
-           status.state == 'X';
+    return !procfs_status(tid, &status) || status.state == 'Z' || status.state == 'X' ||
+           status.has_no_memory;
+}
+
+// Returns 0 if the thread needs no seizing, and otherwise 1 or minus an errno.
+static int seize(struct process *process, pid_t tid)
+{
+    // After an exec, the id may have passed from a dying thread to a live one.
+    enum { REFUSALS_TO_BELIEVE = 3 };
+    for (int refusals = 0;;) {
+        // One that came already traced is announced by its parent.
+        if (process->is_gone || tracee_is_ours(tid))
+            return 0;
+        if (tracee_seize_sibling(tid))
+            return 1;
+        const int cause = errno;
+        if (cause == ESRCH || (cause != EINTR && has_ended(tid)))
+            return 0;
+        if (cause != EINTR && ++refusals == REFUSALS_TO_BELIEVE)
+            return -cause;
+        while (events_handle_next(process->session))
+            continue;
+    }
 }
 
 static bool seize_new_threads(struct process *process, size_t *seized, struct error *error)
 {
     SCOPED_VECTOR pid_vector tids = {0};
+    while (events_handle_next(process->session))
+        continue;
     procfs_threads(process->pid, &tids);
     *seized = 0;
     vector_each(tid, &tids) {
-        if (map_get(&process->session->threads, *tid))
+        const int outcome = seize(process, *tid);
+        if (outcome < 0)
+            return access_explain(process->pid, -outcome, error);
+        if (outcome == 0)
             continue;
-        if (tracee_seize(*tid)) {
-            thread_create(process, *tid);
-            ++*seized;
-            if (process->is_holding)
-                tracee_interrupt(*tid);
-            continue;
-        }
-        const int cause = errno;
-        if (!may_be_skipped(*tid))
-            return access_explain(process->pid, cause, error);
+        thread_create(process, *tid);
+        ++*seized;
+        if (process->is_holding)
+            tracee_interrupt(*tid);
     }
-    return process->is_attached || access_explain(process->pid, ESRCH, error);
+    if (!process->is_attached)
+        process_forget(process);
+    return !process->is_gone || error_set(error, "process %d has exited", process->pid);
 }
 
 // A thread that was being created as its parent was seized comes untraced, so the list is read

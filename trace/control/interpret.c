@@ -1,5 +1,6 @@
 #include "trace/control/interpret.h"
 
+#include "trace/control/lookouts.h"
 #include "trace/control/process.h"
 #include "trace/control/requests.h"
 #include "trace/kernel/memory.h"
@@ -74,12 +75,14 @@ void interpret_hook_with(struct thread *thread, const struct hook *hook, struct 
         engine_run_hook(block, hook, &registers, &access);
 }
 
-void interpret_hook(struct thread *thread, const struct hook *hook)
+void interpret_hook(struct thread *thread, const struct placed_hook *placed)
 {
-    if (hook->kind == HOOK_LOADER)
+    if (placed->lookout)
+        lookouts_on_hit(thread);
+    else if (placed->hook.kind == HOOK_LOADER)
         requests_look_at_loader(thread->process);
     else
-        interpret_hook_with(thread, hook, thread->context.cpu);
+        interpret_hook_with(thread, &placed->hook, thread->context.cpu);
 }
 
 void interpret_probe(struct session *session, const struct probe *probe)

@@ -4,7 +4,7 @@
 #include "trace/state.h"
 
 // For a thread that is stopped with the registers that the hook should see.
-void interpret_hook(struct thread *thread, const struct hook *hook);
+void interpret_hook(struct thread *thread, const struct placed_hook *placed);
 void interpret_hook_with(struct thread *thread, const struct hook *hook,
                          struct registers registers);
 // BEGIN, END or a tick. Pointers are read in the first target.

@@ -2,20 +2,24 @@
 
 #include "trace/control/kernel_probes.h"
 #include "trace/control/process.h"
+#include "trace/patching/foothold.h"
 
-#include <errno.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 // The child has a copy of the patches, which the session's loop takes out before it runs.
 static struct process *create_child(const struct process *parent, pid_t pid)
 {
     struct process *child = process_create(parent->session, pid, pid);
     if (!child)
-        return NULL;
+        child = process_create_unreachable(parent, pid);
+    child->is_young = true;
     child->phase = parent->phase;
     child->is_holding = true;
-    child->is_leaving = !parent->session->settings.follow || parent->is_leaving;
+    child->is_leaving =
+        child->memory < 0 || !parent->session->settings.follow || parent->is_leaving;
     child->frames_may_refer = parent->frames_may_refer;
     child->injection_pad = parent->injection_pad;
     child->foothold.globals = parent->foothold.globals;
@@ -36,37 +40,60 @@ static void announce(struct thread *thread, enum birth birth)
 
 static void add_child(const struct process *parent, pid_t pid)
 {
-    struct process *child = create_child(parent, pid);
-    if (child) {
-        announce(thread_create(child, pid), BIRTH_FORK);
-    } else if (errno != ENOENT && errno != ESRCH) {
-        session_notify(parent->session,
-                       "cannot take the probes out of new process %d: %s; run `sonde repair -p %d`",
-                       pid, strerror(errno), pid);
-        map_remove(&parent->session->strays, pid);
-        tracee_detach(pid);
-    }
+    announce(thread_create(create_child(parent, pid), pid), BIRTH_FORK);
+}
+
+// clone3 has its flags in memory, which a process can keep sonde from reading.
+static uint64_t clone_flags(const struct thread *parent, pid_t child)
+{
+    const uint64_t flags = context_clone_flags(&parent->context, parent->tid);
+    struct proc_status status;
+    if (!flags && procfs_status(child, &status) && status.process != child)
+        return CLONE_VM | CLONE_THREAD;
+    return flags;
+}
+
+static void add_thread(const struct thread *parent, pid_t tid, uint64_t flags)
+{
+    struct thread *thread = thread_create(parent->process, tid);
+    thread->is_guest = parent->is_guest || !(flags & CLONE_THREAD);
+    thread->vfork_parent = flags & CLONE_VFORK ? parent->tid : 0;
+    announce(thread, BIRTH_THREAD);
 }
 
 void lifecycle_on_spawn(struct thread *parent)
 {
-    struct process *process = parent->process;
     const pid_t tid = tracee_event_message(parent->tid);
-    const uint64_t flags = context_clone_flags(&parent->context, process->memory);
+    const uint64_t flags = clone_flags(parent, tid);
     // A child that was killed at birth may have been seen to end already.
-    if (tid && tracee_is_ours(tid)) {
-        if (flags & CLONE_VM) {
-            struct thread *thread = thread_create(process, tid);
-            thread->is_guest = parent->is_guest || !(flags & CLONE_THREAD);
-            announce(thread, BIRTH_THREAD);
-        } else {
-            add_child(process, tid);
-        }
-    }
+    if (tid && tracee_is_ours(tid) && flags & CLONE_VM)
+        add_thread(parent, tid, flags);
+    else if (tid && tracee_is_ours(tid))
+        add_child(parent->process, tid);
     if (tid && !(flags & CLONE_THREAD))
         kernel_probes_on_fork(parent, tid);
     parent->is_in_vfork = flags & CLONE_VFORK;
     thread_resume(parent, 0);
+}
+
+// Only root can trace an exec without taking away the privilege of a set-user-ID program. The guest
+// is then out of sight, so a hold has to wait until its parent can stop.
+bool lifecycle_dismiss_guest(struct thread *guest)
+{
+    struct process *process = guest->process;
+    struct thread *parent = map_get(&process->session->threads, guest->vfork_parent);
+    guest->vfork_parent = 0;
+    if (geteuid() == 0 || process->session->settings.follow || process->has_breakpoints ||
+        process->is_holding || !parent)
+        return false;
+    if (process->foothold.native) {
+        context_set_block(&guest->context, foothold_muted_block(&process->foothold));
+        thread_store(guest);
+    }
+    parent->is_in_vfork = false;
+    tracee_detach(guest->tid);
+    thread_forget(guest);
+    return true;
 }
 
 void lifecycle_on_stray(struct session *session, pid_t tid)
@@ -104,6 +131,7 @@ static void trace_new_program(struct session *session, pid_t pid)
         return;
     }
     process->phase = PHASE_LOADING;
+    process->is_young = true;
     process->is_holding = true;
     struct thread *thread = thread_create(process, pid);
     thread->birth = BIRTH_EXEC;
@@ -127,6 +155,15 @@ void lifecycle_on_exec(struct session *session, pid_t pid)
         tracee_detach(pid);
 }
 
+static void tell_of_crash(const struct process *process, int status)
+{
+    const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    if (signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
+        signal == SIGABRT || signal == SIGSYS || signal == SIGTRAP)
+        session_notify(process->session, "process %d was ended by signal %d (%s)", process->pid,
+                       signal, strsignal(signal));
+}
+
 // An exiting thread is let go at once. A traced leader's death would not be reported until every
 // other thread's had been.
 void lifecycle_on_end(struct session *session, struct event event)
@@ -145,6 +182,9 @@ void lifecycle_on_end(struct session *session, struct event event)
     if (!thread)
         return;
     thread_forget(thread);
-    if (thread->process->is_gone)
-        adopt_orphans(session, thread->process);
+    if (!thread->process->is_gone)
+        return;
+    if (!thread->is_guest && !thread->process->journal_is_inherited)
+        tell_of_crash(thread->process, event.status);
+    adopt_orphans(session, thread->process);
 }

@@ -5,6 +5,8 @@
 #include "trace/state.h"
 
 void lifecycle_on_spawn(struct thread *parent);
+// At the first stop of a vfork child: lets it go, muted, if that is safe and does it good.
+bool lifecycle_dismiss_guest(struct thread *guest);
 // A new tracee can stop before its parent has reported it.
 void lifecycle_on_stray(struct session *session, pid_t tid);
 void lifecycle_on_exec(struct session *session, pid_t pid);

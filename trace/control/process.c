@@ -10,17 +10,28 @@
 
 #include <unistd.h>
 
-struct process *process_create(struct session *session, pid_t pid, pid_t tid)
+static struct process *add_process(struct session *session, pid_t pid, int memory)
 {
-    const int memory = target_memory_open(tid);
-    if (memory < 0)
-        return NULL;
     struct process *process = memory_zeroed(sizeof *process);
     process->session = session;
     process->pid = pid;
     process->memory = memory;
     process->phase = PHASE_RUNNING;
     vector_push(&session->processes, process);
+    return process;
+}
+
+struct process *process_create(struct session *session, pid_t pid, pid_t tid)
+{
+    const int memory = target_memory_open(tid);
+    return memory < 0 ? NULL : add_process(session, pid, memory);
+}
+
+struct process *process_create_unreachable(const struct process *parent, pid_t pid)
+{
+    struct process *process = add_process(parent->session, pid, -1);
+    process->foothold.arena = parent->foothold.arena;
+    process->has_breakpoints = parent->has_breakpoints;
     return process;
 }
 
@@ -176,7 +187,7 @@ void thread_resume(struct thread *thread, int signal)
         (thread->process->is_holding || thread->is_group_stopped || thread->wants_pause))
         tracee_interrupt(thread->tid);
     const bool watch_calls = thread->errand == ERRAND_LEAVE_STUB || thread->wait.deadline ||
-                             thread->faults.count || thread->returning_to ||
+                             thread->faults.count || thread->returning_to || thread->is_looked_at ||
                              kernel_probes_watch_calls(thread);
     thread->state = THREAD_RUNNING;
     tracee_continue(thread->tid, signal, watch_calls);

@@ -1,6 +1,9 @@
 #include "trace/control/requests.h"
 
 #include "trace/control/hold.h"
+#include "trace/control/lookouts.h"
+#include "trace/kernel/tracee.h"
+#include "trace/patching/code.h"
 #include "trace/patching/enable.h"
 #include "trace/patching/images.h"
 #include "trace/patching/plan.h"
@@ -42,6 +45,32 @@ enum route requests_route(struct process *process, uint64_t destination)
     return routes_resolve(process, destination);
 }
 
+static bool is_at_lookout(const struct thread *thread, struct request request)
+{
+    struct stub_segment segment;
+    return request.kind == REQUEST_LOADER &&
+           code_segment_at(thread->process, engine_thread_head(thread->block)->stub_return,
+                           &segment) &&
+           segment.kind == SEGMENT_HOOK && segment.placed->lookout;
+}
+
+// A thread's system calls can be watched only from its next stop on.
+static void serve_lookout(struct thread *thread, bool will_stop)
+{
+    if (!will_stop) {
+        tracee_interrupt(thread->tid);
+        return;
+    }
+    lookouts_on_hit(thread);
+    engine_thread_answer(thread->block);
+}
+
+void requests_on_pause(struct thread *thread)
+{
+    if (thread->block && is_at_lookout(thread, engine_thread_request(thread->block)))
+        serve_lookout(thread, true);
+}
+
 static void serve(struct thread *thread, struct request request)
 {
     struct process *process = thread->process;
@@ -68,7 +97,9 @@ void requests_serve(struct process *process)
         if ((*thread)->state != THREAD_RUNNING || !(*thread)->block)
             continue;
         const struct request request = engine_thread_request((*thread)->block);
-        if (request.kind != REQUEST_NONE)
+        if (is_at_lookout(*thread, request))
+            serve_lookout(*thread, (*thread)->errand != ERRAND_NONE);
+        else if (request.kind != REQUEST_NONE)
             serve(*thread, request);
     }
 }

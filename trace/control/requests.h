@@ -8,6 +8,7 @@
 // Answers the threads that wait in probe code, as far as that is safe yet.
 void requests_serve(struct process *process);
 void requests_serve_if_still(struct process *process);
+void requests_on_pause(struct thread *thread);
 
 // For the interpreter.
 void requests_look_at_loader(struct process *process);

@@ -15,7 +15,7 @@
 static bool is_called(pid_t pid, const char *name)
 {
     struct proc_status status;
-    if (!procfs_status(pid, &status) || status.is_kernel_thread || !procfs_live_thread(pid))
+    if (!procfs_status(pid, &status) || status.has_no_memory || !procfs_live_thread(pid))
         return false;
     SCOPED_TEXT struct text command = {0};
     procfs_read(pid, "cmdline", &command);
@@ -92,8 +92,9 @@ static bool check(pid_t pid, struct error *error)
     const pid_t tid = procfs_live_thread(pid);
     if (!tid || !procfs_status(tid, &status))
         return error_set(error, "it has exited, and is a zombie until its parent waits for it");
-    if (status.is_kernel_thread)
-        return error_set(error, "it is a kernel thread; sonde traces only user processes");
+    if (status.has_no_memory)
+        return error_set(
+            error, "it is a kernel thread, or is exiting; sonde traces only running programs");
     if (pid == getpid())
         return error_set(error, "sonde cannot trace itself");
     if (status.tracer && status.tracer != getpid())
@@ -126,8 +127,10 @@ static long yama_scope(void)
 static void explain_owner(uid_t owner, struct error *error)
 {
     const struct passwd *user = getpwuid(owner);
-    error_set(error, "it belongs to another user (%s%suid %u); run sonde as that user, or as root with sudo",
-              user ? user->pw_name : "", user ? ", " : "", owner);
+    error_set(
+        error,
+        "it belongs to another user (%s%suid %u); run sonde as that user, or as root with sudo",
+        user ? user->pw_name : "", user ? ", " : "", owner);
 }
 
 static void explain_refusal(pid_t pid, struct error *error)

@@ -56,7 +56,7 @@ bool procfs_status(pid_t tid, struct proc_status *status)
     status->locked_bytes = number_field(&text, "\nVmLck:", 10) * 1024;
     status->seccomp_mode = (int)number_field(&text, "\nSeccomp:", 10);
     status->seccomp_filters = *filters ? (int)strtol(filters, NULL, 10) : -1;
-    status->is_kernel_thread = !*field(&text, "\nVmSize:") && status->state != 'Z';
+    status->has_no_memory = !*field(&text, "\nVmSize:") && status->state != 'Z';
     status->has_shadow_stack =
         string_starts_with(field(&text, "\nx86_Thread_features:\t"), "shstk");
     return true;
@@ -140,6 +140,7 @@ static struct mapping parse_mapping(char *at)
     struct mapping mapping;
     mapping.range.start = strtoull(at, &at, 16);
     mapping.range.end = strtoull(at + 1, &at, 16);
+    mapping.writable = at[2] == 'w';
     mapping.executable = at[3] == 'x';
     mapping.shared = at[4] == 's';
     mapping.offset = strtoull(at + 5, &at, 16);

@@ -22,7 +22,8 @@ struct proc_status {
     uint64_t caught, ignored; // signal masks
     uint64_t mapped_bytes, locked_bytes;
     int seccomp_mode, seccomp_filters; // the count is -1 where the kernel does not give it
-    bool is_kernel_thread, has_shadow_stack;
+    bool has_no_memory;                // a kernel thread, or one that is exiting
+    bool has_shadow_stack;
 };
 
 bool procfs_status(pid_t tid, struct proc_status *status);
@@ -48,7 +49,7 @@ pid_t procfs_live_thread(pid_t pid);
 struct mapping {
     struct range range;
     uint64_t offset, device, inode;
-    bool executable, shared;
+    bool writable, executable, shared;
     const char *path; // "" if it has none
 };
 

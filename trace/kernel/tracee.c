@@ -1,5 +1,8 @@
 #include "trace/kernel/tracee.h"
 
+#include <errno.h>
+#include <pthread.h>
+#include <setjmp.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -86,6 +89,36 @@ pid_t tracee_event_message(pid_t tid)
 bool tracee_seize(pid_t tid)
 {
     return request(PTRACE_SEIZE, tid, 0, OPTIONS) == 0;
+}
+
+static sigjmp_buf seize_interrupted;
+
+static void interrupt_seize(int signal)
+{
+    (void)signal;
+    siglongjmp(seize_interrupted, 1);
+}
+
+// Seizing waits for an exec to finish, and an exec waits until sonde has let go of the threads that
+// it has killed. The kernel restarts the request after any handler, so this one does not return.
+bool tracee_seize_sibling(pid_t tid)
+{
+    const struct sigaction action = {.sa_handler = interrupt_seize};
+    struct sigaction former;
+    sigset_t children;
+    volatile int failure = EINTR;
+    sigemptyset(&children);
+    sigaddset(&children, SIGCHLD);
+    sigaction(SIGCHLD, &action, &former);
+    if (!sigsetjmp(seize_interrupted, true)) {
+        pthread_sigmask(SIG_UNBLOCK, &children, NULL);
+        failure = tracee_seize(tid) ? 0 : errno;
+        pthread_sigmask(SIG_BLOCK, &children, NULL);
+    }
+    sigaction(SIGCHLD, &former, NULL);
+    const bool is_seized = !failure || (failure == EINTR && tracee_is_ours(tid));
+    errno = failure;
+    return is_seized;
 }
 
 void tracee_interrupt(pid_t tid)

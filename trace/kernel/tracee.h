@@ -36,6 +36,9 @@ void tracee_consume_stop(pid_t tid);
 pid_t tracee_event_message(pid_t tid);
 
 bool tracee_seize(pid_t tid);
+// For one of several threads. Fails with EINTR when a tracee has a new event, which may be what the
+// kernel is waiting for. All earlier events must have been handled.
+bool tracee_seize_sibling(pid_t tid);
 void tracee_interrupt(pid_t tid);
 void tracee_continue(pid_t tid, int signal, bool stop_at_system_calls);
 // Leaves a thread in its process's group stop, but hears when that ends.

@@ -16,11 +16,21 @@
 
 enum { SHARED_CODE_SIZE = 32 << 20 };
 
-// The arena's page after the journal. Its start is scratch for injected calls, and its end stays
-// zero.
-static uint64_t scratch_page(const struct foothold *foothold)
+// The rest of the arena's reserved part, after the journal.
+struct spare_page {
+    uint8_t scratch[PAGE_BYTES / 2]; // for injected calls
+    struct block_head muted;
+    struct block_head trapping; // for a thread that the arena had no room for
+};
+
+static uint64_t spare_page(const struct foothold *foothold)
 {
     return foothold->arena.start + JOURNAL_AREA_SIZE;
+}
+
+uint64_t foothold_muted_block(const struct foothold *foothold)
+{
+    return spare_page(foothold) + offsetof(struct spare_page, muted);
 }
 
 // A file of -1 gives memory that no target will share.
@@ -82,6 +92,7 @@ static bool map_arena(struct mapper *mapper, struct engine_memory *arena)
     bool mapped = view(file.ours, size, arena, mapper->error);
     if (mapped) {
         foothold->reserved = arena->bytes;
+        ((struct spare_page *)(foothold->reserved + JOURNAL_AREA_SIZE))->muted.mark = BLOCK_MUTED;
         mapped = map_journaled(mapper, &foothold->arena, size, (struct range){0, 0}, file.theirs);
     }
     release_fd(&file.ours);
@@ -100,7 +111,7 @@ static bool map_globals(struct mapper *mapper)
     if (foothold->globals.start)
         return true;
     if (session->signals)
-        mapped = mapper_send_file(mapper, file.ours, scratch_page(foothold), &file.theirs);
+        mapped = mapper_send_file(mapper, file.ours, spare_page(foothold), &file.theirs);
     else if (mapper_create_file(mapper, size, &file))
         mapped = adopt_globals(session, file.ours, mapper->error);
     else
@@ -283,10 +294,9 @@ void foothold_give_block(struct thread *thread)
     }
     if (!foothold->native || !thread->block)
         return;
-    // A thread for which the arena had no room gets a block that makes its hooks trap.
     const uint64_t address = engine_thread_address(thread->block);
     const uint64_t wanted =
-        address ? address : scratch_page(foothold) + PAGE_BYTES - sizeof(struct block_head);
+        address ? address : spare_page(foothold) + offsetof(struct spare_page, trapping);
     if (present != wanted) {
         context_set_block(&thread->context, wanted);
         thread_store(thread);

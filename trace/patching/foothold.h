@@ -14,6 +14,8 @@ struct region *foothold_add_region(struct process *process, struct range near, s
                                    struct error *error);
 void foothold_deinit(struct foothold *foothold);
 
+// The address of a block whose threads run no hooks.
+uint64_t foothold_muted_block(const struct foothold *foothold);
 // The block for a followed guest's kernel probes, or NULL.
 struct engine_thread *foothold_guest_block(struct thread *guest);
 // Makes sure that a stopped thread has a block, and that probe code can find it.

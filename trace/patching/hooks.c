@@ -1,5 +1,6 @@
 #include "trace/patching/hooks.h"
 
+#include "trace/control/lookouts.h"
 #include "trace/patching/routes.h"
 
 typedef VECTOR(const struct probe *) probe_vector;
@@ -115,7 +116,7 @@ static void place(struct placer *placer, const struct function *function, uint64
 {
     hook.address = address + placer->image->bias;
     hook.convention = function && function->is_go ? CONVENTION_GO : CONVENTION_SYSV;
-    vector_push(placer->hooks, {{edge, hook}, placer->hooks->count});
+    vector_push(placer->hooks, {{edge, hook, NULL}, placer->hooks->count});
 }
 
 static void place_entry(struct placer *placer, const struct watch *watch, struct hook hook)
@@ -186,6 +187,21 @@ static void follow_tail_calls(struct placer *placer)
     }
 }
 
+static void place_own_hooks(struct placer *placer)
+{
+    SCOPED_VECTOR lookout_place_vector places = {0};
+    if (placer->image->loader_hook)
+        vector_push(&places, {placer->image->loader_hook, NULL});
+    lookouts_choose(placer->process, placer->image, &places);
+    vector_each(own, &places) {
+        const uint64_t address = own->function->range.start;
+        if (map_get(&placer->image->barred, address))
+            continue;
+        place(placer, own->function, address, EDGE_BEFORE, (struct hook){.kind = HOOK_LOADER});
+        vector_last(placer->hooks).placed.lookout = own->lookout;
+    }
+}
+
 static int compare_hooks(const void *first, const void *second)
 {
     static const uint8_t rank[] = {[HOOK_LOADER] = 0, [HOOK_ENTRY] = 1,  [HOOK_POINT] = 2,
@@ -211,10 +227,7 @@ void hooks_place(struct process *process, struct image *image, struct arena *are
     vector_each(watch, &placer.offsets.in_order)
         place(&placer, (*watch)->function, (*watch)->address, EDGE_BEFORE,
               (struct hook){.kind = HOOK_POINT, .fired = list_of(&placer, &(*watch)->fired)});
-    const struct function *loader = image->loader_hook;
-    if (loader && !map_get(&image->barred, loader->range.start))
-        place(&placer, loader, loader->range.start, EDGE_BEFORE,
-              (struct hook){.kind = HOOK_LOADER});
+    place_own_hooks(&placer);
     vector_sort(hooks, compare_hooks);
     watches_deinit(&placer.functions);
     watches_deinit(&placer.offsets);

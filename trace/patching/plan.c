@@ -1,5 +1,6 @@
 #include "trace/patching/plan.h"
 
+#include "trace/control/lookouts.h"
 #include "trace/patching/hooks.h"
 #include "trace/patching/images.h"
 #include "trace/patching/resumers.h"
@@ -135,6 +136,7 @@ void plan_process(struct process *process)
 {
     for (bool again = true; again;) {
         again = false;
+        lookouts_review(process);
         vector_each(image, &process->images) {
             if ((*image)->is_stale && !(*image)->is_gone) {
                 plan_image(process, *image);
@@ -159,7 +161,7 @@ void plan_forbid_jumps(struct process *process, const char *reason)
     if (process->why_no_jumps || mode == MODE_BREAKPOINT || !session->needs_processes)
         return;
     process->why_no_jumps = arena_copy_string(&session->arena, reason);
-    if (mode == MODE_AUTO)
+    if (mode == MODE_AUTO && !process->is_gone)
         session_notify(session, "using breakpoints, which are far slower, in process %d: %s",
                        process->pid, reason);
     vector_each(image, &process->images)

@@ -2,11 +2,14 @@
 
 #include "trace/control/process.h"
 #include "trace/kernel/memory.h"
+#include "trace/kernel/tracee.h"
+#include "trace/patching/images.h"
 
 enum {
     DEEPEST_HANDLER = 1 << 20, // bytes between a thread's stack pointer and a signal frame
     MOST_STACKS = 8,           // that one thread's nested handlers are spread over
     PREEMPTION_FRAMES = 2048,  // bytes that Go puts on a stack to preempt a goroutine
+    MOST_MEMORY_SCANNED = 256 << 20,
     MOST_GOROUTINES = 1 << 24,
 };
 
@@ -41,6 +44,47 @@ void resumers_signal_frames(const struct thread *thread, const struct maps *maps
             is_new &= !range_contains(scanned[i], sp);
         if (is_new)
             scanned[stacks++] = scan_stack(memory, maps, sp, frames);
+    }
+}
+
+static bool switches_stacks(const struct image *image)
+{
+    uint64_t ignored;
+    if (image->is_gone || image_is_libc(image))
+        return false;
+    return image->is_loader && image->is_executable
+               ? module_symbol(image->module, "makecontext", &ignored)
+               : module_mentions(image->module, "makecontext");
+}
+
+// A handler that switches coroutines leaves its frame on a stack that no thread is using.
+static bool may_preempt_coroutines(const struct process *process)
+{
+    const uint64_t harmless = signal_bit(SIGINT) | signal_bit(SIGTERM) | signal_bit(SIGHUP) |
+                              signal_bit(SIGQUIT) | signal_bit(SIGCHLD) | signal_bit(SIGPIPE) |
+                              signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGABRT) |
+                              signal_bit(SIGFPE) | signal_bit(SIGILL) | signal_bit(SIGRTMIN - 1) |
+                              signal_bit(SIGRTMIN - 2);
+    struct proc_status status;
+    if (!procfs_status(process_proc_id(process), &status) || !(status.caught & ~harmless))
+        return false;
+    vector_each(image, &process->images)
+        if (switches_stacks(*image))
+            return true;
+    return false;
+}
+
+static void scan_all_memory(int memory, const struct maps *maps, interrupted_vector *frames)
+{
+    const uint64_t step = DEEPEST_HANDLER - SIGNAL_FRAME_WORDS * sizeof(uint64_t);
+    uint64_t budget = MOST_MEMORY_SCANNED;
+    vector_each(mapping, &maps->mappings) {
+        for (uint64_t at = mapping->range.start;
+             mapping->writable && !mapping->shared && at < mapping->range.end && budget;
+             at += step) {
+            const struct range scanned = scan_stack(memory, maps, at, frames);
+            budget -= min_u64(budget, scanned.end - scanned.start);
+        }
     }
 }
 
@@ -106,6 +150,8 @@ void resumers_find(const struct process *process, address_vector *addresses)
         if (has_go)
             add_top_of_stack(process->memory, context_sp(&(*thread)->context), addresses);
     }
+    if (may_preempt_coroutines(process))
+        scan_all_memory(process->memory, &maps, &frames);
     vector_each(frame, &frames) {
         vector_push(addresses, frame->pc);
         if (has_go)

@@ -1,6 +1,6 @@
 // Finds where the threads of a held process may resume, other than where they are: under signal
-// handlers that are running, and in goroutines that have been preempted. Stale words on a stack can
-// only add to the answer.
+// handlers that are running, and in goroutines and coroutines that have been preempted. Stale words
+// on a stack can only add to the answer.
 #pragma once
 
 #include "trace/state.h"

@@ -105,7 +105,7 @@ void context_show_call(struct context *context, uint64_t sp, bool has_returned, 
     context_set_result(context, !has_returned ? context->system_call : failed ? -1 : result);
 }
 
-uint64_t context_clone_flags(const struct context *context, int memory)
+uint64_t context_clone_flags(const struct context *context, pid_t tid)
 {
     uint64_t flags = 0;
     if (context->system_call == SYS_vfork)
@@ -113,7 +113,7 @@ uint64_t context_clone_flags(const struct context *context, int memory)
     else if (context->system_call == SYS_clone)
         flags = context_argument(context, 0);
     else if (context->system_call == SYS_clone3)
-        target_read_word(memory, context_argument(context, 0), &flags);
+        target_load(tid, context_argument(context, 0), &flags, sizeof flags);
     return flags;
 }
 

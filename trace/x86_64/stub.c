@@ -52,6 +52,22 @@ static struct pending_jump branch_if_equal(struct assembler *as, int64_t value)
     return asm_short_forward(as, OPCODE_JRCXZ);
 }
 
+// Falls through for a call that the lookout wants.
+static struct pending_jump emit_lookout(struct assembler *as, const struct lookout *lookout)
+{
+    struct pending_jump wanted[COUNT_OF(lookout->first_arguments)];
+    if (!lookout)
+        return (struct pending_jump){0};
+    for (size_t i = 0; i < lookout->count; i++) {
+        asm_load(as, RCX, in_reg(RDI));
+        wanted[i] = branch_if_equal(as, lookout->first_arguments[i]);
+    }
+    const struct pending_jump unwanted = asm_short_forward(as, OPCODE_JMP_SHORT);
+    for (size_t i = 0; i < lookout->count; i++)
+        asm_land(as, wanted[i]);
+    return unwanted;
+}
+
 // The guard writes nothing through GS until it knows that sonde is alive and GS is its own.
 //
 //            step over the red zone
@@ -60,13 +76,15 @@ static struct pending_jump branch_if_equal(struct assembler *as, int64_t value)
 //     check: go to the body if GS has a live block, skip if it has a muted one
 //            int3, for sonde to interpret the hook
 //     body:  ...
-static void emit_hook(struct writer *writer, const struct hook *hook)
+static void emit_hook(struct writer *writer, const struct placed_hook *placed)
 {
+    const struct hook *hook = &placed->hook;
     struct assembler *as = writer->as;
-    struct stub_segment segment = {SEGMENT_HOOK, {asm_here(as), 0}, .hook = hook};
+    struct stub_segment segment = {SEGMENT_HOOK, {asm_here(as), 0}, .placed = placed};
     move_stack(as, -red_zone(hook));
     segment.save = asm_here(as);
     asm_push(as, in_reg(RCX));
+    const struct pending_jump unwanted = emit_lookout(as, placed->lookout);
     asm_constant(as, RCX, writer->environment->gate);
     asm_modrm(as, 4, 0x8b, RCX, at_reg(RCX, 0));
     const struct pending_jump closed = branch_if_equal(as, GATE_CLOSED);
@@ -76,6 +94,8 @@ static void emit_hook(struct writer *writer, const struct hook *hook)
     const struct pending_jump muted = branch_if_equal(as, BLOCK_MUTED - BLOCK_LIVE);
     asm_code(as, OPCODE_INT3);
     asm_land(as, closed);
+    if (placed->lookout)
+        asm_land(as, unwanted);
     asm_land(as, muted);
     const struct pending_jump skip = asm_jump_forward(as);
     asm_land(as, live);
@@ -99,8 +119,8 @@ bool stub_unwind_guard(const struct stub_segment *segment, int signal, int memor
         target_read_word(memory, registers->general[RSP], &registers->general[RCX]);
         registers->general[RSP] += sizeof(uint64_t);
     }
-    registers->general[RSP] += red_zone(segment->hook);
-    registers->pc = segment->hook->address;
+    registers->general[RSP] += red_zone(&segment->placed->hook);
+    registers->pc = segment->placed->hook.address;
     return true;
 }
 
@@ -109,7 +129,7 @@ static void emit_hooks(struct writer *writer, uint64_t address, enum edge edge)
     for (size_t i = 0; i < writer->patch->hook_count; i++) {
         const struct placed_hook *placed = &writer->patch->hooks[i];
         if (placed->hook.address == address && placed->edge == edge)
-            emit_hook(writer, &placed->hook);
+            emit_hook(writer, placed);
     }
 }
 

@@ -19,9 +19,9 @@ enum segment_kind { SEGMENT_HOOK, SEGMENT_INSTRUCTION, SEGMENT_EXIT };
 struct stub_segment {
     enum segment_kind kind;
     struct range range;
-    size_t instruction;         // which of the window's it belongs to
-    const struct hook *hook;    // SEGMENT_HOOK
-    uint64_t save, check, body; // SEGMENT_HOOK: see stub.c
+    size_t instruction;               // which of the window's it belongs to
+    const struct placed_hook *placed; // SEGMENT_HOOK
+    uint64_t save, check, body;       // SEGMENT_HOOK: see stub.c
 };
 
 typedef VECTOR(struct stub_segment) stub_layout;

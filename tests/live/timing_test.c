@@ -1,0 +1,62 @@
+// Targets that change something at the worst moment: a handler or a filter just before a hit, their
+// program during the attach.
+#include "tests/live/harness.h"
+
+#define READ_ARGUMENT "probed:entry { @text[copyinstr(arg0)] = count(); }"
+
+static const struct named handler_changes[] = {
+    {"late_handler"}, {"late_handler default"}, {"late_handler ignore"}};
+static const struct named confinements[] = {{"allow_list"}, {"allow_list seccomp"}};
+
+static void newest_handler_is_kept(struct test *test)
+{
+    struct program *target = target_start(test, ((const struct named *)test->row)->name);
+    struct program *sonde = sonde_attach(target, test->variant, COUNT_PROBED READ_ARGUMENT);
+    sonde_expect_exact(sonde, target);
+    program_expect_error(sonde, "invalid address");
+    program_expect_no_error(sonde, "warning");
+}
+
+static void new_filter_is_noticed_at_once(struct test *test)
+{
+    struct program *sonde = sonde_launch(test, ((const struct named *)test->row)->name, MODE_AUTO,
+                                         ARGV("-n", COUNT_PROBED, "-n", READ_ARGUMENT));
+    sonde_expect_exact(sonde, sonde);
+    program_expect_error(sonde, "seccomp");
+}
+
+static void preempted_coroutines_resume_safely(struct test *test)
+{
+    struct program *target = target_start(test, "green_threads");
+    struct program *sonde = sonde_attach(target, MODE_AUTO, COUNT_PROBED);
+    target_finish(target);
+    program_expect_exit(sonde, 0);
+    assert_true(sonde_value(sonde, "entry") > 0);
+}
+
+// A process that is between two programs may have nothing to match, so sonde's status is not
+// judged.
+static void attach_races_with_exec(struct test *test)
+{
+    enum { ROUNDS = 25 };
+    struct program *target = target_start(test, "exec_loop");
+    int traced = 0;
+    for (int round = 0; round < ROUNDS; round++) {
+        struct program *sonde = sonde_run(
+            test, ARGV("-p", pid_of(target), "-Z", "--duration", "20ms", "-n", COUNT_PROBED));
+        program_expect_no_error(sonde, "permission");
+        traced += sonde_value(sonde, "entry") > 0;
+    }
+    assert_true(traced > 0);
+    target_finish(target);
+}
+
+int main(int argc, char **argv)
+{
+    struct suite suite = suite_begin(argc, argv);
+    SUITE_ADD_ROWS_AND_MODES(&suite, newest_handler_is_kept, handler_changes);
+    SUITE_ADD_ROWS(&suite, new_filter_is_noticed_at_once, confinements);
+    SUITE_ADD(&suite, preempted_coroutines_resume_safely);
+    SUITE_ADD(&suite, attach_races_with_exec);
+    return suite_run(&suite);
+}

@@ -1,0 +1,110 @@
+#include "trace/control/lookouts.h"
+
+#include "trace/control/forced.h"
+#include "trace/control/hold.h"
+#include "trace/patching/code.h"
+#include "trace/patching/images.h"
+
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+enum { WATCHES_HANDLERS = 1, WATCHES_FILTERS = 2 };
+
+static const struct row {
+    const char *names[2]; // the first that is there
+    unsigned purpose;
+    struct lookout lookout;
+} rows[] = {
+    {{"__libc_sigaction", "sigaction"}, WATCHES_HANDLERS, {3, {SIGTRAP, SIGSEGV, SIGBUS}}},
+    {{"prctl"}, WATCHES_FILTERS, {1, {PR_SET_SECCOMP}}},
+    {{"syscall"}, WATCHES_FILTERS, {2, {SYS_seccomp, SYS_prctl}}},
+};
+
+static bool plans_breakpoints(const struct process *process)
+{
+    vector_each(image, &process->images)
+        vector_each(patch, &(*image)->next_plan.patches)
+            if (!patch_is_jump(patch))
+                return true;
+    return process->has_breakpoints;
+}
+
+// Programs confine themselves as they start, and only probe code minds.
+static unsigned purposes_of(const struct process *process)
+{
+    const struct session *session = process->session;
+    if (!session->program || !session->needs_processes || process->phase != PHASE_RUNNING)
+        return 0;
+    const bool jumps = session_options(session)->mode != MODE_BREAKPOINT && !process->why_no_jumps;
+    return (plans_breakpoints(process) || (jumps && session->reads_targets) ? WATCHES_HANDLERS
+                                                                            : 0) |
+           (jumps && process->is_young ? WATCHES_FILTERS : 0);
+}
+
+static bool has_c_library(const struct image *image)
+{
+    return image_is_libc(image) || (image->is_executable && image->is_loader);
+}
+
+void lookouts_review(struct process *process)
+{
+    const unsigned purposes = purposes_of(process);
+    if (purposes == process->lookout_purposes)
+        return;
+    process->lookout_purposes = purposes;
+    vector_each(image, &process->images)
+        (*image)->is_stale |= has_c_library(*image);
+}
+
+static const struct function *find_function(const struct image *image, const struct row *row)
+{
+    for (size_t i = 0; i < COUNT_OF(row->names) && row->names[i]; i++) {
+        uint64_t address;
+        const struct function *function = module_symbol(image->module, row->names[i], &address)
+                                              ? module_function_at(image->module, address)
+                                              : NULL;
+        if (function && function->range.start == address && !function->refusal)
+            return function;
+    }
+    return NULL;
+}
+
+void lookouts_choose(const struct process *process, const struct image *image,
+                     lookout_place_vector *places)
+{
+    for (const struct row *row = rows; has_c_library(image) && row < rows + COUNT_OF(rows); row++) {
+        const struct function *function =
+            row->purpose & process->lookout_purposes ? find_function(image, row) : NULL;
+        if (function)
+            vector_push(places, {function, &row->lookout});
+    }
+}
+
+void lookouts_on_hit(struct thread *thread)
+{
+    thread->is_looked_at = !thread->is_guest;
+}
+
+static bool installs_filter(const struct context *context)
+{
+    return context->system_call == SYS_seccomp ||
+           (context->system_call == SYS_prctl && context_argument(context, 0) == PR_SET_SECCOMP);
+}
+
+void lookouts_on_system_call(struct thread *thread)
+{
+    const struct context *context = &thread->context;
+    struct process *process = thread->process;
+    if (!thread->is_looked_at || code_contains(process, context->cpu.pc))
+        return;
+    // The filter may be for every thread, so none runs until it has been checked.
+    if (installs_filter(context)) {
+        process->filters = FILTERS_UNCHECKED;
+        hold_begin(process);
+    }
+    if (context_is_entering_call(context))
+        return;
+    thread->is_looked_at = false;
+    if (context->system_call == SYS_rt_sigaction && context_result(context) == 0)
+        forced_note_action(thread, (int)context_argument(context, 0), context_argument(context, 1));
+}
