@@ -79,7 +79,7 @@ static bool start(struct holder *holder, struct error *error)
     go_into_background();
     return reporter_start(holder->reporter, error) && session_load(holder->session, error) &&
            (holder->program || compile_for_targets(holder, error)) &&
-           (arguments->compile_only || session_match(holder->session, error));
+           session_match(holder->session, error);
 }
 
 struct tally {
@@ -139,6 +139,8 @@ static bool trace(struct holder *holder, struct error *error)
     const struct holder_settings *settings = holder->settings;
     SCOPED_FD int signals = -1;
     SCOPED_FD int stop = watch_for_stop(settings->stop, &signals);
+    if (!holder->program->clauses.count)
+        return error_set(error, "no probes matched: the script has no clause");
     if (stop < 0)
         return error_set_errno(error, "cannot start");
     if (!session_arm(holder->session, error))

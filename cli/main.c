@@ -34,7 +34,7 @@ static int run_script(const struct arguments *arguments)
     if (!program)
         return script.needs_targets ? front_run(&script, NULL) : fail(STATUS_FAILURE, &error);
     script_show_bytecode(&script, program);
-    const int status = arguments->compile_only ? STATUS_OK : front_run(&script, program);
+    const int status = front_run(&script, program);
     program_destroy(program);
     return status;
 }

@@ -138,7 +138,7 @@ static bool load_source(const struct arguments *arguments, const struct script_a
 bool script_load(struct script *script, const struct arguments *arguments, struct error *error)
 {
     const size_t count = arguments->scripts.count;
-    *script = (struct script){.arguments = arguments};
+    *script = (struct script){.arguments = arguments, .identity = identity_of_self()};
     script->sources = arena_allocate(&script->arena, count * sizeof *script->sources);
     for (size_t i = 0; i < count; i++)
         if (!load_source(arguments, &arguments->scripts.items[i], &script->arena,
@@ -171,6 +171,7 @@ struct program *script_compile(const struct script *script, const struct environ
     };
     struct program *program = program_create(&arguments->options);
     program->options.quiet |= arguments_have_only_uprobes(arguments);
+    program->identity = script->identity;
     if (program_compile(program, &compilation, error))
         return program;
     program_destroy(program);

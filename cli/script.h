@@ -7,6 +7,7 @@
 struct script {
     const struct arguments *arguments;
     struct arena arena;
+    struct identity identity; // the front's, even if the holder compiles
     struct source
         *sources; // one for each of arguments->scripts, which a description's `source` indexes
     struct environment blank; // knows nothing, and notes that it was asked

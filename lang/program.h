@@ -76,10 +76,19 @@ struct action {
     size_t aggregation_count;
 };
 
+// The process that the user started, which $pid names and in which BEGIN, END and ticks seem to
+// fire.
+struct identity {
+    uint32_t pid, parent, group, session;
+};
+
+struct identity identity_of_self(void);
+
 // Each vector is indexed by its items' id or index.
 struct program {
     struct arena arena;
     struct options options;
+    struct identity identity;
     VECTOR(const struct clause *) clauses;
     VECTOR(const struct aggregation *) aggregations;
     VECTOR(const struct action *) actions;

@@ -4,10 +4,18 @@
 #include "lang/compile/macro.h"
 #include "lang/compile/variant.h"
 
+#include <unistd.h>
+
+struct identity identity_of_self(void)
+{
+    return (struct identity){getpid(), getppid(), getpgid(0), getsid(0)};
+}
+
 struct program *program_create(const struct options *options)
 {
     struct program *program = memory_zeroed(sizeof *program);
     program->options = *options;
+    program->identity = identity_of_self();
     program->compiler = arena_new(&program->arena, struct compiler);
     program->compiler->program = program;
     program->compiler->arena = &program->arena;

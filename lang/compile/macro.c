@@ -36,12 +36,13 @@ static const char *argument_text(struct compiler *compiler, const struct input *
 
 static const char *named_text(struct compiler *compiler, const char *at, const char *name)
 {
+    const struct identity *self = &compiler->program->identity;
     const struct {
         const char *name;
         long value;
     } rows[] = {
-        {"pid", getpid()}, {"ppid", getppid()}, {"pgid", getpgid(0)}, {"sid", getsid(0)},
-        {"uid", getuid()}, {"euid", geteuid()}, {"gid", getgid()},    {"egid", getegid()},
+        {"pid", self->pid}, {"ppid", self->parent}, {"pgid", self->group}, {"sid", self->session},
+        {"uid", getuid()},  {"euid", geteuid()},    {"gid", getgid()},     {"egid", getegid()},
     };
     for (size_t i = 0; i < COUNT_OF(rows); i++)
         if (strcmp(name, rows[i].name) == 0)

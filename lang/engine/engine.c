@@ -64,10 +64,10 @@ size_t engine_arena_size(const struct engine *engine)
 static void add_own_thread(struct engine *engine)
 {
     const struct process_facts facts = {
-        .pid = getpid(),
+        .pid = engine->roster.program->identity.pid,
         .uid = getuid(),
         .gid = getgid(),
-        .ancestors = {getppid()},
+        .ancestors = {engine->roster.program->identity.parent},
         .executable = "sonde",
     };
     const size_t size = engine_arena_size(engine);

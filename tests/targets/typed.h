@@ -14,7 +14,9 @@
 #define INLINED static inline __attribute__((always_inline))
 
 struct secret;
-struct point { int x, y; };
+struct point {
+    int x, y;
+};
 long use(long value);
 struct secret *get_secret(void);
 extern volatile long sink;
@@ -22,12 +24,18 @@ extern volatile double real_sink;
 
 #ifdef SECOND_UNIT
 
-struct secret { long code; struct point at; };
+struct secret {
+    long code;
+    struct point at;
+};
 volatile long sink;
 volatile double real_sink;
 static volatile int twin = 2;
 
-KEPT long use(long value) { return sink = value; }
+KEPT long use(long value)
+{
+    return sink = value;
+}
 
 KEPT struct secret *get_secret(void)
 {
@@ -39,13 +47,39 @@ KEPT struct secret *get_secret(void)
 #else
 
 enum colour { RED, GREEN = 5, BLUE = -2 };
-typedef struct { double weight; long count; } mixed;
-struct floats { float x, y, z; };
-struct big { long a, b, c; };
-struct __attribute__((packed)) tight { char tag; int value; };
-struct flags { unsigned low : 3; int negative : 5; unsigned long wide : 40; bool on : 1; };
-struct node { struct node *next; union { int id; unsigned char first; }; char name[6]; short grid[2][3]; };
-struct packet { int length; char data[]; };
+typedef struct {
+    double weight;
+    long count;
+} mixed;
+struct floats {
+    float x, y, z;
+};
+struct big {
+    long a, b, c;
+};
+struct __attribute__((packed)) tight {
+    char tag;
+    int value;
+};
+struct flags {
+    unsigned low : 3;
+    int negative : 5;
+    unsigned long wide : 40;
+    bool on : 1;
+};
+struct node {
+    struct node *next;
+    union {
+        int id;
+        unsigned char first;
+    };
+    char name[6];
+    short grid[2][3];
+};
+struct packet {
+    int length;
+    char data[];
+};
 
 int counter = -7;
 double ratio = 0.25;
@@ -58,15 +92,20 @@ __thread long per_thread_zero;
 static volatile int twin = 1;
 volatile int unknown = 10;
 
-KEPT int integers(signed char c, unsigned short s, int i, long l, bool b, enum colour e, int seventh, long eighth)
+KEPT int integers(signed char c, unsigned short s, int i, long l, bool b, enum colour e,
+                  int seventh, long eighth)
 {
     sink = c + s + i + l + b + e + seventh + eighth;
     return i;
 }
 
-KEPT double reals(float f, int i, double d) { return real_sink = f + i + d; }
+KEPT double reals(float f, int i, double d)
+{
+    return real_sink = f + i + d;
+}
 
-KEPT float many_reals(double a, double b, double c, double d, double e, double f, double g, double h, double ninth)
+KEPT float many_reals(double a, double b, double c, double d, double e, double f, double g,
+                      double h, double ninth)
 {
     return real_sink = a + b + c + d + e + f + g + h + ninth;
 }
@@ -88,7 +127,9 @@ KEPT long spilled(long a, long b, long c, long d, long e, long f, struct point p
     return sink = a + b + c + d + e + f + p.y;
 }
 
-struct pair { long first, second; };
+struct pair {
+    long first, second;
+};
 
 // The pair no longer fits in registers, but the integer after it does.
 KEPT struct pair crowded(long a, long b, long c, long d, long e, struct pair pair, long last)
@@ -103,15 +144,24 @@ KEPT long double wide(__int128 huge, long double extended, int after)
     return extended;
 }
 
-KEPT const char *pointers(const char *text, const struct node *node, struct secret *secret, long (*callback)(long), struct flags flags)
+KEPT const char *pointers(const char *text, const struct node *node, struct secret *secret,
+                          long (*callback)(long), struct flags flags)
 {
-    sink = callback(node->id + (secret != NULL) + flags.low + flags.negative + flags.wide + flags.on);
+    sink =
+        callback(node->id + (secret != NULL) + flags.low + flags.negative + flags.wide + flags.on);
     return text + 1;
 }
 
-KEPT void old_style(f, c) float f; char c; { real_sink = f + c; }
+KEPT void old_style(f, c) float f;
+char c;
+{
+    real_sink = f + c;
+}
 
-KEPT int variadic(int count, ...) { return sink = count; }
+KEPT int variadic(int count, ...)
+{
+    return sink = count;
+}
 
 KEPT int counted(void)
 {

@@ -9,6 +9,7 @@
 struct subject {
     struct process *process;
     pid_t tid;
+    pid_t signalled; // by raise()
 };
 
 static size_t read_memory(void *subject, uint64_t address, void *buffer, size_t size)
@@ -23,7 +24,7 @@ static bool write_memory(void *subject, uint64_t address, const void *bytes, siz
 
 static void raise_signal(void *subject, int signal)
 {
-    kill(((const struct subject *)subject)->process->pid, signal);
+    kill(((const struct subject *)subject)->signalled, signal);
 }
 
 static uint64_t cpu_time(void *subject)
@@ -64,7 +65,8 @@ static struct target_access access_to(struct subject *subject)
 
 void interpret_hook_with(struct thread *thread, const struct hook *hook, struct registers registers)
 {
-    struct subject subject = {thread->process, thread->tid};
+    struct subject subject = {thread->process, thread->tid,
+                              thread->is_guest ? thread->tid : thread->process->pid};
     const struct target_access access = access_to(&subject);
     registers.pc = hook->address;
     foothold_give_block(thread);
@@ -88,7 +90,9 @@ void interpret_hook(struct thread *thread, const struct placed_hook *placed)
 void interpret_probe(struct session *session, const struct probe *probe)
 {
     struct process *process = process_first(session);
-    struct subject subject = {process, process ? process_proc_id(process) : 0};
+    // With no target, reads fail, since no thread has the id 0.
+    struct subject subject = {process, process ? process_proc_id(process) : 0,
+                              (pid_t)session->program->identity.pid};
     const struct target_access access = access_to(&subject);
-    engine_fire(session->engine, probe, subject.process ? &access : NULL);
+    engine_fire(session->engine, probe, &access);
 }
