@@ -11,7 +11,8 @@ static bool holds_data(struct emitter *emitter, const struct type *type, uint64_
     if (!type_has_members(type) || depth > LIMIT_DERIVATIONS)
         return true;
     compiler_spend(emitter->compiler, emitter->at, type->count);
-    for (const struct member *each = type->members; each < type->members + type->count; each++) {
+    for (size_t i = 0; i < type->count; i++) {
+        const struct member *each = &type->members[i];
         const uint64_t first = each->offset + each->bit_offset / 8;
         const uint64_t size =
             each->bit_width ? (each->bit_offset % 8U + each->bit_width + 7) / 8 : each->type->size;

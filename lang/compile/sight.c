@@ -69,7 +69,8 @@ static uint64_t term_hash(const struct term *term, unsigned depth)
 uint64_t replies_hash(const struct reply *replies, size_t count)
 {
     uint64_t hash = count;
-    for (const struct reply *reply = replies; reply < replies + count; reply++) {
+    for (size_t index = 0; index < count; index++) {
+        const struct reply *reply = &replies[index];
         if (reply->answer != ANSWER_FOUND)
             continue;
         hash = mix(hash, type_hash(reply->value.type));
