@@ -11,10 +11,16 @@ STRESS_TESTS := $(call programs,tests/live/stress/*_test.c)
 BENCH := $(BUILD)/tests/bench/bench
 LIVE_SUPPORT := $(call objects,tests/live/support/*.c base/*.c)
 
-# Where Go is missing, the tests of its targets are skipped.
+# Where Go or Rust is missing, the tests of its targets are skipped.
 TARGET_SOURCES := $(wildcard tests/targets/*.c tests/targets/*.cc) \
-	$(if $(shell command -v go),$(wildcard tests/targets/*.go))
+	$(if $(shell command -v go),$(wildcard tests/targets/*.go)) \
+	$(if $(shell command -v rustc),$(wildcard tests/targets/*.rs))
 TARGETS := $(addprefix $(BUILD)/,$(basename $(TARGET_SOURCES)) $(wildcard tests/targets/*.py))
+
+# The targets in matrix/ are built once for each of these, into a directory of that name.
+MATRIX := gcc-O0 gcc-O2 clang-O0 clang-O2
+TARGETS += $(foreach build,$(MATRIX),\
+	$(addprefix $(BUILD)/tests/targets/$(build)/,$(basename $(notdir $(wildcard tests/targets/matrix/*)))))
 
 .PHONY: targets live-tests
 targets: $(TARGETS)
@@ -30,7 +36,8 @@ $(BENCH): $(call objects,tests/bench/*.c) $(LIVE_SUPPORT) | $(BUILD)/tests/targe
 define build_target
 @mkdir -p $(@D)
 @echo "build $@"
-@OUT=$@ SRC=$< GOCACHE=$(abspath $(BUILD))/go-cache sh -c "$$(sed -n '1s|^// build: ||p' $<)"
+@OUT=$@ SRC=$< COMPILE='$(1)' GOCACHE=$(abspath $(BUILD))/go-cache \
+	sh -c "$$(sed -n '1s|^// build: ||p' $<)"
 endef
 
 $(BUILD)/tests/targets/%: tests/targets/%.c $(wildcard tests/targets/*.h)
@@ -41,6 +48,17 @@ $(BUILD)/tests/targets/%: tests/targets/%.cc $(wildcard tests/targets/*.h)
 
 $(BUILD)/tests/targets/%: tests/targets/%.go
 	$(build_target)
+
+$(BUILD)/tests/targets/%: tests/targets/%.rs
+	$(build_target)
+
+define matrix_rules
+$(BUILD)/tests/targets/$(1)/%: tests/targets/matrix/%.c $(wildcard tests/targets/*.h)
+	$$(call build_target,$(subst -, -,$(1)))
+$(BUILD)/tests/targets/$(1)/%: tests/targets/matrix/%.cc $(wildcard tests/targets/*.h)
+	$$(call build_target,$(subst -, -,$(subst gcc,g++,$(subst clang,clang++,$(1)))))
+endef
+$(foreach build,$(MATRIX),$(eval $(call matrix_rules,$(build))))
 
 $(BUILD)/tests/targets/%.py: tests/targets/%.py
 	install -D $< $@
@@ -76,7 +94,7 @@ test:
 	@$(RUN_TESTS) $(UNIT_TESTS) $(LIVE_TESTS)
 
 test-real:
-	@$(INSTALL_PACKAGES) build cmocka targets redis
+	@$(INSTALL_PACKAGES) build cmocka targets redis python postgres
 	+@$(MAKE_AFRESH) --silent $(BUILD)/sonde $(REAL_TESTS)
 	@$(RUN_TESTS) $(REAL_TESTS)
 
