@@ -39,7 +39,10 @@ bool usdt_name_matches(const char *pattern, const char *name)
 {
     SCOPED_MEMORY char *own_pattern = memory_copy_string(pattern);
     SCOPED_MEMORY char *own_name = memory_copy_string(name);
-    return pattern_matches(pattern, name) ||
+    SCOPED_TEXT struct text as_in_source = {0};
+    for (const char *at = name; *at; at++)
+        text_append(&as_in_source, *at == '-' ? "__" : at, *at == '-' ? 2 : 1);
+    return pattern_matches(pattern, text_string(&as_in_source)) ||
            pattern_matches(usdt_hyphenate(own_pattern), usdt_hyphenate(own_name));
 }
 
