@@ -69,7 +69,8 @@ static void damaged_records_are_refused(void **state)
     (void)state;
     const struct action action = {.fields = (const struct type *[]){&string_type, &long_type},
                                   .field_count = 2};
-    const struct program program = {.actions = {(const struct action *[]){&action}, 1}};
+    const struct program program = {
+        .actions = {.items = (const struct action *[]){&action}, .count = 1}};
     static const struct {
         uint64_t words[4];
         size_t size;
@@ -97,8 +98,9 @@ static void a_million_keys_merge_and_sort(void **state)
 {
     (void)state;
     enum { KEYS = 1000000 };
-    const struct aggregation sums = {
-        .shape = {AGGREGATE_SUM}, .keys = (const struct type *[]){&long_type}, .key_count = 1};
+    const struct aggregation sums = {.shape = {.function = AGGREGATE_SUM},
+                                     .keys = (const struct type *[]){&long_type},
+                                     .key_count = 1};
     SCOPED(table_deinit) struct table table;
     table_init(&table, &sums);
     for (int64_t i = 0; i < 2 * KEYS; i++)
