@@ -170,7 +170,6 @@ static void explains_failures(void **state)
         {"|||tick-1us", "at least 200 us"},
         {"pdi||sample|entry", "did you mean pid?"},
         {"fbt||read|entry", "needs a kernel"},
-        {"syscall||read|entry", "not built yet"},
         {"|||profile-99", "not built yet"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)

@@ -54,7 +54,7 @@ static void follows_postgres_queries(struct test *test)
              "postgresql$target:::query-start { printf(\"<%s>\", copyinstr(arg0)); } "
              "postgresql$target:::query__done { @[\"done\"] = count(); } "
              // The second argument is a variable, named in the note by its symbol.
-             "postgresql$target:::checkpoint-done { @[\"buffers\"] = max(arg1); }"));
+             "postgresql$target:::checkpoint-done { @most[\"buffers\"] = max(arg1); }"));
     for (int i = 0; i < QUERIES; i++)
         assert_string_equal(query(test, test_format(test, "select %d * 2", i)),
                             test_format(test, "%d\n", i * 2));
