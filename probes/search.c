@@ -91,10 +91,21 @@ static enum closeness compare_text(const struct finder *finder, const char *name
     return finder->is_wild && pattern_matches(finder->pattern, name) ? MATCH_GLOB : MATCH_NONE;
 }
 
+// Rust's newer mangling spells a method as <Type>::name.
+static void unwrap_type(char *name)
+{
+    char *close = name[0] == '<' ? strchr(name, '>') : NULL;
+    if (!close || close != name + 1 + strcspn(name + 1, "<> "))
+        return;
+    memmove(close, close + 1, strlen(close));
+    memmove(name, name + 1, strlen(name));
+}
+
 // Cuts what people leave out of a name: ABI tags, and the arguments of a function template.
 static void simplify(struct text *name)
 {
     char *tag;
+    unwrap_type(name->bytes);
     while ((tag = strstr(name->bytes, "[abi:")) && strchr(tag, ']')) {
         const char *rest = strchr(tag, ']') + 1;
         memmove(tag, rest, strlen(rest) + 1);

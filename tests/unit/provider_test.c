@@ -22,6 +22,7 @@ __asm__(IN_TEXT(
     ASSEMBLED(_ZN5shape4areaEi, "ret")
     ASSEMBLED(_ZN5shape4areaEPKc, "ret")
     ASSEMBLED(_ZN5shape4growIiEEvT_, "ret")
+    ASSEMBLED(_RNvMCs1234_5crateNtB2_4Type6method, "ret")
     ASSEMBLED(_ZN5crate4work17h0123456789abcdefE, "ret")));
 // clang-format on
 
@@ -271,6 +272,7 @@ static void matches_demangled_names(void **state)
     expect_points("pid||shape::grow|entry", "shape::grow<int>:entry");
     expect_points("pid||_ZN5shape4areaEi|entry", "_ZN5shape4areaEi:entry");
     expect_points("pid||crate::work|entry", "crate::work:entry");
+    expect_points("pid||crate::Type::method|entry", "<crate::Type>::method:entry");
     expect_failure("pid||shape::aera|entry", "did you mean shape::area");
 }
 

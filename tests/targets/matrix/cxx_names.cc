@@ -5,8 +5,11 @@
 namespace shapes
 {
 
-struct box {
-    long side;
+class box
+{
+    long side = 3;
+
+  public:
     OPAQUE long area(long scale) const
     {
         return side * side * scale;
@@ -37,7 +40,7 @@ template <typename T> OPAQUE T twice(T x)
 int main()
 {
     wait_for_go();
-    const shapes::box box = {3};
+    const shapes::box box;
     check(box.area(2) == 18 && box[4] == 7, "wrong method");
     check(shapes::grow(5) == 6 && shapes::grow("A") == 'A', "wrong overload");
     check(shapes::twice(21L) == 42, "wrong template");
