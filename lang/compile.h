@@ -34,6 +34,7 @@ bool program_compile(struct program *program, const struct compilation *compilat
 // The clause as it must be for one probe: itself if it takes nothing from the view that differs
 // from the usual, and otherwise a variant that is added to the program. Probes whose answers are
 // the same share a variant. Fails, leaving the program as it was, if the probe lacks what it needs.
+// That error starts at the line and column.
 const struct clause *program_specialise(struct program *program, const struct clause *clause,
                                         const struct view *view, struct error *error);
 

@@ -157,7 +157,6 @@ static void append_report(struct text *text, const struct input *input, const ch
         while (at > input->source.text && strchr(" \t\r\n", at[-1]))
             at--;
     const struct location location = input_locate(input, at);
-    append_heading(text, &input->source);
     if (location.file) {
         append_shortened(text, location.file, "", SPECIFIER_SHOWN);
         text_append_string(text, ", ");
@@ -185,6 +184,9 @@ void fail(struct compiler *compiler, const char *at, const char *format, ...)
 
     struct text report = {0};
     const struct input *input = input_holding(compiler, at);
+    // When one probe is refused, the script as a whole has not failed.
+    if (input && compiler->attempt->compilation)
+        append_heading(&report, &input->source);
     if (input)
         append_report(&report, input, at, message);
     else

@@ -221,7 +221,8 @@ static void raw_arguments(void **state)
     struct script script;
     compile_typed(&script, "note:entry { trace(arg11); }");
     assert_null(specialise(&script, 0, "f"));
-    assert_non_null(strstr(script.error.text, "column 20: this probe has no arg11"));
+    assert_true(
+        string_starts_with(script.error.text, "line 1, column 20: this probe has no arg11"));
     program_destroy(script.program);
 }
 
