@@ -42,7 +42,8 @@ static bool next_argument(struct argument *argument)
     *argument = (struct argument){.start = at, .operand = at + prefix};
     for (bool is_inside = false; *at; at++) {
         is_inside = *at == '(' || (is_inside && *at != ')');
-        if (*at == ' ' && !is_inside && (!prefix || prefix_length(at + 1)))
+        if (*at == ' ' && !is_inside &&
+            (!prefix || prefix_length(at + 1) || at[1] == '%' || at[1] == '$'))
             break;
     }
     argument->end = at;
