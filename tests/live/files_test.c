@@ -12,9 +12,8 @@
 
 #define SPLIT "objcopy --only-keep-debug libsample.so sample.debug && strip libsample.so"
 #define LINK " && objcopy --add-gnu-debuglink=sample.debug libsample.so"
-#define FILE_BY_ID                                                                                 \
-    " && mkdir -p store/.build-id/50 && mv sample.debug store/.build-id/50/" BUILD_ID_REST ".debu" \
-                                                                                           "g"
+#define STORE "store/.build-id/50/"
+#define FILE_BY_ID " && mkdir -p " STORE " && mv sample.debug " STORE BUILD_ID_REST ".debug"
 
 // Runs a command in the test's directory, as the user who owns that.
 static void shell(struct test *test, const char *command)
