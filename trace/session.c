@@ -102,6 +102,14 @@ void session_notify(const struct session *session, const char *format, ...)
     session->settings.notify(session->settings.context, text_string(&message));
 }
 
+void session_note_damage(struct session *session)
+{
+    if (!session->is_damaged)
+        session_notify(session,
+                       "a target has overwritten sonde's memory, so the results are incomplete");
+    session->is_damaged = true;
+}
+
 static void fire_own(struct session *session, enum point_kind kind)
 {
     vector_each(enabling, &session->own_probes)
@@ -132,8 +140,8 @@ static uint64_t run_ticks(struct session *session, uint64_t now)
     return now;
 }
 
-// Looks for what raises no event. Returns false if tracing cannot go on.
-static bool review(struct session *session)
+// Looks for what raises no event.
+static void review(struct session *session)
 {
     vector_each(process, &session->processes) {
         if (!(*process)->is_gone) {
@@ -141,12 +149,10 @@ static bool review(struct session *session)
             requests_serve(*process);
         }
     }
-    if (doorbell_gate_is_open(session->doorbell) || engine_has_exited(session->engine))
-        return true;
-    session->has_failed = true;
-    session_notify(session,
-                   "a target has overwritten sonde's memory, so the results are incomplete");
-    return false;
+    if (!doorbell_gate_is_open(session->doorbell) && !engine_has_exited(session->engine)) {
+        session_note_damage(session);
+        doorbell_reopen_gate(session->doorbell);
+    }
 }
 
 static bool is_over(const struct session *session)
@@ -165,8 +171,7 @@ static void trace_until(struct session *session, uint64_t end, int stop)
         if (now >= end && next_tick > end)
             return;
         if (now >= next_review) {
-            if (!review(session))
-                return;
+            review(session);
             next_review = now + REVIEW_INTERVAL;
         }
         bool is_busy = events_handle_next(session);

@@ -72,7 +72,7 @@ void session_each_armed_probe(const struct session *session,
 void session_run(struct session *session, uint64_t duration, int stop);
 
 // Restores and releases every target, then fires END if BEGIN was fired. Returns false if something
-// had to be left in a target, or tracing had to be cut short.
+// had to be left in a target.
 bool session_end(struct session *session);
 // Sends a signal to each launched command that still runs.
 void session_signal_launched(struct session *session, int signal);

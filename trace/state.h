@@ -222,7 +222,7 @@ struct session {
     bool needs_processes; // some description can match in one
     bool reads_targets;   // some clause follows a pointer
     pid_t first_target;
-    bool has_targets, is_armed, has_begun, has_traced, has_failed;
+    bool has_targets, is_armed, has_begun, has_traced, has_failed, is_damaged;
 
     VECTOR(struct process *) processes;
     struct map threads;        // by id
@@ -252,6 +252,8 @@ struct session {
 };
 
 void session_notify(const struct session *session, const char *format, ...) PRINTF_LIKE(2, 3);
+// A target has written over the memory that it shares with sonde.
+void session_note_damage(struct session *session);
 
 static inline const struct options *session_options(const struct session *session)
 {

@@ -128,8 +128,8 @@ static void arena_overwritten_with(struct test *test)
                      "END { printf(\"the end\\n\"); }");
     target_work(target);
     assert_true(program_number(target, "pages ") > 0);
-    program_expect_exit(sonde, 1);
-    program_expect_error(sonde, "overwritten sonde's memory");
+    program_await_error(sonde, "overwritten sonde's memory");
+    sonde_detach(sonde);
     program_expect_output(sonde, "the end\n");
     snapshot_expect_same(before, ASPECTS_BUSY);
     target_end(target);

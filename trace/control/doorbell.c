@@ -49,7 +49,7 @@ static bool open_gate(struct doorbell *doorbell)
     if (syscall(SYS_get_robust_list, 0, &doorbell->former_locks, &size) ||
         syscall(SYS_set_robust_list, &doorbell->locks, sizeof doorbell->locks))
         return false;
-    doorbell->signals->gate = syscall(SYS_gettid);
+    doorbell_reopen_gate(doorbell);
     return true;
 }
 
@@ -105,4 +105,10 @@ void doorbell_acknowledge(const struct doorbell *doorbell)
 bool doorbell_gate_is_open(const struct doorbell *doorbell)
 {
     return !doorbell || doorbell->signals->gate == syscall(SYS_gettid);
+}
+
+void doorbell_reopen_gate(const struct doorbell *doorbell)
+{
+    if (doorbell)
+        doorbell->signals->gate = syscall(SYS_gettid);
 }

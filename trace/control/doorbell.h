@@ -15,3 +15,4 @@ int doorbell_descriptor(const struct doorbell *doorbell);
 void doorbell_acknowledge(const struct doorbell *doorbell);
 // Whether the gate still holds what opened it.
 bool doorbell_gate_is_open(const struct doorbell *doorbell);
+void doorbell_reopen_gate(const struct doorbell *doorbell);

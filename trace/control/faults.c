@@ -11,6 +11,7 @@
 #include "trace/patching/code.h"
 #include "trace/patching/foothold.h"
 #include "trace/patching/images.h"
+#include "trace/patching/plan.h"
 #include "trace/patching/slots.h"
 
 static bool is_fault(const siginfo_t *info)
@@ -47,15 +48,13 @@ static void on_slot_fault(struct thread *thread, const siginfo_t *info)
     deliver_at(thread, *info, slot->instruction.address);
 }
 
+// The memory stays mapped until the end, since whatever wrote there may not have finished.
 static void give_up(struct process *process)
 {
-    if (!process->is_leaving)
-        session_notify(process->session,
-                       "process %d has overwritten sonde's memory, so its results are incomplete "
-                       "and it is no longer traced",
-                       process->pid);
-    process->is_leaving = process->session->has_failed = true;
-    hold_begin(process);
+    session_note_damage(process->session);
+    plan_refuse_all(process, "the target has overwritten sonde's memory");
+    if (plan_is_pending(process))
+        hold_begin(process);
 }
 
 // The guard found no room on the stack, or no block of sonde's behind GS.

@@ -154,6 +154,21 @@ bool plan_is_pending(const struct process *process)
     return false;
 }
 
+void plan_refuse_all(struct process *process, const char *reason)
+{
+    vector_each(each, &process->images) {
+        struct image *image = *each;
+        vector_each(enabling, &image->enablings) {
+            image->is_stale |= !enabling->refusal;
+            enabling->refusal = enabling->refusal ? enabling->refusal : reason;
+        }
+        image->is_stale |= image->followed.count > 0;
+        image->followed.count = 0;
+        map_deinit(&image->followed_set);
+    }
+    routes_forget_all(process);
+}
+
 void plan_forbid_jumps(struct process *process, const char *reason)
 {
     struct session *session = process->session;

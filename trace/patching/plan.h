@@ -12,5 +12,7 @@ bool plan_is_pending(const struct process *process);
 
 // Rules out an instruction, and so the probes that need it.
 void plan_bar(struct process *process, struct image *image, uint64_t address, const char *reason);
+// Has every probe taken out of the process.
+void plan_refuse_all(struct process *process, const char *reason);
 // Has the process planned again with breakpoints only, and tells the user.
 void plan_forbid_jumps(struct process *process, const char *reason);

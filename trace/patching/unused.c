@@ -108,17 +108,25 @@ static void add_likely_reason(const struct session *session, const struct clause
                     function);
 }
 
+static uint64_t identity_of(const struct clause *clause)
+{
+    return hash_bytes(clause->description.text, strlen(clause->description.text));
+}
+
 void unused_tell_unfired(struct session *session)
 {
+    // exit() may have kept a later clause of a probe from running.
     SCOPED(map_deinit) struct map told = {0};
+    vector_each(clause, &session->program->clauses)
+        if (engine_clause_was_reached(session->engine, (*clause)->origin))
+            map_put(&told, identity_of(*clause), session);
     vector_each(each, &session->program->clauses) {
         const struct clause *clause = *each;
         const struct witness *witness = map_get(&session->witnesses, clause->index);
         const char *description = clause->description.text;
-        const uint64_t identity = hash_bytes(description, strlen(description));
+        const uint64_t identity = identity_of(clause);
         if (clause->index != clause->origin || map_get(&told, identity) ||
-            (!witness && !providers_need_process(&clause->description)) ||
-            engine_clause_was_reached(session->engine, clause->index))
+            (!witness && !providers_need_process(&clause->description)))
             continue;
         map_put(&told, identity, session);
         SCOPED_TEXT struct text reason = {0};
