@@ -142,9 +142,41 @@ static bool set_duration(struct parser *parser, const struct flag *flag, const c
     return true;
 }
 
+static bool set_script_option(struct parser *parser, const char *name, const char *value)
+{
+    if (options_set(&parser->arguments->options, name, value, false, parser->error))
+        return true;
+    parser->arguments->has_bad_option = true;
+    return false;
+}
+
 static bool set_named_option(struct parser *parser, const struct flag *flag, const char *value)
 {
-    return options_set(&parser->arguments->options, flag->text, value, false, parser->error);
+    return set_script_option(parser, flag->text, value);
+}
+
+static bool add_library_directory(struct parser *parser, const struct flag *flag, const char *value)
+{
+    (void)flag;
+    vector_push(&parser->arguments->library_directories, value);
+    return true;
+}
+
+static bool add_preprocessor_words(struct parser *parser, const struct flag *flag,
+                                   const char *value)
+{
+    char *const *words = words_split(&parser->arguments->arena, value);
+    if (!words)
+        return error_set(parser->error, "%s has an unclosed quote", flag->name);
+    for (; *words; words++)
+        vector_push(&parser->arguments->preprocessor_flags, *words);
+    return true;
+}
+
+static bool ignore(struct parser *parser, const struct flag *flag, const char *value)
+{
+    (void)parser, (void)flag, (void)value;
+    return true;
 }
 
 static bool refuse(struct parser *parser, const struct flag *flag, const char *value)
@@ -198,7 +230,11 @@ static const struct flag flags[] = {
     {"-I", "a directory", .apply = add_preprocessor_flag},
     {"-H", .apply = add_preprocessor_flag},
     {"-X", "one of a, c, s and t", set_named_option, .text = "stdc"},
-    {"-L", NULL, refuse, .text = "give each library with its own -s, before the script"},
+    {"-L", "a directory", .apply = add_library_directory},
+    {"-xcpppath", "a program", keep_text, MEMBER(preprocessor)},
+    {"-xcppargs", "flags for the preprocessor", .apply = add_preprocessor_words},
+    {"-64", .apply = ignore},
+    {"-32", NULL, refuse, .text = "sonde traces only 64-bit programs"},
     {"-G", NULL, refuse, .text = "sonde does not build probes into programs"},
     {"-a", NULL, refuse, .text = "anonymous tracing needs a kernel"},
     {"-A", NULL, refuse, .text = "anonymous tracing needs a kernel"},
@@ -207,8 +243,9 @@ static const struct flag flags[] = {
 // DTrace also spells these flags as -x options.
 static const struct {
     const char *option, *flag;
-} aliases[] = {{"cpp", "-C"},    {"cpphdrs", "-H"}, {"define", "-D"},
-               {"incdir", "-I"}, {"undef", "-U"},   {"verbose", "-S"}};
+} aliases[] = {{"cpp", "-C"},    {"cpphdrs", "-H"},        {"define", "-D"},
+               {"incdir", "-I"}, {"undef", "-U"},          {"verbose", "-S"},
+               {"libdir", "-L"}, {"cpppath", "-xcpppath"}, {"cppargs", "-xcppargs"}};
 
 static const struct flag *find_flag(const char *name)
 {
@@ -242,7 +279,7 @@ static bool set_option(struct parser *parser, const struct flag *flag, const cha
     for (size_t i = 0; i < COUNT_OF(aliases); i++)
         if (strcmp(aliases[i].option, name) == 0)
             return apply_flag(parser, find_flag(aliases[i].flag), value);
-    return options_set(&parser->arguments->options, name, value, false, parser->error);
+    return set_script_option(parser, name, value);
 }
 
 static const char *take_word(struct parser *parser)
@@ -316,7 +353,7 @@ static bool parse_word(struct parser *parser, const char *word)
 {
     if (strcmp(word, "--") == 0)
         return parse_rest(parser);
-    if (string_starts_with(word, "--"))
+    if (string_starts_with(word, "--") || strcmp(word, "-32") == 0 || strcmp(word, "-64") == 0)
         return parse_long(parser, word);
     if (word[0] == '-' && word[1] && !isdigit((unsigned char)word[1]))
         return parse_letters(parser, word);
@@ -377,7 +414,7 @@ static bool check_scriptless(struct arguments *arguments, struct error *error)
 
 bool arguments_parse(struct arguments *arguments, int argc, char *const *argv, struct error *error)
 {
-    *arguments = (struct arguments){.format = "text"};
+    *arguments = (struct arguments){.format = "text", .preprocessor = "cpp"};
     options_init(&arguments->options);
     struct parser parser = {arguments, error,
                             split_interpreter_flags(&arguments->arena, argc - 1, argv + !!argc)};
@@ -401,6 +438,7 @@ bool arguments_have_only_uprobes(const struct arguments *arguments)
 void arguments_deinit(struct arguments *arguments)
 {
     vector_deinit(&arguments->debug_directories);
+    vector_deinit(&arguments->library_directories);
     vector_deinit(&arguments->scripts);
     vector_deinit(&arguments->macro_arguments);
     vector_deinit(&arguments->processes);

@@ -22,7 +22,9 @@ struct arguments {
     string_vector processes;          // -p: each a pid or a name
     VECTOR(char *const *) launches;   // -c and --: each ends with NULL
     string_vector preprocessor_flags; // -D, -U and -I, as cpp takes them
-    string_vector debug_directories;
+    string_vector debug_directories, library_directories;
+    const char *preprocessor; // the program that -C runs
+    bool has_bad_option;      // parsing failed on a script option, which is not bad usage
     bool preprocess, verbose, compile_only, show_bytecode, follow;
     bool trust_seccomp; // --trust-seccomp: the target's filter allows sonde's system calls
     uint64_t duration;  // nanoseconds, or 0
@@ -30,7 +32,7 @@ struct arguments {
     const char *format;
 };
 
-// A failure is bad usage. Call arguments_deinit either way.
+// Call arguments_deinit either way.
 bool arguments_parse(struct arguments *arguments, int argc, char *const *argv, struct error *error);
 void arguments_deinit(struct arguments *arguments);
 // Their lines have a layout of their own, so then records get no heading and no prefix.

@@ -4,7 +4,12 @@
 
 #include "base/text.h"
 
-enum stream { STREAM_DATA, STREAM_MESSAGES };
+enum stream {
+    STREAM_DATA,
+    STREAM_MESSAGES,
+    STREAM_REOPEN,   // a path and its NUL, for freopen()
+    STREAM_TRUNCATE, // one byte, for ftruncate()
+};
 
 // Blocks while the front is not reading, and does nothing once it is gone.
 void channel_send(int channel, enum stream stream, const char *bytes, size_t size);

@@ -23,6 +23,7 @@
 struct front {
     pid_t holder;
     int channel, stop, ledger, output;
+    int current_output; // the printer's: `output`, or the file of a freopen()
     const char *output_name;
     int signals, printed; // a signalfd, and an eventfd that says the printer has finished
     uint64_t interrupted_at;
@@ -38,7 +39,9 @@ static void drop(struct front *front, const char *bytes, size_t size)
 {
     if (!front->dropped_lines)
         message_print("cannot write to %s: %s; output is dropped while that lasts",
-                      front->output_name, strerror(errno));
+                      front->current_output == front->output ? front->output_name
+                                                             : "the file of freopen()",
+                      strerror(errno));
     size_t lines = 0;
     for (size_t i = 0; i < size; i++)
         lines += bytes[i] == '\n';
@@ -47,13 +50,41 @@ static void drop(struct front *front, const char *bytes, size_t size)
 
 static void print_data(struct front *front, const struct text *text)
 {
-    const size_t written = write_fully(front->output, text->bytes, text->length);
+    const size_t written = write_fully(front->current_output, text->bytes, text->length);
     if (written == text->length)
         return;
     if (errno == EPIPE || errno == ECONNRESET)
         ask_to_stop(front);
     else
         drop(front, text->bytes + written, text->length - written);
+}
+
+static int open_for_appending(const char *path)
+{
+    const int file = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (file < 0)
+        message_print("cannot open %s for output: %s", path, strerror(errno));
+    return file;
+}
+
+// After a failure the output goes on where it was going.
+static void reopen_output(struct front *front, const char *path)
+{
+    const int file = *path ? open_for_appending(path) : front->output;
+    if (file < 0)
+        return;
+    if (front->current_output != front->output)
+        close(front->current_output);
+    front->current_output = file;
+}
+
+// A terminal or a pipe has nothing to empty.
+static void truncate_output(const struct front *front)
+{
+    if (ftruncate(front->current_output, 0) == 0)
+        lseek(front->current_output, 0, SEEK_SET);
+    else if (errno != EINVAL)
+        message_print("ftruncate() failed: %s", strerror(errno));
 }
 
 static void *print_all(void *argument)
@@ -63,6 +94,10 @@ static void *print_all(void *argument)
     for (enum stream stream; channel_receive(front->channel, &stream, &text);) {
         if (stream == STREAM_DATA)
             print_data(front, &text);
+        else if (stream == STREAM_REOPEN)
+            reopen_output(front, text_string(&text));
+        else if (stream == STREAM_TRUNCATE)
+            truncate_output(front);
         else
             write_fully(STDERR_FILENO, text.bytes, text.length);
     }
@@ -145,10 +180,7 @@ static int attend_holder(struct front *front, const sigset_t *heard)
 static bool open_output(struct front *front, const char *path)
 {
     front->output_name = path ? path : "standard output";
-    front->output = path ? open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR)
-                         : STDOUT_FILENO;
-    if (front->output < 0)
-        message_print("cannot open %s for output: %s", path, strerror(errno));
+    front->current_output = front->output = path ? open_for_appending(path) : STDOUT_FILENO;
     return front->output >= 0;
 }
 

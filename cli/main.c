@@ -62,5 +62,5 @@ int main(int argc, char **argv)
     struct error error;
     if (arguments_parse(&arguments, argc, argv, &error))
         return run(&arguments);
-    return fail(STATUS_USAGE, &error);
+    return fail(arguments.has_bad_option ? STATUS_FAILURE : STATUS_USAGE, &error);
 }

@@ -5,7 +5,9 @@
 #include "cli/output/consumer.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <pthread.h>
+#include <string.h>
 
 enum { MOST_WAITING_BYTES = 1 << 20 };
 
@@ -37,6 +39,18 @@ static void send_message(void *reporter, const char *message)
                  line.length);
 }
 
+static void send_reopen(void *reporter, const char *path)
+{
+    // One frame is enough: a path that is cut at PATH_MAX is still too long to open.
+    channel_send(((const struct reporter *)reporter)->channel, STREAM_REOPEN, path,
+                 min_u64(strlen(path) + 1, PATH_MAX));
+}
+
+static void send_truncate(void *reporter)
+{
+    channel_send(((const struct reporter *)reporter)->channel, STREAM_TRUNCATE, "", 1);
+}
+
 struct reporter *reporter_create(const struct holder_settings *settings)
 {
     struct reporter *reporter = memory_zeroed(sizeof *reporter);
@@ -48,8 +62,9 @@ struct reporter *reporter_create(const struct holder_settings *settings)
     pthread_mutex_init(&reporter->lock, NULL);
     reporter->channel = settings->channel;
     reporter->arguments = settings->script->arguments;
-    reporter->streams =
-        (struct consumer_streams){reporter, send_data, send_message, settings->output_is_terminal};
+    reporter->streams = (struct consumer_streams){reporter,     send_data,
+                                                  send_message, settings->output_is_terminal,
+                                                  send_reopen,  send_truncate};
     return reporter;
 }
 
@@ -136,7 +151,8 @@ static void raise_flag(struct reporter *reporter, bool *flag)
 void reporter_begin_consuming(struct reporter *reporter, const struct program *program,
                               struct engine *engine)
 {
-    reporter->consumer = consumer_create(program, engine, reporter->arguments->format, &reporter->streams);
+    reporter->consumer =
+        consumer_create(program, engine, reporter->arguments->format, &reporter->streams);
     for (size_t i = 0; i < reporter->arguments->scripts.count; i++)
         if (reporter->arguments->scripts.items[i].is_uprobe)
             consumer_excuse_faults(reporter->consumer, i);

@@ -1,9 +1,11 @@
 #include "cli/script.h"
 
 #include "cli/channel.h"
+#include "cli/libraries.h"
 #include "cli/script_encoding.h"
 #include "cli/subprocess.h"
 #include "cli/uprobe/translate.h"
+#include "lang/engine.h"
 
 #include <errno.h>
 #include <libgen.h>
@@ -12,8 +14,8 @@
 
 enum { SCRIPT_MEGABYTES = 16, SCRIPT_LIMIT = SCRIPT_MEGABYTES << 20 };
 
-static const char *const preprocessor[] = {
-    "cpp", "-xc", "-std=gnu99", "-w", "-fdiagnostics-color=never",
+static const char *const preprocessor_flags[] = {
+    "-xc", "-std=gnu99", "-w", "-fdiagnostics-color=never",
     // D has none of GNU C's extensions, and these two words turn up in paths.
     "-U__GNUC__", "-Ulinux", "-Uunix",
     // What scripts test for to learn that they are compiled as D.
@@ -95,8 +97,9 @@ static bool preprocess(const struct arguments *arguments, const struct script_ar
     const char *name = script_name(script);
     SCOPED_MEMORY char *path = memory_copy_string(name);
     SCOPED_VECTOR string_vector argv = {0};
-    for (size_t i = 0; i < COUNT_OF(preprocessor); i++)
-        vector_push(&argv, preprocessor[i]);
+    vector_push(&argv, arguments->preprocessor);
+    for (size_t i = 0; i < COUNT_OF(preprocessor_flags); i++)
+        vector_push(&argv, preprocessor_flags[i]);
     vector_push(&argv, "-iquote");
     vector_push(&argv, dirname(path));
     vector_each(flag, &arguments->preprocessor_flags)
@@ -135,6 +138,23 @@ static bool load_source(const struct arguments *arguments, const struct script_a
     return true;
 }
 
+static bool load_libraries(struct script *script, struct error *error)
+{
+    SCOPED_VECTOR string_vector paths = {0};
+    vector_each(directory, &script->arguments->library_directories)
+        if (!libraries_find(*directory, &script->arena, &paths, error))
+            return false;
+    script->libraries = arena_allocate(&script->arena, paths.count * sizeof *script->libraries);
+    vector_each(path, &paths) {
+        const struct script_argument file = {
+            .value = *path, .is_file = true, .rightmost = FIELD_NAME};
+        if (!load_source(script->arguments, &file, &script->arena,
+                         &script->libraries[script->library_count++], error))
+            return false;
+    }
+    return true;
+}
+
 bool script_load(struct script *script, const struct arguments *arguments, struct error *error)
 {
     const size_t count = arguments->scripts.count;
@@ -144,7 +164,7 @@ bool script_load(struct script *script, const struct arguments *arguments, struc
         if (!load_source(arguments, &arguments->scripts.items[i], &script->arena,
                          &script->sources[i], error))
             return false;
-    return true;
+    return load_libraries(script, error);
 }
 
 void script_deinit(struct script *script)
@@ -164,6 +184,8 @@ struct program *script_compile(const struct script *script, const struct environ
     const struct compilation compilation = {
         .sources = script->sources,
         .source_count = arguments->scripts.count,
+        .libraries = script->libraries,
+        .library_count = script->library_count,
         .arguments = arguments->macro_arguments.items,
         .argument_count = arguments->macro_arguments.count,
         .has_target = has_target(arguments),
@@ -172,7 +194,7 @@ struct program *script_compile(const struct script *script, const struct environ
     struct program *program = program_create(&arguments->options);
     program->options.quiet |= arguments_have_only_uprobes(arguments);
     program->identity = script->identity;
-    if (program_compile(program, &compilation, error))
+    if (program_compile(program, &compilation, error) && engine_check_sizes(program, error))
         return program;
     program_destroy(program);
     return NULL;

@@ -10,6 +10,8 @@ struct script {
     struct identity identity; // the front's, even if the holder compiles
     struct source
         *sources; // one for each of arguments->scripts, which a description's `source` indexes
+    struct source *libraries;
+    size_t library_count;
     struct environment blank; // knows nothing, and notes that it was asked
     bool needs_targets;
 };

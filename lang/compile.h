@@ -21,6 +21,9 @@ struct compilation {
     bool has_target; // without one, $target is an error
     // Asked only about what the script does not settle itself. It must outlive the program.
     const struct environment *environment; // or NULL
+    // Files of declarations, read first. `#pragma D depends_on library` names one by its base name.
+    const struct source *libraries;
+    size_t library_count;
 };
 
 struct program *program_create(const struct options *options);

@@ -61,6 +61,8 @@ enum action_kind {
     ACTION_EXIT,        // status
     ACTION_SETOPT,      // name, and perhaps value
     ACTION_SYSTEM,      // the format's arguments
+    ACTION_FREOPEN,     // the format's arguments; `format` is NULL to go back to the first output
+    ACTION_FTRUNCATE,   // none
     ACTION_COMMIT,      // speculation id
     ACTION_DISCARD,     // speculation id
     ACTION_COUNT,

@@ -144,13 +144,18 @@ static void relay_messages(struct output *output, const char *lines)
     }
 }
 
+static void expand_format(const struct step *step, struct text *out)
+{
+    conversion_append_all(
+        out, step->action->format,
+        (struct conversion_input){step->fields, step->action->field_count, ESCAPE_NOTHING});
+}
+
 static void act_system(struct consumer *consumer, const struct step *step)
 {
     struct output *output = &consumer->output;
     SCOPED_TEXT struct text command = {0};
-    conversion_append_all(
-        &command, step->action->format,
-        (struct conversion_input){step->fields, step->action->field_count, ESCAPE_NOTHING});
+    expand_format(step, &command);
     output_flush(output);
     SCOPED(subprocess_deinit)
     struct subprocess shell = {.argv =
@@ -165,14 +170,33 @@ static void act_system(struct consumer *consumer, const struct step *step)
         output_message(output, "system: the output was cut at %d MB", COMMAND_OUTPUT_MEGABYTES);
 }
 
+static void act_freopen(struct consumer *consumer, const struct step *step)
+{
+    struct output *output = &consumer->output;
+    SCOPED_TEXT struct text path = {0};
+    if (step->action->format)
+        expand_format(step, &path);
+    output_flush(output);
+    output->streams.reopen(output->streams.context, text_string(&path));
+}
+
+static void act_ftruncate(struct consumer *consumer, const struct step *step)
+{
+    (void)step;
+    struct output *output = &consumer->output;
+    output_flush(output);
+    output->streams.truncate(output->streams.context);
+}
+
 // Commits and discards are not here, since they are no part of what a record shows.
 static void (*const acts[ACTION_COUNT])(struct consumer *, const struct step *) = {
-    [ACTION_TRACE] = act_data,    [ACTION_PRINTF] = act_data,
-    [ACTION_TRACEMEM] = act_data, [ACTION_PRINT] = act_data,
-    [ACTION_PRINTA] = act_printa, [ACTION_CLEAR] = act_clear,
-    [ACTION_TRUNC] = act_trunc,   [ACTION_NORMALIZE] = act_normalize,
-    [ACTION_EXIT] = act_exit,     [ACTION_DENORMALIZE] = act_normalize,
-    [ACTION_SETOPT] = act_setopt, [ACTION_SYSTEM] = act_system,
+    [ACTION_TRACE] = act_data,      [ACTION_PRINTF] = act_data,
+    [ACTION_TRACEMEM] = act_data,   [ACTION_PRINT] = act_data,
+    [ACTION_PRINTA] = act_printa,   [ACTION_CLEAR] = act_clear,
+    [ACTION_TRUNC] = act_trunc,     [ACTION_NORMALIZE] = act_normalize,
+    [ACTION_EXIT] = act_exit,       [ACTION_DENORMALIZE] = act_normalize,
+    [ACTION_SETOPT] = act_setopt,   [ACTION_SYSTEM] = act_system,
+    [ACTION_FREOPEN] = act_freopen, [ACTION_FTRUNCATE] = act_ftruncate,
 };
 
 static bool is_visible(const struct steps *steps)

@@ -5,12 +5,14 @@
 
 struct consumer;
 
-// Where finished text goes. Either call may block.
+// Where finished text goes. Any call may block.
 struct consumer_streams {
     void *context;
     void (*data)(void *context, const char *bytes, size_t size);
     void (*message)(void *context, const char *line); // no "sonde: " before it, no newline after
     bool data_is_terminal;
+    void (*reopen)(void *context, const char *path); // for the data; "" is where it first went
+    void (*truncate)(void *context);
 };
 
 // Fails, naming the formats that there are, unless scripts can be shown in this one.

@@ -5,6 +5,7 @@
 #include "lang/compile/sight.h"
 
 #include <signal.h>
+#include <string.h>
 
 struct kept_action {
     const struct node *call;
@@ -107,6 +108,22 @@ static const struct expression *build_formatted(struct call_site *site)
     struct action *action = new_action(site);
     action->format = format;
     return record(site, action, values.items, values.count);
+}
+
+static const struct expression *build_bare(struct call_site *site)
+{
+    return record(site, new_action(site), NULL, 0);
+}
+
+static const struct expression *build_freopen(struct call_site *site)
+{
+    const struct expression *path = check_value(site->compiler, site->node->operands[0]);
+    if (path->kind == EXPRESSION_STRING && strcmp(path->text, ".") == 0)
+        fail(site->compiler, path->at,
+             "freopen() needs a file; \"\" goes back to the first output");
+    const bool goes_back =
+        path->kind == EXPRESSION_STRING && !*path->text && site->node->count == 1;
+    return goes_back ? build_bare(site) : build_formatted(site);
 }
 
 static const struct expression *build_tracemem(struct call_site *site)
@@ -232,6 +249,9 @@ static const struct function rows[] = {
     {ACTION("stop", build_raise, 0, EFFECT_DESTROYS, 0, ARGUMENT_NONE)},
     {ACTION("system", build_formatted, ACTION_SYSTEM, RECORDS | EFFECT_DESTROYS, 1, ANY),
      .is_variadic = true},
+    {ACTION("freopen", build_freopen, ACTION_FREOPEN, RECORDS | EFFECT_DESTROYS, 1, ANY),
+     .is_variadic = true},
+    {ACTION("ftruncate", build_bare, ACTION_FTRUNCATE, RECORDS, 0, ARGUMENT_NONE)},
 };
 // clang-format on
 

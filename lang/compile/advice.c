@@ -43,7 +43,6 @@ static const struct advice functions[] = {
     {"panic breakpoint chill ", KERNEL "; the nearest are stop() and raise()"},
     {"d_path ddi_pathname msgsize msgdsize pcap ", KERNEL},
     {"ustack jstack usym ufunc umod uaddr annotate ", UNSUPPORTED},
-    {"freopen ftruncate ", UNSUPPORTED "; -o sends the output to a file"},
     {"hist ", BPFTRACE "write quantize()"},
     {"lhist ", BPFTRACE "write lquantize()"},
     {"stats ", BPFTRACE "use count(), avg() and sum(), each in its own aggregation"},

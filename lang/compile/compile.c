@@ -1,4 +1,5 @@
 #include "lang/compile/aggregation.h"
+#include "lang/compile/dependency.h"
 #include "lang/compile/directive.h"
 #include "lang/compile/library.h"
 #include "lang/compile/macro.h"
@@ -54,6 +55,16 @@ static void prepare_library(struct compiler *compiler)
     library_load(compiler);
 }
 
+static input_list add_inputs(struct compiler *compiler, const struct source *sources, size_t count)
+{
+    input_list inputs = {0};
+    for (size_t i = 0; i < count; i++) {
+        list_push(compiler, &inputs, input_add(compiler, &sources[i], i));
+        directives_apply(compiler, vector_last(&inputs));
+    }
+    return inputs;
+}
+
 static void compile(struct compiler *compiler, void *context)
 {
     (void)context;
@@ -61,12 +72,11 @@ static void compile(struct compiler *compiler, void *context)
     compiler_remember(compiler, &compiler->program->options, sizeof compiler->program->options);
     if (compilation->environment)
         compiler_set(compiler, compiler->environment, compilation->environment);
-    LIST(struct input *) inputs = {0};
-    for (size_t i = 0; i < compilation->source_count; i++) {
-        list_push(compiler, &inputs, input_add(compiler, &compilation->sources[i], i));
-        directives_apply(compiler, vector_last(&inputs));
-    }
+    const input_list libraries =
+        add_inputs(compiler, compilation->libraries, compilation->library_count);
+    const input_list inputs = add_inputs(compiler, compilation->sources, compilation->source_count);
     prepare_library(compiler);
+    dependencies_parse(compiler, libraries);
     vector_each(input, &inputs) {
         const clause_syntax_list clauses = parse_input(compiler, *input);
         vector_each(syntax, &clauses)

@@ -53,7 +53,8 @@ struct input {
     size_t index, length;
     LIST(uint32_t) line_starts;
     LIST(struct line_marker) markers;
-    const char *own_file; // what the preprocessor calls the script
+    const char *own_file;      // what the preprocessor calls the script
+    LIST(size_t) dependencies; // indexes of the compilation's libraries
 };
 
 struct parameter {

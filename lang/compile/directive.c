@@ -1,5 +1,6 @@
 #include "lang/compile/directive.h"
 
+#include "lang/compile/dependency.h"
 #include "lang/compile/diagnostic.h"
 #include "lang/compile/lexer.h"
 #include "lang/compile/macro.h"
@@ -144,6 +145,9 @@ static void apply_dependency(struct directive *directive)
     };
     const struct word kind = next_word(directive), name = next_word(directive);
     expect_end(directive, form);
+    if (strcmp(kind.text, "library") == 0 &&
+        dependency_add(directive->compiler, directive->input, name.text))
+        return;
     for (size_t i = 0; *name.text && i < COUNT_OF(rows); i++) {
         if (strcmp(kind.text, rows[i].kind) != 0)
             continue;

@@ -1,3 +1,4 @@
+#include "base/command_line.h"
 #include "lang/engine/clock.h"
 #include "lang/engine/drain.h"
 #include "lang/engine/interpreter.h"
@@ -63,13 +64,14 @@ size_t engine_arena_size(const struct engine *engine)
 // Probes that belong to no target fire in sonde itself, which has an arena that nobody else maps.
 static void add_own_thread(struct engine *engine)
 {
-    const struct process_facts facts = {
+    struct process_facts facts = {
         .pid = engine->roster.program->identity.pid,
         .uid = getuid(),
         .gid = getgid(),
         .ancestors = {engine->roster.program->identity.parent},
         .executable = "sonde",
     };
+    command_line_read(getpid(), facts.arguments, sizeof facts.arguments);
     const size_t size = engine_arena_size(engine);
     struct engine_process *process =
         engine_add_process(engine, (struct engine_memory){sparse_map(size), size}, 0, &facts);

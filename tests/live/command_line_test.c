@@ -19,7 +19,29 @@ static const struct invocation invocations[] = {
     {"version", {"-V"}, .output = "sonde 0.1.0\n"},
     {"nothing", .error = "sonde: no script", .status = 2},
     {"mistyped", {"--duraton", "1s"}, .error = "did you mean --duration?", .status = 2},
-    {"bad_option", {"-x", "bufsize=lots", "-n", HELLO}, .error = "takes a size", .status = 2},
+    {"bad_option", {"-x", "bufsize=lots", "-n", HELLO}, .error = "takes a size", .status = 1},
+    {"unknown_option", {"-xfoo", "-n", HELLO}, .error = "unknown option 'foo'", .status = 1},
+    {"bad_buffer", {"-b0", "-n", HELLO}, .error = "at least 1", .status = 1},
+    {"sixty_four", {"-64", "-qn", HELLO}, .output = "hello"},
+    {"thirty_two", {"-32", "-n", HELLO}, .error = "only 64-bit", .status = 2},
+    {"operand_64", {"-qn", "BEGIN { trace($1); exit(0); }", "--", "-64"}, .output = "-64"},
+    {"quoted_operand",
+     {"-qn", "BEGIN { printf(\"<%s><%s>\", $1, $$1); exit(0); }", "\"a\""},
+     .output = "<a><\"a\">"},
+    {"own_arguments",
+     {"-qn", "BEGIN { trace(execargs); exit(0); }"},
+     .output = "sonde -qn BEGIN { trace(execargs); exit(0); }\n"},
+    {"target_arguments",
+     {"-qn", "libc*:exit:entry { trace(execargs); }", "-c", "sleep 0 0s"},
+     .output = "sleep 0 0s\n"},
+    {"no_library", {"-L", "/no/such", "-n", HELLO}, .error = "/no/such: No such", .status = 1},
+    {"cpp_flags",
+     {"-C", "-xcppargs=-DA=6 -DB=7", "-qn", "BEGIN { trace(A * B); exit(0); }"},
+     .output = "42"},
+    {"cpp_path",
+     {"-C", "-xcpppath=/no/such/cpp", "-n", HELLO},
+     .error = "/no/such/cpp",
+     .status = 1},
     {"bad_format", {"--format", "xml", "-n", HELLO}, .error = "text, jsonl", .status = 2},
     {"missing_file", {"-s", "/no/such.d"}, .error = "/no/such.d: No such file", .status = 1},
     {"endless_file", {"-s", "/dev/zero"}, .error = "limit of 16 MB", .status = 1},
@@ -133,6 +155,48 @@ static void appends_to_a_file(struct test *test)
     assert_string_equal(test_read_file(test, path), "earlier\nhello\n\n");
 }
 
+static void changes_and_empties_its_file(struct test *test)
+{
+    const char *path = test_write_file(test, "log1", "earlier ");
+    const char *script = test_format(
+        test,
+        "BEGIN { trace(1); freopen(\"%s%%d\", 1); trace(2); freopen(\"/no/such\"); trace(3);"
+        "        freopen(\"\"); trace(4); exit(0); }",
+        test_path(test, "log"));
+    struct program *sonde = sonde_run(test, ARGV("-wqn", script));
+    expect_all_output(sonde, "14\n");
+    program_expect_error(sonde, "cannot open /no/such");
+    assert_string_equal(test_read_file(test, path), "earlier 23");
+    script = "BEGIN { trace(1); ftruncate(); trace(2); exit(0); }";
+    expect_all_output(sonde_run(test, ARGV("-o", path, "-qn", script)), "");
+    assert_string_equal(test_read_file(test, path), "2\n");
+}
+
+static void reads_libraries_first(struct test *test)
+{
+    test_write_file(test, "a.d", "#pragma D depends_on library b.d\ninline int A = B * 7;");
+    test_write_file(test, "b.d", "inline int B = 6;");
+    test_write_file(test, "empty.d", "/* nothing */");
+    test_write_file(test, "notes.txt", "not D");
+    const char *script = "#pragma D depends_on library a.d\nBEGIN { trace(A); exit(0); }";
+    const char *directory = test_path(test, "");
+    const char *option = test_format(test, "-xlibdir=%s", directory);
+    expect_all_output(sonde_run(test, ARGV("-L", directory, "-L", directory, "-qn", script)),
+                      "42\n");
+    expect_all_output(sonde_run(test, ARGV(option, "-xstrsize=9", "-qn", script)), "42\n");
+
+    static const char *const faults[][2] = {
+        {"#pragma D depends_on library a.d\n", "depends on itself"},
+        {"inline int B = 6; BEGIN { }", "only declarations"},
+    };
+    for (size_t i = 0; i < COUNT_OF(faults); i++) {
+        test_write_file(test, "b.d", faults[i][0]);
+        struct program *sonde = sonde_run(test, ARGV(option, "-qn", script));
+        program_expect_exit(sonde, 1);
+        program_expect_error(sonde, faults[i][1]);
+    }
+}
+
 static void shows_bytecode(struct test *test)
 {
     struct program *sonde = sonde_run(test, ARGV("-Sen", "BEGIN { trace(arg0 + 12345); }"));
@@ -216,6 +280,8 @@ int main(int argc, char **argv)
     SUITE_ADD(&suite, runs_as_an_interpreter);
     SUITE_ADD(&suite, includes_from_beside_the_script);
     SUITE_ADD(&suite, appends_to_a_file);
+    SUITE_ADD(&suite, changes_and_empties_its_file);
+    SUITE_ADD(&suite, reads_libraries_first);
     SUITE_ADD(&suite, shows_bytecode);
     SUITE_ADD(&suite, launches_with_quotes);
     SUITE_ADD(&suite, writes_json_lines);
