@@ -21,8 +21,7 @@ static bool is_own_start(struct debug_info *info, struct inlined_copy *copy)
 {
     const struct function *function = module_function_at(info->module, copy->address);
     return function && function->range.start == copy->address &&
-           die_origin(copy->function).addr ==
-               die_origin(&copy->instance.die).addr;
+           die_origin(copy->function).addr == die_origin(&copy->instance.die).addr;
 }
 
 bool inlined_report_entries(const struct query *query)

@@ -33,7 +33,7 @@ bool provider_is_named(const char *field, const char *name);
 bool providers_need_function(const struct description *description);
 // Fails unless a provider that claims the description has its own explanation.
 bool providers_explain_own(const struct description *description, struct text *text);
-// Fails for a provider that needs a kernel, or that is not built yet.
+// Fails for a provider that needs a kernel.
 bool providers_check_available(const struct description *description, struct error *error);
 
 // The process that a provider such as "pid123" is limited to, or 0.

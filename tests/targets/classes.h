@@ -9,22 +9,49 @@
 
 volatile long sink;
 
-struct Empty {};
-struct Base { int id; };
-struct Plain : Base { int extra; Plain(const Plain &) = default; Plain(int a, int b) : Base{a}, extra(b) {} };
-struct Owner { long handle; KEPT ~Owner() { sink = handle; } };
-struct Holder { Owner owner; };
+struct Empty {
+};
+struct Base {
+    int id;
+};
+struct Plain : Base {
+    int extra;
+    Plain(const Plain &) = default;
+    Plain(int a, int b) : Base{a}, extra(b)
+    {
+    }
+};
+struct Owner {
+    long handle;
+    KEPT ~Owner()
+    {
+        sink = handle;
+    }
+};
+struct Holder {
+    Owner owner;
+};
 
-class Account : public Base {
-public:
+class Account : public Base
+{
+  public:
     long balance = 50;
     static int opened;
-    KEPT explicit Account(int number) : Base{number} { opened++; }
-    KEPT long deposit(const int &amount) { return sink = balance += amount; }
+    KEPT explicit Account(int number) : Base{number}
+    {
+        opened++;
+    }
+    KEPT long deposit(const int &amount)
+    {
+        return sink = balance += amount;
+    }
 };
 
 int Account::opened = 2;
-namespace bank { int branches = 4; }
+namespace bank
+{
+int branches = 4;
+}
 
 extern "C" KEPT Owner by_value(Empty, Plain plain, Holder holder, int after)
 {
