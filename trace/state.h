@@ -180,10 +180,10 @@ struct thread {
     enum errand errand;
     struct context context; // as of its last stop
     bool is_group_stopped;
-    bool is_in_vfork;   // it cannot stop, and cannot run either
-    bool is_guest;      // another process that shares this memory, as a vfork child does
-    pid_t vfork_parent; // until its first stop
-    bool is_looked_at;  // its next system call is to be watched, for a lookout
+    bool is_in_vfork;        // it cannot stop, and cannot run either
+    bool is_guest;           // another process that shares this memory, as a vfork child does
+    pid_t vfork_parent;      // until its first stop
+    unsigned stops_to_watch; // of its next system calls, for a lookout
     bool wants_pause, has_entered_call;
     struct engine_thread *block;
     // A followed guest's system calls are those of a process of its own.

@@ -82,7 +82,9 @@ void lookouts_choose(const struct process *process, const struct image *image,
 
 void lookouts_on_hit(struct thread *thread)
 {
-    thread->is_looked_at = !thread->is_guest;
+    // Signal handlers may make calls of their own before the one that is wanted.
+    enum { MOST_STOPS = 256 };
+    thread->stops_to_watch = thread->is_guest ? 0 : MOST_STOPS;
 }
 
 static bool installs_filter(const struct context *context)
@@ -95,8 +97,13 @@ void lookouts_on_system_call(struct thread *thread)
 {
     const struct context *context = &thread->context;
     struct process *process = thread->process;
-    if (!thread->is_looked_at || code_contains(process, context->cpu.pc))
+    if (!thread->stops_to_watch || code_contains(process, context->cpu.pc))
         return;
+    if (!installs_filter(context) && context->system_call != SYS_rt_sigaction &&
+        context->system_call != SYS_prctl) {
+        thread->stops_to_watch--;
+        return;
+    }
     // The filter may be for every thread, so none runs until it has been checked.
     if (installs_filter(context)) {
         process->filters = FILTERS_UNCHECKED;
@@ -104,7 +111,7 @@ void lookouts_on_system_call(struct thread *thread)
     }
     if (context_is_entering_call(context))
         return;
-    thread->is_looked_at = false;
+    thread->stops_to_watch = 0;
     if (context->system_call == SYS_rt_sigaction && context_result(context) == 0)
         forced_note_action(thread, (int)context_argument(context, 0), context_argument(context, 1));
 }

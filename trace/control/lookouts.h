@@ -1,7 +1,7 @@
 // Hooks of sonde's own, on the C library's ways of changing what sonde must know about a process
 // before it next acts: the handlers of the signals that it may force, and the seccomp filters.
 //
-// A lookout only has the thread's next system call watched, since what the kernel is given is
+// A lookout only has the thread's next system calls watched, since what the kernel is given is
 // exact.
 #pragma once
 

@@ -187,8 +187,8 @@ void thread_resume(struct thread *thread, int signal)
         (thread->process->is_holding || thread->is_group_stopped || thread->wants_pause))
         tracee_interrupt(thread->tid);
     const bool watch_calls = thread->errand == ERRAND_LEAVE_STUB || thread->wait.deadline ||
-                             thread->faults.count || thread->returning_to || thread->is_looked_at ||
-                             kernel_probes_watch_calls(thread);
+                             thread->faults.count || thread->returning_to ||
+                             thread->stops_to_watch || kernel_probes_watch_calls(thread);
     thread->state = THREAD_RUNNING;
     tracee_continue(thread->tid, signal, watch_calls);
 }
