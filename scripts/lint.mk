@@ -33,8 +33,11 @@ lint-shell:
 TIDY_FLAGS = $(filter-out -W%,$(SOURCE_FLAGS))
 $(BUILD)/lint/%.cc.tidy: TIDY_FLAGS = -std=gnu++17 -I.
 
+# With its default budget for each function, the path analysis takes several times as long.
+ANALYZER_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=20000
+
 # clang-tidy counts aloud the warnings that it hides in system headers; only failures are shown.
 $(BUILD)/lint/%.tidy: % .clang-tidy
 	@mkdir -p $(@D)
 	@$(CC) $(TIDY_FLAGS) -MM -MP -MT $@ -MF $@.d $<
-	@clang-tidy --quiet $< -- $(TIDY_FLAGS) >$@ 2>&1 || { cat $@; false; }
+	@clang-tidy --quiet $< -- $(TIDY_FLAGS) $(ANALYZER_BUDGET) >$@ 2>&1 || { cat $@; false; }
