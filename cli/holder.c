@@ -58,8 +58,10 @@ static bool compile_for_targets(struct holder *holder, struct error *error)
 {
     const struct script *script = holder->settings->script;
     struct program *program = script_compile(script, session_environment(holder->session), error);
-    if (!program)
+    if (!program) {
+        session_explain_unmatched(holder->session, error);
         return false;
+    }
     script_show_bytecode(script, program);
     use_program(holder, program);
     return true;

@@ -184,10 +184,11 @@ static void explain_unknown_function(struct inquiry *inquiry, const char *functi
     if (!suggestions_offer(&inquiry->text, &suggestions) && !stripped)
         text_append_string(&inquiry->text, "; the compiler may have inlined it");
     if (is_loaded_only)
-        text_printf(&inquiry->text,
-                    "\nthe file of %s is gone or unreadable, and its memory has only the exported "
-                    "names; root can read the rest, as can --debug-dir",
-                    stripped);
+        text_printf(
+            &inquiry->text,
+            "\nthe file of %s is gone, damaged or unreadable, and its memory has only the exported "
+            "names; root can read the rest, as can --debug-dir",
+            stripped);
     else if (stripped)
         text_printf(&inquiry->text,
                     "\n%s is stripped, so only the functions that it exports have names; "

@@ -172,6 +172,12 @@ bool module_exports(struct module *module, const char *name)
     return symbol && symbol->binding != STB_LOCAL && module_is_code_symbol(module, symbol);
 }
 
+bool module_implements(struct module *module, const char *name)
+{
+    return module_exports(module, name) &&
+           symbols_find(module_symbols(module), name)->type != STT_GNU_IFUNC;
+}
+
 // The linker may store a name as the tail of another, but then it ends alike.
 bool module_mentions(const struct module *module, const char *name)
 {

@@ -46,6 +46,8 @@ const char *const *module_needed(struct module *module, size_t *count);
 bool module_symbol(struct module *module, const char *name, uint64_t *value);
 // Whether it defines a function of that name that other modules can bind to.
 bool module_exports(struct module *module, const char *name);
+// Likewise, but not if the loader chooses the function, which may then be another module's.
+bool module_implements(struct module *module, const char *name);
 // Whether its dynamic symbols, defined or not, include the name.
 bool module_mentions(const struct module *module, const char *name);
 // Where the loader will store the address of its r_debug (DT_DEBUG), or 0.

@@ -40,6 +40,8 @@ bool session_add_process(struct session *session, const char *id_or_name, struct
 bool session_load(struct session *session, struct error *error);
 // What a script can be told of the loaded targets.
 const struct environment *session_environment(struct session *session);
+// Adds to a compile error why the description that the compiler last asked about matched nothing.
+void session_explain_unmatched(struct session *session, struct error *error);
 // Before session_match, and before session_load too unless the script needs the environment.
 void session_set_program(struct session *session, struct program *program, struct engine *engine);
 

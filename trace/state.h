@@ -218,6 +218,7 @@ struct session {
     struct program *program; // NULL, as is the engine, until session_set_program
     struct engine *engine;
     struct environment environment;
+    struct description unmatched; // the last that it was asked about, if that matched nothing
     struct arena arena;
     bool needs_processes; // some description can match in one
     bool reads_targets;   // some clause follows a pointer

@@ -116,7 +116,7 @@ bool field_element(const struct field *array, size_t index, struct field *elemen
 
 bool field_is_signed(const struct field *field)
 {
-    return field->type->is_signed || field->type->kind == TYPE_ENUM;
+    return field->type->is_signed;
 }
 
 size_t field_text_length(const struct field *field)

@@ -74,6 +74,9 @@ static const struct expression *check_query(struct compiler *compiler, const cha
         reject_without_probe(compiler, at, &query);
     query.at_entry = sight->in_entry;
     const struct reply reply = sight_ask(compiler, at, query);
+    if (reply.answer == ANSWER_USUAL && query.kind == VALUE_ARGUMENT &&
+        query.index < USUAL_ARGUMENT_COUNT)
+        return make_builtin(compiler, at, &type_long, BUILTIN_ARG0 + query.index);
     if (reply.answer != ANSWER_FOUND)
         fail(compiler, at, "this probe has no %s", spell(compiler, &query));
     return fragments_whole(compiler, at, spell(compiler, &query), &reply.value);

@@ -110,7 +110,7 @@ static uint32_t lasting_offset(struct compiler *compiler, const struct expressio
     }
     const uint32_t offset =
         storage_reserve(compiler, literal->at, SPACE_GLOBALS, literal->length + 1);
-    if (is_in_typed_clause(compiler))
+    if (family && family->is_typed)
         compiler_set(
             compiler, family->literals,
             compiler_new(compiler, struct kept_literal, literal->text, offset, family->literals));

@@ -183,6 +183,15 @@ static void path_may_have_spaces(struct test *test)
         "lib sample.so\n" HIDDEN_SHOWN);
 }
 
+static void damaged_library_is_reported_and_read_from_memory(struct test *test)
+{
+    prepare(test, "truncate -s -100 libsample.so");
+    struct program *sonde = printing_run(start_with(test, "libsample.so"), MODE_AUTO,
+                                         "exported:entry { printf(\"%s\\n\", probemod); }", NULL);
+    printing_expect(sonde, "libsample.so\n");
+    program_expect_error(sonde, "truncated or damaged");
+}
+
 #define UNSHARE "unshare", "--map-root-user", "--mount", "--pid", "--fork", "--mount-proc"
 
 // Outside, the library's path leads to another file, and its debug file is not there at all.
@@ -224,5 +233,6 @@ int main(int argc, char **argv)
     SUITE_ADD_MODES(&suite, sees_into_other_namespaces);
     suite_add_modes(&suite, sees_into_other_namespaces, "", "sees_into_other_namespaces",
                     "unprivileged");
+    SUITE_ADD(&suite, damaged_library_is_reported_and_read_from_memory);
     return suite_run(&suite);
 }

@@ -81,7 +81,8 @@ static void process_events(struct test *test)
              "proc:::exec-success /pid == child/ { @[execname] = sum(1); }"
              "syscall::execve:entry /pid == child/ { @[copyinstr(arg0)] = sum(1); }"
              "proc:::signal-handle /arg0 != SIGTERM/ { @[\"signals\"] = sum(arg0); }"
-             "proc:::exit /pid == $1/ { @[\"reason\"] = sum(arg0); @[\"status\"] = sum(arg1); }"));
+             "proc:::exit /pid == $1/ { @[\"reason\"] = sum(args[0]); @[\"status\"] = sum(arg1); "
+             "}"));
     target_go(target);
     program_expect_exit(sonde, 0);
     sonde_expect_value(sonde, "create", 1);

@@ -66,10 +66,29 @@ static void finds(struct test *test)
     printing_check(test, row->target, test->variant, row);
 }
 
+// The target reads the clock four times, each of which the C library passes on to the vDSO.
+static void vdso_function_fires_once(struct test *test)
+{
+    struct program *target = target_start(test, "epoll_deadline");
+    struct program *sonde =
+        sonde_attach(target, MODE_AUTO, "clock_gettime:entry { @[probefunc] = count(); }");
+    target_finish(target);
+    program_expect_exit(sonde, 0);
+    sonde_expect_value(sonde, "clock_gettime", 4);
+}
+
+static void typed_script_explains_a_mismatch(struct test *test)
+{
+    printing_expect_refusal(target_start(test, "plain"), "probde:entry { trace(args.x); }",
+                            "probed");
+}
+
 int main(int argc, char **argv)
 {
     struct suite suite = suite_begin(argc, argv);
     SUITE_ADD_ROWS_AND_MATRIX(&suite, finds_in_every_build, in_matrix);
     SUITE_ADD_ROWS_AND_MODES(&suite, finds, others);
+    SUITE_ADD(&suite, vdso_function_fires_once);
+    SUITE_ADD(&suite, typed_script_explains_a_mismatch);
     return suite_run(&suite);
 }

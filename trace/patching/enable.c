@@ -18,6 +18,8 @@ struct match {
 struct matching {
     struct arena arena;
     const struct clause *clause;
+    const struct process_scopes *scopes;
+    const struct scope *scope;
     struct map by_identity;
     VECTOR(struct match *) matches;
 };
@@ -50,9 +52,22 @@ static struct point copy_point(struct arena *arena, struct point point)
     return point;
 }
 
+// The C library's clock_gettime calls the vDSO's, and one call must not fire twice.
+static bool is_wrapped(const struct matching *matching, const struct point *point)
+{
+    if (!matching->scope || matching->scope->inode || *matching->clause->description.module)
+        return false;
+    vector_each(other, &matching->scopes->items)
+        if (other->inode && module_implements(other->module, point->function_name))
+            return true;
+    return false;
+}
+
 static void on_point(void *context, const struct point *point)
 {
     struct matching *matching = context;
+    if (is_wrapped(matching, point))
+        return;
     const uint64_t identity = identify(point);
     struct match *match = map_get(&matching->by_identity, identity);
     if (!match) {
@@ -144,7 +159,7 @@ static bool check_needs(const struct match *match, struct error *error)
 static void specialise(struct session *session, struct sight *sight, struct match *match,
                        struct match *refused, struct arena *arena)
 {
-    const struct view view = sight_view(sight);
+    const struct view view = view_of_sight(sight);
     size_t kept = 0;
     vector_each(clause, &match->clauses) {
         struct error error;
@@ -191,15 +206,14 @@ static void add_enabling(struct session *session, const struct sight *sight, str
 }
 
 // What is wrong with one description does not keep the others from being enabled.
-static bool match_all(const struct program *program, const struct scope *scope,
-                      struct matching *matching, struct error *error)
+static bool match_all(const struct program *program, struct matching *matching, struct error *error)
 {
     struct error later;
     bool ok = true;
     vector_each(clause, &program->clauses) {
         matching->clause = *clause;
         if ((*clause)->index == (*clause)->origin &&
-            !providers_match(&(*clause)->description, scope, on_point, matching,
+            !providers_match(&(*clause)->description, matching->scope, on_point, matching,
                              ok ? error : &later) &&
             ok)
             ok = invalid(&(*clause)->description, error);
@@ -210,9 +224,9 @@ static bool match_all(const struct program *program, const struct scope *scope,
 static bool enable(struct session *session, const struct process_scopes *scopes,
                    const struct scope *scope, enabling_vector *enablings, struct error *error)
 {
-    struct matching matching = {0};
+    struct matching matching = {.scopes = scopes, .scope = scope};
     struct error later;
-    bool ok = match_all(session->program, scope, &matching, error);
+    bool ok = match_all(session->program, &matching, error);
     vector_each(each, &matching.matches) {
         struct match *match = *each, refused = {match->point, match->identity, {0}};
         struct sight sight = sight_of_point(session, scopes, scope, &match->point);

@@ -5,6 +5,7 @@
 #include "trace/kernel/memory.h"
 #include "trace/patching/journal.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
@@ -136,6 +137,22 @@ static struct module *open_loaded(struct process *process, const struct mapping 
     return remember(process, identity, module_open_image(image.bytes, image.length, path, error));
 }
 
+static bool is_elf(int fd)
+{
+    char magic[SELFMAG];
+    return pread(fd, magic, sizeof magic, 0) == sizeof magic && memcmp(magic, ELFMAG, SELFMAG) == 0;
+}
+
+// The process runs, so the part that it has loaded is sound.
+static struct module *open_despite_damage(struct process *process, const struct mapping *mapping,
+                                          struct error *error)
+{
+    if (process->session->needs_processes && !process->is_leaving)
+        session_notify(process->session, "%s; only the functions that it exports can be named",
+                       error->text);
+    return open_loaded(process, mapping, error);
+}
+
 static struct module *open_file(struct process *process, const struct mapping *mapping,
                                 struct error *error)
 {
@@ -148,7 +165,9 @@ static struct module *open_file(struct process *process, const struct mapping *m
                               status.st_mtim.tv_nsec};
     const uint64_t identity = hash_bytes(facts, sizeof facts);
     struct module *module = map_get(&process->session->modules, identity);
-    return module ? module : remember(process, identity, module_open(fd, path, error));
+    if (!module)
+        module = remember(process, identity, module_open(fd, path, error));
+    return module || !is_elf(fd) ? module : open_despite_damage(process, mapping, error);
 }
 
 // Compilers that run inside a process map their output from files too.

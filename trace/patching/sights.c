@@ -33,19 +33,44 @@ static struct scopes all_of(const struct process_scopes *scopes)
     return (struct scopes){scopes->items.items, scopes->items.count};
 }
 
-// A system call's probe is the same in every process, so no address of any one can be built into
-// it.
+static bool is_of_kernel(const struct point *point)
+{
+    return point && (point->kind == POINT_CALL_ENTRY || point->kind == POINT_CALL_RETURN ||
+                     point->kind == POINT_PROCESS_EVENT);
+}
+
 struct sight sight_of_point(struct session *session, const struct process_scopes *scopes,
                             const struct scope *scope, const struct point *point)
 {
-    const bool is_in_all = point->kind == POINT_CALL_ENTRY || point->kind == POINT_CALL_RETURN ||
-                           point->kind == POINT_PROCESS_EVENT;
     return (struct sight){
-        .point = scope ? point : NULL,
+        .point = scope || is_of_kernel(point) ? point : NULL,
         .scope = scope,
-        .scopes = is_in_all ? (struct scopes){0} : all_of(scopes),
+        .scopes = all_of(scopes),
         .arena = &session->arena,
     };
+}
+
+// Such a probe is the same in every process, so no address of any one can be built into it.
+static enum answer find_in_kernel(void *sight, const struct value_query *query,
+                                  struct target_value *value, struct error *error)
+{
+    const struct point *point = ((const struct sight *)sight)->point;
+    (void)value;
+    if (query->kind == VALUE_ARGUMENT && point->kind == POINT_PROCESS_EVENT &&
+        point->address == PROCESS_CREATE) {
+        error_set(error, "proc:::create has no psinfo_t; the child's id is arg0");
+        return ANSWER_ABSENT;
+    }
+    if (query->kind == VALUE_RAW_ARGUMENT || query->kind == VALUE_ARGUMENT ||
+        query->kind == VALUE_RETURNED)
+        return ANSWER_USUAL;
+    error_set(error, "%s probes have only numbered arguments", point->provider);
+    return ANSWER_ABSENT;
+}
+
+struct view view_of_sight(struct sight *sight)
+{
+    return is_of_kernel(sight->point) ? (struct view){find_in_kernel, sight} : sight_view(sight);
 }
 
 static const struct type *find_type(void *context, const char *name)
@@ -79,7 +104,7 @@ struct tour {
     const struct scope *scope;
     bool (*visit)(void *visitor, const struct view *view);
     void *visitor;
-    bool is_over;
+    bool is_over, has_seen_any;
 };
 
 static void visit_point(void *context, const struct point *point)
@@ -88,8 +113,21 @@ static void visit_point(void *context, const struct point *point)
     if (tour->is_over || point->refusal)
         return;
     struct sight sight = sight_of_point(tour->session, tour->scopes, tour->scope, point);
-    const struct view view = sight_view(&sight);
+    const struct view view = view_of_sight(&sight);
+    tour->has_seen_any = true;
     tour->is_over = tour->visit(tour->visitor, &view);
+}
+
+// A compilation that fails takes its own with it.
+static struct description copy_description(struct arena *arena, const struct description *original)
+{
+    return (struct description){
+        .provider = arena_copy_string(arena, original->provider),
+        .module = arena_copy_string(arena, original->module),
+        .function = arena_copy_string(arena, original->function),
+        .name = arena_copy_string(arena, original->name),
+        .text = arena_copy_string(arena, original->text),
+    };
 }
 
 // What is wrong with the description itself is told when it is matched in earnest.
@@ -109,10 +147,26 @@ static void each_view(void *context, const struct description *description,
             providers_match(description, tour.scope, visit_point, &tour, &ignored);
         }
     }
+    tour.session->unmatched = tour.has_seen_any
+                                  ? (struct description){0}
+                                  : copy_description(&tour.session->arena, description);
 }
 
 const struct environment *session_environment(struct session *session)
 {
     session->environment = (struct environment){find_type, find_enumerator, each_view, session};
     return &session->environment;
+}
+
+void session_explain_unmatched(struct session *session, struct error *error)
+{
+    SCOPED_SCOPES struct process_scopes scopes;
+    struct error reason;
+    process_scopes_init(&scopes, process_first(session));
+    if (!session->unmatched.text)
+        return;
+    providers_explain_mismatch(&session->unmatched, scopes.items.items, scopes.items.count,
+                               &reason);
+    error_prefix(&reason, "%s\n%s: ", error->text, session->unmatched.text);
+    *error = reason;
 }

@@ -19,3 +19,4 @@ void process_scopes_deinit(struct process_scopes *scopes);
 // `scope` is NULL for a point that is in no module.
 struct sight sight_of_point(struct session *session, const struct process_scopes *scopes,
                             const struct scope *scope, const struct point *point);
+struct view view_of_sight(struct sight *sight);
