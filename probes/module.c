@@ -1,4 +1,3 @@
-#include "base/text.h"
 #include "probes/contents.h"
 
 #include "base/text.h"

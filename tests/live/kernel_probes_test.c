@@ -53,6 +53,18 @@ static void calls_of_probe_code_are_not_the_targets(struct test *test)
     sonde_expect_value(sonde, "own", 0);
 }
 
+// Reading a pointer puts a lookout on sigaction, whose own stop these must not swallow.
+static void calls_and_lookouts_together(struct test *test)
+{
+    struct program *target = target_start(test, "late_handler");
+    struct program *sonde =
+        sonde_attach(target, MODE_JUMP,
+                     COUNT_PROBED "probed:entry { self->text = copyinstr(arg0); }"
+                                  "syscall::rt_sigaction:entry /arg1/ { @[\"set\"] = count(); }");
+    sonde_expect_exact(sonde, target);
+    sonde_expect_value(sonde, "set", 2);
+}
+
 static void only_when_named(struct test *test)
 {
     struct program *target = target_start(test, "system_calls");
@@ -124,6 +136,7 @@ int main(int argc, char **argv)
     SUITE_ADD(&suite, arguments_results_and_errno);
     SUITE_ADD(&suite, repeated_call_fires_once);
     SUITE_ADD(&suite, calls_of_probe_code_are_not_the_targets);
+    SUITE_ADD(&suite, calls_and_lookouts_together);
     SUITE_ADD(&suite, only_when_named);
     SUITE_ADD_ROWS(&suite, process_events, endings);
     SUITE_ADD_ROWS(&suite, mistake, mistakes);

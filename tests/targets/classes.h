@@ -7,6 +7,9 @@
 #define KEPT OPAQUE
 #endif
 
+// The body of several programs, which passes its classes in the worst ways on purpose.
+// NOLINTBEGIN(misc-*,performance-*)
+
 volatile long sink;
 
 struct Empty {
@@ -67,3 +70,5 @@ int main()
     by_value(Empty{}, Plain(1, 2), Holder{{3}}, 4);
     return ok(1, 1);
 }
+
+// NOLINTEND(misc-*,performance-*)

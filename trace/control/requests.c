@@ -58,6 +58,7 @@ static bool is_at_lookout(const struct thread *thread, struct request request)
 static void serve_lookout(struct thread *thread, bool will_stop)
 {
     if (!will_stop) {
+        thread->wants_pause = true; // in case another stop uses the interrupt up
         tracee_interrupt(thread->tid);
         return;
     }
