@@ -11,7 +11,7 @@
 struct module {
     char *path;
     struct elf_file file;
-    string_vector needed, debug_directories;
+    string_vector debug_directories;
     struct arena arena;
 
     // Each group is read on first use, by the function below that returns it.

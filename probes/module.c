@@ -45,7 +45,6 @@ void module_close(struct module *module)
     go_table_deinit(&module->go);
     symbols_deinit(&module->symbols);
     debug_file_close(&module->debug);
-    vector_deinit(&module->needed);
     vector_deinit(&module->debug_directories);
     arena_deinit(&module->arena);
     elf_file_close(&module->file);
@@ -75,11 +74,6 @@ const char *module_soname(const struct module *module)
     return offset ? elf_file_dynamic_string(&module->file, offset) : NULL;
 }
 
-const char *module_interpreter(const struct module *module)
-{
-    return module->file.interpreter;
-}
-
 bool module_is_go(const struct module *module)
 {
     return go_is_program(&module->file);
@@ -94,20 +88,6 @@ const struct load_segment *module_segments(const struct module *module, size_t *
 const uint8_t *module_bytes(const struct module *module, uint64_t address, size_t size)
 {
     return elf_file_bytes(&module->file, address, size);
-}
-
-const char *const *module_needed(struct module *module, size_t *count)
-{
-    module->needed.count = 0;
-    vector_each(entry, &module->file.dynamic) {
-        const char *name = entry->d_tag == DT_NEEDED
-                               ? elf_file_dynamic_string(&module->file, entry->d_un.d_val)
-                               : NULL;
-        if (name)
-            vector_push(&module->needed, name);
-    }
-    *count = module->needed.count;
-    return module->needed.items;
 }
 
 bool module_may_have_debug_file(const struct module *module)

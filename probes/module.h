@@ -32,15 +32,11 @@ const char *module_path(const struct module *module);
 const char *module_name(const struct module *module);
 // The name that a library gives itself, or NULL.
 const char *module_soname(const struct module *module);
-// The dynamic loader that it asks for, or NULL.
-const char *module_interpreter(const struct module *module);
 bool module_is_go(const struct module *module);
 
 const struct load_segment *module_segments(const struct module *module, size_t *count);
 // The file's bytes at an address, or NULL unless one segment holds them all.
 const uint8_t *module_bytes(const struct module *module, uint64_t address, size_t size);
-// The libraries that it names as needed.
-const char *const *module_needed(struct module *module, size_t *count);
 
 // The value of a defined symbol of any type.
 bool module_symbol(struct module *module, const char *name, uint64_t *value);

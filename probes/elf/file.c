@@ -148,17 +148,6 @@ static bool add_segment(struct elf_file *file, const GElf_Phdr *header, struct e
     return true;
 }
 
-static bool read_interpreter(struct elf_file *file, const GElf_Phdr *header, struct error *error)
-{
-    char path[PATH_MAX] = {0};
-    if (header->p_filesz >= sizeof path ||
-        !elf_file_read(file, header->p_offset, path, header->p_filesz))
-        return damaged(error, "the name of its loader cannot be read");
-    free(file->interpreter);
-    file->interpreter = memory_copy_string(path);
-    return true;
-}
-
 static bool read_dynamic(struct elf_file *file, const GElf_Phdr *header, struct error *error)
 {
     const size_t count = min_u64(header->p_filesz / sizeof(Elf64_Dyn), DYNAMIC_LIMIT);
@@ -179,7 +168,6 @@ static bool read_program_headers(struct elf_file *file, const Elf64_Ehdr *top, s
         if (!elf_file_read(file, top->e_phoff + i * sizeof header, &header, sizeof header))
             return damaged(error, "its program headers cannot be read");
         if ((header.p_type == PT_LOAD && !add_segment(file, &header, error)) ||
-            (header.p_type == PT_INTERP && !read_interpreter(file, &header, error)) ||
             (header.p_type == PT_DYNAMIC && !read_dynamic(file, &header, error)))
             return false;
         if (header.p_type == PT_GNU_EH_FRAME)
@@ -254,7 +242,6 @@ void elf_file_close(struct elf_file *file)
     release_fd(&file->fd);
     free(file->contents);
     free(file->chunk_is_read);
-    free(file->interpreter);
     vector_deinit(&file->segments);
     vector_deinit(&file->sections);
     vector_deinit(&file->dynamic);

@@ -29,7 +29,6 @@ struct elf_file {
     VECTOR(struct section) sections;
     VECTOR(Elf64_Dyn) dynamic;
     uint64_t dynamic_address, eh_frame_header;
-    char *interpreter;
 };
 
 // These keep their own descriptor or copy. After a failure the file must still be closed.

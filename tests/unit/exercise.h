@@ -35,8 +35,7 @@ static inline long exercise_image(const void *image, size_t size, struct error *
     struct exercise exercise = {.module = module_open_image(image, size, "damaged", error)};
     if (!exercise.module)
         return -1;
-    size_t count;
-    module_needed(exercise.module, &count);
+    module_mentions(exercise.module, "makecontext");
     module_errno_slot(exercise.module);
     const struct scope scope = {.module = exercise.module};
     for (size_t i = 0; i < COUNT_OF(descriptions); i++)

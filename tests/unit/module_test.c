@@ -18,7 +18,6 @@ static void describes_an_executable(void **state)
     SCOPED_MODULE struct module *module = binary_open(SELF);
     const struct scope scope = binary_scope(module, describes_an_executable);
     assert_string_equal(module_name(module), "module_test");
-    binary_expect_text(module_interpreter(module), LOADER);
     assert_false(module_is_go(module));
 
     const struct function *function =
@@ -27,12 +26,8 @@ static void describes_an_executable(void **state)
     assert_int_equal(function->range.start, binary_address(module, __func__));
     const struct r_debug *debug = *(struct r_debug **)(scope.bias + module_debug_slot(module));
     assert_int_equal(debug->r_map->l_addr, scope.bias);
-
-    size_t count, libcs = 0;
-    const char *const *needed = module_needed(module, &count);
-    for (size_t i = 0; i < count; i++)
-        libcs += strcmp(needed[i], "libc.so.6") == 0;
-    assert_int_equal(libcs, 1);
+    assert_true(module_mentions(module, "libc.so.6"));
+    assert_false(module_mentions(module, "makecontext"));
 }
 
 static void finds_errno(void **state)

@@ -115,7 +115,6 @@ static void resolves_ifuncs_in_a_static_program(void **state)
 {
     need(*state, "gcc");
     SCOPED_MODULE struct module *module = build(*state, "gcc -static main.c -o program");
-    assert_null(module_interpreter(module));
     binary_expect_text(find(module, "strlen", "entry").function->name, "__strlen_");
     binary_expect_text(find(module, "__restore_rt", "entry").refusal, "signal handler");
 }
