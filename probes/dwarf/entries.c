@@ -75,13 +75,33 @@ static bool has_own_place(Dwarf_Die *origin)
     return false;
 }
 
+// LLVM may start a range at the nops that align a loop, which run only once. That is right for a
+// loop of the copy's own, but not for one of the caller's.
+static uint64_t skip_alignment(const struct flow *flow, Dwarf_Die *copy, uint64_t start)
+{
+    const struct instruction *head = flow ? flow_instruction_at(flow, start) : NULL;
+    while (head && head->is_filler)
+        head = flow_instruction_at(flow, instruction_end(head));
+    if (!head || head->address == start)
+        return start;
+    vector_each(jump, &flow->instructions)
+        if (instruction_is_direct_jump(jump) && jump->target == head->address &&
+            dwarf_haspc(copy, jump->address) <= 0)
+            return head->address;
+    return start;
+}
+
 // Appends the first row of each of the copy's ranges. Instructions that LLVM has moved, as out of a
 // loop, have no line and do not count.
-static void list_heads(struct debug_info *info, struct inlined_copy *copy, row_vector *heads)
+static void list_heads(struct debug_info *info, const struct flow *flow, struct inlined_copy *copy,
+                       row_vector *heads)
 {
     const struct rows rows = rows_of(info_unit_at(info, copy->address));
     Dwarf_Addr base, start, end;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(&copy->instance.die, at, &base, &start, &end)) > 0;) {
+        start = skip_alignment(flow, &copy->instance.die, start);
+        if (start >= end)
+            continue;
         const size_t past = rows_lower_bound(rows, start + 1), last = rows_lower_bound(rows, end);
         for (size_t i = past - (past > 0); i < last; i++) {
             struct row row = rows_get(rows, i);
@@ -121,12 +141,12 @@ static void find_by_flow(struct debug_info *info, struct inlined_copy *copy,
     SCOPED_VECTOR row_vector heads = {0};
     SCOPED_VECTOR address_vector starts = {0}, stops = {0}, entries = {0};
     const struct function *function = module_function_at(info->module, copy->address);
-    list_heads(info, copy, &heads);
+    const struct flow *flow = function ? module_flow(info->module, function) : NULL;
+    list_heads(info, flow, copy, &heads);
     if (heads.count)
         copy->address = heads.items->address;
     if (heads.count < 2 || !function)
         return;
-    const struct flow *flow = module_flow(info->module, function);
     vector_push(&starts, function->range.start);
     vector_each(head, &heads)
         vector_push(&stops, head->address);
