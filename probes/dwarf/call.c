@@ -60,6 +60,40 @@ bool call_is_optimised_by_llvm(Dwarf_Die *function)
                                           die_flag(function, DW_AT_GNU_all_call_sites));
 }
 
+// gcc records its flags, of which the last -O counts.
+static bool has_optimising_flag(const char *producer)
+{
+    bool optimises = false;
+    for (const char *flag = producer; (flag = strstr(flag, " -O")); flag++)
+        optimises = flag[strlen(" -O")] != '0';
+    return optimises;
+}
+
+static bool has_moving_number(Dwarf_Die *function)
+{
+    SCOPED_VECTOR die_vector parameters = {0};
+    call_parameters(function, &parameters);
+    vector_each(parameter, &parameters) {
+        Dwarf_Attribute location;
+        Dwarf_Die type;
+        if (die_location(parameter, DW_AT_location, &location) &&
+            location.form != DW_FORM_exprloc && die_bare_type(parameter, &type) &&
+            !die_is_record(&type))
+            return true;
+    }
+    return false;
+}
+
+bool call_is_optimised(Dwarf_Die *function)
+{
+    if (die_is_from_gcc(function))
+        return has_optimising_flag(die_producer(function));
+    if (die_language(function) == LANGUAGE_GO)
+        return !strstr(die_producer(function), " -N");
+    return call_is_optimised_by_llvm(function) ||
+           (die_language(function) == LANGUAGE_RUST && has_moving_number(function));
+}
+
 static bool is_in_frame(const struct site *site, Dwarf_Die *parameter)
 {
     struct expression place;
@@ -70,16 +104,6 @@ static bool is_in_frame(const struct site *site, Dwarf_Die *parameter)
             machine_is_preserved(expression_register(place.operations)));
 }
 
-// Unoptimised code keeps every parameter in its frame, and so has dropped none.
-static bool is_unoptimised(const struct site *site, const die_vector *parameters)
-{
-    const bool is_rust = die_language(site->function) == LANGUAGE_RUST;
-    vector_each(parameter, parameters)
-        if ((is_rust || die_name(parameter)) && !is_in_frame(site, parameter))
-            return false;
-    return is_rust ? parameters->count > 0 : !call_is_optimised_by_llvm(site->function);
-}
-
 // Rust has no fixed convention, but passes numbers, pointers and slices as C does.
 static bool is_plain_in_rust(struct debug_info *info, Dwarf_Die *die)
 {
@@ -88,19 +112,39 @@ static bool is_plain_in_rust(struct debug_info *info, Dwarf_Die *die)
                     (type->name && string_starts_with(type->name, "struct &")));
 }
 
-static bool has_plain_signature(const struct site *site, const die_vector *parameters)
+// Unoptimised code keeps every parameter in its frame, and so has dropped none. Rust may leave a
+// struct where the caller put it.
+static bool is_unoptimised(const struct site *site, const die_vector *parameters)
 {
-    enum { SAFE_WORDS = 6 }; // past the registers, a slice may be split where a struct is not
-    uint64_t words = 0;
+    const bool is_rust = die_language(site->function) == LANGUAGE_RUST;
+    size_t in_frame = 0;
     vector_each(parameter, parameters) {
-        if (!is_plain_in_rust(site->info, parameter))
-            return false;
-        const struct type *type = types_of(site->info, parameter);
-        words += (type->size + 7) / 8;
-        if (type_is_by_reference(type) && words > SAFE_WORDS)
+        if (is_in_frame(site, parameter))
+            in_frame++;
+        else if (is_rust ? is_plain_in_rust(site->info, parameter) || !variable_exists(parameter)
+                         : die_name(parameter) != NULL)
             return false;
     }
-    return is_plain_in_rust(site->info, site->function);
+    return is_rust ? in_frame > 0 : !call_is_optimised_by_llvm(site->function);
+}
+
+// How many of a Rust function's first parameters are where C would have them. A result that is not
+// plain may take a register ahead of them all.
+static size_t count_plain_in_rust(const struct site *site, const die_vector *parameters)
+{
+    enum { SAFE_WORDS = 6 }; // past the registers, a slice may be split where a struct is not
+    if (!is_plain_in_rust(site->info, site->function))
+        return 0;
+    uint64_t words = 0;
+    for (size_t i = 0; i < parameters->count; i++) {
+        if (!is_plain_in_rust(site->info, &parameters->items[i]))
+            return i;
+        const struct type *type = types_of(site->info, &parameters->items[i]);
+        words += (type->size + 7) / 8;
+        if (type_is_by_reference(type) && words > SAFE_WORDS)
+            return i;
+    }
+    return parameters->count;
 }
 
 // Some of the suffixes that compilers add do no more than make a name unique.
@@ -141,7 +185,7 @@ static enum trust trust_in_convention(const struct site *site, const char *symbo
     // gcc renames a function whose signature it changes, and LLVM does not.
     if (die_is_from_gcc(function))
         return TRUST_FULL;
-    if (language == LANGUAGE_RUST && !has_plain_signature(site, parameters))
+    if (language == LANGUAGE_RUST && !is_plain_in_rust(site->info, function))
         return TRUST_NONE;
     if (is_unoptimised(site, parameters))
         return TRUST_FULL;
@@ -200,6 +244,10 @@ bool call_argument(const struct site *site, const char *symbol, const die_vector
         machine_place_go_arguments(site->info, site->arena, parameters, placements);
     else
         machine_place_arguments(site->info, site->arena, site->function, parameters, placements);
+    if (die_language(site->function) == LANGUAGE_RUST)
+        for (size_t i = count_plain_in_rust(site, parameters); i < parameters->count; i++)
+            placements[i].obstacle =
+                "Rust has no fixed place for a struct, or for what follows one";
     const struct placement *placement = &placements[index];
     const bool is_conventional = follows_convention(site, symbol, parameters, index, placements);
     if (is_conventional && !placement->obstacle) {

@@ -17,3 +17,5 @@ bool call_result(const struct site *site, const char *symbol, struct target_valu
 bool call_go_result(Dwarf_Die *function, Dwarf_Die *result);
 // Whether clang says that it optimised the function.
 bool call_is_optimised_by_llvm(Dwarf_Die *function);
+// By any compiler, as far as its debug information shows.
+bool call_is_optimised(Dwarf_Die *function);

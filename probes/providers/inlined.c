@@ -1,5 +1,6 @@
 #include "probes/providers/inlined.h"
 
+#include "probes/dwarf/call.h"
 #include "probes/dwarf/inlined.h"
 
 #include <string.h>
@@ -24,6 +25,16 @@ static bool is_own_start(struct debug_info *info, struct inlined_copy *copy)
            die_origin(copy->function).addr == die_origin(&copy->instance.die).addr;
 }
 
+#define INLINED                                                                                    \
+    "the compiler has inlined it; entry probes fire in those copies too, but return probes cannot"
+
+static const char *note_for(const struct inlined_copy *copy)
+{
+    return call_is_optimised(copy->function) ? INLINED
+               "; calls that were optimised away or merged are not counted"
+                                             : INLINED;
+}
+
 bool inlined_report_entries(const struct query *query)
 {
     SCOPED_VECTOR inlined_vector copies = {0};
@@ -31,14 +42,12 @@ bool inlined_report_entries(const struct query *query)
     inlined_find(info, query->description->function, &copies);
     vector_each(copy, &copies)
         if (!is_own_start(info, *copy))
-            points_report_within(
-                query, (struct point){.provider = "pid",
-                                      .per_process = true,
-                                      .function_name = (*copy)->name,
-                                      .name = "entry",
-                                      .instance = &(*copy)->instance,
-                                      .address = (*copy)->address,
-                                      .note = "the compiler has inlined it; entry probes fire in "
-                                              "those copies too, but return probes cannot"});
+            points_report_within(query, (struct point){.provider = "pid",
+                                                       .per_process = true,
+                                                       .function_name = (*copy)->name,
+                                                       .name = "entry",
+                                                       .instance = &(*copy)->instance,
+                                                       .address = (*copy)->address,
+                                                       .note = note_for(*copy)});
     return copies.count > 0;
 }

@@ -1,6 +1,7 @@
 // The lines of source files, as in line$target::server.c:42.
 #include "probes/providers/line.h"
 
+#include "probes/dwarf/call.h"
 #include "probes/dwarf/lines.h"
 #include "probes/suggestions.h"
 
@@ -17,6 +18,15 @@ static bool is_wanted(const struct description *description, const struct scope 
     return (!points_parse_number(description->provider + sizeof "line" - 1, 10, &pid) ||
             pid == scope->pid) &&
            search_module(scope, description->module);
+}
+
+static const char *note_for(const struct scope *scope, uint64_t address)
+{
+    Dwarf_Die *function = info_function_at(info_of(scope->module), address);
+    return function && call_is_optimised(function)
+               ? "the code is optimised, so a line that was folded away or unrolled may fire too "
+                 "few or too many times"
+               : NULL;
 }
 
 static bool match(const struct query *query)
@@ -36,7 +46,8 @@ static bool match(const struct query *query)
                                                    .function_name = place->file,
                                                    .name = name,
                                                    .instance = place->instance,
-                                                   .address = place->address});
+                                                   .address = place->address,
+                                                   .note = note_for(query->scope, place->address)});
     }
     return true;
 }
