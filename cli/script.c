@@ -200,9 +200,11 @@ struct program *script_compile(const struct script *script, const struct environ
     return NULL;
 }
 
-static const struct type *note_type(void *was_asked, const char *name)
+static const struct type *note_type(void *was_asked, const struct type_query *query,
+                                    struct error *error)
 {
-    (void)name;
+    (void)query;
+    (void)error;
     *(bool *)was_asked = true;
     return NULL;
 }

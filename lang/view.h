@@ -76,10 +76,18 @@ struct view {
 
 struct description;
 
+struct type_query {
+    const char *name; // "struct point", "union word", "enum colour" or a typedef's name
+    const struct description *descriptions; // of the clause that wants it, if one does
+    size_t description_count;
+};
+
 // The targets, as far as they are known when a script is compiled.
 struct environment {
-    // "struct point", "union word", "enum colour" or a typedef's name; NULL if no target has it.
-    const struct type *(*find_type)(void *context, const char *name);
+    // The definition that the probes see comes first. NULL if no target has one; or if it could be
+    // any of several, and then the error is set.
+    const struct type *(*find_type)(void *context, const struct type_query *query,
+                                    struct error *error);
     bool (*find_enumerator)(void *context, const char *name, int64_t *value);
     // Calls back for the probes that the description matches now, until the callback returns true.
     void (*each_view)(void *context, const struct description *description,

@@ -1,14 +1,12 @@
 #include "probes/sight.h"
 
+#include "probes/dwarf/definitions.h"
 #include "probes/dwarf/globals.h"
 #include "probes/dwarf/inlined.h"
 #include "probes/dwarf/locals.h"
 #include "probes/dwarf/names.h"
 #include "probes/dwarf/prototype.h"
-#include "probes/dwarf/types.h"
 #include "probes/usdt/arguments.h"
-
-#include <string.h>
 
 // What knows the values of one kind of point. Globals are the same for all.
 struct source {
@@ -104,34 +102,25 @@ static struct named *find_outermost(struct debug_info *info, enum name_space spa
     return first;
 }
 
-static struct named *find_type_entry(struct debug_info *info, const char *name)
+bool sight_gather_types(const struct sight *sight, struct definitions *definitions)
 {
-    static const char *const keywords[] = {
-        [NAMES_STRUCT] = "struct ", [NAMES_UNION] = "union ", [NAMES_ENUM] = "enum "};
-    for (size_t space = 0; space < COUNT_OF(keywords); space++)
-        if (string_starts_with(name, keywords[space]))
-            return find_outermost(info, space, name + strlen(keywords[space]));
-    struct named *named = find_outermost(info, NAMES_TYPEDEF, name);
-    // Outside C, a tag is a type's name by itself.
-    for (size_t space = 0; !named && space < COUNT_OF(keywords); space++) {
-        named = find_outermost(info, space, name);
-        if (named && die_language(&named->die) == LANGUAGE_C)
-            named = NULL;
-    }
-    return named;
+    Dwarf_Die *function =
+        sight->scope && sight->point && sight->point->function ? locals_function(sight) : NULL;
+    return function &&
+           definitions_gather(definitions, info_of(sight->scope->module), die_origin(function).cu);
 }
 
-const struct type *scopes_find_type(struct scopes scopes, const char *name)
+bool scopes_gather_types(struct scopes scopes, struct definitions *definitions)
 {
     SCOPED_VECTOR scope_vector ordered = {0};
+    bool is_found = false;
     globals_order_scopes(scopes, NULL, &ordered);
     vector_each(scope, &ordered) {
-        struct debug_info *info = info_of((*scope)->module);
-        struct named *named = find_type_entry(info, name);
-        if (named)
-            return types_convert(info, &named->die);
+        is_found |= definitions_gather(definitions, info_of((*scope)->module), NULL);
+        if (is_found && (*scope)->is_executable)
+            break;
     }
-    return NULL;
+    return is_found;
 }
 
 bool scopes_find_enumerator(struct scopes scopes, const char *name, int64_t *value)

@@ -26,6 +26,10 @@ bool sight_prototype(const struct sight *sight, struct text *text);
 // Whether the compiler has inlined a function that matches, anywhere in the scope's module.
 bool sight_is_inlined(const struct scope *scope, const char *function);
 
-// These look in the executable first.
-const struct type *scopes_find_type(struct scopes scopes, const char *name);
+struct definitions;
+
+// Adds the definitions in the point's own source file. Returns whether there were any.
+bool sight_gather_types(const struct sight *sight, struct definitions *definitions);
+// These look in the libraries only if the executable has none.
+bool scopes_gather_types(struct scopes scopes, struct definitions *definitions);
 bool scopes_find_enumerator(struct scopes scopes, const char *name, int64_t *value);

@@ -173,7 +173,7 @@ static const struct type *type_named_by(struct compiler *compiler, const struct 
         return NULL;
     if (!symbol_of(compiler, node))
         import_typedef(compiler, node->name);
-    return node_names(compiler, node, SYMBOL_TYPE) ? name_type(node->name) : NULL;
+    return node_names(compiler, node, SYMBOL_TYPE) ? import_type_named(compiler, node->name) : NULL;
 }
 
 const struct expression *check_sizeof(struct compiler *compiler, const struct node *node)

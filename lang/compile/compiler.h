@@ -82,6 +82,13 @@ struct sight {
     bool has_asked;      // the clause has wanted something of the probe
 };
 
+// What the name of a target's type means in one clause, or outside all.
+struct import {
+    const struct clause_syntax *clause;
+    const char *name;
+    const struct type *type;
+};
+
 // Where a failure goes.
 struct escape {
     struct error *error;
@@ -93,6 +100,7 @@ struct attempt {
     const struct compilation *compilation; // NULL in the second
     struct escape *escape;
     struct sight sight;
+    const struct clause_syntax *parsed_clause; // while the parser is in one
     size_t work;
     bool used_last_argument;
     LIST(struct change) changes;
@@ -115,6 +123,8 @@ struct compiler {
     struct map variants;            // by origin and replies
     LIST(struct reply) replies;     // of the present probe, to its clause's questions
     const struct environment *environment;
+    LIST(struct import) imports;
+    LIST(const struct type *) borrowed; // tags that took their layout from what one clause sees
     bool has_asked_environment;
     bool has_deferred; // some clause waits for a probe, to be checked
 };

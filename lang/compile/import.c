@@ -1,5 +1,7 @@
 #include "lang/compile/import.h"
 
+#include "lang/compile/sight.h"
+
 #include <string.h>
 
 const struct environment *import_environment(struct compiler *compiler)
@@ -8,10 +10,29 @@ const struct environment *import_environment(struct compiler *compiler)
     return compiler->environment;
 }
 
+static const struct clause_syntax *present_clause(const struct compiler *compiler)
+{
+    const struct attempt *attempt = compiler->attempt;
+    return attempt->sight.family ? attempt->sight.family->syntax : attempt->parsed_clause;
+}
+
 static const struct type *find_type(struct compiler *compiler, const char *name)
 {
+    const struct clause_syntax *clause = present_clause(compiler);
+    vector_each(known, &compiler->imports)
+        if (known->clause == clause && strcmp(known->name, name) == 0)
+            return known->type;
     const struct environment *environment = import_environment(compiler);
-    return environment ? environment->find_type(environment->context, name) : NULL;
+    const struct type_query query = {name, clause ? clause->descriptions.items : NULL,
+                                     clause ? clause->descriptions.count : 0};
+    struct error error = {{0}};
+    const struct type *type =
+        environment ? environment->find_type(environment->context, &query, &error) : NULL;
+    if (*error.text)
+        fail(compiler, clause ? clause->at : NULL, "%s", error.text);
+    if (type)
+        list_push(compiler, &compiler->imports, ((struct import){clause, name, type}));
+    return type;
 }
 
 // As in C++, a tag will do for a typedef.
@@ -20,19 +41,39 @@ bool import_typedef(struct compiler *compiler, struct name *name)
     static const char *const prefixes[] = {"", "struct ", "union ", "enum "};
     if (name->symbols[SCOPE_GLOBAL] || name->is_assigned)
         return false;
-    const struct type *type = NULL;
-    for (size_t i = 0; !type && i < COUNT_OF(prefixes); i++)
-        type = find_type(compiler, arena_printf(compiler->arena, "%s%s", prefixes[i], name->text));
-    if (type)
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+        const char *spelling = arena_printf(compiler->arena, "%s%s", prefixes[i], name->text);
+        const struct type *type = find_type(compiler, spelling);
+        if (!type)
+            continue;
         compiler_set(compiler, name->symbols[SCOPE_GLOBAL],
                      compiler_new(compiler, struct symbol, .kind = SYMBOL_TYPE,
-                                  .owner = OWNER_ADDITION, .type = type));
-    return type;
+                                  .owner = OWNER_ADDITION, .type = type, .imported_as = spelling));
+        return true;
+    }
+    return false;
+}
+
+const struct type *import_type_named(struct compiler *compiler, const struct name *name)
+{
+    const struct symbol *symbol = name->symbols[SCOPE_GLOBAL];
+    const struct type *type =
+        symbol && symbol->imported_as ? find_type(compiler, symbol->imported_as) : NULL;
+    return type ? type : name_type(name);
+}
+
+static bool is_borrowed(const struct compiler *compiler, const struct type *type)
+{
+    vector_each(each, &compiler->borrowed)
+        if (*each == type_origin(type))
+            return !type->is_declared;
+    return false;
 }
 
 const struct type *import_definition(struct compiler *compiler, const struct type *type)
 {
-    if (type->is_complete || !(type_has_members(type) || type->kind == TYPE_ENUM))
+    if (!(type_has_members(type) || type->kind == TYPE_ENUM) ||
+        (type->is_complete && !is_borrowed(compiler, type)))
         return type;
     struct tagged_type *tagged = type_as_tagged(type);
     const char *name = type_origin(type)->name;
@@ -44,7 +85,10 @@ const struct type *import_definition(struct compiler *compiler, const struct typ
     if (!tagged)
         return definition;
     type_adopt(compiler, tagged, definition);
-    return type;
+    if (!present_clause(compiler))
+        return type;
+    list_push(compiler, &compiler->borrowed, &tagged->type);
+    return definition;
 }
 
 const struct expression *import_enumerator(struct compiler *compiler, const char *at,

@@ -9,6 +9,8 @@
 const struct environment *import_environment(struct compiler *compiler);
 // Makes a name that has no meaning stand for the target's type of that name, if there is one.
 bool import_typedef(struct compiler *compiler, struct name *name);
+// As name_type(), but a target's type is the one that the present clause's probes see.
+const struct type *import_type_named(struct compiler *compiler, const struct name *name);
 // The definition of a struct, union or enum that is only declared; failing that, the type itself.
 const struct type *import_definition(struct compiler *compiler, const struct type *type);
 // NULL if the target has no such enumerator, or if the name is more likely a slip.

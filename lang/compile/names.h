@@ -43,8 +43,9 @@ struct symbol {
     const struct type *type;
     const struct variable *variable;
     const struct expression *value;
-    type_list parameters; // of a value that is written like an array
-    const char *reason;   // why it is unavailable
+    type_list parameters;    // of a value that is written like an array
+    const char *reason;      // why it is unavailable
+    const char *imported_as; // a target's name for the type, which each clause looks up anew
 };
 
 struct name {

@@ -94,7 +94,9 @@ static void parse_predicate(struct parser *parser, struct clause_syntax *clause)
 static const struct clause_syntax *parse_clause(struct parser *parser)
 {
     struct clause_syntax *clause = arena_new(parser->compiler->arena, struct clause_syntax);
+    clause->at = parser->lexer.cursor;
     parse_descriptions(parser, clause);
+    parser->compiler->attempt->parsed_clause = clause;
     if (*parser->lexer.cursor == '/')
         parse_predicate(parser, clause);
     if (parser_sees(parser, TOKEN_OPEN_BRACE))
@@ -104,6 +106,7 @@ static const struct clause_syntax *parse_clause(struct parser *parser)
     else
         parser_reject(parser, clause->predicate ? "actions in { } after the predicate"
                                                 : "a /predicate/ or actions in { }");
+    parser->compiler->attempt->parsed_clause = NULL;
     return clause;
 }
 

@@ -107,7 +107,7 @@ static const struct type *type_of_token(const struct parser *parser, const struc
     case TOKEN_STRING_TYPE:
         return parser->compiler->string;
     default:
-        return token->kind == TOKEN_NAME ? name_type(token->name) : NULL;
+        return token->kind == TOKEN_NAME ? import_type_named(parser->compiler, token->name) : NULL;
     }
 }
 

@@ -49,6 +49,7 @@ struct node {
 typedef LIST(const struct node *) node_list;
 
 struct clause_syntax {
+    const char *at;
     LIST(struct description) descriptions;
     const struct node *predicate; // NULL if there is none
     const struct node *body;

@@ -237,8 +237,12 @@ void type_require_object(struct compiler *compiler, const char *at, const struct
         fail(compiler, at, "%s cannot be void", what);
     if (type->kind == TYPE_FUNCTION)
         fail(compiler, at, "%s cannot be a function", what);
-    if (type_as_tagged(type))
-        import_definition(compiler, type);
+    if ((type_as_tagged(type) || type->is_complete) &&
+        !types_match(import_definition(compiler, type), type))
+        fail(compiler, at,
+             "%s cannot be %s, which another clause sees with a different layout; declare the type "
+             "in the script",
+             what, type->name);
     if (!type->is_complete && type->kind == TYPE_ARRAY)
         fail(compiler, at, "%s cannot be an array with no size and no key types", what);
     if (!type->is_complete)

@@ -1,6 +1,7 @@
 #include "probes/dwarf/globals.h"
 
 #include "probes/contents.h"
+#include "probes/demangle.h"
 #include "probes/dwarf/locals.h"
 #include "probes/dwarf/names.h"
 #include "probes/dwarf/scalars.h"
@@ -177,11 +178,36 @@ static bool check_unique(const struct inquiry *inquiry, const struct scope *scop
     return true;
 }
 
+static const char *unqualified(const char *name)
+{
+    const char *colon = strrchr(name, ':');
+    return colon ? colon + 1 : name;
+}
+
+static bool demangles_to(const char *symbol, const char *name)
+{
+    SCOPED_TEXT struct text full = {0};
+    return demangle(symbol, DEMANGLED_NAME, &full) && strcmp(text_string(&full), name) == 0;
+}
+
+// For a name such as ns::count, the symbol leads from the declaration to the definition.
+static struct named *find_entries(struct debug_info *info, const char *name)
+{
+    struct named *all = names_find(info, NAMES_VARIABLE, unqualified(name));
+    if (unqualified(name) == name)
+        return all;
+    for (struct named *named = all; named; named = named->next) {
+        const char *symbol = die_linkage_name(&named->die);
+        if (symbol && (named->enclosure == names_enclosure(name) || demangles_to(symbol, name)))
+            return names_find(info, NAMES_VARIABLE, symbol);
+    }
+    return names_find(info, NAMES_VARIABLE, name);
+}
+
 static enum outcome find_described(const struct inquiry *inquiry, const struct scope *scope)
 {
     const struct sight *sight = inquiry->sight;
-    struct named *best = NULL,
-                 *all = names_find(info_of(scope->module), NAMES_VARIABLE, inquiry->name);
+    struct named *best = NULL, *all = find_entries(info_of(scope->module), inquiry->name);
     Dwarf_Die *function = all && sight->point && sight->point->function && scope == sight->scope
                               ? locals_function(sight)
                               : NULL;
@@ -282,7 +308,10 @@ static bool explain_unknown(const struct inquiry *inquiry, const char *module)
                       : error_set(inquiry->error, "`%s needs a process; give one with -p or -c",
                                   inquiry->name);
     struct debug_info *info = info_of(inquiry->scopes.items[0]->module);
-    const char *nearest = names_nearest(info, NAMES_VARIABLE, inquiry->name);
+    const char *bare = unqualified(inquiry->name);
+    const char *nearest = bare != inquiry->name && names_find(info, NAMES_VARIABLE, bare)
+                              ? bare
+                              : names_nearest(info, NAMES_VARIABLE, inquiry->name);
     error_set(inquiry->error, nearest ? "; did you mean %s?" : "%s", nearest ? nearest : "");
     if (!info->dwarf || info->damage) {
         info_explain_absence(info, "its variables", inquiry->error);

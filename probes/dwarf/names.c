@@ -1,6 +1,7 @@
 #include "probes/dwarf/names.h"
 
 #include "base/text.h"
+#include "probes/dwarf/layout.h"
 
 #include <string.h>
 
@@ -21,6 +22,19 @@ static uint64_t key_of(enum name_space space, const char *name)
     return hash_bytes(name, strlen(name)) + space;
 }
 
+static uint64_t enclose(uint64_t enclosure, const char *name, size_t length)
+{
+    return enclosure * 31 + hash_bytes(name, length);
+}
+
+uint64_t names_enclosure(const char *qualified)
+{
+    uint64_t enclosure = 0;
+    for (const char *end; (end = strstr(qualified, "::")); qualified = end + strlen("::"))
+        enclosure = enclose(enclosure, qualified, end - qualified);
+    return enclosure;
+}
+
 static struct named *describe(struct name_index *index, Dwarf_Die *path, size_t depth)
 {
     struct named *named = arena_new(&index->arena, struct named);
@@ -29,7 +43,7 @@ static struct named *describe(struct name_index *index, Dwarf_Die *path, size_t 
         if (dwarf_tag(&path[i]) == DW_TAG_enumeration_type)
             continue;
         const char *name = die_name(&path[i]);
-        named->enclosure = named->enclosure * 31 + key_of(0, name ? name : "");
+        named->enclosure = enclose(named->enclosure, name ? name : "", name ? strlen(name) : 0);
         named->is_in_function |= dwarf_tag(&path[i]) == DW_TAG_subprogram;
     }
     return named;
@@ -171,13 +185,17 @@ bool names_complete(struct debug_info *info, Dwarf_Die *type)
     const char *name = die_name(type);
     const struct named *declared = map_get(&index_of(info)->declarations, die_key(type));
     Dwarf_Die *found = NULL;
+    uint64_t layout = 0;
     for (struct named *named = name ? names_find(info, space_of_type(type), name) : NULL; named;
          named = named->next) {
         if (named->enclosure != (declared ? declared->enclosure : 0))
             continue;
-        if (found && dwarf_bytesize(found) != dwarf_bytesize(&named->die))
+        if (found && layout != layout_hash(&named->die))
             return false;
-        found = found ? found : &named->die;
+        if (!found) {
+            found = &named->die;
+            layout = layout_hash(found);
+        }
     }
     if (found)
         *type = *found;

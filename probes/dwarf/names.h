@@ -23,6 +23,8 @@ struct named {
 
 // The first of those that have the name, or NULL.
 struct named *names_find(struct debug_info *info, enum name_space space, const char *name);
+// The `enclosure` of what has a name such as ns::count.
+uint64_t names_enclosure(const char *qualified);
 // Replaces a declaration of a struct, union or enum by its definition in any unit. Fails if there
 // is none, or if units disagree.
 bool names_complete(struct debug_info *info, Dwarf_Die *type);

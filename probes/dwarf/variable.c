@@ -72,6 +72,17 @@ static const char *read_constant(struct arena *arena, Dwarf_Attribute *constant,
     return NULL;
 }
 
+// An array whose length is settled at run time has no size, only a start.
+static const char *locate_start(const struct site *site, struct expression *expression,
+                                fragment_vector *fragments)
+{
+    const char *obstacle = expression_locate(site, expression, 1, fragments);
+    if (obstacle)
+        return obstacle;
+    fragments->items->size = 0;
+    return fragments->items->kind == FRAGMENT_IN_MEMORY ? NULL : OPTIMISED_OUT;
+}
+
 static const char *locate(const struct site *site, Dwarf_Die *variable, const struct type *type,
                           fragment_vector *fragments)
 {
@@ -80,6 +91,8 @@ static const char *locate(const struct site *site, Dwarf_Die *variable, const st
     const enum coverage coverage = variable_expression(site, variable, &expression);
     if (coverage == COVERS_SCOPE && needs_prologue(&expression) && frame_is_in_prologue(site))
         return FRAME_NOT_READY;
+    if (coverage != COVERS_NOTHING && type->kind == TYPE_ARRAY && !type->size)
+        return locate_start(site, &expression, fragments);
     if (coverage != COVERS_NOTHING)
         return expression_locate(site, &expression, type->size, fragments);
     // A pointer to a string that is nowhere in memory has no value.

@@ -2,6 +2,7 @@
 // which. Every question is then asked, and every answer checked against what the compiler trusts.
 #include "base/arena.h"
 #include "base/map.h"
+#include "probes/dwarf/definitions.h"
 #include "probes/sight.h"
 
 #include <gelf.h>
@@ -99,7 +100,9 @@ static void try_image(const struct text *image)
     for (size_t i = 0; i < COUNT_OF(descriptions); i++)
         providers_match(&descriptions[i], &trial.scope, ask_everything, &trial, &error);
     providers_explain_mismatch(&descriptions[1], &trial.scope, 1, &error);
-    const struct type *type = scopes_find_type((struct scopes){&trial.scope, 1}, "struct packet");
+    struct definitions definitions = {.name = "struct packet"};
+    scopes_gather_types((struct scopes){&trial.scope, 1}, &definitions);
+    const struct type *type = definitions_choose(&definitions, &(struct error){{0}});
     if (type)
         check_type(&trial, type, 0);
     module_close(trial.scope.module);

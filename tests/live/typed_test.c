@@ -46,6 +46,13 @@ static const struct example {
      "pointers:entry { printf(\"%d %d %d\", ((struct node *)arg1)->first, sizeof(struct big), "
      "BLUE); }",
      "65 24 -2"},
+    {"namesakes", "typed",
+     "second_setting:entry { printf(\"%d %d \", ((struct setting *)arg0)->level, ((setting_t "
+     "*)arg0)->level); } "
+     "first_setting:entry { printf(\"%d %d\", ((struct setting *)arg0)->level, ((setting_t "
+     "*)arg0)->level); }",
+     "22 22 11 11"},
+    {"variable_length", "typed", LINE(34) " { printf(\"%d\", locals.items[1]); }", "31"},
     {"lines", "typed",
      LINE(100) " { printf(\"%d: \", args.limit); } " LINE(103) " { printf(\"for \"); } " LINE(
          107) " { printf(\"%d=%d \", locals.i, locals.total); } " LINE(112) " { printf(\"%d\", "
@@ -70,6 +77,12 @@ static const struct refusal {
     {"optimised_out", "typed_gcc_o2", "specialised:entry { trace(args.unused); }", "optimised out"},
     {"argument_at_return", "typed_gcc_o2", "reals:return { trace(args.i); }", "entry(args.i)"},
     {"void_result", "typed_gcc_o0", "old_style:return { trace(retval); }", "returns void"},
+    {"unsettled_type", "typed_gcc_o0", "BEGIN { trace(sizeof(struct setting)); }",
+     "different definitions"},
+    {"contested_type", "typed_gcc_o0", "*_setting:entry { trace(((setting_t *)arg0)->level); }",
+     "different definitions"},
+    {"unsettled_declaration", "typed_gcc_o0", "setting_t copy; BEGIN { exit(0); }",
+     "different definitions"},
     {"empty_line", "typed_gcc_o0", LINE(105), "104 and 106"},
     {"inlined_return", "typed_gcc_o2", "doubled:return", "exists only inlined"},
     {"no_debug_information", "stripped", "probed:entry { trace(args[0]); }", "build it with -g"},
@@ -110,6 +123,29 @@ static void refuses(struct test *test)
     target_finish(target);
 }
 
+static const struct caution {
+    const char *name, *target, *script;
+    bool is_told;
+} cautions[] = {
+    {"optimised_line_gcc", "typed_gcc_o2", LINE(104), true},
+    {"optimised_line_clang", "typed_clang_o2", LINE(104), true},
+    {"optimised_copy", "typed_gcc_o2", "doubled:entry", true},
+    {"plain_line_gcc", "typed_gcc_o0", LINE(104), false},
+    {"plain_line_clang", "typed_clang_o0", LINE(104), false},
+    {"plain_copy", "typed_gcc_o0", "doubled:entry", false},
+};
+
+static void cautions_if_optimised(struct test *test)
+{
+    const struct caution *caution = test->row;
+    struct program *target = target_start(test, caution->target);
+    struct program *sonde = sonde_run(
+        test, ARGV("-p", pid_of(target), "-n", caution->script, "-n", "BEGIN { exit(0); }"));
+    program_expect_exit(sonde, 0);
+    assert_int_equal(strstr(program_errors(sonde), "optimised") != NULL, caution->is_told);
+    target_finish(target);
+}
+
 int main(int argc, char **argv)
 {
     struct suite suite = suite_begin(argc, argv);
@@ -119,5 +155,6 @@ int main(int argc, char **argv)
         suite_add_modes(&suite, prints, &trials[i], trials[i].example->name, trials[i].build);
     }
     SUITE_ADD_ROWS(&suite, refuses, refusals);
+    SUITE_ADD_ROWS(&suite, cautions_if_optimised, cautions);
     return suite_run(&suite);
 }

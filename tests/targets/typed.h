@@ -37,10 +37,20 @@ KEPT long use(long value)
     return sink = value;
 }
 
+typedef struct setting {
+    int spare, level;
+} setting_t;
+
+KEPT void second_setting(setting_t *setting)
+{
+    sink = setting->level;
+}
+
 KEPT struct secret *get_secret(void)
 {
     static struct secret secret = {1234, {5, 6}};
     sink = twin;
+    second_setting(&(setting_t){21, 22});
     return &secret;
 }
 
@@ -202,6 +212,39 @@ int split(int value)
     return 1;
 }
 
+// The other unit has a struct of the same name and size.
+typedef struct setting {
+    int level, spare;
+} setting_t;
+
+KEPT void first_setting(setting_t *setting)
+{
+    sink = setting->level;
+}
+
+#line 18 "lines.c"
+INLINED int squared(int n)
+{
+    return n * n + 1;
+}
+
+// clang starts the copy of squared at the nops before the loop.
+KEPT void aligned_loop(int more)
+{
+    int count = 9 + more;
+    for (int i = 0; i < count; i++)
+        use(squared(i));
+}
+
+#line 30 "lines.c"
+KEPT void variable_length(int count)
+{
+    volatile int items[count];
+    items[1] = 31;
+    use(count);
+    use(items[1]);
+}
+
 // clang peels five turns off the loop, and leaves nothing of clamped in them.
 #line 50 "lines.c"
 KEPT void loop(int limit)
@@ -254,6 +297,9 @@ int main(void)
     doubled(use(ten));
     doubled(use(ten + 1));
     loop(ten);
+    aligned_loop(ten - 9);
+    first_setting(&(setting_t){11, 12});
+    variable_length(ten);
     sink = twin;
     check(lines(ten, 0.5) == 1065, "wrong total");
     return ok(1, 1);

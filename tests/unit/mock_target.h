@@ -216,12 +216,14 @@ static inline void mock_each_view(void *questions, const struct description *des
     }
 }
 
-static inline const struct type *mock_find_type(void *questions, const char *name)
+static inline const struct type *mock_find_type(void *questions, const struct type_query *query,
+                                                struct error *error)
 {
+    (void)error;
     static const struct type *const types[] = {&mock_node, &mock_pair, &mock_colour, &mock_link};
     ++*(unsigned *)questions;
     for (size_t i = 0; i < COUNT_OF(types); i++)
-        if (!strcmp(types[i]->name, name))
+        if (!strcmp(types[i]->name, query->name))
             return types[i];
     return NULL;
 }

@@ -1,5 +1,6 @@
 // What debug information says of tests/targets/typed.h and its like, in each form that tools make.
 #include "base/arena.h"
+#include "probes/dwarf/definitions.h"
 #include "tests/unit/debugger.h"
 
 #include <fnmatch.h>
@@ -118,6 +119,8 @@ static const struct observation in_c[] = {
     {ENTRY("doubled"), ARGUMENT("n"), "10 11", NULL},
     {ENTRY("doubled"), NUMBERED(VALUE_RAW_ARGUMENT, 0), "10 11", NULL},
     {ENTRY("split"), HITS, "10", NULL},
+    {ENTRY("squared"), HITS, "10", NULL},
+    {LINE("20"), HITS, "10", NULL},
     {LINE("53"), HITS, "10", NULL},
     {LINE("54"), HITS, "10", NULL},
     {RETURN("doubled"), HITS, "'doubled' exists only inlined*", NULL},
@@ -144,6 +147,8 @@ static const struct observation in_cxx[] = {
     {RETURN("by_value"), RESULT, "{8}", NULL},
     {ENTRY("by_value"), GLOBAL(NULL, "opened"), "3", NULL},
     {ENTRY("by_value"), GLOBAL(NULL, "branches"), "4", NULL},
+    {ENTRY("by_value"), GLOBAL(NULL, "bank::branches"), "4", NULL},
+    {ENTRY("by_value"), GLOBAL(NULL, "shop::branches"), "*did you mean branches?", NULL},
     {.query = NULL},
 };
 
@@ -163,6 +168,9 @@ static const struct observation in_rust[] = {
     {ENTRY("mixed"), ARGUMENT("text"), "{&104,5}", NULL},
     {ENTRY("mixed"), ARGUMENT("scale"), "1.5", NULL},
     {RETURN("mixed"), RESULT, "3", NULL},
+    {ENTRY("with_struct"), ARGUMENT("before"), "-4", NULL},
+    {ENTRY("with_struct"), ARGUMENT("after"), "*no fixed place*", "9"},
+    {RETURN("with_struct"), RESULT, "12", NULL},
     {.query = NULL},
 };
 
@@ -321,23 +329,31 @@ static void spells_prototypes(void **state)
     text_deinit(&prototypes.text);
 }
 
+static const struct type *find_type(struct scopes scopes, const char *name)
+{
+    struct definitions definitions = {.name = name};
+    struct error error;
+    scopes_gather_types(scopes, &definitions);
+    return definitions_choose(&definitions, &error);
+}
+
 static void finds_types_by_name(void **state)
 {
     SCOPED_MODULE struct module *module = binary_open(build_program(*state));
     const struct scopes scopes = {&(struct scope){.module = module}, 1};
-    const struct type *node = scopes_find_type(scopes, "struct node");
+    const struct type *node = find_type(scopes, "struct node");
     assert_ptr_equal(node->members[0].type->element, node);
     assert_null(node->members[1].name);
     // Each unit has its own entry for struct point.
-    assert_ptr_equal(scopes_find_type(scopes, "struct secret")->members[1].type,
-                     scopes_find_type(scopes, "struct point"));
-    assert_int_equal(scopes_find_type(scopes, "struct packet")->members[1].type->count, 0);
-    assert_string_equal(scopes_find_type(scopes, "mixed")->members[1].name, "count");
-    assert_int_equal(scopes_find_type(scopes, "mixed")->alignment, 8);
-    assert_int_equal(scopes_find_type(scopes, "struct tight")->alignment, 1);
-    assert_string_equal(scopes_find_type(scopes, "enum colour")->enumerators[1].name, "GREEN");
-    assert_null(scopes_find_type(scopes, "point"));
-    assert_null(scopes_find_type(scopes, "union point"));
+    assert_ptr_equal(find_type(scopes, "struct secret")->members[1].type,
+                     find_type(scopes, "struct point"));
+    assert_int_equal(find_type(scopes, "struct packet")->members[1].type->count, 0);
+    assert_string_equal(find_type(scopes, "mixed")->members[1].name, "count");
+    assert_int_equal(find_type(scopes, "mixed")->alignment, 8);
+    assert_int_equal(find_type(scopes, "struct tight")->alignment, 1);
+    assert_string_equal(find_type(scopes, "enum colour")->enumerators[1].name, "GREEN");
+    assert_null(find_type(scopes, "point"));
+    assert_null(find_type(scopes, "union point"));
     int64_t value;
     assert_true(scopes_find_enumerator(scopes, "BLUE", &value) && value == -2);
     assert_false(scopes_find_enumerator(scopes, "MAUVE", &value));

@@ -1,5 +1,6 @@
 #include "trace/patching/sights.h"
 
+#include "probes/dwarf/definitions.h"
 #include "trace/control/process.h"
 
 void process_scopes_init(struct process_scopes *scopes, struct process *process)
@@ -73,19 +74,6 @@ struct view view_of_sight(struct sight *sight)
     return is_of_kernel(sight->point) ? (struct view){find_in_kernel, sight} : sight_view(sight);
 }
 
-static const struct type *find_type(void *context, const char *name)
-{
-    struct session *session = context;
-    vector_each(process, &session->processes) {
-        SCOPED_SCOPES struct process_scopes scopes;
-        process_scopes_init(&scopes, *process);
-        const struct type *type = scopes_find_type(all_of(&scopes), name);
-        if (type)
-            return type;
-    }
-    return NULL;
-}
-
 static bool find_enumerator(void *context, const char *name, int64_t *value)
 {
     struct session *session = context;
@@ -150,6 +138,46 @@ static void each_view(void *context, const struct description *description,
     tour.session->unmatched = tour.has_seen_any
                                   ? (struct description){0}
                                   : copy_description(&tour.session->arena, description);
+}
+
+static bool gather_everywhere(struct session *session, struct definitions *definitions)
+{
+    bool is_found = false;
+    vector_each(process, &session->processes) {
+        SCOPED_SCOPES struct process_scopes scopes;
+        process_scopes_init(&scopes, *process);
+        is_found |= scopes_gather_types(all_of(&scopes), definitions);
+    }
+    return is_found;
+}
+
+struct poll_of_probes {
+    struct definitions seen;
+    bool has_blind_probe;
+};
+
+static bool poll_probe(void *visitor, const struct view *view)
+{
+    struct poll_of_probes *poll = visitor;
+    poll->has_blind_probe |= !sight_gather_types(view->context, &poll->seen);
+    return false;
+}
+
+static const struct type *find_type(void *context, const struct type_query *query,
+                                    struct error *error)
+{
+    struct session *session = context;
+    struct poll_of_probes poll = {.seen.name = query->name};
+    // Matching is slow, and of no use for a name that nothing defines.
+    if (!gather_everywhere(session, &(struct definitions){.name = query->name}))
+        return NULL;
+    const struct description unmatched = session->unmatched;
+    for (size_t i = 0; i < query->description_count; i++)
+        each_view(session, &query->descriptions[i], poll_probe, &poll);
+    session->unmatched = unmatched;
+    if (poll.has_blind_probe || !poll.seen.info)
+        gather_everywhere(session, &poll.seen);
+    return definitions_choose(&poll.seen, error);
 }
 
 const struct environment *session_environment(struct session *session)

@@ -1,0 +1,7 @@
+// Tells apart the types that different units define under one name.
+#pragma once
+
+#include "probes/dwarf/die.h"
+
+// The same for two types whose bytes mean the same, whichever compiler described them.
+uint64_t layout_hash(Dwarf_Die *type);
