@@ -209,9 +209,11 @@ static const struct type *note_type(void *was_asked, const struct type_query *qu
     return NULL;
 }
 
-static bool note_enumerator(void *was_asked, const char *name, int64_t *value)
+static bool note_enumerator(void *was_asked, const struct type_query *query, int64_t *value,
+                            struct error *error)
 {
-    (void)name;
+    (void)query;
+    (void)error;
     *value = 0;
     *(bool *)was_asked = true;
     return false;

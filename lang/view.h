@@ -88,7 +88,9 @@ struct environment {
     // any of several, and then the error is set.
     const struct type *(*find_type)(void *context, const struct type_query *query,
                                     struct error *error);
-    bool (*find_enumerator)(void *context, const char *name, int64_t *value);
+    // The same, for a query that has an enumerator's name.
+    bool (*find_enumerator)(void *context, const struct type_query *query, int64_t *value,
+                            struct error *error);
     // Calls back for the probes that the description matches now, until the callback returns true.
     void (*each_view)(void *context, const struct description *description,
                       bool (*visit)(void *visitor, const struct view *view), void *visitor);

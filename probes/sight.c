@@ -4,7 +4,6 @@
 #include "probes/dwarf/globals.h"
 #include "probes/dwarf/inlined.h"
 #include "probes/dwarf/locals.h"
-#include "probes/dwarf/names.h"
 #include "probes/dwarf/prototype.h"
 #include "probes/usdt/arguments.h"
 
@@ -91,17 +90,6 @@ bool sight_is_inlined(const struct scope *scope, const char *function)
     return copies.count > 0;
 }
 
-// One at the top level of its file comes before any that is within something.
-static struct named *find_outermost(struct debug_info *info, enum name_space space,
-                                    const char *name)
-{
-    struct named *first = names_find(info, space, name);
-    for (struct named *named = first; named; named = named->next)
-        if (!named->enclosure)
-            return named;
-    return first;
-}
-
 bool sight_gather_types(const struct sight *sight, struct definitions *definitions)
 {
     Dwarf_Die *function =
@@ -121,18 +109,4 @@ bool scopes_gather_types(struct scopes scopes, struct definitions *definitions)
             break;
     }
     return is_found;
-}
-
-bool scopes_find_enumerator(struct scopes scopes, const char *name, int64_t *value)
-{
-    SCOPED_VECTOR scope_vector ordered = {0};
-    globals_order_scopes(scopes, NULL, &ordered);
-    vector_each(scope, &ordered) {
-        struct named *named = find_outermost(info_of((*scope)->module), NAMES_ENUMERATOR, name);
-        if (named) {
-            *value = (int64_t)die_number(&named->die, DW_AT_const_value, 0);
-            return true;
-        }
-    }
-    return false;
 }

@@ -30,6 +30,5 @@ struct definitions;
 
 // Adds the definitions in the point's own source file. Returns whether there were any.
 bool sight_gather_types(const struct sight *sight, struct definitions *definitions);
-// These look in the libraries only if the executable has none.
+// Looks in the libraries only if the executable has none.
 bool scopes_gather_types(struct scopes scopes, struct definitions *definitions);
-bool scopes_find_enumerator(struct scopes scopes, const char *name, int64_t *value);

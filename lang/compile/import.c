@@ -16,6 +16,13 @@ static const struct clause_syntax *present_clause(const struct compiler *compile
     return attempt->sight.family ? attempt->sight.family->syntax : attempt->parsed_clause;
 }
 
+static struct type_query query_for(const struct clause_syntax *clause, const char *name)
+{
+    return clause
+               ? (struct type_query){name, clause->descriptions.items, clause->descriptions.count}
+               : (struct type_query){.name = name};
+}
+
 static const struct type *find_type(struct compiler *compiler, const char *name)
 {
     const struct clause_syntax *clause = present_clause(compiler);
@@ -23,8 +30,7 @@ static const struct type *find_type(struct compiler *compiler, const char *name)
         if (known->clause == clause && strcmp(known->name, name) == 0)
             return known->type;
     const struct environment *environment = import_environment(compiler);
-    const struct type_query query = {name, clause ? clause->descriptions.items : NULL,
-                                     clause ? clause->descriptions.count : 0};
+    const struct type_query query = query_for(clause, name);
     struct error error = {{0}};
     const struct type *type =
         environment ? environment->find_type(environment->context, &query, &error) : NULL;
@@ -98,8 +104,14 @@ const struct expression *import_enumerator(struct compiler *compiler, const char
     if (name->is_assigned || !(has_capital || compiler->has_asked_environment))
         return NULL;
     const struct environment *environment = import_environment(compiler);
+    const struct type_query query = query_for(present_clause(compiler), name->text);
+    struct error error = {{0}};
     int64_t value;
-    if (!environment || !environment->find_enumerator(environment->context, name->text, &value))
+    if (!environment ||
+        !environment->find_enumerator(environment->context, &query, &value, &error)) {
+        if (*error.text)
+            fail(compiler, at, "%s", error.text);
         return NULL;
+    }
     return make_constant(compiler, at, value == (int32_t)value ? &type_int : &type_long, value);
 }

@@ -17,12 +17,16 @@ static void add(struct definitions *definitions, struct debug_info *info, Dwarf_
     if (definitions->info &&
         (is_opaque || definitions->rival.addr || die->addr == definitions->first.addr))
         return;
-    const uint64_t layout = layout_hash(&type);
-    if (!definitions->info || definitions->is_opaque)
-        *definitions = (struct definitions){definitions->name, info, *die, .layout = layout,
-                                            .is_opaque = is_opaque};
-    else if (layout != definitions->layout)
+    const uint64_t layout =
+        definitions->is_enumerator ? die_number(die, DW_AT_const_value, 0) : layout_hash(&type);
+    if (!definitions->info || definitions->is_opaque) {
+        definitions->info = info;
+        definitions->first = *die;
+        definitions->layout = layout;
+        definitions->is_opaque = is_opaque;
+    } else if (layout != definitions->layout) {
         definitions->rival = *die;
+    }
 }
 
 // Those at the top level of a file hide any that are within something.
@@ -48,6 +52,8 @@ bool definitions_gather(struct definitions *definitions, struct debug_info *info
     static const char *const keywords[] = {
         [NAMES_STRUCT] = "struct ", [NAMES_UNION] = "union ", [NAMES_ENUM] = "enum "};
     const char *name = definitions->name;
+    if (definitions->is_enumerator)
+        return add_all(definitions, info, unit, names_find(info, NAMES_ENUMERATOR, name), true);
     for (size_t space = 0; space < COUNT_OF(keywords); space++)
         if (string_starts_with(name, keywords[space]))
             return add_all(definitions, info, unit,
@@ -66,13 +72,27 @@ static const char *file_of(Dwarf_Die *die)
     return file ? file : "a file with no name";
 }
 
-const struct type *definitions_choose(struct definitions *definitions, struct error *error)
+static bool is_settled(struct definitions *definitions, struct error *error)
 {
     if (!definitions->rival.addr)
-        return definitions->info ? types_convert(definitions->info, &definitions->first) : NULL;
-    error_set(error,
-              "%s has different definitions, in %s and %s, and no probe settles which is meant; "
-              "use args.NAME or locals.NAME, or declare the type in the script",
-              definitions->name, file_of(&definitions->first), file_of(&definitions->rival));
-    return NULL;
+        return definitions->info != NULL;
+    return error_set(
+        error,
+        "%s has different definitions, in %s and %s, and no probe settles which is meant; %s",
+        definitions->name, file_of(&definitions->first), file_of(&definitions->rival),
+        definitions->is_enumerator
+            ? "write its value"
+            : "use args.NAME or locals.NAME, or declare the type in the script");
+}
+
+const struct type *definitions_choose(struct definitions *definitions, struct error *error)
+{
+    return is_settled(definitions, error) ? types_convert(definitions->info, &definitions->first)
+                                          : NULL;
+}
+
+bool definitions_choose_value(struct definitions *definitions, int64_t *value, struct error *error)
+{
+    *value = (int64_t)definitions->layout;
+    return is_settled(definitions, error);
 }

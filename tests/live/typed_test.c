@@ -52,6 +52,10 @@ static const struct example {
      "first_setting:entry { printf(\"%d %d\", ((struct setting *)arg0)->level, ((setting_t "
      "*)arg0)->level); }",
      "22 22 11 11"},
+    {"namesake_enumerators", "typed",
+     "first_setting:entry { printf(\"%d\", USUAL); } second_setting:entry { printf(\"%d \", "
+     "USUAL); }",
+     "21 12"},
     {"variable_length", "typed", LINE(34) " { printf(\"%d\", locals.items[1]); }", "31"},
     {"lines", "typed",
      LINE(100) " { printf(\"%d: \", args.limit); } " LINE(103) " { printf(\"for \"); } " LINE(
@@ -83,6 +87,7 @@ static const struct refusal {
      "different definitions"},
     {"unsettled_declaration", "typed_gcc_o0", "setting_t copy; BEGIN { exit(0); }",
      "different definitions"},
+    {"unsettled_enumerator", "typed_gcc_o0", "BEGIN { trace(USUAL); }", "different definitions"},
     {"empty_line", "typed_gcc_o0", LINE(105), "104 and 106"},
     {"inlined_return", "typed_gcc_o2", "doubled:return", "exists only inlined"},
     {"no_debug_information", "stripped", "probed:entry { trace(args[0]); }", "build it with -g"},

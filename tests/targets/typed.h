@@ -38,7 +38,8 @@ KEPT long use(long value)
 }
 
 typedef struct setting {
-    int spare, level;
+    enum { USUAL = 21 } spare;
+    int level;
 } setting_t;
 
 KEPT void second_setting(setting_t *setting)
@@ -214,7 +215,8 @@ int split(int value)
 
 // The other unit has a struct of the same name and size.
 typedef struct setting {
-    int level, spare;
+    int level;
+    enum { USUAL = 12 } spare;
 } setting_t;
 
 KEPT void first_setting(setting_t *setting)

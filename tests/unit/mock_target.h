@@ -228,12 +228,14 @@ static inline const struct type *mock_find_type(void *questions, const struct ty
     return NULL;
 }
 
-static inline bool mock_find_enumerator(void *questions, const char *name, int64_t *value)
+static inline bool mock_find_enumerator(void *questions, const struct type_query *query,
+                                        int64_t *value, struct error *error)
 {
+    (void)error;
     ++*(unsigned *)questions;
     for (size_t i = 0; i < mock_colour.count; i++) {
         *value = mock_colour.enumerators[i].value;
-        if (!strcmp(mock_colour.enumerators[i].name, name))
+        if (!strcmp(mock_colour.enumerators[i].name, query->name))
             return true;
     }
     return false;

@@ -337,6 +337,14 @@ static const struct type *find_type(struct scopes scopes, const char *name)
     return definitions_choose(&definitions, &error);
 }
 
+static bool find_enumerator(struct scopes scopes, const char *name, int64_t *value)
+{
+    struct definitions definitions = {.name = name, .is_enumerator = true};
+    struct error error;
+    scopes_gather_types(scopes, &definitions);
+    return definitions_choose_value(&definitions, value, &error);
+}
+
 static void finds_types_by_name(void **state)
 {
     SCOPED_MODULE struct module *module = binary_open(build_program(*state));
@@ -355,8 +363,8 @@ static void finds_types_by_name(void **state)
     assert_null(find_type(scopes, "point"));
     assert_null(find_type(scopes, "union point"));
     int64_t value;
-    assert_true(scopes_find_enumerator(scopes, "BLUE", &value) && value == -2);
-    assert_false(scopes_find_enumerator(scopes, "MAUVE", &value));
+    assert_true(find_enumerator(scopes, "BLUE", &value) && value == -2);
+    assert_false(find_enumerator(scopes, "MAUVE", &value));
 }
 
 int main(void)

@@ -74,18 +74,6 @@ struct view view_of_sight(struct sight *sight)
     return is_of_kernel(sight->point) ? (struct view){find_in_kernel, sight} : sight_view(sight);
 }
 
-static bool find_enumerator(void *context, const char *name, int64_t *value)
-{
-    struct session *session = context;
-    vector_each(process, &session->processes) {
-        SCOPED_SCOPES struct process_scopes scopes;
-        process_scopes_init(&scopes, *process);
-        if (scopes_find_enumerator(all_of(&scopes), name, value))
-            return true;
-    }
-    return false;
-}
-
 struct tour {
     struct session *session;
     const struct process_scopes *scopes;
@@ -163,21 +151,35 @@ static bool poll_probe(void *visitor, const struct view *view)
     return false;
 }
 
-static const struct type *find_type(void *context, const struct type_query *query,
-                                    struct error *error)
+static struct definitions gather(struct session *session, const struct type_query *query,
+                                 bool is_enumerator)
 {
-    struct session *session = context;
-    struct poll_of_probes poll = {.seen.name = query->name};
+    struct definitions anywhere = {.name = query->name, .is_enumerator = is_enumerator};
+    struct poll_of_probes poll = {.seen = anywhere};
     // Matching is slow, and of no use for a name that nothing defines.
-    if (!gather_everywhere(session, &(struct definitions){.name = query->name}))
-        return NULL;
+    if (!gather_everywhere(session, &anywhere))
+        return anywhere;
     const struct description unmatched = session->unmatched;
     for (size_t i = 0; i < query->description_count; i++)
         each_view(session, &query->descriptions[i], poll_probe, &poll);
     session->unmatched = unmatched;
     if (poll.has_blind_probe || !poll.seen.info)
         gather_everywhere(session, &poll.seen);
-    return definitions_choose(&poll.seen, error);
+    return poll.seen;
+}
+
+static const struct type *find_type(void *context, const struct type_query *query,
+                                    struct error *error)
+{
+    struct definitions definitions = gather(context, query, false);
+    return definitions_choose(&definitions, error);
+}
+
+static bool find_enumerator(void *context, const struct type_query *query, int64_t *value,
+                            struct error *error)
+{
+    struct definitions definitions = gather(context, query, true);
+    return definitions_choose_value(&definitions, value, error);
 }
 
 const struct environment *session_environment(struct session *session)
