@@ -44,6 +44,16 @@ all: $(BUILD)/sonde
 
 include lang/x86_64/image/image.mk
 
+# Installing one of the optional libraries rebuilds what would use it.
+FEATURES := $(filter -DWITH_%,$(SOURCE_FLAGS))
+
+.PHONY: check-features
+$(BUILD)/features: check-features
+	@mkdir -p $(@D) && { echo '$(FEATURES)' | cmp -s - $@ || echo '$(FEATURES)' >$@; }
+
+$(BUILD)/probes/demangle.o $(BUILD)/probes/elf/debug.o $(BUILD)/tests/unit/toolchain_test.o: \
+	$(BUILD)/features
+
 # The names of system calls, as array initialisers.
 SYSTEM_CALLS := $(BUILD)/probes/providers/system_calls.inc
 SOURCE_FLAGS += -iquote $(dir $(SYSTEM_CALLS))
