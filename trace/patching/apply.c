@@ -162,6 +162,9 @@ bool apply_plans(struct process *process, struct error *error)
     plan_process(process);
     if (!hold_at_good_moment(process, error))
         return false;
+    // The front must know of the process before the first system call is injected.
+    if (!process->ledger_page && !journal_update(process, error))
+        return false;
     const bool is_pending = plan_is_pending(process);
     drop_gone_images(process);
     routes_forget_passing(process);
