@@ -17,6 +17,18 @@ static void newest_handler_is_kept(struct test *test)
     program_expect_no_error(sonde, "warning");
 }
 
+// sonde looks for such handlers now and then, so once in a while it sees this one in time.
+static void handler_lost_to_a_breakpoint_is_warned_of(struct test *test)
+{
+    struct program *target = target_start(test, "raw_handler");
+    struct program *sonde = sonde_attach(target, MODE_BREAKPOINT, COUNT_PROBED);
+    sonde_expect_exact(sonde, target);
+    if (program_number(target, "lost "))
+        program_expect_error(sonde, "warning: a breakpoint raised SIGTRAP");
+    else
+        program_expect_no_error(sonde, "warning");
+}
+
 static void new_filter_is_noticed_at_once(struct test *test)
 {
     struct program *sonde = sonde_launch(test, ((const struct named *)test->row)->name, MODE_AUTO,
@@ -55,6 +67,7 @@ int main(int argc, char **argv)
 {
     struct suite suite = suite_begin(argc, argv);
     SUITE_ADD_ROWS_AND_MODES(&suite, newest_handler_is_kept, handler_changes);
+    SUITE_ADD(&suite, handler_lost_to_a_breakpoint_is_warned_of);
     SUITE_ADD_ROWS(&suite, new_filter_is_noticed_at_once, confinements);
     SUITE_ADD(&suite, preempted_coroutines_resume_safely);
     SUITE_ADD(&suite, attach_races_with_exec);
