@@ -158,13 +158,13 @@ static void review(struct session *session)
 static bool is_over(const struct session *session)
 {
     return engine_has_exited(session->engine) ||
-           (session->has_targets && !session->processes.count);
+           (session->first_target && !session->processes.count);
 }
 
 static void trace_until(struct session *session, uint64_t end, int stop)
 {
     enum { EVENTS_BETWEEN_POLLS = 32 };
-    uint64_t next_review = session->has_targets ? clock_now() + REVIEW_INTERVAL : NEVER;
+    uint64_t next_review = session->first_target ? clock_now() + REVIEW_INTERVAL : NEVER;
     for (size_t turn = 0; !is_over(session); turn++) {
         const uint64_t now = clock_now();
         const uint64_t next_tick = run_ticks(session, min_u64(now, end));

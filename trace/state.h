@@ -222,8 +222,8 @@ struct session {
     struct arena arena;
     bool needs_processes; // some description can match in one
     bool reads_targets;   // some clause follows a pointer
-    pid_t first_target;
-    bool has_targets, is_armed, has_begun, has_traced, has_failed, is_damaged;
+    pid_t first_target;   // 0 in a session with no target
+    bool is_armed, has_begun, has_traced, has_failed, is_damaged;
 
     VECTOR(struct process *) processes;
     struct map threads;        // by id

@@ -18,9 +18,8 @@
 
 static void note_target(struct session *session, pid_t pid)
 {
-    if (!session->has_targets)
+    if (!session->first_target)
         session->first_target = pid;
-    session->has_targets = true;
 }
 
 bool session_launch(struct session *session, char *const *command, const sigset_t *mask,

@@ -100,9 +100,7 @@ uint64_t call_copyoutstr(struct context *context, uint64_t string, uint64_t addr
     const struct string text = string_fetch(context, string, BUFFER_FIRST);
     if (context->state.faulted)
         return 0;
-    uint8_t *terminated = string_buffer(context, BUFFER_SECOND);
-    memcpy(terminated, text.bytes, text.length);
-    terminated[text.length] = 0;
+    const uint8_t *terminated = string_keep(context, text, BUFFER_SECOND);
     action_write(context, address, terminated, min_u64(text.length + 1, most));
     return 0;
 }

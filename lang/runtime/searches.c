@@ -70,9 +70,7 @@ uint64_t call_strtok(struct context *context, uint64_t out, uint64_t string, uin
     const struct string text = string_fetch(context, string, BUFFER_FIRST);
     if (context->state.faulted)
         return 0;
-    uint8_t *kept = string_buffer(context, BUFFER_TOKENS);
-    memcpy(kept, text.bytes, text.length);
-    kept[text.length] = 0;
+    string_keep(context, text, BUFFER_TOKENS);
     context->next_token = 1;
     return call_strtok_next(context, out, delimiters);
 }

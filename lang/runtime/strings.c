@@ -246,3 +246,11 @@ uint64_t call_tolower(struct context *context, uint64_t out, uint64_t string)
 {
     return string_change_case(context, out, string, 'A');
 }
+
+const uint8_t *string_keep(struct context *context, struct string text, enum string_buffer which)
+{
+    uint8_t *kept = string_buffer(context, which);
+    memcpy(kept, text.bytes, text.length);
+    kept[text.length] = 0;
+    return kept;
+}

@@ -65,3 +65,5 @@ uint64_t string_finish(struct string_writer *writer);
 // Both return `out`.
 uint64_t string_return(struct context *context, uint64_t out, struct string string);
 uint64_t string_return_null(struct context *context, uint64_t out);
+// Copies the text into one of the buffers, with a NUL after it.
+const uint8_t *string_keep(struct context *context, struct string text, enum string_buffer which);

@@ -304,7 +304,7 @@ static int compare_by_function(const void *a, const void *b)
     return order ? order : compare_u64(left->index, right->index);
 }
 
-// Each is owned, for now, by the function whose code it is in.
+// Each starts out owned by the function whose code it is in.
 static void read_statements(struct search *search, statement_vector *all)
 {
     const struct rows rows = rows_of(search->unit);

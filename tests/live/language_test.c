@@ -2,6 +2,7 @@
 // tests/targets/arguments.c calls probed(n, n + 1, ... n + 9) for n of 100, 200, 300 and 400, and
 // then name_of on the items {1, -1, "apple"}, {2, -2, "pear"} and {3, -3, "apple"}.
 #include "tests/live/harness.h"
+#include "tests/live/support/printing.h"
 
 #include <ctype.h>
 
@@ -97,13 +98,7 @@ static void prints(struct test *test)
 {
     const struct example *example = test->row;
     struct program *target = target_start(test, "arguments");
-    const char *mode = test_format(test, "mode=%s", mode_name(test->variant));
-    struct program *sonde =
-        sonde_start(test, ARGV("-q", "-p", pid_of(target), "-x", mode, "-n", example->script, "-n",
-                               "BEGIN { printf(\"armed\\n\"); }"));
-    program_await_output(sonde, "armed\n");
-    target_finish(target);
-    program_expect_exit(sonde, 0);
+    struct program *sonde = printing_run(target, test->variant, example->script, NULL);
     assert_string_equal(squeeze(test, program_output(sonde) + strlen("armed\n")), example->output);
     if (example->error)
         program_expect_error(sonde, example->error);

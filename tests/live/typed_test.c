@@ -1,6 +1,7 @@
 // Typed values, lines and inlined copies through sonde itself, from each compiler at -O0 and -O2.
 // The values are those that tests/targets/typed.h and classes.h pass.
 #include "tests/live/harness.h"
+#include "tests/live/support/printing.h"
 
 #define LINE(number) "line$target::lines.c:" #number
 
@@ -106,13 +107,7 @@ static void prints(struct test *test)
     const struct example *example = trial->example;
     struct program *target =
         target_start(test, test_format(test, "%s_%s", example->target, trial->build));
-    const char *mode = test_format(test, "mode=%s", mode_name(test->variant));
-    struct program *sonde =
-        sonde_start(test, ARGV("-q", "-p", pid_of(target), "-x", mode, "-n", example->script, "-n",
-                               "BEGIN { printf(\"armed\\n\"); }"));
-    program_await_output(sonde, "armed\n");
-    target_finish(target);
-    program_expect_exit(sonde, 0);
+    struct program *sonde = printing_run(target, test->variant, example->script, NULL);
     const char *output = program_output(sonde) + strlen("armed\n");
     assert_string_equal(test_format(test, "%.*s", (int)strcspn(output, "\n"), output),
                         example->output);

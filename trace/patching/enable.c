@@ -253,7 +253,8 @@ bool enable_own_probes(struct session *session, struct error *error)
     process_scopes_init(&scopes, process_first(session));
     if (!enable(session, &scopes, NULL, &session->own_probes, error))
         return false;
-    return !kernel_probes_enable(session) || session->has_targets || session->settings.only_lists ||
+    return !kernel_probes_enable(session) || session->first_target ||
+           session->settings.only_lists ||
            error_set(error, "syscall and proc probes see only the processes that sonde traces; "
                             "name one with -p PID, -c 'COMMAND' or -- COMMAND");
 }
