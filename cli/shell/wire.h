@@ -1,0 +1,15 @@
+// What the prompt asks of the shell, which runs in the holder. Requests are frames of
+// cli/channel.h on a socket of their own, and the answers come among the output.
+#pragma once
+
+enum shell_request {
+    SHELL_EXECUTE,   // a line; STREAM_DONE follows its output, however long that takes
+    SHELL_COMPLETE,  // the line up to the cursor; answered by STREAM_COMPLETIONS
+    SHELL_INTERRUPT, // one byte; a command that is waiting gives up
+};
+
+// The byte of STREAM_DONE. The shell also sends one when it is first ready.
+enum shell_outcome { SHELL_SUCCEEDED, SHELL_FAILED };
+
+// STREAM_COMPLETIONS is a run of strings, each with its NUL: the end of the line that is being
+// completed, which may be empty, and then each text that could replace it.
