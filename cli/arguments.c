@@ -37,6 +37,7 @@ struct parser {
     struct arguments *arguments;
     struct error *error;
     char *const *next; // the words not yet read, up to a NULL
+    VECTOR(const struct flag *) given;
 };
 
 struct flag {
@@ -45,6 +46,7 @@ struct flag {
     bool (*apply)(struct parser *parser, const struct flag *flag, const char *value);
     const char *text; // for `apply`
     size_t number;    // likewise
+    unsigned shared;  // the subcommands that take it have one of these
 };
 
 static bool turn_on(struct parser *parser, const struct flag *flag, const char *value)
@@ -135,11 +137,8 @@ static bool add_preprocessor_flag(struct parser *parser, const struct flag *flag
 
 static bool set_duration(struct parser *parser, const struct flag *flag, const char *value)
 {
-    uint64_t *duration = &parser->arguments->duration;
-    if (strcasestr(value, "hz") || !options_parse_interval(value, "s", duration) || !*duration)
-        return error_set(parser->error, "%s needs %s, not '%s'", flag->name, flag->value_name,
-                         value);
-    return true;
+    const struct setting setting = {flag->name, flag->value_name, SETTING_TIME, 0};
+    return setting_apply(&setting, &parser->arguments->duration, value, parser->error);
 }
 
 static bool set_script_option(struct parser *parser, const char *name, const char *value)
@@ -197,33 +196,34 @@ static const struct flag flags[] = {
     {"-P", "a provider", add_text, .number = FIELD_PROVIDER},
     {"-i", "a probe's id", add_text, .number = FIELD_ID},
     {"--uprobe", "a line of the kernel's uprobe_events", .apply = add_uprobe},
-    {"--debug-dir", "a directory", .apply = add_debug_directory},
-    {"-p", "a process id or name", .apply = add_process},
-    {"--pid", "a process id or name", .apply = add_process},
-    {"-c", "a command", .apply = add_launch},
-    {"--follow", NULL, turn_on, MEMBER(follow)},
-    {"--duration", "a time such as 10s or 500ms", .apply = set_duration},
-    {"--trust-seccomp", NULL, turn_on, MEMBER(trust_seccomp)},
+    {"--debug-dir", "a directory", .apply = add_debug_directory, .shared = TAKES_DEBUG},
+    {"-p", "a process id or name", .apply = add_process, .shared = TAKES_PROCESS},
+    {"--pid", "a process id or name", .apply = add_process, .shared = TAKES_PROCESS},
+    {"-c", "a command", .apply = add_launch, .shared = TAKES_LAUNCH},
+    {"--follow", NULL, turn_on, MEMBER(follow), .shared = TAKES_LAUNCH},
+    {"--duration", "a time such as 10s or 500ms", .apply = set_duration, .shared = TAKES_DURATION},
+    {"--trust-seccomp", NULL, turn_on, MEMBER(trust_seccomp), .shared = TAKES_PROBES},
     {"-l", NULL, set_command, .number = COMMAND_LIST},
     {"--list", NULL, set_command, .number = COMMAND_LIST},
-    {"-h", NULL, set_command, .number = COMMAND_HELP},
-    {"--help", NULL, set_command, .number = COMMAND_HELP},
+    {"-h", NULL, set_command, .number = COMMAND_HELP, .shared = ~0U},
+    {"--help", NULL, set_command, .number = COMMAND_HELP, .shared = ~0U},
     {"-V", NULL, set_command, .number = COMMAND_VERSION},
     {"--version", NULL, set_command, .number = COMMAND_VERSION},
     {"-v", NULL, turn_on, MEMBER(verbose)},
     {"--verbose", NULL, turn_on, MEMBER(verbose)},
     {"-e", NULL, turn_on, MEMBER(compile_only)},
     {"-S", NULL, turn_on, MEMBER(show_bytecode)},
-    {"-q", NULL, turn_on, MEMBER(options.quiet)},
-    {"--quiet", NULL, turn_on, MEMBER(options.quiet)},
+    {"-q", NULL, turn_on, MEMBER(options.quiet), .shared = TAKES_OUTPUT},
+    {"--quiet", NULL, turn_on, MEMBER(options.quiet), .shared = TAKES_OUTPUT},
     {"-F", NULL, turn_on, MEMBER(options.flowindent)},
-    {"-Z", NULL, turn_on, MEMBER(options.zdefs)},
-    {"-w", NULL, turn_on, MEMBER(options.destructive)},
-    {"-x", "an option, as in -x strsize=1k", .apply = set_option},
-    {"-b", "a size", set_named_option, .text = "bufsize"},
-    {"-o", "a file", keep_text, MEMBER(output)},
-    {"--output", "a file", keep_text, MEMBER(output)},
-    {"--format", "a format, such as text or jsonl", keep_text, MEMBER(format)},
+    {"-Z", NULL, turn_on, MEMBER(options.zdefs), .shared = TAKES_PROBES},
+    {"-w", NULL, turn_on, MEMBER(options.destructive), .shared = TAKES_WRITES},
+    {"-x", "an option, as in -x strsize=1k", .apply = set_option, .shared = TAKES_PROBES},
+    {"-b", "a size", set_named_option, .text = "bufsize", .shared = TAKES_PROBES},
+    {"-o", "a file", keep_text, MEMBER(output), .shared = TAKES_OUTPUT},
+    {"--output", "a file", keep_text, MEMBER(output), .shared = TAKES_OUTPUT},
+    {"--format", "a format, such as text or jsonl", keep_text, MEMBER(format),
+     .shared = TAKES_OUTPUT},
     {"-C", NULL, turn_on, MEMBER(preprocess)},
     {"-D", "a macro", .apply = add_preprocessor_flag},
     {"-U", "a macro", .apply = add_preprocessor_flag},
@@ -261,6 +261,7 @@ static bool apply_flag(struct parser *parser, const struct flag *flag, const cha
         return error_set(parser->error, "%s needs %s", flag->name, flag->value_name);
     if (!flag->value_name && value)
         return error_set(parser->error, "%s takes no value", flag->name);
+    vector_push(&parser->given, flag);
     return flag->apply(parser, flag, value);
 }
 
@@ -287,24 +288,52 @@ static const char *take_word(struct parser *parser)
     return *parser->next ? *parser->next++ : NULL;
 }
 
+static bool resembles(const char *known, const char *typed)
+{
+    const size_t length = strlen(typed);
+    if (length == 2)
+        return string_distance(known, typed) == 0;
+    return length > 3 && length < 64 && known[1] == '-' &&
+           (string_distance(known, typed) <= 2 || strstr(known, typed));
+}
+
 static bool unknown_flag(struct parser *parser, const char *name)
 {
-    const size_t length = strlen(name);
-    for (size_t i = 0; i < COUNT_OF(flags) && length > 3 && length < 64; i++) {
-        const char *known = flags[i].name;
-        if (known[1] == '-' && (string_distance(known, name) <= 2 || strstr(known, name)))
-            return error_set(parser->error, "unknown option %s; did you mean %s?", name, known);
-    }
-    for (size_t i = 0; i < COUNT_OF(flags) && length == 2; i++)
-        if (string_distance(flags[i].name, name) == 0)
-            return error_set(parser->error, "unknown option %s; did you mean %s?", name,
-                             flags[i].name);
-    return error_set(parser->error, "unknown option %s; sonde -h lists the options", name);
+    const struct subcommand *subcommand = parser->arguments->subcommand;
+    const char *meant = NULL;
+    subcommand_each_setting(setting, subcommand)
+        if (!meant && resembles(setting->name, name))
+            meant = setting->name;
+    for (size_t i = 0; i < COUNT_OF(flags) && !meant; i++)
+        if (resembles(flags[i].name, name) && (!subcommand || flags[i].shared & subcommand->takes))
+            meant = flags[i].name;
+    if (meant)
+        return error_set(parser->error, "unknown option %s; did you mean %s?", name, meant);
+    return error_set(parser->error, "unknown option %s; sonde %s%s-h lists the options", name,
+                     subcommand ? subcommand->name : "", subcommand ? " " : "");
+}
+
+static const struct setting *find_setting(const struct parser *parser, const char *name)
+{
+    subcommand_each_setting(setting, parser->arguments->subcommand)
+        if (strcmp(setting->name, name) == 0)
+            return setting;
+    return NULL;
+}
+
+// `value` is what came in the same word, or NULL.
+static bool parse_setting(struct parser *parser, const struct setting *setting, const char *value)
+{
+    return setting_apply(setting, parser->arguments->settings,
+                         setting->value_name && !value ? take_word(parser) : value, parser->error);
 }
 
 static bool parse_long(struct parser *parser, const char *word)
 {
     const char *value, *name = split_assignment(parser, word, &value);
+    const struct setting *setting = find_setting(parser, name);
+    if (setting)
+        return parse_setting(parser, setting, value);
     const struct flag *flag = find_flag(name);
     if (!flag)
         return unknown_flag(parser, name);
@@ -314,10 +343,14 @@ static bool parse_long(struct parser *parser, const char *word)
 static bool parse_letters(struct parser *parser, const char *word)
 {
     // Otherwise "-follow" would quietly ask for a function named "ollow".
-    if (word[2] && find_flag(arena_printf(&parser->arguments->arena, "-%s", word)))
+    const char *doubled = arena_printf(&parser->arguments->arena, "-%s", word);
+    if (word[2] && (find_flag(doubled) || find_setting(parser, doubled)))
         return unknown_flag(parser, word);
     for (const char *letter = word + 1; *letter; letter++) {
         const char name[] = {'-', *letter, '\0'};
+        const struct setting *setting = find_setting(parser, name);
+        if (setting)
+            return parse_setting(parser, setting, letter[1] ? letter + 1 : NULL);
         const struct flag *flag = find_flag(name);
         if (!flag)
             return unknown_flag(parser, isascii(*letter) ? name : word);
@@ -349,6 +382,19 @@ static bool has_typographic_dash(const char *word)
            string_starts_with(word, "\u2212");
 }
 
+// Before any script, the first operand may name a subcommand.
+static void add_operand(struct arguments *arguments, const char *word)
+{
+    const bool is_first =
+        !arguments->subcommand && !arguments->scripts.count && !arguments->macro_arguments.count;
+    if (is_first && strcmp(word, "help") == 0)
+        arguments->command = COMMAND_HELP;
+    else if (is_first && (arguments->subcommand = subcommand_find(word)))
+        arguments->settings = memory_zeroed(arguments->subcommand->settings_size + 1);
+    else
+        vector_push(&arguments->macro_arguments, word);
+}
+
 static bool parse_word(struct parser *parser, const char *word)
 {
     if (strcmp(word, "--") == 0)
@@ -360,7 +406,7 @@ static bool parse_word(struct parser *parser, const char *word)
     if (has_typographic_dash(word))
         return error_set(parser->error, "'%s' starts with a typographic dash; type - instead",
                          word);
-    vector_push(&parser->arguments->macro_arguments, word);
+    add_operand(parser->arguments, word);
     return true;
 }
 
@@ -380,51 +426,66 @@ static char *const *split_interpreter_flags(struct arena *arena, int count, char
     return joined;
 }
 
-static bool check_repair(struct arguments *arguments, struct error *error)
+static bool check_subcommand(const struct parser *parser)
 {
-    if (arguments->command != COMMAND_TRACE || arguments->launches.count ||
-        arguments->macro_arguments.count > 1)
-        return error_set(error, "repair takes only processes, as in: sonde repair -p 1234");
-    arguments->macro_arguments.count = 0;
-    arguments->command = COMMAND_REPAIR;
-    return true;
+    struct arguments *arguments = parser->arguments;
+    const struct subcommand *subcommand = arguments->subcommand;
+    vector_each(flag, &parser->given)
+        if (!((*flag)->shared & subcommand->takes))
+            return error_set(parser->error, "%s does not take %s; sonde %s -h lists its options",
+                             subcommand->name, (*flag)->name, subcommand->name);
+    arguments->command = COMMAND_SUBCOMMAND;
+    return subcommand_check(arguments, parser->error);
 }
 
-// Without a script, an operand is either a subcommand or a mistake.
-static bool check_scriptless(struct arguments *arguments, struct error *error)
+// Without a script, an operand is a mistake.
+static bool check_scriptless(const struct arguments *arguments, struct error *error)
 {
     if (!arguments->macro_arguments.count)
         return arguments->command == COMMAND_LIST ||
                error_set(error, "no script: give one with -n TEXT or -s FILE; sonde -h shows how");
     const char *operand = arguments->macro_arguments.items[0];
-    if (strcmp(operand, "repair") == 0)
-        return check_repair(arguments, error);
-    if (strcmp(operand, "help") == 0) {
-        arguments->command = COMMAND_HELP;
-        return true;
-    }
+    const char *meant = subcommand_suggest(operand);
     if (strpbrk(operand, "{:"))
         return error_set(error, "a script on the command line needs -n before it");
     if (strpbrk(operand, "./"))
         return error_set(error, "no script; did you mean -s %s?", operand);
-    if (string_distance(operand, "repair") <= 2)
-        return error_set(error, "unknown command '%s'; did you mean 'repair'?", operand);
+    if (meant)
+        return error_set(error, "unknown command '%s'; did you mean '%s'?", operand, meant);
     return error_set(error, "unknown command '%s'; sonde -h shows the usage", operand);
+}
+
+static bool parse_all(struct parser *parser)
+{
+    struct arguments *arguments = parser->arguments;
+    while (*parser->next)
+        if (!parse_word(parser, take_word(parser)))
+            return false;
+    if (arguments->command == COMMAND_HELP || arguments->command == COMMAND_VERSION)
+        return true;
+    if (arguments->subcommand)
+        return check_subcommand(parser);
+    if (!arguments->format)
+        arguments->format = "text";
+    arguments->options.zdefs |= arguments->command == COMMAND_LIST;
+    return arguments->scripts.count || check_scriptless(arguments, parser->error);
 }
 
 bool arguments_parse(struct arguments *arguments, int argc, char *const *argv, struct error *error)
 {
-    *arguments = (struct arguments){.format = "text", .preprocessor = "cpp"};
+    *arguments = (struct arguments){.preprocessor = "cpp"};
     options_init(&arguments->options);
-    struct parser parser = {arguments, error,
-                            split_interpreter_flags(&arguments->arena, argc - 1, argv + !!argc)};
-    while (*parser.next)
-        if (!parse_word(&parser, take_word(&parser)))
-            return false;
-    if (arguments->command == COMMAND_HELP || arguments->command == COMMAND_VERSION)
-        return true;
-    arguments->options.zdefs |= arguments->command == COMMAND_LIST;
-    return arguments->scripts.count || check_scriptless(arguments, error);
+    struct parser parser = {
+        arguments, error,
+        .next = split_interpreter_flags(&arguments->arena, argc - 1, argv + !!argc)};
+    const bool ok = parse_all(&parser);
+    vector_deinit(&parser.given);
+    return ok;
+}
+
+bool arguments_have_target(const struct arguments *arguments)
+{
+    return arguments->processes.count || arguments->launches.count;
 }
 
 bool arguments_have_only_uprobes(const struct arguments *arguments)
@@ -437,6 +498,7 @@ bool arguments_have_only_uprobes(const struct arguments *arguments)
 
 void arguments_deinit(struct arguments *arguments)
 {
+    subcommand_free_settings(arguments->subcommand, arguments->settings);
     vector_deinit(&arguments->debug_directories);
     vector_deinit(&arguments->library_directories);
     vector_deinit(&arguments->scripts);

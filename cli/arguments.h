@@ -1,9 +1,10 @@
 // The command line.
 #pragma once
 
+#include "cli/subcommand.h"
 #include "lang/compile.h"
 
-enum command { COMMAND_TRACE, COMMAND_LIST, COMMAND_REPAIR, COMMAND_HELP, COMMAND_VERSION };
+enum command { COMMAND_TRACE, COMMAND_LIST, COMMAND_SUBCOMMAND, COMMAND_HELP, COMMAND_VERSION };
 
 // -s, -n, -f, -m, -P, -i or --uprobe
 struct script_argument {
@@ -16,9 +17,11 @@ struct script_argument {
 struct arguments {
     struct arena arena;
     enum command command;
+    const struct subcommand *subcommand; // or NULL
+    void *settings;                      // its own options
     struct options options;
     VECTOR(struct script_argument) scripts;
-    string_vector macro_arguments;
+    string_vector macro_arguments;    // or a subcommand's operands
     string_vector processes;          // -p: each a pid or a name
     VECTOR(char *const *) launches;   // -c and --: each ends with NULL
     string_vector preprocessor_flags; // -D, -U and -I, as cpp takes them
@@ -35,6 +38,7 @@ struct arguments {
 // Call arguments_deinit either way.
 bool arguments_parse(struct arguments *arguments, int argc, char *const *argv, struct error *error);
 void arguments_deinit(struct arguments *arguments);
+bool arguments_have_target(const struct arguments *arguments);
 // Their lines have a layout of their own, so then records get no heading and no prefix.
 bool arguments_have_only_uprobes(const struct arguments *arguments);
 

@@ -29,7 +29,7 @@ size_t write_fully(int fd, const void *bytes, size_t size)
     return done;
 }
 
-void channel_send(int channel, enum stream stream, const char *bytes, size_t size)
+void channel_send(int channel, unsigned stream, const char *bytes, size_t size)
 {
     for (size_t done = 0; done < size; done += LARGEST_FRAME) {
         const struct frame_header header = {stream, min_u64(size - done, LARGEST_FRAME)};
@@ -49,7 +49,7 @@ static bool read_fully(int channel, void *bytes, size_t size)
     return true;
 }
 
-bool channel_receive(int channel, enum stream *stream, struct text *text)
+bool channel_receive(int channel, unsigned *stream, struct text *text)
 {
     struct frame_header header;
     if (!read_fully(channel, &header, sizeof header) || header.size > LARGEST_FRAME)

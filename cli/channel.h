@@ -9,12 +9,14 @@ enum stream {
     STREAM_MESSAGES,
     STREAM_REOPEN,   // a path and its NUL, for freopen()
     STREAM_TRUNCATE, // one byte, for ftruncate()
+    STREAM_DONE,     // this and the next are in cli/shell/wire.h
+    STREAM_COMPLETIONS,
 };
 
 // Blocks while the front is not reading, and does nothing once it is gone.
-void channel_send(int channel, enum stream stream, const char *bytes, size_t size);
+void channel_send(int channel, unsigned stream, const char *bytes, size_t size);
 // Replaces the text. Returns false at the end.
-bool channel_receive(int channel, enum stream *stream, struct text *text);
+bool channel_receive(int channel, unsigned *stream, struct text *text);
 
 // Appends a line for stderr, in which nothing can drive the terminal.
 void message_format(struct text *out, const char *message);

@@ -2,8 +2,7 @@
 
 #include "base/clock.h"
 #include "cli/channel.h"
-#include "cli/holder.h"
-#include "cli/repair.h"
+#include "cli/commands/repair.h"
 #include "cli/status.h"
 #include "trace/ledger.h"
 
@@ -91,7 +90,7 @@ static void *print_all(void *argument)
 {
     struct front *front = argument;
     SCOPED_TEXT struct text text = {0};
-    for (enum stream stream; channel_receive(front->channel, &stream, &text);) {
+    for (unsigned stream; channel_receive(front->channel, &stream, &text);) {
         if (stream == STREAM_DATA)
             print_data(front, &text);
         else if (stream == STREAM_REOPEN)
@@ -201,16 +200,17 @@ static void block_signals(sigset_t *heard, sigset_t *original)
     sigprocmask(SIG_BLOCK, &blocked, original);
 }
 
-int front_run(const struct script *script, struct program *program)
+int front_run(const struct holder_settings *wanted)
 {
     // The printer may outlive this call.
     static struct front front;
-    struct holder_settings settings = {.script = script, .program = program};
+    struct holder_settings settings = *wanted;
     sigset_t heard;
     int channel[2], stop[2];
-    if (!open_output(&front, script->arguments->output))
+    if (!open_output(&front, wanted->script->arguments->output))
         return STATUS_FAILURE;
     block_signals(&heard, &settings.command_mask);
+    settings.requests = -1;
     settings.ledger = front.ledger = ledger_create();
     settings.output_is_terminal = isatty(front.output);
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) ||

@@ -2,7 +2,8 @@
 // stop, and restores the targets if it dies.
 #pragma once
 
-#include "cli/script.h"
+#include "cli/holder.h"
 
-// Returns the exit status, in both processes. With no program, the holder compiles the script.
-int front_run(const struct script *script, struct program *program);
+// Of the settings, the caller gives what is to run: the script, and a program, a job or a shell.
+// Returns in both processes, with each one's exit status.
+int front_run(const struct holder_settings *wanted);

@@ -1,5 +1,6 @@
 #include "cli/holder.h"
 
+#include "cli/job.h"
 #include "cli/list.h"
 #include "cli/reporter.h"
 #include "cli/status.h"
@@ -36,13 +37,23 @@ static void raise_limit(int resource)
     }
 }
 
+static void give_up(int descriptor)
+{
+    SCOPED_FD int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    dup2(nothing, descriptor);
+}
+
+static void leave_job(void)
+{
+    setsid();
+    give_up(STDIN_FILENO);
+}
+
 // Launched commands come first, so that they get the user's job, descriptors and limits.
 static void go_into_background(void)
 {
-    SCOPED_FD int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-    setsid();
-    dup2(nothing, STDIN_FILENO);
-    dup2(nothing, STDOUT_FILENO);
+    leave_job();
+    give_up(STDOUT_FILENO);
     raise_limit(RLIMIT_NOFILE);
     raise_limit(RLIMIT_FSIZE); // which counts memory files too
 }
@@ -57,7 +68,14 @@ static void use_program(struct holder *holder, struct program *program)
 static bool compile_for_targets(struct holder *holder, struct error *error)
 {
     const struct script *script = holder->settings->script;
-    struct program *program = script_compile(script, session_environment(holder->session), error);
+    const struct job *job = holder->settings->job;
+    const struct environment *environment = session_environment(holder->session);
+    SCOPED_TEXT struct text written = {0};
+    if (job && !job->write_script(job->report.context, holder->session, &written, error))
+        return false;
+    struct program *program =
+        job ? script_compile_text(script, text_string(&written), environment, error)
+            : script_compile(script, environment, error);
     if (!program) {
         session_explain_unmatched(holder->session, error);
         return false;
@@ -75,6 +93,8 @@ static bool start(struct holder *holder, struct error *error)
     vector_each(process, &arguments->processes)
         if (!session_add_process(holder->session, *process, error))
             return false;
+    if (holder->settings->shell) // its input and its Ctrl-C are not for a launched command
+        leave_job();
     vector_each(command, &arguments->launches)
         if (!session_launch(holder->session, *command, &holder->settings->command_mask, error))
             return false;
@@ -121,6 +141,32 @@ static void announce_matches(const struct holder *holder)
     }
 }
 
+static void count_any_probe(void *count, const struct probe *probe)
+{
+    *(size_t *)count += probe->id > PROBE_ERROR;
+}
+
+static void announce_job(const struct holder *holder)
+{
+    size_t count = 0;
+    SCOPED_TEXT struct text message = {0};
+    session_each_armed_probe(holder->session, count_any_probe, &count);
+    text_printf(&message, "matched %zu probe%s", count, count == 1 ? "" : "s");
+    reporter_post(holder->reporter, message.bytes);
+}
+
+static void announce(const struct holder *holder)
+{
+    const bool job = holder->settings->job;
+    if (job || arguments_have_only_uprobes(holder->arguments) ? holder->arguments->options.quiet
+                                                              : holder->program->options.quiet)
+        return;
+    if (job)
+        announce_job(holder);
+    else
+        announce_matches(holder);
+}
+
 // Readable when the front says so, or when the holder itself is told to end.
 static int watch_for_stop(int from_front, int *signals)
 {
@@ -147,9 +193,7 @@ static bool trace(struct holder *holder, struct error *error)
         return error_set_errno(error, "cannot start");
     if (!session_arm(holder->session, error))
         return false;
-    if (arguments_have_only_uprobes(holder->arguments) ? !holder->arguments->options.quiet
-                                                       : !holder->program->options.quiet)
-        announce_matches(holder);
+    announce(holder);
     reporter_begin_consuming(holder->reporter, holder->program, holder->engine);
     session_run(holder->session, holder->arguments->duration, stop);
     return true;
@@ -178,7 +222,9 @@ static int run(struct holder *holder)
     const int status = reporter_finish(holder->reporter, &listing);
     if (front_is_alive(settings))
         session_signal_launched(holder->session, SIGTERM);
-    return ok ? status : STATUS_FAILURE;
+    if (!ok)
+        return STATUS_FAILURE;
+    return status == STATUS_OK && settings->job ? session_launched_status(holder->session) : status;
 }
 
 int holder_run(const struct holder_settings *settings)

@@ -6,8 +6,18 @@
 
 #include <signal.h>
 
+struct job;
+
+struct shell_settings {
+    bool is_interactive; // commands come from a terminal
+    bool uses_colour;
+};
+
 struct holder_settings {
     const struct script *script;
+    const struct job *job;              // or NULL
+    const struct shell_settings *shell; // or NULL
+    int requests;                       // the socket of cli/shell/wire.h, or -1
     struct program *program; // NULL if it cannot be compiled until the targets' types are known
     int channel, ledger;
     int stop; // gets a byte when tracing should end, and is closed if the front dies

@@ -2,7 +2,6 @@
 #include "cli/front.h"
 #include "cli/list.h"
 #include "cli/output/consumer.h"
-#include "cli/repair.h"
 #include "cli/script.h"
 #include "cli/status.h"
 
@@ -31,10 +30,11 @@ static int run_script(const struct arguments *arguments)
     if (!script_load(&script, arguments, &error))
         return fail(STATUS_FAILURE, &error);
     struct program *program = script_compile_alone(&script, &error);
+    const struct holder_settings settings = {.script = &script, .program = program};
     if (!program)
-        return script.needs_targets ? front_run(&script, NULL) : fail(STATUS_FAILURE, &error);
+        return script.needs_targets ? front_run(&settings) : fail(STATUS_FAILURE, &error);
     script_show_bytecode(&script, program);
-    const int status = front_run(&script, program);
+    const int status = front_run(&settings);
     program_destroy(program);
     return status;
 }
@@ -43,11 +43,11 @@ static int run(struct arguments *arguments)
 {
     switch (arguments->command) {
     case COMMAND_HELP:
-        return print(arguments_help);
+        return print(arguments->subcommand ? arguments->subcommand->help : arguments_help);
     case COMMAND_VERSION:
         return print(arguments_version);
-    case COMMAND_REPAIR:
-        return repair_run(arguments);
+    case COMMAND_SUBCOMMAND:
+        return arguments->subcommand->run(arguments);
     case COMMAND_LIST:
         list_add_default_descriptions(arguments);
         return run_script(arguments);

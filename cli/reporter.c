@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "cli/channel.h"
-#include "cli/output/consumer.h"
+#include "cli/job.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -14,6 +14,7 @@ enum { MOST_WAITING_BYTES = 1 << 20 };
 struct reporter {
     int channel;
     const struct arguments *arguments;
+    const struct job *job;
     struct consumer_streams streams;
     struct consumer *consumer; // once it is consuming
     pthread_t thread;
@@ -62,6 +63,7 @@ struct reporter *reporter_create(const struct holder_settings *settings)
     pthread_mutex_init(&reporter->lock, NULL);
     reporter->channel = settings->channel;
     reporter->arguments = settings->script->arguments;
+    reporter->job = settings->job;
     reporter->streams = (struct consumer_streams){reporter,     send_data,
                                                   send_message, settings->output_is_terminal,
                                                   send_reopen,  send_truncate};
@@ -156,6 +158,10 @@ void reporter_begin_consuming(struct reporter *reporter, const struct program *p
     for (size_t i = 0; i < reporter->arguments->scripts.count; i++)
         if (reporter->arguments->scripts.items[i].is_uprobe)
             consumer_excuse_faults(reporter->consumer, i);
+    if (reporter->job && reporter->arguments->output)
+        send_truncate(reporter);
+    if (reporter->job)
+        consumer_use_report(reporter->consumer, &reporter->job->report);
     raise_flag(reporter, &reporter->is_consuming);
 }
 

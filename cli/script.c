@@ -158,7 +158,8 @@ static bool load_libraries(struct script *script, struct error *error)
 bool script_load(struct script *script, const struct arguments *arguments, struct error *error)
 {
     const size_t count = arguments->scripts.count;
-    *script = (struct script){.arguments = arguments, .identity = identity_of_self()};
+    *script = (struct script){
+        .arguments = arguments, .source_count = count, .identity = identity_of_self()};
     script->sources = arena_allocate(&script->arena, count * sizeof *script->sources);
     for (size_t i = 0; i < count; i++)
         if (!load_source(arguments, &arguments->scripts.items[i], &script->arena,
@@ -172,23 +173,18 @@ void script_deinit(struct script *script)
     arena_deinit(&script->arena);
 }
 
-static bool has_target(const struct arguments *arguments)
-{
-    return arguments->processes.count || arguments->launches.count;
-}
-
 struct program *script_compile(const struct script *script, const struct environment *environment,
                                struct error *error)
 {
     const struct arguments *arguments = script->arguments;
     const struct compilation compilation = {
         .sources = script->sources,
-        .source_count = arguments->scripts.count,
+        .source_count = script->source_count,
         .libraries = script->libraries,
         .library_count = script->library_count,
         .arguments = arguments->macro_arguments.items,
-        .argument_count = arguments->macro_arguments.count,
-        .has_target = has_target(arguments),
+        .argument_count = arguments->subcommand ? 0 : arguments->macro_arguments.count,
+        .has_target = arguments_have_target(arguments),
         .environment = environment,
     };
     struct program *program = program_create(&arguments->options);
@@ -198,6 +194,15 @@ struct program *script_compile(const struct script *script, const struct environ
         return program;
     program_destroy(program);
     return NULL;
+}
+
+struct program *script_compile_text(const struct script *script, const char *text,
+                                    const struct environment *environment, struct error *error)
+{
+    struct script written = *script;
+    written.sources = &(struct source){.text = text, .rightmost = FIELD_NAME};
+    written.source_count = 1;
+    return script_compile(&written, environment, error);
 }
 
 static const struct type *note_type(void *was_asked, const struct type_query *query,
@@ -230,8 +235,8 @@ struct program *script_compile_alone(struct script *script, struct error *error)
 {
     script->blank =
         (struct environment){note_type, note_enumerator, note_views, &script->needs_targets};
-    struct program *program =
-        script_compile(script, has_target(script->arguments) ? &script->blank : NULL, error);
+    struct program *program = script_compile(
+        script, arguments_have_target(script->arguments) ? &script->blank : NULL, error);
     if (!script->needs_targets)
         return program;
     program_destroy(program);

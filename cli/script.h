@@ -8,8 +8,8 @@ struct script {
     const struct arguments *arguments;
     struct arena arena;
     struct identity identity; // the front's, even if the holder compiles
-    struct source
-        *sources; // one for each of arguments->scripts, which a description's `source` indexes
+    struct source *sources; // which a description's `source` indexes: one for each script argument
+    size_t source_count;
     struct source *libraries;
     size_t library_count;
     struct environment blank; // knows nothing, and notes that it was asked
@@ -22,6 +22,9 @@ void script_deinit(struct script *script);
 
 struct program *script_compile(const struct script *script, const struct environment *environment,
                                struct error *error);
+// Compiles text that a subcommand has written.
+struct program *script_compile_text(const struct script *script, const char *text,
+                                    const struct environment *environment, struct error *error);
 // Compiles with no knowledge of the targets. If the script turns out to need some, there is neither
 // a program nor an error, and `needs_targets` is set.
 struct program *script_compile_alone(struct script *script, struct error *error);

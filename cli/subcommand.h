@@ -42,6 +42,7 @@ struct subcommand {
     unsigned takes;
     bool needs_target;
     const char *operand_name; // NULL if it takes no operands
+    bool needs_operand;
     // Ends with NULL. Without --format, the name after -o chooses; and failing that, the first.
     const char *const *formats;
     const struct setting *settings; // ends with a zeroed one
@@ -53,3 +54,15 @@ struct subcommand {
 const struct subcommand *subcommand_find(const char *name);
 // The name that was probably meant, or NULL.
 const char *subcommand_suggest(const char *name);
+// Checks the target and the operands, and settles the format.
+bool subcommand_check(struct arguments *arguments, struct error *error);
+
+// The subcommand may be NULL in these two.
+#define subcommand_each_setting(setting, subcommand)                                               \
+    for (const struct setting *setting = (subcommand) ? (subcommand)->settings : NULL;             \
+         setting && setting->name; setting++)
+void subcommand_free_settings(const struct subcommand *subcommand, void *settings);
+
+// `value` is NULL when none was given.
+bool setting_apply(const struct setting *setting, void *settings, const char *value,
+                   struct error *error);

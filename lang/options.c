@@ -209,7 +209,7 @@ static bool parse_flag(const char *text, uint64_t *value)
     return *value || choice_index("no|false|off|unset|disable|disabled|0", text) >= 0;
 }
 
-static bool parse_size(const char *text, uint64_t *size)
+bool options_parse_size(const char *text, uint64_t *size)
 {
     const char *suffix = scan_number(text, 0, size);
     if (!suffix || !*suffix)
@@ -267,7 +267,7 @@ static bool parse_value(const struct option *option, const char *text, uint64_t 
         text = scan_number(text, 0, value);
         return text && !*text;
     case KIND_SIZE:
-        return parse_size(text, value);
+        return options_parse_size(text, value);
     case KIND_RATE:
         return options_parse_interval(text, "hz", value);
     case KIND_CHOICE:

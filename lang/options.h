@@ -44,3 +44,5 @@ bool options_is_version(const char *text);
 // Parses "10s", "1.5ms" or "97hz" into nanoseconds. A bare number is taken to be in `default_unit`.
 // A zero gives 0 in any unit.
 bool options_parse_interval(const char *text, const char *default_unit, uint64_t *nanoseconds);
+// Parses "4096", "64k" or "2GB" into bytes. Too many give UINT64_MAX.
+bool options_parse_size(const char *text, uint64_t *size);

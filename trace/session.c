@@ -16,6 +16,7 @@
 #include "trace/patching/unused.h"
 
 #include <sys/signalfd.h>
+#include <sys/wait.h>
 
 #define REVIEW_INTERVAL (100 * MILLISECOND)
 
@@ -218,4 +219,11 @@ void session_signal_launched(struct session *session, int signal)
 {
     vector_each(pid, &session->launched)
         kill(*pid, signal);
+}
+
+int session_launched_status(const struct session *session)
+{
+    enum { KILLED = 128 };
+    const int status = session->launched_status;
+    return WIFSIGNALED(status) ? KILLED + WTERMSIG(status) : WEXITSTATUS(status);
 }

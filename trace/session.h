@@ -78,6 +78,8 @@ void session_run(struct session *session, uint64_t duration, int stop);
 bool session_end(struct session *session);
 // Sends a signal to each launched command that still runs.
 void session_signal_launched(struct session *session, int signal);
+// As a shell would give it; or 0 unless a launched command has ended and failed.
+int session_launched_status(const struct session *session);
 
 // The processes that have sonde's memory mapped, and no tracer.
 void session_find_abandoned(pid_vector *pids);

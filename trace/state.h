@@ -231,6 +231,7 @@ struct session {
     struct map children_tried; // by id: those found at the start, for --follow
     size_t successors;         // attaches that an exec has made sonde start again
     pid_vector launched;
+    int launched_status; // as wait(2) gives it, of the last that did not succeed
     bool needs_sweep;
     size_t events_handled;
     uint64_t next_wait_deadline;

@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "cli/output/backlog.h"
 #include "cli/output/conversion.h"
+#include "cli/output/report.h"
 #include "cli/output/speculation.h"
 #include "cli/output/trouble.h"
 #include "cli/subprocess.h"
@@ -20,10 +21,12 @@ enum {
 };
 
 static const struct output_format *const formats[] = {&output_text, &output_jsonl};
+static const struct output_format output_report = {.name = "report"};
 
 struct consumer {
     struct engine *engine;
     const struct output_format *format;
+    struct report report; // zeroed for a script
     struct sink sink;
     struct output output;
     struct trouble trouble;
@@ -36,6 +39,17 @@ struct consumer {
     int exit_status;
     struct map excused_sources;
 };
+
+static void lose(struct consumer *consumer, unsigned kind, uint64_t count)
+{
+    trouble_count(&consumer->trouble, kind, count);
+    if (consumer->report.loss)
+        consumer->report.loss(consumer->report.context,
+                              kind < LOSS_COUNT         ? kind
+                              : kind == LOSS_MERGED_ROW ? LOSS_AGGREGATION
+                                                        : LOSS_RECORD,
+                              count);
+}
 
 static void drain_rows(struct consumer *consumer)
 {
@@ -63,11 +77,30 @@ static struct table *table_of(struct consumer *consumer, const struct aggregatio
 
 // Rows are drained once for a whole batch of records, so that nothing can arrive between a printa()
 // and the trunc() after it, even from another clause.
-static struct table *step_table(struct consumer *consumer, const struct step *step, size_t index)
+static struct table *fresh_table(struct consumer *consumer, const struct aggregation *aggregation)
 {
     if (!consumer->rows_are_fresh)
         drain_rows(consumer);
-    return table_of(consumer, step->action->aggregations[index]);
+    return table_of(consumer, aggregation);
+}
+
+static struct table *step_table(struct consumer *consumer, const struct step *step, size_t index)
+{
+    return fresh_table(consumer, step->action->aggregations[index]);
+}
+
+struct table *consumer_table(struct consumer *consumer, const char *name)
+{
+    const struct aggregation *aggregation;
+    for (size_t id = 0; (aggregation = engine_aggregation(consumer->engine, id)); id++)
+        if (strcmp(aggregation->name, name) == 0)
+            return fresh_table(consumer, aggregation);
+    return NULL;
+}
+
+void consumer_stop(struct consumer *consumer)
+{
+    engine_exit(consumer->engine);
 }
 
 static void show_tables(struct consumer *consumer, struct table *const *tables, size_t count,
@@ -234,7 +267,7 @@ static bool apply_policy(struct consumer *consumer, const struct record *record)
         return false;
     case BUFFER_RING:
         if (!backlog_keep(&consumer->backlog, record, options->bufsize))
-            trouble_count(&consumer->trouble, LOSS_RECORD, 1);
+            lose(consumer, LOSS_RECORD, 1);
         return false;
     default:
         return true;
@@ -245,7 +278,9 @@ static bool apply_policy(struct consumer *consumer, const struct record *record)
 static void admit_record(struct consumer *consumer, const struct record *record,
                          const struct steps *steps)
 {
-    if (!is_visible(steps))
+    if (consumer->report.record)
+        consumer->report.record(consumer->report.context, record, steps);
+    if (consumer->format == &output_report || !is_visible(steps))
         return;
     if (apply_policy(consumer, record)) {
         show_record(consumer, record, steps);
@@ -276,13 +311,13 @@ static void take_record(void *context, const struct record *record)
     const struct options *options = &consumer->output.options;
     if (record->speculation > options->nspec ||
         !steps_decode(&consumer->steps, consumer->engine, record)) {
-        trouble_count(&consumer->trouble, LOSS_DAMAGE, 1);
+        lose(consumer, LOSS_DAMAGE, 1);
         return;
     }
     if (!record->speculation)
         admit_record(consumer, record, &consumer->steps);
     else if (!speculations_hold(&consumer->speculations, record, options->specsize))
-        trouble_count(&consumer->trouble, LOSS_SPECULATIVE_RECORD, 1);
+        lose(consumer, LOSS_SPECULATIVE_RECORD, 1);
     vector_each(step, &consumer->steps.list) {
         const enum action_kind kind = step->action->kind;
         if (kind == ACTION_COMMIT || kind == ACTION_DISCARD)
@@ -294,6 +329,8 @@ static void take_record(void *context, const struct record *record)
 static void take_fault(void *context, const struct fault_report *fault)
 {
     struct consumer *consumer = context;
+    if (consumer->report.fault && consumer->report.fault(consumer->report.context, fault))
+        return;
     if (!map_get(&consumer->excused_sources, fault->clause->description.source))
         trouble_fault(&consumer->trouble, fault);
 }
@@ -307,12 +344,12 @@ static void take_row(void *context, const struct aggregation *aggregation, const
     const enum table_outcome outcome =
         table_merge(table_of(consumer, aggregation), (struct tuple){key, key_size}, words, limit);
     if (outcome != TABLE_MERGED)
-        trouble_count(&consumer->trouble, outcome == TABLE_FULL ? LOSS_MERGED_ROW : LOSS_DAMAGE, 1);
+        lose(consumer, outcome == TABLE_FULL ? LOSS_MERGED_ROW : LOSS_DAMAGE, 1);
 }
 
 static void take_loss(void *context, enum loss loss, uint64_t count)
 {
-    trouble_count(&((struct consumer *)context)->trouble, loss, count);
+    lose(context, loss, count);
 }
 
 static const struct output_format *find_format(const char *name)
@@ -354,6 +391,14 @@ struct consumer *consumer_create(const struct program *program, struct engine *e
     return consumer;
 }
 
+void consumer_use_report(struct consumer *consumer, const struct report *report)
+{
+    consumer->format = consumer->trouble.format = &output_report;
+    consumer->report = *report;
+    if (report->begin)
+        report->begin(report->context, consumer, &consumer->output);
+}
+
 void consumer_excuse_faults(struct consumer *consumer, size_t source)
 {
     map_put(&consumer->excused_sources, source, consumer);
@@ -384,16 +429,16 @@ uint64_t consumer_poll(struct consumer *consumer)
     const bool is_busy = engine_drain_records(consumer->engine, &consumer->sink, false);
     if (clock_now() - consumer->rows_drained_at >= options->aggrate)
         drain_rows(consumer);
+    if (consumer->report.poll)
+        consumer->report.poll(consumer->report.context);
     trouble_poll(&consumer->trouble, clock_now());
     output_flush(&consumer->output);
     const uint64_t idle = min_u64(options->switchrate, options->aggrate);
     return max_u64(is_busy ? min_u64(idle, BUSY_INTERVAL) : idle, SHORTEST_INTERVAL);
 }
 
-void consumer_finish(struct consumer *consumer)
+static void show_remains(struct consumer *consumer)
 {
-    drain_rows(consumer);
-    engine_drain_records(consumer->engine, &consumer->sink, true);
     show_backlog(consumer);
     if (consumer->format->end)
         consumer->format->end(&consumer->output);
@@ -405,6 +450,16 @@ void consumer_finish(struct consumer *consumer)
         if (!table->was_printed)
             show_tables(consumer, &table, 1, NULL);
     }
+}
+
+void consumer_finish(struct consumer *consumer)
+{
+    drain_rows(consumer);
+    engine_drain_records(consumer->engine, &consumer->sink, true);
+    if (consumer->report.finish)
+        consumer->exit_status = consumer->report.finish(consumer->report.context);
+    else
+        show_remains(consumer);
     trouble_finish(&consumer->trouble);
     output_flush(&consumer->output);
 }

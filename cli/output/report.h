@@ -1,6 +1,6 @@
 // What a subcommand puts in the place of a script's output. The consumer still drains, merges
-// aggregations and tells of faults and losses. Every call comes from the reporter's thread, and any
-// member may be NULL.
+// aggregations and tells of faults and losses. Every call comes from the reporter's thread, or from
+// the holder's before that has begun or after it has ended. Any member but `finish` may be NULL.
 #pragma once
 
 #include "cli/output/output.h"
@@ -19,6 +19,7 @@ struct report {
     int (*finish)(void *context);
 };
 
+void consumer_use_report(struct consumer *consumer, const struct report *report);
 // An aggregation by its name without the @, with every row up to this batch of records; or NULL.
 // The report may clear it.
 struct table *consumer_table(struct consumer *consumer, const char *name);

@@ -62,7 +62,7 @@ static void chooses_the_command(void **state)
         enum command command;
         size_t operands;
     } rows[] = {
-        {"-lv -p 1", COMMAND_LIST, 0},         {"repair -p 1 -p 2", COMMAND_REPAIR, 0},
+        {"-lv -p 1", COMMAND_LIST, 0},         {"repair -p 1 -p 2", COMMAND_SUBCOMMAND, 0},
         {"-n BEGIN repair", COMMAND_TRACE, 1}, {"'-q -s' a.d x", COMMAND_TRACE, 1},
         {"-s a.d -- -x -y", COMMAND_TRACE, 2}, {"-l --help", COMMAND_HELP, 0},
         {"--version", COMMAND_VERSION, 0},
@@ -97,7 +97,7 @@ static void explains_bad_usage(void **state)
         {"latency.d", "did you mean -s latency.d?"},
         {"'BEGIN { }'", "needs -n"},
         {"repiar", "did you mean 'repair'?"},
-        {"repair 12", "sonde repair -p"},
+        {"repair 12", "did you mean -p 12?"},
         {"-x strsiz=1", "did you mean 'strsize'?"},
         {"-x strsize", "needs a size"},
         {"-x strsize=0", "at least 1"},

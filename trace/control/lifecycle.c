@@ -164,6 +164,19 @@ static void tell_of_crash(const struct process *process, int status)
                        signal, strsignal(signal));
 }
 
+// A launched command stays in the list until it has been reaped.
+static void note_end(struct session *session, pid_t pid, struct event event)
+{
+    for (size_t i = 0; i < session->launched.count; i++) {
+        if (session->launched.items[i] != pid)
+            continue;
+        if (event.status)
+            session->launched_status = event.status;
+        if (event.kind == EVENT_GONE)
+            vector_remove(&session->launched, i);
+    }
+}
+
 // An exiting thread is let go at once. A traced leader's death would not be reported until every
 // other thread's had been.
 void lifecycle_on_end(struct session *session, struct event event)
@@ -176,14 +189,15 @@ void lifecycle_on_end(struct session *session, struct event event)
         kernel_probes_on_exit(thread, event.status);
     if (event.kind == EVENT_EXITING)
         tracee_detach(event.tid);
-    for (size_t i = 0; event.kind == EVENT_GONE && i < session->launched.count; i++)
-        if (session->launched.items[i] == event.tid)
-            vector_remove(&session->launched, i);
+    if (event.kind == EVENT_GONE)
+        note_end(session, event.tid, event);
     if (!thread)
         return;
     thread_forget(thread);
     if (!thread->process->is_gone)
         return;
+    if (event.kind == EVENT_EXITING && !thread->is_guest)
+        note_end(session, thread->process->pid, event);
     if (!thread->is_guest && !thread->process->journal_is_inherited)
         tell_of_crash(thread->process, event.status);
     adopt_orphans(session, thread->process);

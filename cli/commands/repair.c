@@ -1,5 +1,6 @@
-#include "cli/repair.h"
+#include "cli/commands/repair.h"
 
+#include "cli/arguments.h"
 #include "cli/channel.h"
 #include "cli/status.h"
 #include "trace/kernel/access.h"
@@ -64,7 +65,7 @@ static bool repair_all(struct session *session)
     return ok;
 }
 
-int repair_run(const struct arguments *arguments)
+static int run(const struct arguments *arguments)
 {
     struct session *session = start();
     if (!session)
@@ -87,3 +88,13 @@ void repair_from_ledger(int ledger)
         repair(session, pid, &journal);
     session_destroy(session);
 }
+
+const struct subcommand command_repair = {
+    .name = "repair",
+    .help = "sonde repair removes what a killed sonde left in a process.\n"
+            "\n"
+            "  sonde repair              every process that this user can see\n"
+            "  sonde repair -p 1234      only that one; -p may repeat\n",
+    .takes = TAKES_PROCESS,
+    .run = run,
+};
