@@ -24,6 +24,8 @@ struct compilation {
     // Files of declarations, read first. `#pragma D depends_on library` names one by its base name.
     const struct source *libraries;
     size_t library_count;
+    // A name alone means the variable in scope at the probe, else D's own, else a target's global.
+    bool has_bare_names;
 };
 
 struct program *program_create(const struct options *options);
