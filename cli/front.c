@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "cli/channel.h"
 #include "cli/commands/repair.h"
+#include "cli/shell/dialogue.h"
 #include "cli/status.h"
 #include "trace/ledger.h"
 
@@ -27,6 +28,9 @@ struct front {
     int signals, printed; // a signalfd, and an eventfd that says the printer has finished
     uint64_t interrupted_at;
     uint64_t dropped_lines;
+    const struct shell_settings *shell; // or NULL
+    int requests;
+    bool has_failed_command;
 };
 
 static void ask_to_stop(const struct front *front)
@@ -86,20 +90,39 @@ static void truncate_output(const struct front *front)
         message_print("ftruncate() failed: %s", strerror(errno));
 }
 
+static void print_frame(void *context, unsigned stream, const struct text *text)
+{
+    struct front *front = context;
+    if (stream == STREAM_DATA)
+        print_data(front, text);
+    else if (stream == STREAM_REOPEN)
+        reopen_output(front, text_string(text));
+    else if (stream == STREAM_TRUNCATE)
+        truncate_output(front);
+    else if (stream == STREAM_MESSAGES)
+        write_fully(STDERR_FILENO, text->bytes, text->length);
+}
+
+static void converse(struct front *front)
+{
+    SCOPED(dialogue_deinit)
+    struct dialogue dialogue = {front->channel, front->requests, print_frame, .context = front};
+    if (front->shell->is_interactive)
+        dialogue_prompt(&dialogue, front->shell->uses_colour);
+    else
+        dialogue_read_pipe(&dialogue);
+    front->has_failed_command = dialogue.has_failed && !front->shell->is_interactive;
+    ask_to_stop(front);
+}
+
 static void *print_all(void *argument)
 {
     struct front *front = argument;
     SCOPED_TEXT struct text text = {0};
-    for (unsigned stream; channel_receive(front->channel, &stream, &text);) {
-        if (stream == STREAM_DATA)
-            print_data(front, &text);
-        else if (stream == STREAM_REOPEN)
-            reopen_output(front, text_string(&text));
-        else if (stream == STREAM_TRUNCATE)
-            truncate_output(front);
-        else
-            write_fully(STDERR_FILENO, text.bytes, text.length);
-    }
+    if (front->shell)
+        converse(front);
+    for (unsigned stream; channel_receive(front->channel, &stream, &text);)
+        print_frame(front, stream, &text);
     if (front->dropped_lines)
         message_print("%llu lines of output were dropped",
                       (unsigned long long)front->dropped_lines);
@@ -173,7 +196,8 @@ static int attend_holder(struct front *front, const sigset_t *heard)
     if (!has_printed)
         return STATUS_FAILURE;
     pthread_join(printer, NULL);
-    return status == STATUS_OK && front->dropped_lines ? STATUS_FAILURE : status;
+    const bool has_failed = front->dropped_lines || front->has_failed_command;
+    return status == STATUS_OK && has_failed ? STATUS_FAILURE : status;
 }
 
 static bool open_output(struct front *front, const char *path)
@@ -184,7 +208,7 @@ static bool open_output(struct front *front, const char *path)
 }
 
 // Signals are only blocked, never ignored, so that a launched command can be given them back.
-static void block_signals(sigset_t *heard, sigset_t *original)
+static void block_signals(sigset_t *heard, sigset_t *original, bool has_prompt)
 {
     struct sigaction hangup;
     sigemptyset(heard);
@@ -196,8 +220,24 @@ static void block_signals(sigset_t *heard, sigset_t *original)
     sigset_t blocked = *heard;
     sigaddset(&blocked, SIGPIPE);
     sigaddset(&blocked, SIGXFSZ);
+    if (has_prompt) { // it hears these itself
+        sigdelset(heard, SIGINT);
+        sigaddset(&blocked, SIGWINCH);
+        sigaddset(&blocked, SIGCONT);
+    }
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &blocked, original);
+}
+
+static bool open_pair(int ends[2])
+{
+    return socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0;
+}
+
+static int keep_end(int ends[2], bool is_holder)
+{
+    release_fd(&ends[!is_holder]);
+    return ends[is_holder];
 }
 
 int front_run(const struct holder_settings *wanted)
@@ -206,22 +246,21 @@ int front_run(const struct holder_settings *wanted)
     static struct front front;
     struct holder_settings settings = *wanted;
     sigset_t heard;
-    int channel[2], stop[2];
+    int channel[2], stop[2], requests[2] = {-1, -1};
     if (!open_output(&front, wanted->script->arguments->output))
         return STATUS_FAILURE;
-    block_signals(&heard, &settings.command_mask);
-    settings.requests = -1;
+    block_signals(&heard, &settings.command_mask, wanted->shell && wanted->shell->is_interactive);
+    front.shell = wanted->shell;
     settings.ledger = front.ledger = ledger_create();
     settings.output_is_terminal = isatty(front.output);
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) ||
-        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, stop) || (front.holder = fork()) < 0) {
+    if (!open_pair(channel) || !open_pair(stop) || (wanted->shell && !open_pair(requests)) ||
+        (front.holder = fork()) < 0) {
         message_print("cannot start: %s", strerror(errno));
         return STATUS_FAILURE;
     }
     const bool is_holder = front.holder == 0;
-    close(channel[!is_holder]);
-    close(stop[!is_holder]);
-    settings.channel = front.channel = channel[is_holder];
-    settings.stop = front.stop = stop[is_holder];
+    settings.channel = front.channel = keep_end(channel, is_holder);
+    settings.stop = front.stop = keep_end(stop, is_holder);
+    settings.requests = front.requests = keep_end(requests, is_holder);
     return is_holder ? holder_run(&settings) : attend_holder(&front, &heard);
 }

@@ -10,6 +10,7 @@
 // Each row names a `const struct subcommand` of cli/commands.
 // clang-format off
 #define SUBCOMMANDS(ROW) \
+    ROW(command_shell) \
     ROW(command_repair) \
     /* end */
 // clang-format on

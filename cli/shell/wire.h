@@ -2,6 +2,8 @@
 // cli/channel.h on a socket of their own, and the answers come among the output.
 #pragma once
 
+enum { SHELL_LONGEST_COMMAND = 64 << 10 };
+
 enum shell_request {
     SHELL_EXECUTE,   // a line; STREAM_DONE follows its output, however long that takes
     SHELL_COMPLETE,  // the line up to the cursor; answered by STREAM_COMPLETIONS
