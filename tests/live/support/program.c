@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -59,6 +60,22 @@ static void quote_command(struct text *command, const char *const argv[])
     }
 }
 
+// `ends` are this process's ends of the standard streams.
+static struct program *adopt(struct test *test, pid_t pid, const char *const argv[],
+                             const int ends[3])
+{
+    for (int fd = 0; fd < 3; fd++)
+        fcntl(ends[fd], F_SETFL, O_NONBLOCK);
+    struct program *program = memory_zeroed(sizeof *program);
+    *program = (struct program){.test = test, .pid = pid, .input = ends[0]};
+    program->out.fd = ends[1];
+    program->err.fd = ends[2];
+    program->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+    quote_command(&program->command, argv);
+    vector_push(&test->programs, program);
+    return program;
+}
+
 struct program *program_start_prepared(struct test *test, const char *const argv[],
                                        void (*prepare)(void))
 {
@@ -73,18 +90,24 @@ struct program *program_start_prepared(struct test *test, const char *const argv
     setpgid(pid, pid); // Here too, so that the group exists as soon as this returns.
     for (size_t i = 0; i < COUNT_OF(streams); i++)
         close(streams[i]);
-    fcntl(in[1], F_SETFL, O_NONBLOCK);
-    fcntl(out[0], F_SETFL, O_NONBLOCK);
-    fcntl(err[0], F_SETFL, O_NONBLOCK);
+    return adopt(test, pid, argv, (const int[]){in[1], out[0], err[0]});
+}
 
-    struct program *program = memory_zeroed(sizeof *program);
-    *program = (struct program){.test = test, .pid = pid, .input = in[1]};
-    program->out.fd = out[0];
-    program->err.fd = err[0];
-    program->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
-    quote_command(&program->command, argv);
-    vector_push(&test->programs, program);
-    return program;
+struct program *program_start_on_terminal(struct test *test, const char *const argv[])
+{
+    const int master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
+    expect(master >= 0 && unlockpt(master) == 0, "cannot make a terminal: %s", strerror(errno));
+    SCOPED_FD int terminal = ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
+    ioctl(master, TIOCSWINSZ, &(struct winsize){.ws_row = 40, .ws_col = 120});
+    const pid_t pid = fork();
+    expect(pid >= 0, "cannot fork: %s", strerror(errno));
+    if (pid == 0) {
+        setsid();
+        ioctl(terminal, TIOCSCTTY, 0);
+        setenv("TERM", "xterm", true);
+        become(test, argv, (const int[]){terminal, terminal, terminal}, NULL);
+    }
+    return adopt(test, pid, argv, (const int[]){fcntl(master, F_DUPFD_CLOEXEC, 0), master, -1});
 }
 
 struct program *program_start(struct test *test, const char *const argv[])
@@ -163,7 +186,7 @@ static void stream_read(struct stream *stream)
     ssize_t got = read(stream->fd, bytes, sizeof bytes);
     if (got > 0)
         text_append(&stream->text, bytes, (size_t)got);
-    else if (got == 0)
+    else if (got == 0 || errno == EIO) // as a terminal ends
         release_fd(&stream->fd);
 }
 

@@ -31,6 +31,8 @@ struct program *program_start(struct test *test, const char *const argv[]);
 // Calls `prepare` in the child just before exec: to set a limit or a variable, say.
 struct program *program_start_prepared(struct test *test, const char *const argv[],
                                        void (*prepare)(void));
+// With a pseudo-terminal for all three streams, whose output is in `out`.
+struct program *program_start_on_terminal(struct test *test, const char *const argv[]);
 // Starts a program with no input and waits for its end.
 struct program *program_run(struct test *test, const char *const argv[]);
 // Forgets a program that has ended. Only a test that starts thousands needs to.
