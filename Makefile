@@ -14,7 +14,7 @@ CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
 
 LAYERS := base disasm lang probes trace cli
-LIBRARIES := capstone libelf libdw readline
+LIBRARIES := capstone libelf libdw readline zlib
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
 # Library headers count as system headers, so that their warnings are not ours.
@@ -53,6 +53,8 @@ $(BUILD)/features: check-features
 
 $(BUILD)/probes/demangle.o $(BUILD)/probes/elf/debug.o $(BUILD)/tests/unit/toolchain_test.o: \
 	$(BUILD)/features
+
+$(BUILD)/cli/stacks/flame.o: cli/stacks/flame.css cli/stacks/flame.js
 
 # The names of system calls, as array initialisers.
 SYSTEM_CALLS := $(BUILD)/probes/providers/system_calls.inc

@@ -5,7 +5,8 @@
 
 struct profile;
 
-// Names are raw text from the target. The profile copies them.
+// Names are raw text from the target. The profile copies them. A frame with no module, such as a
+// script's, is told from others of its name by its file.
 struct profile_frame {
     const char *function;
     const char *module, *file; // or NULL
@@ -31,7 +32,9 @@ struct profile_kind {
 struct profile_view {
     const char *format; // one of profile_formats
     bool by_line;       // frames of one function differ if their lines do
-    size_t top;         // rows of the text table; 0 for the usual number
+    bool whole_stacks;  // text lists the heaviest stacks, and not a table of functions
+    size_t top;         // rows or stacks in text; 0 for the usual number
+    const char *note;   // shown with the title, or NULL: what was profiled, say
     uint64_t period;    // nanoseconds that a sample stands for, or 0
     uint64_t duration;  // of the whole profile, or 0
 };
@@ -46,3 +49,12 @@ void profile_add(struct profile *profile, const struct profile_frame *frames, si
                  const int64_t *values);
 void profile_write(const struct profile *profile, const struct profile_view *view,
                    struct text *out);
+
+// A tree can be added a frame at a time, at a cost that does not grow with its depth.
+enum { PROFILE_ROOT };
+// The stack that is `caller` with one more frame inside it.
+uint32_t profile_enter(struct profile *profile, uint32_t caller, const struct profile_frame *frame);
+void profile_charge(struct profile *profile, uint32_t stack, const int64_t *values);
+
+// The most bytes that folded or svg can take, not by line, however the present stacks are charged.
+uint64_t profile_size_limit(const struct profile *profile, const char *format);

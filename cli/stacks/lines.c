@@ -1,0 +1,81 @@
+// The formats with a line for each stack.
+#include "cli/output/escape.h"
+#include "cli/output/number.h"
+#include "cli/stacks/tree.h"
+
+#include <string.h>
+
+static void append_json_names(struct text *out, const struct profile *profile, uint32_t innermost,
+                              bool of_modules)
+{
+    for (uint32_t stack = innermost; stack; stack = profile->stacks.items[stack].caller) {
+        const struct profile_frame *frame = profile_frame_of(profile, stack);
+        const char *name = of_modules ? frame->module : frame->function;
+        text_append_string(out, stack == innermost ? "[" : ",");
+        if (name)
+            escape_append_json(out, name, strlen(name));
+        else
+            text_append_string(out, "null");
+    }
+    text_append_string(out, "]");
+}
+
+void profile_write_jsonl(const struct profile *profile, const struct profile_view *view,
+                         struct text *out)
+{
+    const struct profile_kind *kind = profile->kind;
+    SCOPED_OUTLINE struct outline outline = outline_make(profile, view, true);
+    SCOPED_VECTOR stack_vector stacks = outline_heaviest(&outline);
+    vector_each(stack, &stacks) {
+        text_printf(out, "{\"type\":\"%s\",\"stack\":", kind->type);
+        append_json_names(out, outline.profile, *stack, false);
+        for (size_t i = 0; i < kind->column_count; i++) {
+            text_printf(out, ",\"%s\":", kind->columns[i].field);
+            number_append(out, profile_values(outline.profile, *stack)[i], true, 0);
+        }
+        text_append_string(out, ",\"modules\":");
+        append_json_names(out, outline.profile, *stack, true);
+        if (view->period) {
+            text_append_string(out, ",\"period_ns\":");
+            number_append(out, view->period, false, 0);
+        }
+        text_append_string(out, "}\n");
+    }
+}
+
+// The format has no way to quote its separator, so a semicolon in a name becomes a colon.
+static void append_folded_name(struct text *path, const char *name)
+{
+    const size_t start = path->length;
+    escape_append(path, name, strlen(name), ESCAPE_LINE);
+    for (char *at = path->bytes + start; (at = strchr(at, ';'));)
+        *at = ':';
+}
+
+void profile_write_folded(const struct profile *profile, const struct profile_view *view,
+                          struct text *out)
+{
+    SCOPED_OUTLINE struct outline outline = outline_make(profile, view, false);
+    SCOPED_TEXT struct text path = {0};
+    SCOPED_MEMORY size_t *ends = memory_zeroed(outline.rows.count * sizeof *ends); // by depth
+    vector_each(row, &outline.rows) {
+        if (!row->depth)
+            continue;
+        text_truncate(&path, ends[row->depth - 1]);
+        text_append_string(&path, row->depth > 1 ? ";" : "");
+        append_folded_name(&path, profile_frame_of(outline.profile, row->stack)->function);
+        ends[row->depth] = path.length;
+        const uint64_t weight = profile_weight(outline.profile, row->stack);
+        if (!weight)
+            continue;
+        text_append(out, path.bytes, path.length);
+        text_append_string(out, " ");
+        number_append(out, weight, false, 0);
+        text_append_string(out, "\n");
+    }
+}
+
+uint64_t profile_folded_limit(const struct profile *profile)
+{
+    return profile->folded_size + (profile->stacks.count - 1) * NUMBER_DIGITS_MAX;
+}
