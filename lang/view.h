@@ -59,11 +59,14 @@ struct value_query {
     unsigned index;
     const char *name, *module; // NULL where they do not apply
     bool at_entry;             // it is inside entry(), so it is wanted at the function's entry
+    // For a bare name, ANSWER_USUAL says that there is no such local, or no such global in the
+    // executable or the probe's own module.
+    bool is_optional;
 };
 
 enum answer {
     ANSWER_FOUND,
-    ANSWER_USUAL,  // for argN and retval only: the calling convention's word, as for any probe
+    ANSWER_USUAL,  // for argN and retval: the calling convention's word, as for any probe
     ANSWER_ABSENT, // the error says why: no debug information, no such name, optimised out
 };
 

@@ -1,5 +1,6 @@
 #include "probes/sight.h"
 
+#include "probes/dwarf/bare.h"
 #include "probes/dwarf/definitions.h"
 #include "probes/dwarf/globals.h"
 #include "probes/dwarf/inlined.h"
@@ -67,6 +68,8 @@ static enum answer find(void *context, const struct value_query *query, struct t
                         struct error *error)
 {
     const struct sight *sight = context;
+    if (query->is_optional)
+        return bare_find(sight, query, value, error);
     if (query->kind == VALUE_GLOBAL)
         return globals_find(sight, query, value, error) ? ANSWER_FOUND : ANSWER_ABSENT;
     return source_of(sight->point)->find(sight, query, value, error);

@@ -55,6 +55,11 @@ bool node_is_typed(const struct compiler *compiler, const struct node *node);
 // args[N]; args.name and locals.name; `name; and retval.
 check_function check_argument_index, check_named_value, check_global, check_returned;
 
+// check_bare.c
+
+// NULL if the name is D's own.
+check_function check_bare_name;
+
 // check_access.c
 
 check_function check_member, check_dereference, check_address, check_subscript, check_sizeof,

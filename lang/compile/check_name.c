@@ -67,6 +67,9 @@ static const struct expression *check_unknown_name(struct compiler *compiler,
 
 const struct expression *check_name(struct compiler *compiler, const struct node *node)
 {
+    const struct expression *bare = node->is_bare ? check_bare_name(compiler, node) : NULL;
+    if (bare)
+        return bare;
     const struct symbol *symbol = symbol_of(compiler, node);
     if (!symbol)
         return check_unknown_name(compiler, node);

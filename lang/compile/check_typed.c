@@ -16,7 +16,8 @@ bool node_is_typed(const struct compiler *compiler, const struct node *node)
     for (size_t i = 0; i < node->count; i++)
         if (node_is_typed(compiler, node->operands[i]))
             return true;
-    return node->kind == NODE_GLOBAL || node_names(compiler, node, SYMBOL_ARGUMENTS) ||
+    return node->kind == NODE_GLOBAL || node->is_bare ||
+           node_names(compiler, node, SYMBOL_ARGUMENTS) ||
            node_names(compiler, node, SYMBOL_LOCALS) || node_names(compiler, node, SYMBOL_RETURNED);
 }
 

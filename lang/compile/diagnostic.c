@@ -150,7 +150,7 @@ static const struct input *input_holding(const struct compiler *compiler, const 
 }
 
 static void append_report(struct text *text, const struct input *input, const char *at,
-                          const char *message)
+                          const char *message, bool is_brief)
 {
     // The end of the text is shown as the end of its last line.
     if (!*at)
@@ -161,8 +161,9 @@ static void append_report(struct text *text, const struct input *input, const ch
         append_shortened(text, location.file, "", SPECIFIER_SHOWN);
         text_append_string(text, ", ");
     }
-    text_printf(text, "line %d, column %zu: ", location.line,
-                count_characters(location.line_start, at) + 1);
+    if (!is_brief)
+        text_printf(text, "line %d, column %zu: ", location.line,
+                    count_characters(location.line_start, at) + 1);
     append_visible_string(text, message);
     append_excerpt(text, location.line_start, at);
 }
@@ -184,11 +185,13 @@ void fail(struct compiler *compiler, const char *at, const char *format, ...)
 
     struct text report = {0};
     const struct input *input = input_holding(compiler, at);
+    const struct compilation *compilation = compiler->attempt->compilation;
+    const bool is_brief = compilation && compilation->has_brief_errors;
     // When one probe is refused, the script as a whole has not failed.
-    if (input && compiler->attempt->compilation)
+    if (input && compilation && !is_brief)
         append_heading(&report, &input->source);
     if (input)
-        append_report(&report, input, at, message);
+        append_report(&report, input, at, message, is_brief);
     else
         append_visible_string(&report, message);
     give_up(compiler, &report);

@@ -34,11 +34,18 @@ static struct node *typed_node(struct parser *parser, enum node_kind kind, const
     return node;
 }
 
+static bool has_bare_names(const struct parser *parser)
+{
+    const struct attempt *attempt = parser->compiler->attempt;
+    return attempt->parsed_clause && attempt->compilation->has_bare_names;
+}
+
 static struct node *named_node(struct parser *parser, enum node_kind kind, const char *at,
                                struct name *name)
 {
     struct node *node = parser_node(parser, kind, at, NULL, 0);
     node->name = name;
+    node->is_bare = kind == NODE_NAME && has_bare_names(parser);
     return node;
 }
 
@@ -118,6 +125,8 @@ static struct name *parse_member_name(struct parser *parser)
 static const struct node *parse_scoped_name(struct parser *parser)
 {
     const struct token token = lexer_take(&parser->lexer);
+    if (has_bare_names(parser) && !parser_sees(parser, TOKEN_ARROW))
+        return named_node(parser, NODE_NAME, token.at, token.name);
     parser_expect(parser, TOKEN_ARROW);
     struct node *node = named_node(parser, NODE_NAME, token.at, parser_expect_name(parser));
     node->scope = token.kind == TOKEN_SELF ? SCOPE_THREAD : SCOPE_CLAUSE;
@@ -168,6 +177,9 @@ static const struct node *parse_primary(struct parser *parser)
         [TOKEN_OPEN_PARENTHESIS] = parse_parenthesized,
     };
     const enum token_kind kind = lexer_peek(&parser->lexer)->kind;
+    if (!rules[kind] && has_bare_names(parser) &&
+        (kind >= TOKEN_FIRST_KEYWORD || kind == TOKEN_RESERVED))
+        return parse_name(parser);
     if (!rules[kind])
         parser_reject(parser, "an expression");
     return rules[kind](parser);

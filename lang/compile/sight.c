@@ -32,7 +32,8 @@ const struct question *sight_gather(struct compiler *compiler, const struct fami
 static bool queries_equal(const struct value_query *a, const struct value_query *b)
 {
     return a->kind == b->kind && a->index == b->index && a->at_entry == b->at_entry &&
-           names_equal(a->name, b->name) && names_equal(a->module, b->module);
+           a->is_optional == b->is_optional && names_equal(a->name, b->name) &&
+           names_equal(a->module, b->module);
 }
 
 struct reply sight_ask(struct compiler *compiler, const char *at, struct value_query query)

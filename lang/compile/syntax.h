@@ -33,6 +33,7 @@ struct node {
     enum node_kind kind;
     enum token_kind sign;
     enum scope scope;
+    bool is_bare; // a name that may be the target's
     unsigned height;
     const char *at;
     const struct type *type;

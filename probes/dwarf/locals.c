@@ -7,6 +7,7 @@
 #include "probes/dwarf/variable.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 enum { LISTED_NAME_LIMIT = 24 };
 
@@ -266,4 +267,59 @@ enum answer locals_find(const struct sight *sight, const struct value_query *que
     info_explain_absence(inquiry.site.info, point->function_name, error);
     const struct error cause = *error;
     return answer_for(error_set(error, "%s; arg0 to arg9 need none", cause.text));
+}
+
+// An inlined copy repeats some of its origin's variables, and an inner block hides an outer one's.
+static void add_local(local_vector *locals, size_t scope_start, struct local local)
+{
+    for (size_t i = 0; local.name && i < locals->count; i++) {
+        struct local *other = &locals->items[i];
+        if (!other->name || strcmp(other->name, local.name) != 0)
+            continue;
+        if (i >= scope_start)
+            return;
+        if (!other->is_parameter) {
+            *other = local;
+            return;
+        }
+    }
+    vector_push(locals, local);
+}
+
+static void list_scope(struct inquiry inquiry, Dwarf_Die *scope, local_vector *locals)
+{
+    SCOPED_VECTOR die_vector all = {0};
+    struct value_query query = {.kind = VALUE_LOCAL};
+    struct error error;
+    inquiry.query = &query;
+    inquiry.error = &error;
+    const size_t parameter_count = list_candidates(&inquiry, scope, &all), start = locals->count;
+    const die_vector parameters = {all.items, parameter_count, parameter_count};
+    for (size_t i = 0; i < all.count; i++) {
+        struct local local = {die_name(&all.items[i]), .is_parameter = i < parameter_count};
+        if (!local.name && !local.is_parameter)
+            continue;
+        query.name = local.name;
+        inquiry.value = &local.value;
+        if (!(local.is_parameter ? read_parameter(&inquiry, scope, &parameters, i)
+                                 : read_local(&inquiry, &all.items[i]))) {
+            local.obstacle = arena_copy_string(inquiry.site.arena, error.text);
+            local.value = (struct target_value){.type = types_of(inquiry.site.info, &all.items[i])};
+        }
+        add_local(locals, start, local);
+    }
+}
+
+bool locals_list(const struct sight *sight, local_vector *locals)
+{
+    struct inquiry inquiry = {sight->point, .site = site_of(sight)};
+    if (!inquiry.site.function)
+        return false;
+    vector_push(&inquiry.scopes, *locals_function(sight));
+    if (!inquiry.site.is_entry)
+        die_walk(locals_function(sight), enter_scope, &inquiry);
+    vector_each(scope, &inquiry.scopes)
+        list_scope(inquiry, scope, locals);
+    vector_deinit(&inquiry.scopes);
+    return true;
 }

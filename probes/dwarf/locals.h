@@ -9,3 +9,16 @@ enum answer locals_find(const struct sight *sight, const struct value_query *que
                         struct target_value *value, struct error *error);
 // The function or inlined copy whose parameters the point sees, or NULL.
 Dwarf_Die *locals_function(const struct sight *sight);
+
+struct local {
+    const char *name; // or NULL
+    bool is_parameter;
+    struct target_value value; // its type is NULL if that is damaged
+    const char *obstacle;      // why the value has no fragments, or NULL
+};
+
+typedef VECTOR(struct local) local_vector;
+
+// Appends all that the point can name: the parameters, and then the variables from the outermost
+// block inwards. Fails if the function has no debug information.
+bool locals_list(const struct sight *sight, local_vector *locals);

@@ -63,7 +63,7 @@ static enum answer find_in_kernel(void *sight, const struct value_query *query,
         return ANSWER_ABSENT;
     }
     if (query->kind == VALUE_RAW_ARGUMENT || query->kind == VALUE_ARGUMENT ||
-        query->kind == VALUE_RETURNED)
+        query->kind == VALUE_RETURNED || query->is_optional)
         return ANSWER_USUAL;
     error_set(error, "%s probes have only numbered arguments", point->provider);
     return ANSWER_ABSENT;
