@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "lang/runtime/scripts/runtimes.h"
 #include "probes/provider.h"
 #include "trace/kernel/procfs.h"
 #include "trace/kernel/sleep.h"
@@ -38,6 +39,7 @@ struct image {
     bool is_executable, is_loader, is_vdso;
     bool is_permanent; // it cannot be unloaded
     bool is_matched, is_gone, has_slots;
+    bool has_no_interpreter;
 
     // What is wanted. Setting `is_stale` has it planned again.
     bool is_stale;
@@ -122,6 +124,9 @@ struct process {
     struct map unusable_files;     // by inode: mapped as code, but not ELF that sonde can read
     struct map routes;             // the destinations whose routes probe code has been told
     address_vector passing_routes; // given to one waiting thread, and then forgotten
+
+    struct script_runtimes scripts; // by scripts_of
+    uint64_t scripts_identity;
 
     const char *why_no_jumps; // or NULL
     bool has_breakpoints;
