@@ -103,3 +103,12 @@ void escape_append_json(struct text *out, const void *bytes, size_t size)
     }
     text_append(out, "\"", 1);
 }
+
+bool escape_is_utf8(const void *bytes, size_t size)
+{
+    uint32_t code;
+    for (size_t at = 0, length; at < size; at += length)
+        if (!(length = decode((const uint8_t *)bytes + at, size - at, &code)))
+            return false;
+    return true;
+}
