@@ -22,7 +22,7 @@ LIBRARY_FLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LIBR
 SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -I. $(LIBRARY_FLAGS) $(WARNINGS)
 LIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES) 2>/dev/null) -pthread -ldl
 
-# Without these two, sonde builds, but cannot demangle names or read MiniDebugInfo.
+# Without these, sonde builds, but cannot demangle names, read MiniDebugInfo or read recordings.
 has_header = $(shell $(CC) -E -include $(1) -x c /dev/null >/dev/null 2>&1 && echo yes)
 ifneq ($(call has_header,libiberty/demangle.h),)
 SOURCE_FLAGS += -DWITH_LIBIBERTY
@@ -34,6 +34,13 @@ LIBS += -llzma
 endif
 
 SOURCES := $(sort $(shell find $(LAYERS) -name '*.c'))
+ifneq ($(call has_header,json-c/json.h),)
+SOURCE_FLAGS += -DWITH_JSON_C
+LIBS += -ljson-c
+else
+SOURCES := $(filter-out cli/replay/%,$(SOURCES))
+endif
+
 OBJECTS := $(filter-out $(BUILD)/cli/main.o,$(SOURCES:%.c=$(BUILD)/%.o))
 
 .PHONY: all clean
@@ -51,8 +58,8 @@ FEATURES := $(filter -DWITH_%,$(SOURCE_FLAGS))
 $(BUILD)/features: check-features
 	@mkdir -p $(@D) && { echo '$(FEATURES)' | cmp -s - $@ || echo '$(FEATURES)' >$@; }
 
-$(BUILD)/probes/demangle.o $(BUILD)/probes/elf/debug.o $(BUILD)/tests/unit/toolchain_test.o: \
-	$(BUILD)/features
+$(BUILD)/probes/demangle.o $(BUILD)/probes/elf/debug.o $(BUILD)/tests/unit/toolchain_test.o \
+	$(BUILD)/cli/commands/report.o: $(BUILD)/features
 
 $(BUILD)/cli/stacks/flame.o: cli/stacks/flame.css cli/stacks/flame.js
 

@@ -1,0 +1,103 @@
+// Records that are a stack and some numbers.
+#include "base/vector.h"
+#include "cli/channel.h"
+#include "cli/replay/record.h"
+#include "cli/stacks/profile.h"
+
+enum { COLUMNS_MAX = 3 };
+
+static const struct profile_column sample_columns[] = {{"samples", "samples", UNIT_COUNT}};
+static const struct profile_column heap_columns[COLUMNS_MAX] = {
+    {"live_bytes", "live", UNIT_BYTES},
+    {"live_blocks", "blocks", UNIT_COUNT},
+    {"total_bytes", "allocated", UNIT_BYTES},
+};
+static const struct profile_kind samples = {"sample", "Profile", sample_columns,
+                                            COUNT_OF(sample_columns)};
+static const struct profile_kind heap = {"heap", "Heap", heap_columns, COUNT_OF(heap_columns)};
+
+struct stacks {
+    const struct profile_kind *kind;
+    struct profile *profile;
+    struct profile_view view;
+    struct text *out;
+    bool has_records, has_mixed_periods;
+};
+
+static void *create(const struct profile_kind *kind, const struct replay_settings *settings,
+                    struct text *out)
+{
+    const struct stacks stacks = {
+        kind,
+        profile_create(kind),
+        {.format = settings->format, .top = settings->top, .whole_stacks = kind == &heap},
+        .out = out,
+    };
+    return memory_copy(&stacks, sizeof stacks);
+}
+
+static void *create_samples(const struct replay_settings *settings, struct text *out)
+{
+    return create(&samples, settings, out);
+}
+
+static void *create_heap(const struct replay_settings *settings, struct text *out)
+{
+    return create(&heap, settings, out);
+}
+
+static const char *name_at(struct saved_record *record, const char *field,
+                           struct json_object *names, size_t index)
+{
+    struct json_object *name = names ? json_object_array_get_idx(names, index) : NULL;
+    if (name && !json_object_is_type(name, json_type_string))
+        saved_reject(record, field, "holds something other than names");
+    return json_object_get_string(name);
+}
+
+static bool add(void *state, struct saved_record *record)
+{
+    struct stacks *stacks = state;
+    saved_require(record, "stack");
+    saved_require(record, stacks->kind->columns[0].field);
+    struct json_object *names = saved_field(record, "stack", json_type_array);
+    struct json_object *modules = saved_field(record, "modules", json_type_array);
+    const size_t count = names ? json_object_array_length(names) : 0;
+    // A stack that has been edited no longer lines up with its modules.
+    if (modules && json_object_array_length(modules) != count)
+        modules = NULL;
+    SCOPED_VECTOR VECTOR(struct profile_frame) frames = {0};
+    for (size_t i = 0; i < count; i++)
+        vector_push(&frames, {.function = name_at(record, "stack", names, i),
+                              .module = name_at(record, "modules", modules, i)});
+    int64_t values[COLUMNS_MAX];
+    for (size_t i = 0; i < stacks->kind->column_count; i++)
+        values[i] = (int64_t)saved_number(record, stacks->kind->columns[i].field, INT64_MAX, 0);
+    const uint64_t period = saved_number(record, "period_ns", INT64_MAX, 0);
+    if (!record->is_sound)
+        return false;
+    profile_add(stacks->profile, frames.items, frames.count, values);
+    stacks->has_mixed_periods |= stacks->has_records && period != stacks->view.period;
+    stacks->view.period = stacks->has_mixed_periods ? 0 : period;
+    stacks->has_records = true;
+    return true;
+}
+
+static void finish(void *state)
+{
+    const struct stacks *stacks = state;
+    if (stacks->has_mixed_periods)
+        message_print("the samples were taken at different rates, so their shares are not of time");
+    profile_write(stacks->profile, &stacks->view, stacks->out);
+}
+
+static void destroy(void *state)
+{
+    struct stacks *stacks = state;
+    profile_destroy(stacks->profile);
+    free(stacks);
+}
+
+const struct record_type replay_samples = {"sample", profile_formats, create_samples,
+                                           add,      finish,          destroy};
+const struct record_type replay_heap = {"heap", profile_formats, create_heap, add, finish, destroy};
