@@ -163,6 +163,12 @@ enum call {
     CALL_SPECULATE,     // id: whether it is in use; if so the record is started, and belongs to it
     CALL_RELEASE_SPECULATION, // id: whether it was in use; frees it; faults if out of range
 
+    // Call trees. A key is a hash of the tag's name, and is not 0.
+    CALL_TREE_FACT,   // enum tree_fact
+    CALL_ANNOTATE,    // key, string
+    CALL_ANNOTATION,  // out, key: stored NULL if unset; always returns `out`
+    CALL_SLOWER_THAN, // nanoseconds
+
     // entry(). A capture routine saves, and its clause loads. Offsets are below `capture_size`.
     CALL_CAPTURE_SAVE, // offset, from, size
     CALL_CAPTURE_LOAD, // offset, to, size: returns `to`; repeats a fault that the capture had

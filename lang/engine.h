@@ -139,6 +139,16 @@ void engine_run_hook(struct engine_thread *thread, const struct hook *hook,
 void engine_fire(struct engine *engine, const struct probe *probe,
                  const struct target_access *target);
 
+// Call trees
+bool engine_follows_calls(const struct engine *engine);
+// Where the thread's own stack is. Any other is taken for a coroutine's.
+void engine_set_thread_stack(struct engine_thread *thread, struct range stack);
+// These end the calls on a stopped thread's own stack, and all those of a stopped process, as
+// unwound or as open. Removing either does so too, but with nothing to tell the two apart.
+void engine_end_thread_calls(struct engine_thread *thread, const struct registers *registers,
+                             const struct target_access *target);
+void engine_end_process_calls(struct engine_process *process, const struct target_access *target);
+
 // The program's own vectors may be growing, so a sink uses these. NULL if there is no such id.
 const struct action *engine_action(const struct engine *engine, uint64_t id);
 const struct aggregation *engine_aggregation(const struct engine *engine, uint64_t id);

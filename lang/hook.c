@@ -1,11 +1,22 @@
 #include "lang/hook.h"
 
+unsigned probe_needs(const struct probe *probe)
+{
+    unsigned needs = 0;
+    for (size_t i = 0; i < probe->clause_count; i++)
+        needs |= probe->clauses[i]->needs;
+    return needs;
+}
+
+bool probe_needs_call(const struct probe *probe)
+{
+    return probe_needs(probe) & (NEEDS_TREE | NEEDS_TAGS);
+}
+
 bool probe_needs_entry(const struct probe *probe)
 {
-    for (size_t i = 0; i < probe->clause_count; i++)
-        if (probe->clauses[i]->needs & (NEEDS_DURATION | NEEDS_SELFTIME | NEEDS_CAPTURE))
-            return true;
-    return false;
+    return probe_needs(probe) & (NEEDS_DURATION | NEEDS_SELFTIME | NEEDS_CAPTURE) ||
+           probe_needs_call(probe);
 }
 
 static bool routine_reads_target(const struct routine *routine)

@@ -36,6 +36,11 @@ enum hook_kind {
     HOOK_RETURN, // fires `returns`, then the waiting frames
     HOOK_TAIL,   // makes `returns` wait
     HOOK_LOADER, // asks sonde to take a look, as at the list of libraries, and waits until it has
+    // For call trees, at the entry of a function that goes on at another place on some stack.
+    HOOK_CATCH, // of an exception, by the caller
+    HOOK_LONGJMP,
+    HOOK_SET_CONTEXT,
+    HOOK_SWAP_CONTEXT,
 };
 
 // What becomes of waiting frames at a tail jump's destination.
@@ -70,5 +75,9 @@ struct hook {
 
 // Whether it may read the target's memory, other than its stack.
 bool clause_reads_target(const struct clause *clause);
+// The enum clause_need of all its clauses.
+unsigned probe_needs(const struct probe *probe);
+// Whether an entry or return probe's clauses need its function's calls to be in call trees.
+bool probe_needs_call(const struct probe *probe);
 // Whether a return probe's clauses need its function's entry to be hooked.
 bool probe_needs_entry(const struct probe *probe);

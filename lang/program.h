@@ -24,6 +24,9 @@ enum clause_need {
     NEEDS_DURATION = 1 << 1, // with these three, a call whose entry was not seen is skipped
     NEEDS_SELFTIME = 1 << 2,
     NEEDS_CAPTURE = 1 << 3,
+    NEEDS_TREE = 1 << 8,     // a call's place in its tree
+    NEEDS_TAGS = 1 << 9,     // annotate() or annotation()
+    NEEDS_OUTCOME = 1 << 10, // it runs for calls that do not return, too
 };
 
 // There is one clause for each description in a comma list. They share their routines.

@@ -1,6 +1,7 @@
 #include "trace/attend.h"
 
 #include "trace/control/hold.h"
+#include "trace/control/interpret.h"
 #include "trace/control/kernel_probes.h"
 #include "trace/control/process.h"
 #include "trace/patching/apply.h"
@@ -70,6 +71,8 @@ void attend_leave(struct process *process)
     while (process->is_attached && !hold_process(process, &error) && !process->is_gone &&
            process->journal.length)
         session_notify(process->session, "still detaching: %s", error.text);
+    if (!process->is_gone)
+        interpret_process_end(process);
     const bool is_patched = !process->is_gone && process->journal.length;
     if (is_patched && process->memory < 0) {
         mute(process);

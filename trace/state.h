@@ -43,6 +43,7 @@ struct image {
 
     // What is wanted. Setting `is_stale` has it planned again.
     bool is_stale;
+    bool follows_jumps; // for call trees
     enabling_vector enablings;
     const struct function *loader_hook;
     VECTOR(const struct function *) followed; // their exits are hooked for their tail callers

@@ -16,6 +16,7 @@ static const struct {
     [LOSS_AGGREGATION] = {"aggregation", "aggregation drop", "; raise -x aggsize", false},
     [LOSS_VARIABLE] = {"variable", "dynamic variable drop", "; raise -x dynvarsize", false},
     [LOSS_FRAME] = {"call", "call", " went untimed, as too many were open at once", false},
+    [LOSS_TAG] = {"tag", "tag", " dropped (a call can have 16)", false},
     [LOSS_SPECULATION] = {"speculation", "failed speculation",
                           " (no speculative buffer available); raise -x nspec", false},
     [LOSS_STRING_CUT] = {"string", "string", " cut short; raise -x strsize", true},

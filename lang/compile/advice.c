@@ -42,7 +42,7 @@ static const struct advice functions[] = {
      KERNEL "; the nearest is a probe on pthread_mutex_lock"},
     {"panic breakpoint chill ", KERNEL "; the nearest are stop() and raise()"},
     {"d_path ddi_pathname msgsize msgdsize pcap ", KERNEL},
-    {"ustack jstack usym ufunc umod uaddr annotate ", UNSUPPORTED},
+    {"ustack jstack usym ufunc umod uaddr ", UNSUPPORTED},
     {"hist ", BPFTRACE "write quantize()"},
     {"lhist ", BPFTRACE "write lquantize()"},
     {"stats ", BPFTRACE "use count(), avg() and sum(), each in its own aggregation"},

@@ -3,6 +3,7 @@
 #include "lang/compile/check.h"
 #include "lang/compile/import.h"
 #include "lang/compile/sight.h"
+#include "lang/compile/trees.h"
 
 #include <inttypes.h>
 
@@ -52,6 +53,7 @@ static const struct expression *use_value(struct compiler *compiler, const char 
 {
     struct expression *use = arena_copy(compiler->arena, value, sizeof *value);
     use->at = at;
+    compiler->attempt->sight.needs |= trees_needs_of(use) & NEEDS_TREE;
     return use;
 }
 

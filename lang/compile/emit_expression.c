@@ -1,4 +1,5 @@
 #include "lang/compile/emitter.h"
+#include "lang/compile/trees.h"
 
 static void emit_number(struct emitter *emitter, const struct expression *constant, unsigned to)
 {
@@ -20,6 +21,14 @@ static void emit_lasting(struct emitter *emitter, const struct expression *lasti
     emit_call(emitter, CALL_COPY, to, 3);
 }
 
+static void add_needs(struct emitter *emitter, unsigned needs)
+{
+    if (emitter->is_capture && needs & NEEDS_RETURN)
+        fail(emitter->compiler, emitter->at,
+             "this is known only at return, so it cannot be inside entry()");
+    emitter->clause->needs |= needs;
+}
+
 static void emit_builtin(struct emitter *emitter, const struct expression *variable, unsigned to)
 {
     static const unsigned needs[BUILTIN_COUNT] = {
@@ -27,10 +36,7 @@ static void emit_builtin(struct emitter *emitter, const struct expression *varia
         [BUILTIN_DURATION] = NEEDS_RETURN | NEEDS_DURATION,
         [BUILTIN_SELFTIME] = NEEDS_RETURN | NEEDS_SELFTIME,
     };
-    if (emitter->is_capture && needs[variable->builtin])
-        fail(emitter->compiler, emitter->at,
-             "this is known only at return, so it cannot be inside entry()");
-    emitter->clause->needs |= needs[variable->builtin];
+    add_needs(emitter, needs[variable->builtin]);
     if (variable->builtin == BUILTIN_RETVAL &&
         emit_if_found(emitter, variable, (struct value_query){.kind = VALUE_RETURNED}, to))
         return;
@@ -148,6 +154,7 @@ static void emit_subroutine(struct emitter *emitter, const struct expression *ca
     const unsigned has_out = call->type->kind == TYPE_STRING;
     const uint32_t out = has_out ? frame_reserve(emitter, call->type->size) : 0;
     const uint64_t mark = emitter->frame_used;
+    add_needs(emitter, trees_needs_of(call));
     for (size_t i = 0; i < call->count; i++)
         emit_value(emitter, call->operands[i], to + has_out + i);
     if (has_out)

@@ -3,6 +3,7 @@
 #include "lang/compile/advice.h"
 #include "lang/compile/functions.h"
 #include "lang/compile/sight.h"
+#include "lang/compile/trees.h"
 
 static const char *const reserved_words[] = {
     "break", "case", "continue", "default", "do", "for", "goto", "return", "switch", "while",
@@ -104,7 +105,7 @@ static const char *const builtin_strings[] = {
 static void load_words(struct compiler *compiler)
 {
     static const struct function_table *const tables[] = {&subroutine_table, &action_table,
-                                                          &aggregating_table};
+                                                          &aggregating_table, &tree_table};
     for (enum token_kind kind = TOKEN_FIRST_KEYWORD; kind < TOKEN_COUNT; kind++)
         name_of(compiler, token_spelling(kind))->token = kind;
     for (size_t i = 0; i < COUNT_OF(reserved_words); i++)
@@ -198,5 +199,6 @@ void library_load(struct compiler *compiler)
     load_variables(compiler);
     load_declarations(compiler, current_views);
     load_probe_values(compiler);
+    trees_define_names(compiler);
     advice_reserve_names(compiler);
 }

@@ -34,6 +34,11 @@ bool host_read(struct context *context, uint64_t address, void *buffer, size_t s
     return memory.read && memory.read(memory.context, address, buffer, size) == size;
 }
 
+bool host_read_mapped(struct context *context, uint64_t address, uint64_t *word)
+{
+    return host_read(context, address, word, sizeof *word);
+}
+
 bool host_write(struct context *context, uint64_t address, const void *bytes, size_t size)
 {
     const struct target_access *target = target_of(context);

@@ -16,6 +16,7 @@ enum {
     URGENT_CHUNKS = 4,
     BYTES_PER_BUCKET = 64,
     LISTS_IN_THE_MAKING = 4096,
+    TAGS_SIZE = 32 << 20,
 };
 
 // Takes `size` bytes at the end of what has been laid out.
@@ -119,7 +120,10 @@ static void lay_out_arena(struct layout *layout, const uint64_t *room)
     layout->arena.records =
         place_pool(&end, records, (uint64_t)URGENT_CHUNKS * settings->record_chunk_size);
     layout->arena.rows = place_pool(&end, room[DEMAND_ROWS] ? rows : 0, 0);
-    layout->arena.frames = place_pool(&end, min_u64(frames, 512 * MB), 0);
+    layout->arena.frames =
+        place_pool(&end, min_u64(frames, 512 * MB) + room[DEMAND_TREES] * TAGS_SIZE, 0);
+    layout->arena.calls =
+        place_pool(&end, room[DEMAND_TREES] * MOST_OPEN_CALLS * sizeof(struct open_call), 0);
     layout->arena.size = end;
 }
 
@@ -150,7 +154,8 @@ void layout_init(struct layout *layout, const struct roster *roster)
 void layout_update(struct layout *layout)
 {
     const struct roster *roster = layout->roster;
-    layout->settings.uses_selftime = roster->room[DEMAND_SELFTIME];
+    layout->settings.uses_trees = roster->room[DEMAND_TREES];
+    layout->settings.uses_selftime = roster->room[DEMAND_SELFTIME] && !roster->room[DEMAND_TREES];
     lay_out_block(layout, roster->room, &roster->program->options);
     lay_out_globals(layout, roster->room, &roster->program->options);
     lay_out_arena(layout, roster->room);
@@ -190,5 +195,6 @@ struct world layout_world(const struct layout *layout, uint64_t globals, uint64_
             pool_in(arena, head + offsetof(struct arena_head, records), layout->arena.records),
         .rows = pool_in(arena, head + offsetof(struct arena_head, rows), layout->arena.rows),
         .frames = pool_in(arena, head + offsetof(struct arena_head, frames), layout->arena.frames),
+        .calls = pool_in(arena, head + offsetof(struct arena_head, calls), layout->arena.calls),
     };
 }

@@ -18,7 +18,7 @@ struct layout {
     } globals;
     struct {
         uint64_t head, blocks, block_count, size;
-        struct pool_extent records, rows, frames;
+        struct pool_extent records, rows, frames, calls;
     } arena;
     // A block is a stack, a struct block with its totals and marks, and a context with its buffers.
     struct {

@@ -43,6 +43,7 @@ void engine_update_process(struct engine_process *process, const struct process_
 
 void engine_remove_process(struct engine_process *process)
 {
+    engine_end_process_calls(process, NULL);
     atomic_store(&process->is_removed, true);
 }
 
@@ -133,6 +134,8 @@ struct engine_thread *engine_add_thread(struct engine_process *process, uint32_t
     block->head = (struct block_head){.mark = muted ? BLOCK_MUTED : BLOCK_LIVE};
     block->stack_top = block_stack_top(thread->address);
     block->tid = tid;
+    block->innermost_call = block->calls_made = 0;
+    block->own_stack.end = block->side_stack.end = 0;
     block->owner = thread->owner;
     block->random = hash_word(clock_read(&engine->layout.settings.clock)) + tid;
     return thread;
@@ -166,6 +169,7 @@ void engine_remove_thread(struct engine_thread *thread)
     struct engine *engine = thread->process->engine;
     struct block *block = thread->block;
     block_end_clause(block); // the thread may have been killed in one
+    engine_end_thread_calls(thread, NULL, NULL);
     map_remove(&engine->owners, thread->owner);
     keep_marks(engine, block);
     free_elements(engine, thread);

@@ -33,6 +33,7 @@ static const struct {
     [DEMAND_ROWS] = {"aggregations", .headroom = MORE_AGGREGATIONS},
     [DEMAND_SCRATCH] = {"alloca() or copyin()", .headroom = 1, .is_yes_or_no = true},
     [DEMAND_SELFTIME] = {"selftime", .headroom = 0, .is_yes_or_no = true},
+    [DEMAND_TREES] = {"call trees", .headroom = 0, .is_yes_or_no = true},
     [DEMAND_CPU_TIME] = {"vtimestamp", .headroom = 1, .is_yes_or_no = true},
     [DEMAND_RAISE] = {"raise()", .headroom = 1, .is_yes_or_no = true, .is_destructive = true},
     [DEMAND_COPYOUT] = {"copyout()", .headroom = 1, .is_yes_or_no = true, .is_destructive = true},
@@ -171,6 +172,7 @@ static bool admit(struct roster *roster, const struct clause *clause, struct err
     demands[DEMAND_LOCALS] = roster->program->locals_size;
     demands[DEMAND_GLOBALS] = roster->program->globals_size;
     demands[DEMAND_SELFTIME] |= (clause->needs & NEEDS_SELFTIME) != 0;
+    demands[DEMAND_TREES] |= (clause->needs & NEEDS_CALL) != 0;
     const uint32_t mark = origin->mark ? origin->mark : ++demands[DEMAND_ORIGINS];
     const struct extent captures = place_captures(roster, clause, demands);
     survey_routine(roster, clause->body, demands);

@@ -17,6 +17,7 @@ enum demand {
     DEMAND_ROWS,    // aggregations that are not among a block's totals
     DEMAND_SCRATCH, // this and the rest are 1 if they are needed at all
     DEMAND_SELFTIME,
+    DEMAND_TREES,
     DEMAND_CPU_TIME,
     DEMAND_RAISE,
     DEMAND_COPYOUT,

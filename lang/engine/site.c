@@ -33,6 +33,22 @@ static void append_jump(site_bytes *bytes, const struct hook *hook)
         jump->own[i] = hook->own[i];
 }
 
+static unsigned needs_of(struct probe_list probes)
+{
+    unsigned needs = 0;
+    for (size_t i = 0; i < probes.count; i++)
+        needs |= probe_needs(probes.items[i]);
+    return needs;
+}
+
+static enum site_role role_of(const struct hook *hook)
+{
+    const unsigned needs = needs_of(hook->fired) | needs_of(hook->returns);
+    if (needs & (NEEDS_TREE | NEEDS_ENTRY))
+        return ROLE_MEMBER;
+    return needs & NEEDS_TAGS ? ROLE_TAGS : ROLE_NONE;
+}
+
 void site_encode(site_bytes *bytes, const struct hook *hook)
 {
     bytes->count = 0;
@@ -40,6 +56,7 @@ void site_encode(site_bytes *bytes, const struct hook *hook)
         .kind = hook->kind,
         .convention = hook->convention,
         .route = hook->route,
+        .role = role_of(hook),
         .framed = hook->framed,
         .may_loop = hook->may_loop,
         .fired_count = hook->fired.count,

@@ -63,12 +63,20 @@ struct aggregate_shape {
     int64_t step;      // lquantize's step, or llquantize's steps
 };
 
+// Call trees. These are the values of `outcome`.
+enum call_outcome { CALL_OUTCOME_RETURNED, CALL_OUTCOME_UNWOUND, CALL_OUTCOME_OPEN };
+
+enum tree_fact { FACT_ID, FACT_PARENT, FACT_DEPTH, FACT_TAIL, FACT_START, FACT_OUTCOME };
+
+enum { MOST_TAGS = 16, MOST_OPEN_CALLS = 1 << 18 };
+
 // What can go missing. Each is counted, and told to the user.
 enum loss {
     LOSS_RECORD,       // bufsize
     LOSS_AGGREGATION,  // aggsize
     LOSS_VARIABLE,     // dynvarsize
     LOSS_FRAME,        // too many open calls
+    LOSS_TAG,          // MOST_TAGS, or too many open calls
     LOSS_SPECULATION,  // nspec
     LOSS_STRING_CUT,   // strsize
     LOSS_EARLY_RETURN, // a return probe fired at a tail jump that could not be followed

@@ -37,6 +37,10 @@
     ROW(CALL_SPECULATION, call_speculation, 0)                                                     \
     ROW(CALL_SPECULATE, call_speculate, 1)                                                         \
     ROW(CALL_RELEASE_SPECULATION, call_release_speculation, 1)                                     \
+    ROW(CALL_TREE_FACT, call_tree_fact, 1)                                                         \
+    ROW(CALL_ANNOTATE, call_annotate, 2)                                                           \
+    ROW(CALL_ANNOTATION, call_annotation, 2)                                                       \
+    ROW(CALL_SLOWER_THAN, call_slower_than, 1)                                                     \
     ROW(CALL_RAISE, call_raise, 1)                                                                 \
     ROW(CALL_COPYOUT, call_copyout, 3)                                                             \
     ROW(CALL_COPYOUTSTR, call_copyoutstr, 3)                                                       \
@@ -120,6 +124,11 @@ uint64_t call_release_speculation(struct context *context, uint64_t id);
 uint64_t call_raise(struct context *context, uint64_t signal);
 uint64_t call_copyout(struct context *context, uint64_t from, uint64_t address, uint64_t size);
 uint64_t call_copyoutstr(struct context *context, uint64_t string, uint64_t address, uint64_t most);
+
+uint64_t call_tree_fact(struct context *context, uint64_t fact);
+uint64_t call_annotate(struct context *context, uint64_t key, uint64_t string);
+uint64_t call_annotation(struct context *context, uint64_t out, uint64_t key);
+uint64_t call_slower_than(struct context *context, uint64_t nanoseconds);
 
 uint64_t call_capture_save(struct context *context, uint64_t offset, uint64_t from, uint64_t size);
 uint64_t call_capture_load(struct context *context, uint64_t offset, uint64_t to, uint64_t size);

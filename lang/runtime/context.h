@@ -45,7 +45,7 @@ struct settings {
     uint32_t clause_count, catalog_words, element_buckets;
     uint32_t marks; // their offset from a block
     uint32_t record_chunk_size, row_chunk_size, frame_size;
-    bool uses_selftime;
+    bool uses_selftime, uses_trees; // trees have their own way to self time, so never both
     enum cpu_source cpu_source;
     struct clock_scale clock;
     uint64_t globals_size;
@@ -78,7 +78,7 @@ struct world {
     struct pool elements, element_lists;
 
     struct arena_head *arena;
-    struct pool records, rows, frames;
+    struct pool records, rows, frames, calls;
 };
 
 // Starts as zeros in each routine.
@@ -87,6 +87,7 @@ struct clause_state {
     uint32_t tuples_used, scratch_used;
     uint32_t record_size; // 0 until the record is started
     bool faulted, exiting;
+    bool withholds; // the record waits with its tree
 };
 
 struct site;
@@ -111,6 +112,11 @@ struct context {
     struct frame *frame;     // of the call that is returning or being entered
     struct frame_slot *slot; // where lean code found that
     uint64_t lean_time;      // what lean code read from the clock before it gave up, or 0
+
+    // With call trees.
+    struct open_call *call; // the one that the clauses are about, or NULL
+    uint64_t end_time;      // its, if it is ending
+    enum call_outcome outcome;
 
     // What raise() was given. It waits for the end of the hook, since a signal may end the process.
     uint8_t signal_count, signals[15];

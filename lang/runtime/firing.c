@@ -67,7 +67,8 @@ static __attribute__((noinline)) void firing_finish_clause(struct context *conte
         firing_exit(context);
 }
 
-void firing_run(struct context *context, uint32_t probe, unsigned missing)
+ALWAYS_INLINE void firing_run_clauses(struct context *context, uint32_t probe, unsigned missing,
+                                      unsigned wanted)
 {
     const struct catalog_entry entry = catalog_find(context, probe);
     context->probe = probe;
@@ -80,7 +81,7 @@ void firing_run(struct context *context, uint32_t probe, unsigned missing)
         if (!clause)
             return;
         block_marks(context->block, &context->world->settings)[clause->mark] = true;
-        if (clause->needs & missing)
+        if (clause->needs & missing || wanted & ~clause->needs)
             continue;
         context->state = (struct clause_state){0};
         host_run(context, clause->body);
@@ -88,6 +89,16 @@ void firing_run(struct context *context, uint32_t probe, unsigned missing)
         if (state->timestamp | state->record_size | state->faulted | state->exiting)
             firing_finish_clause(context);
     }
+}
+
+void firing_run(struct context *context, uint32_t probe, unsigned missing)
+{
+    firing_run_clauses(context, probe, missing, 0);
+}
+
+void firing_run_only(struct context *context, uint32_t probe, unsigned wanted)
+{
+    firing_run_clauses(context, probe, 0, wanted);
 }
 
 __attribute__((noinline)) void firing_send_signals(struct context *context)

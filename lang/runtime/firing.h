@@ -5,6 +5,8 @@
 
 // Skips the clauses that have any of the needs in `missing`. The arguments must have been placed.
 void firing_run(struct context *context, uint32_t probe, unsigned missing);
+// Runs just the clauses that have all the needs in `wanted`.
+void firing_run_only(struct context *context, uint32_t probe, unsigned wanted);
 // Evaluates the entry() expressions of a return probe's clauses into context->frame.
 void firing_capture(struct context *context, uint32_t probe);
 // Sends those that the clauses have raised.

@@ -5,6 +5,7 @@
 #include "lang/runtime/frames.h"
 #include "lang/runtime/host.h"
 #include "lang/runtime/routes.h"
+#include "lang/runtime/trees.h"
 
 // Functions that tail-call each other in a cycle would make frames without end. Past a depth, a
 // frame is merged with a like one near the head of the list. That changes only the order in which
@@ -16,24 +17,15 @@ enum {
     MOST_REPEATS = 1 << 24, // that one return fires
 };
 
-#define GO_KEY (UINT64_C(1) << 61)
-
-static uint64_t hooks_go_key(const struct context *context, uint64_t depth)
-{
-    return GO_KEY | (hash_word(context->values[VALUE_GOROUTINE]) + depth) % GO_KEY;
-}
-
 static uint64_t hooks_key(struct context *context, const struct site *site)
 {
-    const uint64_t stack = context->values[VALUE_STACK_POINTER];
-    if (site->convention == CONVENTION_GO) {
-        const uint64_t place = context->values[VALUE_GOROUTINE] + GOROUTINE_STACK_TOP;
-        uint64_t top = 0;
-        if (host_read(context, place, &top, sizeof top) && top > stack)
-            return hooks_go_key(context, top - stack);
-    }
-    // A wrapper that has pushed nothing has its own frame at the stack pointer.
-    return (site->convention == CONVENTION_KERNEL ? stack - RED_ZONE : stack) % GO_KEY;
+    const struct stack_place place = lineage_place(context, site->convention);
+    return lineage_frame_key(place.goroutine, place.height);
+}
+
+static bool hooks_use_trees(const struct context *context, const struct site *site)
+{
+    return context->world->settings.uses_trees && site->framed;
 }
 
 static uint32_t hooks_return_probe(const struct site *site, size_t index)
@@ -52,7 +44,7 @@ struct callee_sum {
 static struct callee_sum hooks_callee_sum(struct context *context, const struct site *site)
 {
     if (site->convention == CONVENTION_GO) {
-        const uint64_t key = hooks_go_key(context, 0);
+        const uint64_t key = lineage_frame_key(context->values[VALUE_GOROUTINE], 0);
         struct frame_slot *slot = frames_find_slot(context, key);
         slot = slot ? slot : frames_claim_slot(context, key);
         if (slot)
@@ -78,11 +70,11 @@ static __attribute__((noinline)) void hooks_end_selftime(struct context *context
     *sum.time += context->selftime;
 }
 
-ALWAYS_INLINE void hooks_fire(struct context *context, const struct site *site)
+ALWAYS_INLINE void hooks_fire(struct context *context, const struct site *site, unsigned missing)
 {
     context->argument_places = machine_argument_places(site->convention, false);
     for (size_t i = 0; i < site->fired_count; i++)
-        firing_run(context, site->probes[i], NEEDS_ENTRY);
+        firing_run(context, site->probes[i], NEEDS_ENTRY | missing);
 }
 
 // Entries
@@ -103,6 +95,8 @@ static void hooks_open_frame(struct context *context, struct frame_slot *slot, u
     }
     if (context->world->settings.uses_selftime)
         hooks_start_selftime(context, frame);
+    else
+        frame->call = lineage_handle(context, context->call);
 }
 
 // Returns the key's slot, which it claims if it has to.
@@ -112,7 +106,7 @@ static struct frame_slot *hooks_open_frames(struct context *context, const struc
     for (size_t i = site->return_count; i-- > 0;) {
         const uint32_t probe = hooks_return_probe(site, i);
         const unsigned needs = catalog_find(context, probe).needs;
-        if (!(needs & NEEDS_ENTRY))
+        if (!(needs & (NEEDS_ENTRY | NEEDS_CALL)))
             continue;
         slot = slot ? slot : frames_claim_slot(context, key);
         if (slot)
@@ -120,7 +114,10 @@ static struct frame_slot *hooks_open_frames(struct context *context, const struc
     }
     // The clock is read last, to leave the probe's own work out of the duration.
     struct frame *frame = slot ? frames_at(context, slot->open) : NULL;
-    const uint64_t now = frame ? clock_read(&context->world->settings.clock) : 0;
+    const bool is_timed = frame || (context->call && site->role == ROLE_MEMBER);
+    const uint64_t now = is_timed ? clock_read(&context->world->settings.clock) : 0;
+    if (context->call)
+        context->call->start = now;
     for (size_t i = 0; frame && i < site->return_count; i++) {
         frame->start = now;
         frame = frames_at(context, frame->next);
@@ -132,18 +129,22 @@ static void hooks_enter(struct context *context, const struct site *site)
 {
     const uint64_t key = hooks_key(context, site);
     struct frame_slot *slot = frames_find_slot(context, key);
+    bool has_room = true;
+    if (slot && site->may_loop && frames_marks(slot) & SLOT_LOOPING) {
+        frames_settle_slot(slot, key, frames_marks(slot) & ~SLOT_LOOPING);
+        return;
+    }
+    if (hooks_use_trees(context, site)) {
+        has_room = trees_enter(context, site);
+        slot = slot ? frames_find_slot(context, key) : NULL; // ending a call may have freed it
+    }
     if (slot) {
-        const uint64_t marks = frames_marks(slot);
-        if (site->may_loop && marks & SLOT_LOOPING) {
-            frames_settle_slot(slot, key, marks & ~SLOT_LOOPING);
-            return;
-        }
         frames_drop(context, &slot->open);
-        if (!(marks & SLOT_IN_FLIGHT))
+        if (!(frames_marks(slot) & SLOT_IN_FLIGHT))
             frames_drop(context, &slot->waiting);
     }
-    hooks_fire(context, site);
-    if (site->framed)
+    hooks_fire(context, site, has_room ? 0 : NEEDS_CALL);
+    if (site->framed && has_room)
         slot = hooks_open_frames(context, site, key, slot);
     if (slot)
         frames_settle_slot(slot, key, 0);
@@ -189,9 +190,15 @@ ALWAYS_INLINE void hooks_fire_return(struct context *context, struct returning *
                                      uint32_t probe, struct frame *frame)
 {
     const uint64_t start = frame ? frame->start : 0;
+    if (start && !returning->now)
+        returning->now = context_read_clock(context);
+    if (context->world->settings.uses_trees) {
+        trees_return(context, start ? frame->call : 0, returning->now);
+        context->frame = frame;
+        firing_run(context, probe, context->call ? 0 : NEEDS_ENTRY | NEEDS_TREE);
+        return;
+    }
     if (start && start != returning->start) {
-        if (!returning->now)
-            returning->now = context_read_clock(context);
         returning->start = start;
         context->duration = returning->now - min_u64(start, returning->now);
         if (context->world->settings.uses_selftime)
@@ -202,7 +209,7 @@ ALWAYS_INLINE void hooks_fire_return(struct context *context, struct returning *
 }
 
 static __attribute__((noinline)) void
-hooks_fire_waiting(struct context *context, struct returning returning, struct frame_slot *slot)
+hooks_fire_waiting(struct context *context, struct returning *returning, struct frame_slot *slot)
 {
     uint64_t repeats_left = MOST_REPEATS;
     uint32_t handle = slot->waiting;
@@ -215,8 +222,8 @@ hooks_fire_waiting(struct context *context, struct returning returning, struct f
         const uint64_t fired = min_u64(repeats, repeats_left);
         context->values[VALUE_EXIT_OFFSET] = frame->offset;
         for (uint64_t repeat = 0; repeat < fired; repeat++)
-            firing_run(context, probe, NEEDS_ENTRY);
-        hooks_fire_return(context, &returning, probe, frame);
+            firing_run(context, probe, NEEDS_ENTRY | NEEDS_TREE);
+        hooks_fire_return(context, returning, probe, frame);
         repeats_left -= fired;
         context->block->losses[LOSS_FRAME] += repeats - fired;
         frames_give(context, handle);
@@ -237,11 +244,12 @@ static void hooks_return(struct context *context, const struct site *site, uint6
         if (handle)
             frames_give(context, handle);
     }
-    if (!slot)
-        return;
-    if (slot->waiting)
-        hooks_fire_waiting(context, returning, slot);
-    frames_settle_slot(slot, key, 0);
+    if (slot && slot->waiting)
+        hooks_fire_waiting(context, &returning, slot);
+    if (slot)
+        frames_settle_slot(slot, key, 0);
+    if (hooks_use_trees(context, site))
+        trees_leave(context, site, returning.now);
 }
 
 // Tail jumps
@@ -308,12 +316,15 @@ static enum route hooks_route(struct context *context, const struct site *site)
 static __attribute__((noinline)) void hooks_tail(struct context *context, const struct site *site)
 {
     const uint64_t key = hooks_key(context, site);
+    struct open_call *call = hooks_use_trees(context, site) ? trees_exiting(context, site) : NULL;
     struct frame_slot *slot = frames_find_slot(context, key);
-    if (!site->return_count && !(site->framed && slot && slot->waiting))
+    if (!site->return_count && !(site->framed && slot && slot->waiting) && !call)
         return;
     const enum route route = hooks_route(context, site);
     if (route == ROUTE_UNKNOWN)
         return;
+    if (call)
+        call->has_jumped = route == ROUTE_ENTRY;
     // With no entry hook to drop them, frames of calls that were unwound may still be here.
     if (slot && !site->framed)
         frames_drop(context, &slot->waiting);
@@ -334,17 +345,23 @@ void hooks_run(struct context *context, const struct site *site)
 {
     context->site = site;
     context->signal_count = 0;
+    context->call = NULL;
+    context->end_time = 0;
     if (site->kind == HOOK_RETURN) {
         const uint64_t key = site->framed ? hooks_key(context, site) : 0;
         hooks_return(context, site, key, site->framed ? frames_find_slot(context, key) : NULL);
     } else if (site->kind == HOOK_ENTRY && (site->framed || site->may_loop)) {
         hooks_enter(context, site);
     } else if (site->kind == HOOK_ENTRY || site->kind == HOOK_POINT) {
-        hooks_fire(context, site);
+        if (RARELY(site->role != ROLE_NONE) && context->world->settings.uses_trees)
+            context->call = trees_settle(context, lineage_place(context, site->convention));
+        hooks_fire(context, site, 0);
     } else if (site->kind == HOOK_TAIL) {
         hooks_tail(context, site);
     } else if (site->kind == HOOK_LOOP) {
         hooks_loop(context, site);
+    } else if (site->kind >= HOOK_CATCH) {
+        trees_follow_jump(context, site);
     }
     context->lean_time = 0;
     if (RARELY(context->signal_count))

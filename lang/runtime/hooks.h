@@ -3,9 +3,12 @@
 
 #include "lang/runtime/context.h"
 
+// What a site's probes make of its function's calls, in a program that uses call trees.
+enum site_role { ROLE_NONE, ROLE_TAGS, ROLE_MEMBER };
+
 // A struct hook with no pointers. It is packed because it is placed among instructions.
 struct __attribute__((packed)) site {
-    uint8_t kind, convention, route;
+    uint8_t kind, convention, route, role;
     bool framed, may_loop;
     uint32_t fired_count, return_count;
     uint64_t address;

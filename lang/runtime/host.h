@@ -9,6 +9,8 @@ void host_run(struct context *context, uint64_t routine);
 // These two reach the firing process's memory, and fail at a bad address.
 bool host_read(struct context *context, uint64_t address, void *buffer, size_t size);
 bool host_write(struct context *context, uint64_t address, const void *bytes, size_t size);
+// For a word that must be there, such as one on the stack that the thread is running on.
+bool host_read_mapped(struct context *context, uint64_t address, uint64_t *word);
 void host_raise(struct context *context, int signal);
 
 uint64_t host_thread_pointer(struct context *context);

@@ -4,6 +4,7 @@
 #include "lang/runtime/calls.h"
 #include "lang/runtime/host.h"
 #include "lang/runtime/tuples.h"
+#include "lang/runtime/withheld.h"
 
 #include <string.h>
 
@@ -46,7 +47,7 @@ static struct chunk *queue_add_chunk(struct context *context, struct chunk *last
     return chunk;
 }
 
-static bool queue_append(struct context *context, const void *record, uint32_t size, bool urgent)
+bool queue_append(struct context *context, const void *record, uint32_t size, bool urgent)
 {
     const struct world *world = context->world;
     struct record_queue *queue = &context->block->records;
@@ -78,7 +79,9 @@ static void queue_publish(struct context *context, struct record_head *head, uin
     head->timestamp = builtin_timestamp(context);
     head->tid = context->block->tid;
     head->cpu = host_cpu(context);
-    if (!queue_append(context, head, size, context->state.exiting && !head->is_fault))
+    if (context->state.withholds && !context->state.exiting && !head->is_fault)
+        withheld_add(context, head);
+    else if (!queue_append(context, head, size, context->state.exiting && !head->is_fault))
         context_lose(context, LOSS_RECORD);
 }
 

@@ -35,6 +35,7 @@ enum {
     CATALOG_ENTRY_WORDS = sizeof(struct catalog_entry) / sizeof(uint32_t),
     CATALOG_PER_PROCESS = 1 << 30,
     NEEDS_ENTRY = NEEDS_DURATION | NEEDS_SELFTIME | NEEDS_CAPTURE,
+    NEEDS_CALL = NEEDS_TREE | NEEDS_TAGS,
 };
 
 // Records
@@ -137,7 +138,12 @@ struct block {
     struct row_tables rows;
     struct record_queue records;
     volatile uint32_t spare_frames, spare_frame_count;
-    volatile uint64_t callee_time; // the sum of the self times of the calls that have returned
+    volatile uint64_t callee_time;    // the sum of the self times of the calls that have returned
+    volatile uint32_t innermost_call; // on the thread's own stack
+    volatile uint32_t spare_calls, spare_call_count;
+    volatile uint64_t calls_made;
+    volatile struct range own_stack;
+    volatile struct range side_stack; // the coroutine's that it last switched to, if that is known
     volatile uint64_t random;
     volatile uint64_t owned_bytes; // of self-> elements
     volatile uint64_t losses[LOSS_COUNT];
@@ -182,11 +188,40 @@ struct frame {
     volatile uint64_t start;       // 0 if the entry was not seen
     volatile uint64_t callee_time; // its thread's, at the start
     volatile int64_t offset;       // of the tail jump that it waits at
-    volatile uint32_t owner;       // the thread that entered
-    volatile uint32_t depth;       // how many frames wait behind it
-    volatile uint64_t repeats;     // further calls, with no entry, that it stands for
+    union {
+        volatile uint32_t owner; // the thread that entered
+        volatile uint32_t call;  // instead, with call trees: its struct open_call
+    };
+    volatile uint32_t depth;   // how many frames wait behind it
+    volatile uint64_t repeats; // further calls, with no entry, that it stands for
     uint8_t captures[];
 };
+
+// A list of chunks of records.
+struct withheld {
+    volatile uint32_t first, last;
+    volatile uint32_t size, lost;
+};
+
+// A node of a call tree. As with frames, only the thread that is running on its stack touches it.
+struct open_call {
+    volatile uint32_t parent, child; // its open callee
+    volatile uint32_t root;          // the outermost member
+    volatile uint32_t tags, depth, tid;
+    volatile uint8_t is_open;
+    volatile uint8_t is_member; // if not, it only hands tags down
+    volatile uint8_t is_tail, has_jumped, owns_tags;
+    volatile uint64_t id, parent_id;
+    volatile uint64_t height, home, goroutine; // as in a struct stack_place
+    volatile uint64_t return_address;          // 0 if it has none
+    volatile uint64_t start, callee_time;
+    volatile uint64_t lost_height; // of a callee that found no room, or 0
+    // Of a root.
+    volatile uint64_t slow_age;
+    struct withheld withheld;
+};
+
+_Static_assert(sizeof(struct open_call) == 128, "a pool's pieces are found by stepping through it");
 
 // What one clause's entry() expressions gave.
 struct capture {
@@ -199,7 +234,7 @@ struct capture {
 struct arena_head {
     volatile uint64_t canary;
     struct process_facts facts;
-    struct pool_head records, rows, frames;
+    struct pool_head records, rows, frames, calls;
     volatile uint8_t overflowed[FRAME_BUCKETS]; // a key of this bucket was put in a later one
     _Alignas(64) struct frame_slot slots[FRAME_BUCKETS][FRAME_BUCKET_SLOTS];
     _Atomic uint64_t routes[ROUTE_SLOTS];

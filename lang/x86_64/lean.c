@@ -391,6 +391,8 @@ static bool describe(struct lean_code *code, const struct linkage *linkage, cons
     *code = (struct lean_code){clause, FRAMES_IGNORED, returning};
     if (hook->convention != CONVENTION_SYSV || !(returning || entering || hook->kind == HOOK_POINT))
         return false;
+    if (linkage->world.settings.uses_trees && hook->framed)
+        return false;
     if (hook->kind != HOOK_POINT && (hook->framed || (entering && hook->may_loop)))
         code->frames = FRAMES_ABSENT;
     const unsigned needs = needs_of(hook->fired) | needs_of(hook->returns);

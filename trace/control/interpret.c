@@ -87,6 +87,25 @@ void interpret_hook(struct thread *thread, const struct placed_hook *placed)
         interpret_hook_with(thread, &placed->hook, thread->context.cpu);
 }
 
+void interpret_thread_end(struct thread *thread)
+{
+    struct subject subject = {thread->process, thread->tid, thread->process->pid};
+    const struct target_access access = access_to(&subject);
+    if (thread->block)
+        engine_end_thread_calls(thread->block, &thread->context.cpu, &access);
+}
+
+void interpret_process_end(struct process *process)
+{
+    struct subject subject = {process, process_proc_id(process), process->pid};
+    const struct target_access access = access_to(&subject);
+    vector_each(thread, &process->threads)
+        if ((*thread)->state == THREAD_HELD)
+            interpret_thread_end(*thread);
+    if (process->engine)
+        engine_end_process_calls(process->engine, &access);
+}
+
 void interpret_probe(struct session *session, const struct probe *probe)
 {
     struct process *process = process_first(session);

@@ -9,3 +9,7 @@ void interpret_hook_with(struct thread *thread, const struct hook *hook,
                          struct registers registers);
 // BEGIN, END or a tick. Pointers are read in the first target.
 void interpret_probe(struct session *session, const struct probe *probe);
+// These end the open calls of a thread that is exiting, and of a held process that sonde is
+// leaving.
+void interpret_thread_end(struct thread *thread);
+void interpret_process_end(struct process *process);

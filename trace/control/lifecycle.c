@@ -1,5 +1,6 @@
 #include "trace/control/lifecycle.h"
 
+#include "trace/control/interpret.h"
 #include "trace/control/kernel_probes.h"
 #include "trace/control/process.h"
 #include "trace/patching/foothold.h"
@@ -187,6 +188,8 @@ void lifecycle_on_end(struct session *session, struct event event)
         event.status = tracee_event_message(event.tid);
     if (thread && (event.kind == EVENT_GONE || context_load(event.tid, &thread->context)))
         kernel_probes_on_exit(thread, event.status);
+    if (thread && event.kind == EVENT_EXITING)
+        interpret_thread_end(thread);
     if (event.kind == EVENT_EXITING)
         tracee_detach(event.tid);
     if (event.kind == EVENT_GONE)

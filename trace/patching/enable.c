@@ -143,12 +143,14 @@ static bool invalid(const struct description *description, struct error *error)
 static bool check_needs(const struct match *match, struct error *error)
 {
     vector_each(clause, &match->clauses) {
-        if (!(*clause)->needs || match->point.kind == POINT_RETURN ||
+        if (!((*clause)->needs & NEEDS_RETURN) || match->point.kind == POINT_RETURN ||
             match->point.kind == POINT_CALL_RETURN)
             continue;
         error_set(error,
-                  "retval, duration, selftime and entry() belong to return probes, but this "
-                  "matches %s:%s; name the probe `return`",
+                  "%s belong to return probes, but this matches %s:%s; name the probe `return`",
+                  (*clause)->needs & NEEDS_TREE
+                      ? "outcome, callstart, retval, duration, selftime and entry()"
+                      : "retval, duration, selftime and entry()",
                   match->point.function_name, match->point.name);
         return invalid(&(*clause)->description, error);
     }

@@ -5,6 +5,7 @@
 #include "trace/patching/facts.h"
 #include "trace/patching/journal.h"
 #include "trace/patching/mapper.h"
+#include "trace/patching/nesting.h"
 #include "trace/patching/plan.h"
 
 #include <fcntl.h>
@@ -285,8 +286,10 @@ void foothold_give_block(struct thread *thread)
     struct process *process = thread->process;
     const struct foothold *foothold = &process->foothold;
     const uint64_t present = context_block(&thread->context);
-    if (process->engine && !thread->block)
+    if (process->engine && !thread->block) {
         thread->block = engine_add_thread(process->engine, thread->tid, thread->is_guest);
+        nesting_locate_stack(thread);
+    }
     if (present && !range_contains(foothold->arena, present)) {
         if (!process->is_leaving && !process->journal_is_inherited)
             plan_forbid_jumps(process, "it uses the GS register, which jumps need");

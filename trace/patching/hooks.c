@@ -1,6 +1,7 @@
 #include "trace/patching/hooks.h"
 
 #include "trace/control/lookouts.h"
+#include "trace/patching/nesting.h"
 #include "trace/patching/routes.h"
 
 typedef VECTOR(const struct probe *) probe_vector;
@@ -75,8 +76,8 @@ static const char *obstacle_to(const struct image *image, const struct enabling 
 {
     if (enabling->kind == POINT_OFFSET)
         return map_get(&image->barred, enabling->address);
-    const char *reason =
-        enabling->kind == POINT_RETURN ? routes_exit_obstacle(image, enabling->function) : NULL;
+    const bool needs_exits = enabling->kind == POINT_RETURN || probe_needs_call(enabling->probe);
+    const char *reason = needs_exits ? routes_exit_obstacle(image, enabling->function) : NULL;
     if (!reason && (enabling->kind == POINT_ENTRY || hooks_return_needs_entry(image, enabling)))
         reason = routes_entry_obstacle(image, enabling->function);
     return reason;
@@ -94,7 +95,8 @@ static void watch_enabling(struct placer *placer, struct enabling *enabling)
     probe_vector *probes = enabling->kind == POINT_RETURN ? &watch->returns : &watch->fired;
     vector_push(probes, enabling->probe);
     // A function that has frames of its own takes those of tail callers at no further cost.
-    if (enabling->kind == POINT_RETURN && hooks_return_needs_entry(placer->image, enabling))
+    if ((enabling->kind == POINT_RETURN && hooks_return_needs_entry(placer->image, enabling)) ||
+        (enabling->kind == POINT_ENTRY && probe_needs_call(enabling->probe)))
         routes_follow(placer->image, enabling->function);
 }
 
@@ -202,10 +204,21 @@ static void place_own_hooks(struct placer *placer)
     }
 }
 
+static void place_jump_hooks(struct placer *placer)
+{
+    SCOPED_VECTOR jump_place_vector places = {0};
+    nesting_choose_jumps(placer->image, &places);
+    vector_each(jump, &places)
+        place(placer, jump->function, jump->function->range.start, EDGE_BEFORE,
+              (struct hook){.kind = jump->kind});
+}
+
 static int compare_hooks(const void *first, const void *second)
 {
-    static const uint8_t rank[] = {[HOOK_LOADER] = 0, [HOOK_ENTRY] = 1,  [HOOK_POINT] = 2,
-                                   [HOOK_LOOP] = 3,   [HOOK_RETURN] = 3, [HOOK_TAIL] = 3};
+    static const uint8_t rank[] = {
+        [HOOK_LOADER] = 0,      [HOOK_ENTRY] = 1,       [HOOK_POINT] = 2, [HOOK_LOOP] = 3,
+        [HOOK_RETURN] = 3,      [HOOK_TAIL] = 3,        [HOOK_CATCH] = 4, [HOOK_LONGJMP] = 4,
+        [HOOK_SET_CONTEXT] = 4, [HOOK_SWAP_CONTEXT] = 4};
     const struct site_hook *a = first, *b = second;
     int order = compare_u64(a->placed.hook.address, b->placed.hook.address);
     if (!order)
@@ -228,6 +241,7 @@ void hooks_place(struct process *process, struct image *image, struct arena *are
         place(&placer, (*watch)->function, (*watch)->address, EDGE_BEFORE,
               (struct hook){.kind = HOOK_POINT, .fired = list_of(&placer, &(*watch)->fired)});
     place_own_hooks(&placer);
+    place_jump_hooks(&placer);
     vector_sort(hooks, compare_hooks);
     watches_deinit(&placer.functions);
     watches_deinit(&placer.offsets);

@@ -3,6 +3,7 @@
 #include "trace/control/lookouts.h"
 #include "trace/patching/hooks.h"
 #include "trace/patching/images.h"
+#include "trace/patching/nesting.h"
 #include "trace/patching/resumers.h"
 #include "trace/patching/routes.h"
 
@@ -137,6 +138,7 @@ void plan_process(struct process *process)
     for (bool again = true; again;) {
         again = false;
         lookouts_review(process);
+        nesting_review(process);
         vector_each(image, &process->images) {
             if ((*image)->is_stale && !(*image)->is_gone) {
                 plan_image(process, *image);

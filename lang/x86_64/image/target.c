@@ -126,6 +126,12 @@ bool host_read(struct context *context, uint64_t address, void *buffer, size_t s
     return false;
 }
 
+bool host_read_mapped(struct context *context, uint64_t address, uint64_t *word)
+{
+    (void)context;
+    return guarded_copy(word, address, sizeof *word);
+}
+
 // The process's id in its own namespace.
 static uint64_t target_pid(void)
 {

@@ -1,0 +1,119 @@
+#include "lang/compile/trees.h"
+
+#include "base/map.h"
+#include "lang/compile/sight.h"
+
+static const struct {
+    const char *name;
+    const struct type *type;
+    unsigned needs;
+} facts[] = {
+    [FACT_ID] = {"callid", &type_unsigned_long, 0},
+    [FACT_PARENT] = {"callparent", &type_unsigned_long, 0},
+    [FACT_DEPTH] = {"calldepth", &type_int, 0},
+    [FACT_TAIL] = {"calltail", &type_int, 0},
+    [FACT_START] = {"callstart", &type_unsigned_long, NEEDS_RETURN | NEEDS_DURATION},
+    [FACT_OUTCOME] = {"outcome", &type_int, NEEDS_RETURN | NEEDS_DURATION | NEEDS_OUTCOME},
+};
+
+static const char *const outcomes[] = {
+    [CALL_OUTCOME_RETURNED] = "CALL_RETURNED",
+    [CALL_OUTCOME_UNWOUND] = "CALL_UNWOUND",
+    [CALL_OUTCOME_OPEN] = "CALL_OPEN",
+};
+
+static void define(struct compiler *compiler, const char *name, const struct expression *value)
+{
+    name_of(compiler, name)->symbols[SCOPE_GLOBAL] = compiler_new(
+        compiler, struct symbol, .kind = SYMBOL_VALUE, .owner = OWNER_ADDITION, .value = value);
+}
+
+void trees_define_names(struct compiler *compiler)
+{
+    for (size_t i = 0; i < COUNT_OF(facts); i++) {
+        const struct expression *fact = make_constant(compiler, NULL, &type_int, (int64_t)i);
+        define(compiler, facts[i].name,
+               make_call(compiler, NULL, facts[i].type, CALL_TREE_FACT, OPERANDS(fact)));
+    }
+    for (size_t i = 0; i < COUNT_OF(outcomes); i++)
+        define(compiler, outcomes[i], make_constant(compiler, NULL, &type_int, (int64_t)i));
+}
+
+unsigned trees_needs_of(const struct expression *expression)
+{
+    switch (expression->kind == EXPRESSION_CALL ? expression->call : CALL_COUNT) {
+    case CALL_TREE_FACT:
+        return NEEDS_TREE | facts[expression->operands[0]->value].needs;
+    case CALL_SLOWER_THAN:
+        return NEEDS_TREE;
+    case CALL_ANNOTATE:
+    case CALL_ANNOTATION:
+        return NEEDS_TAGS;
+    default:
+        return 0;
+    }
+}
+
+// The needs are noted already here, for a clause that is not emitted until its probes appear.
+static const struct expression *call_with(const struct call_site *site, const struct type *type,
+                                          const struct expression *const *arguments, size_t count)
+{
+    const struct expression *call =
+        make_call(site->compiler, site->node->at, type, site->function->code, arguments, count);
+    site->compiler->attempt->sight.needs |= trees_needs_of(call);
+    return call;
+}
+
+static const struct expression *check_key(const struct call_site *site)
+{
+    const struct expression *key = check_value(site->compiler, site->node->operands[0]);
+    if (key->kind != EXPRESSION_STRING || !key->length)
+        fail(site->compiler, key->at, "%s must be a string constant that names the tag",
+             call_site_describe(site, 0));
+    return make_constant(site->compiler, key->at, &type_long,
+                         (int64_t)(hash_bytes(key->text, key->length) | 1));
+}
+
+static const struct expression *check_tag_value(const struct call_site *site)
+{
+    struct compiler *compiler = site->compiler;
+    const struct expression *value = check_value(compiler, site->node->operands[1]);
+    if (type_is_text(value->type))
+        return convert_to_characters(compiler, value);
+    if (!type_is_integer(value->type))
+        reject_conversion(compiler, value, "a string or an integer", call_site_describe(site, 1));
+    const struct expression *number = convert_if_possible(compiler, value, &type_long);
+    const struct expression *base = make_constant(compiler, value->at, &type_long, 10);
+    return make_call(compiler, value->at, compiler->string, CALL_LLTOSTR, OPERANDS(number, base));
+}
+
+static const struct expression *build_annotate(struct call_site *site)
+{
+    const struct expression *key = check_key(site);
+    site->compiler->attempt->sight.needs |= NEEDS_TAGS;
+    const struct expression *value = check_tag_value(site);
+    return call_with(site, &type_void, OPERANDS(key, value));
+}
+
+static const struct expression *build_annotation(struct call_site *site)
+{
+    const struct expression *key = check_key(site);
+    return call_with(site, site->compiler->string, OPERANDS(key));
+}
+
+static const struct expression *build_slower_than(struct call_site *site)
+{
+    return call_with(site, &type_void, site->arguments, 1);
+}
+
+// clang-format off
+static const struct function rows[] = {
+    {"annotate", build_annotate, 2, {ARGUMENT_ANY, ARGUMENT_ANY}, CALL_ANNOTATE,
+     .kind = FUNCTION_ACTION, .is_addition = true},
+    {"annotation", build_annotation, 1, {ARGUMENT_ANY}, CALL_ANNOTATION, .is_addition = true},
+    {"slowerthan", build_slower_than, 1, {ARGUMENT_LONG}, CALL_SLOWER_THAN,
+     .kind = FUNCTION_ACTION, .is_addition = true},
+};
+// clang-format on
+
+const struct function_table tree_table = {rows, COUNT_OF(rows)};

@@ -1,0 +1,83 @@
+// Ends the calls that will never be seen to return.
+#include "lang/engine/interpreter.h"
+#include "lang/engine/state.h"
+#include "lang/runtime/firing.h"
+#include "lang/runtime/host.h"
+#include "lang/runtime/trees.h"
+
+static struct context *bind_thread(struct engine_thread *thread, const struct target_access *target)
+{
+    struct engine_process *process = thread->process;
+    struct context *context = interpreter_bind(process->engine->interpreter, thread, target);
+    context->first_target = process->facts.pid;
+    context->argument_places = firing_given_places();
+    return context;
+}
+
+// The target may have bent the links, so all the walks of one sweep share a budget.
+static void end_tree(struct context *context, struct open_call *root, size_t *budget)
+{
+    const uint64_t now = clock_read(&context->world->settings.clock);
+    const uint32_t own_tid = context->block->tid;
+    struct open_call *call = root, *first_unwound = NULL;
+    for (struct open_call *next = root; next && *budget; --*budget) {
+        call = next;
+        if (!first_unwound && !lineage_is_intact(context, call, NULL))
+            first_unwound = call;
+        next = lineage_call(context, call->child);
+    }
+    for (; call && *budget; --*budget) {
+        const enum call_outcome outcome = first_unwound ? CALL_OUTCOME_UNWOUND : CALL_OUTCOME_OPEN;
+        if (call == first_unwound)
+            first_unwound = NULL;
+        context->block->tid = call->tid;
+        call = trees_end(context, call, outcome, now);
+    }
+    context->block->tid = own_tid;
+}
+
+void engine_end_thread_calls(struct engine_thread *thread, const struct registers *registers,
+                             const struct target_access *target)
+{
+    if (!engine_follows_calls(thread->process->engine) || thread->is_muted)
+        return;
+    struct context *context = bind_thread(thread, target);
+    size_t budget = (size_t)3 * MOST_OPEN_CALLS;
+    if (registers)
+        trees_settle(context, lineage_place_of(context, registers->general[VALUE_STACK_POINTER]));
+    struct open_call *root = lineage_call(context, thread->block->innermost_call);
+    for (; root && lineage_call(context, root->parent) && budget; budget--)
+        root = lineage_call(context, root->parent);
+    if (root)
+        end_tree(context, root, &budget);
+    firing_send_signals(context);
+}
+
+void engine_end_process_calls(struct engine_process *process, const struct target_access *target)
+{
+    const struct pool *pool = &process->world.calls;
+    const uint64_t used = min_u64(atomic_load(&pool->head->used), pool->size);
+    if (!used)
+        return;
+    struct engine_thread *thread = engine_add_thread(process, process->facts.pid, false);
+    struct context *context = bind_thread(thread, target);
+    size_t budget = (size_t)2 * MOST_OPEN_CALLS;
+    for (uint64_t offset = 0; offset < used; offset += sizeof(struct open_call)) {
+        struct open_call *call = lineage_call(context, offset / POOL_UNIT + 1);
+        if (call && !call->parent)
+            end_tree(context, call, &budget);
+    }
+    firing_send_signals(context);
+    engine_remove_thread(thread);
+}
+
+bool engine_follows_calls(const struct engine *engine)
+{
+    return engine->layout.settings.uses_trees;
+}
+
+void engine_set_thread_stack(struct engine_thread *thread, struct range stack)
+{
+    thread->block->own_stack.start = stack.start;
+    thread->block->own_stack.end = stack.end;
+}

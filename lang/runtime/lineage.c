@@ -1,0 +1,154 @@
+#include "lang/runtime/lineage.h"
+
+#include "lang/runtime/frames.h"
+#include "lang/runtime/host.h"
+
+// Frames' keys are addresses, or have GO_KEY. Homes share their table.
+#define GO_KEY (UINT64_C(1) << 61)
+#define GRANULE_HOME (UINT64_C(1) << 60)
+#define THREAD_HOME (UINT64_C(1) << 59)
+
+enum {
+    GRANULE_SIZE = 1024,
+    // How far above a call its parent is looked for, on a stack whose top is known or is not.
+    KNOWN_REACH = 1 << 20,
+    BLIND_REACH = 8 << 10,
+};
+
+uint64_t lineage_frame_key(uint64_t goroutine, uint64_t height)
+{
+    return goroutine ? GO_KEY | (hash_word(goroutine) - height) % GO_KEY : height % THREAD_HOME;
+}
+
+static bool lineage_is_within(const volatile struct range *range, uint64_t address)
+{
+    return address >= range->start && address < range->end;
+}
+
+// A coroutine's stack may be a local variable, and so lie inside its thread's.
+struct stack_place lineage_place_of(const struct context *context, uint64_t address)
+{
+    const struct block *block = context->block;
+    const bool is_own = lineage_is_within(&block->own_stack, address) &&
+                        !lineage_is_within(&block->side_stack, address);
+    return (struct stack_place){
+        .height = address,
+        .home = is_own ? THREAD_HOME | block->owner : GRANULE_HOME | address / GRANULE_SIZE,
+    };
+}
+
+static bool lineage_read_top(struct context *context, uint64_t goroutine, uint64_t *top)
+{
+    return host_read(context, goroutine + GOROUTINE_STACK_TOP, top, sizeof *top);
+}
+
+struct stack_place lineage_place(struct context *context, enum convention convention)
+{
+    const uint64_t stack = context->values[VALUE_STACK_POINTER];
+    const uint64_t goroutine = context->values[VALUE_GOROUTINE];
+    uint64_t top = 0;
+    if (convention == CONVENTION_GO && lineage_read_top(context, goroutine, &top) && top > stack)
+        return (struct stack_place){stack - top, top, goroutine, lineage_frame_key(goroutine, 0)};
+    // A wrapper that has pushed nothing has its own frame at the stack pointer.
+    return lineage_place_of(context, convention == CONVENTION_KERNEL ? stack - RED_ZONE : stack);
+}
+
+static bool lineage_is_thread(uint64_t home)
+{
+    return home < GRANULE_HOME;
+}
+
+static bool lineage_is_granule(uint64_t home)
+{
+    return home >= GRANULE_HOME && home < GO_KEY;
+}
+
+static struct open_call *lineage_resident(const struct context *context, uint64_t home)
+{
+    uint32_t handle = context->block->innermost_call;
+    if (!lineage_is_thread(home)) {
+        const struct frame_slot *slot = frames_find_slot(context, home);
+        handle = slot ? slot->open : 0;
+    }
+    struct open_call *call = lineage_call(context, handle);
+    return call && call->home == home ? call : NULL;
+}
+
+static __attribute__((noinline)) struct open_call *lineage_search(struct context *context,
+                                                                  uint64_t address)
+{
+    const struct block *block = context->block;
+    struct range stack = {block->side_stack.start, block->side_stack.end};
+    if (!range_contains(stack, address))
+        stack = (struct range){0, address + BLIND_REACH};
+    const uint64_t count = min_u64(stack.end - address, KNOWN_REACH) / GRANULE_SIZE + 1;
+    for (uint64_t i = 0; i <= count; i++) {
+        struct open_call *call =
+            lineage_resident(context, GRANULE_HOME | (address / GRANULE_SIZE + i));
+        if (call && range_contains(stack, call->height))
+            return lineage_innermost(context, call);
+    }
+    return NULL;
+}
+
+struct open_call *lineage_innermost(const struct context *context, struct open_call *call)
+{
+    for (size_t i = 0; call && i < MOST_OPEN_CALLS; i++) {
+        struct open_call *child = lineage_call(context, call->child);
+        if (!child)
+            break;
+        call = child;
+    }
+    return call;
+}
+
+struct open_call *lineage_find(struct context *context, struct stack_place place)
+{
+    return lineage_is_granule(place.home) ? lineage_search(context, place.height)
+                                          : lineage_resident(context, place.home);
+}
+
+bool lineage_add(struct context *context, const struct open_call *call)
+{
+    const uint64_t home = call->home;
+    if (lineage_is_thread(home)) {
+        context->block->innermost_call = lineage_handle(context, call);
+        return true;
+    }
+    struct frame_slot *slot = frames_find_slot(context, home);
+    slot = slot ? slot : frames_claim_slot(context, home);
+    if (slot)
+        slot->open = lineage_handle(context, call);
+    return slot != NULL;
+}
+
+void lineage_remove(struct context *context, const struct open_call *call,
+                    const struct open_call *parent)
+{
+    const uint64_t home = call->home;
+    const uint32_t handle = lineage_handle(context, call);
+    const uint32_t heir = parent && parent->home == home ? lineage_handle(context, parent) : 0;
+    if (lineage_is_thread(home)) {
+        if (context->block->innermost_call == handle)
+            context->block->innermost_call = heir;
+        return;
+    }
+    struct frame_slot *slot = frames_find_slot(context, home);
+    if (slot && slot->open == handle) {
+        slot->open = heir;
+        frames_settle_slot(slot, home, 0);
+    }
+}
+
+bool lineage_is_intact(struct context *context, const struct open_call *call,
+                       const struct stack_place *from)
+{
+    const uint64_t expected = call->return_address, goroutine = call->goroutine;
+    uint64_t base = 0, found = 0;
+    if (!expected)
+        return true;
+    if (from && !lineage_is_granule(from->home))
+        return !host_read_mapped(context, from->base + call->height, &found) || found == expected;
+    return (goroutine && !lineage_read_top(context, goroutine, &base)) ||
+           !host_read(context, base + call->height, &found, sizeof found) || found == expected;
+}

@@ -1,0 +1,48 @@
+// Which stack an address is on, and the innermost open call there.
+//
+// Each open call has a home, which names its innermost call. A thread's own stack is one home, and
+// so is a goroutine. Other stacks, such as a coroutine's, may be anywhere and may move between
+// threads. There each granule of addresses is a home, and a search goes up through the granules.
+#pragma once
+
+#include "lang/runtime/context.h"
+
+struct stack_place {
+    uint64_t height;    // a caller's is greater; it is the address, except in Go
+    uint64_t base;      // the address, less the height
+    uint64_t goroutine; // or 0
+    uint64_t home;
+};
+
+struct stack_place lineage_place_of(const struct context *context, uint64_t address);
+// Where the firing thread is. At an entry or an exit, that is the call's return slot.
+struct stack_place lineage_place(struct context *context, enum convention convention);
+
+// The key of the frames that return through a place.
+uint64_t lineage_frame_key(uint64_t goroutine, uint64_t height);
+
+// NULL unless the handle names an open call.
+static inline struct open_call *lineage_call(const struct context *context, uint32_t handle)
+{
+    struct open_call *call = pool_at(&context->world->calls, handle, sizeof *call);
+    return call && call->is_open ? call : NULL;
+}
+
+static inline uint32_t lineage_handle(const struct context *context, const struct open_call *call)
+{
+    return call ? ((const uint8_t *)call - context->world->calls.bytes) / POOL_UNIT + 1 : 0;
+}
+
+// The innermost call on the place's stack, which may be one that has been unwound; or NULL.
+struct open_call *lineage_find(struct context *context, struct stack_place place);
+// The last of a call's line of open callees, or the call itself.
+struct open_call *lineage_innermost(const struct context *context, struct open_call *call);
+// Makes a call the innermost of its home. Fails, and counts that, if there is no room.
+bool lineage_add(struct context *context, const struct open_call *call);
+void lineage_remove(struct context *context, const struct open_call *call,
+                    const struct open_call *parent);
+
+// Whether a call's return address is still in its slot, as far as can be told. `from` is a place on
+// the same stack and no higher, or NULL.
+bool lineage_is_intact(struct context *context, const struct open_call *call,
+                       const struct stack_place *from);

@@ -1,0 +1,283 @@
+#include "lang/runtime/trees.h"
+
+#include "lang/runtime/calls.h"
+#include "lang/runtime/firing.h"
+#include "lang/runtime/frames.h"
+#include "lang/runtime/host.h"
+#include "lang/runtime/tags.h"
+#include "lang/runtime/withheld.h"
+
+enum { MOST_SPARE_CALLS = 64, CALL_SERIAL_BITS = 38 };
+
+static struct open_call *trees_take(const struct context *context)
+{
+    const struct pool *pool = &context->world->calls;
+    struct block *block = context->block;
+    struct open_call *call = pool_at(pool, block->spare_calls, sizeof *call);
+    if (RARELY(!call))
+        return pool_at(pool, pool_take(pool, sizeof *call, false), sizeof *call);
+    block->spare_calls = call->parent;
+    block->spare_call_count--;
+    return call;
+}
+
+static void trees_give(const struct context *context, struct open_call *call)
+{
+    struct block *block = context->block;
+    call->is_open = false;
+    if (RARELY(block->spare_call_count >= MOST_SPARE_CALLS)) {
+        pool_give(&context->world->calls, lineage_handle(context, call), sizeof *call);
+        return;
+    }
+    call->parent = block->spare_calls;
+    block->spare_calls = lineage_handle(context, call);
+    block->spare_call_count++;
+}
+
+// Endings
+
+static uint64_t trees_age(const struct open_call *call, uint64_t now)
+{
+    return now - min_u64(call->start, now);
+}
+
+static void trees_describe_ending(struct context *context, struct open_call *call,
+                                  enum call_outcome outcome, uint64_t now)
+{
+    context->call = call;
+    context->outcome = outcome;
+    context->end_time = now;
+    context->lean_time = now; // which saves a record from reading the clock again
+    context->duration = trees_age(call, now);
+    context->selftime = context->duration - min_u64(call->callee_time, context->duration);
+}
+
+// Returns the parent.
+static struct open_call *trees_close(struct context *context, struct open_call *call, uint64_t now)
+{
+    struct open_call *parent = lineage_call(context, call->parent);
+    if (parent) {
+        parent->callee_time += call->is_member ? trees_age(call, now) : call->callee_time;
+        parent->child = 0;
+    }
+    if (RARELY(call->owns_tags))
+        tags_release(context, call);
+    if (call->withheld.first | call->withheld.lost)
+        withheld_end(context, call, trees_age(call, now));
+    lineage_remove(context, call, parent);
+    trees_give(context, call);
+    return parent;
+}
+
+// A call's frames are at the head of their list, since its callees' have gone.
+static bool trees_fire_frames(struct context *context, volatile uint32_t *list, uint32_t call)
+{
+    size_t fired = 0;
+    for (; fired < FRAMES_LONGEST_LIST; fired++) {
+        const uint32_t handle = *list;
+        struct frame *frame = frames_at(context, handle);
+        if (!frame || !frame->start || frame->call != call)
+            break;
+        *list = frame->next;
+        context->frame = frame;
+        firing_run_only(context, frame->probe, NEEDS_OUTCOME);
+        frames_give(context, handle);
+    }
+    return fired > 0;
+}
+
+__attribute__((noinline)) struct open_call *
+trees_end(struct context *context, struct open_call *call, enum call_outcome outcome, uint64_t now)
+{
+    const uint64_t key = lineage_frame_key(call->goroutine, call->height);
+    const uint32_t handle = lineage_handle(context, call);
+    const uint8_t *places = context->argument_places;
+    struct frame_slot *slot = frames_find_slot(context, key);
+    if (slot) {
+        trees_describe_ending(context, call, outcome, now);
+        context->argument_places = firing_given_places();
+        if (trees_fire_frames(context, &slot->open, handle) ||
+            trees_fire_frames(context, &slot->waiting, handle))
+            frames_settle_slot(slot, key, frames_marks(slot));
+        context->argument_places = places;
+        context->call = NULL;
+        context->end_time = context->lean_time = 0;
+    }
+    return trees_close(context, call, now);
+}
+
+// One that shares the returning call's slot was reached by a tail jump, and has returned with it.
+static struct open_call *trees_end_inner(struct context *context, struct open_call *call,
+                                         uint64_t height, uint64_t now)
+{
+    return call->height == height ? trees_close(context, call, now)
+                                  : trees_end(context, call, CALL_OUTCOME_UNWOUND, now);
+}
+
+void trees_return(struct context *context, uint32_t handle, uint64_t now)
+{
+    struct open_call *call = lineage_call(context, handle);
+    context->call = NULL;
+    if (!call)
+        return;
+    struct open_call *inner = lineage_innermost(context, call);
+    for (size_t i = 0; inner && inner != call && i < MOST_OPEN_CALLS; i++)
+        inner = trees_end_inner(context, inner, call->height, now);
+    trees_describe_ending(context, call, CALL_OUTCOME_RETURNED, now);
+}
+
+void trees_leave(struct context *context, const struct site *site, uint64_t now)
+{
+    struct open_call *call = context->call;
+    uint64_t height = call ? call->height : 0;
+    if (!call) {
+        const struct stack_place place = lineage_place(context, site->convention);
+        call = lineage_find(context, place);
+        height = place.height;
+    }
+    for (size_t i = 0; call && call->height <= height && i < MOST_OPEN_CALLS; i++) {
+        now = now ? now : clock_read(&context->world->settings.clock);
+        call = trees_end_inner(context, call, height, now);
+    }
+}
+
+// At an entry, a call on the same slot goes on only if it has just made a tail jump.
+ALWAYS_INLINE struct open_call *trees_survivor(struct context *context, struct stack_place place,
+                                               bool is_entry)
+{
+    struct open_call *call = lineage_find(context, place);
+    uint64_t now = 0;
+    for (size_t i = 0; call && i < MOST_OPEN_CALLS; i++) {
+        const uint64_t height = call->height;
+        const bool is_above =
+            height > place.height || (height == place.height && (!is_entry || call->has_jumped));
+        if (is_above && lineage_is_intact(context, call, &place))
+            return call;
+        now = now ? now : clock_read(&context->world->settings.clock);
+        call = trees_end(context, call, CALL_OUTCOME_UNWOUND, now);
+    }
+    return NULL;
+}
+
+__attribute__((noinline)) struct open_call *trees_settle(struct context *context,
+                                                         struct stack_place place)
+{
+    return trees_survivor(context, place, false);
+}
+
+// Beginnings
+
+// A call that is no member stands in for its parent.
+static void trees_inherit(struct context *context, struct open_call *call,
+                          const struct open_call *parent)
+{
+    static const struct open_call nobody;
+    const struct open_call *from = parent ? parent : &nobody;
+    struct block *block = context->block;
+    call->parent = lineage_handle(context, parent);
+    call->tags = from->tags;
+    call->is_tail = from->height == call->height && (from->is_member || from->is_tail);
+    if (call->is_member) {
+        call->id = (uint64_t)block->owner << CALL_SERIAL_BITS | ++block->calls_made;
+        call->parent_id = from->id;
+        call->depth = from->depth + 1;
+        call->root = from->root ? from->root : lineage_handle(context, call);
+    } else {
+        call->id = from->id;
+        call->parent_id = from->parent_id;
+        call->depth = from->depth;
+        call->root = from->root;
+    }
+}
+
+static struct open_call *trees_open(struct context *context, const struct site *site,
+                                    struct stack_place place, struct open_call *parent)
+{
+    struct open_call *call = trees_take(context);
+    uint64_t return_address = 0;
+    if (RARELY(!call)) {
+        context_lose(context, LOSS_FRAME);
+        return NULL;
+    }
+    if (site->convention != CONVENTION_KERNEL)
+        host_read_mapped(context, place.base + place.height, &return_address);
+    call->height = place.height;
+    call->home = place.home;
+    call->goroutine = place.goroutine;
+    call->return_address = return_address;
+    call->tid = context->block->tid;
+    call->start = call->callee_time = call->lost_height = call->slow_age = 0;
+    call->child = call->withheld.first = call->withheld.size = call->withheld.lost = 0;
+    call->has_jumped = call->owns_tags = false;
+    call->is_member = site->role == ROLE_MEMBER;
+    trees_inherit(context, call, parent);
+    if (RARELY(!lineage_add(context, call))) {
+        trees_give(context, call);
+        return NULL;
+    }
+    call->is_open = true;
+    if (parent)
+        parent->child = lineage_handle(context, call);
+    return call;
+}
+
+// Below a call that found no room, none is opened, since it would get the wrong parent.
+bool trees_enter(struct context *context, const struct site *site)
+{
+    const struct stack_place place = lineage_place(context, site->convention);
+    struct open_call *parent = trees_survivor(context, place, true);
+    if (parent && parent->height == place.height)
+        parent->has_jumped = false;
+    if (site->role == ROLE_NONE)
+        return true;
+    if (RARELY(parent && place.height < parent->lost_height)) {
+        context_lose(context, LOSS_FRAME);
+        return false;
+    }
+    context->call = trees_open(context, site, place, parent);
+    if (parent)
+        parent->lost_height = context->call ? 0 : place.height;
+    return context->call != NULL;
+}
+
+struct open_call *trees_exiting(struct context *context, const struct site *site)
+{
+    const struct stack_place place = lineage_place(context, site->convention);
+    struct open_call *call = trees_settle(context, place);
+    return call && call->height == place.height ? call : NULL;
+}
+
+__attribute__((noinline)) void trees_follow_jump(struct context *context, const struct site *site)
+{
+    struct block *block = context->block;
+    struct range stack = {block->side_stack.start, block->side_stack.end};
+    const uint64_t pointer = machine_next_stack(context, site->kind, &stack);
+    if (!pointer)
+        return;
+    if (!range_contains(stack, pointer))
+        stack = (struct range){0, 0};
+    block->side_stack.start = stack.start;
+    block->side_stack.end = stack.end;
+    trees_settle(context, lineage_place_of(context, pointer));
+}
+
+uint64_t call_tree_fact(struct context *context, uint64_t fact)
+{
+    const struct open_call *call = context->call;
+    if (!call)
+        return 0;
+    switch (fact) {
+    case FACT_ID:
+        return call->id;
+    case FACT_PARENT:
+        return call->parent_id;
+    case FACT_DEPTH:
+        return call->depth;
+    case FACT_TAIL:
+        return call->is_tail;
+    case FACT_START:
+        return call->start;
+    default:
+        return context->outcome;
+    }
+}

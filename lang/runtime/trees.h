@@ -1,0 +1,27 @@
+// How open calls nest, for a program that uses call trees. All of this is done beside the frames
+// of lang/runtime/frames.h, which stand for a call's return probes and name its `struct open_call`.
+//
+// Nothing announces that a call has been unwound. It is known by the stack pointer having passed
+// its return slot, or by that slot having been overwritten.
+#pragma once
+
+#include "lang/runtime/hooks.h"
+#include "lang/runtime/lineage.h"
+
+// Ends the calls that an entry shows to have been unwound. If the site has a role, opens its call
+// as context->call; and fails, counting that, if there is no room.
+bool trees_enter(struct context *context, const struct site *site);
+// Prepares the context for the return probes of a call, whose callees are all ended.
+void trees_return(struct context *context, uint32_t handle, uint64_t now);
+// After those probes: closes every call that returns through the site's slot. `now` may be 0.
+void trees_leave(struct context *context, const struct site *site, uint64_t now);
+// The innermost call that returns through the site's slot, or NULL. Its callees are ended.
+struct open_call *trees_exiting(struct context *context, const struct site *site);
+
+// Ends the unwound calls of a stack whose pointer is at the place. Returns the innermost other.
+struct open_call *trees_settle(struct context *context, struct stack_place place);
+// Does what a HOOK_CATCH or one of its kin does.
+void trees_follow_jump(struct context *context, const struct site *site);
+// Ends a call that has no open callee, firing the clauses that read `outcome`. Returns its parent.
+struct open_call *trees_end(struct context *context, struct open_call *call,
+                            enum call_outcome outcome, uint64_t now);
