@@ -179,6 +179,9 @@ enum call {
     CALL_STRING_COMPARE, // a, b: negative, zero or positive
     CALL_COPYINSTR,      // out, address, most characters (unsigned)
     CALL_PEEK_STRING,    // out, address: like the last, but gives NULL instead of a fault
+    CALL_PEEK_TEXT,      // out, address, most characters: gives "" instead of a fault
+    CALL_PEEK_WORD,      // address, size: gives 0 instead of a fault
+    CALL_IS_READABLE,    // address, size
     CALL_STRLEN,         // string
     CALL_STRJOIN,        // out, a, b
     CALL_SUBSTR,         // out, string, index, length
@@ -200,6 +203,7 @@ enum call {
     CALL_LINK_NTOP,      // out, hardware type, address
 
     CALL_BYTE_SWAP,       // value, size
+    CALL_BAND,            // value: its band_of()
     CALL_RAND,            //
     CALL_PROGENYOF,       // pid
     CALL_FLOAT_WIDEN,     // a float's bits: returns a double's

@@ -33,6 +33,7 @@ enum clause_need {
 struct clause {
     uint32_t index;
     uint32_t origin; // the index of the clause as written: its own, unless it is a variant
+    uint32_t list;   // of a clause as written: the index of the first in its comma list
     struct description description;
     unsigned needs;
     const struct routine *body;    // predicate and actions
@@ -68,6 +69,7 @@ enum action_kind {
     ACTION_FTRUNCATE,   // none
     ACTION_COMMIT,      // speculation id
     ACTION_DISCARD,     // speculation id
+    ACTION_EXCERPT,     // those that the probe's view chose; only a report can read them
     ACTION_COUNT,
 };
 

@@ -6,6 +6,7 @@
 #include "probes/dwarf/inlined.h"
 #include "probes/dwarf/locals.h"
 #include "probes/dwarf/prototype.h"
+#include "probes/lens.h"
 #include "probes/usdt/arguments.h"
 
 // What knows the values of one kind of point. Globals are the same for all.
@@ -68,6 +69,12 @@ static enum answer find(void *context, const struct value_query *query, struct t
                         struct error *error)
 {
     const struct sight *sight = context;
+    if (sight->lens)
+        return sight->lens->find(sight->lens->context, sight, query, value, error);
+    if (query->kind == VALUE_EXCERPT) {
+        error_set(error, "__excerpt() serves only sonde calls");
+        return ANSWER_ABSENT;
+    }
     if (query->is_optional)
         return bare_find(sight, query, value, error);
     if (query->kind == VALUE_GLOBAL)

@@ -18,6 +18,7 @@ struct sight {
     const struct scope *scope; // the point's
     struct scopes scopes;
     struct arena *arena;
+    const struct lens *lens; // or NULL
 };
 
 struct view sight_view(struct sight *sight);

@@ -40,6 +40,11 @@ struct session *session_create(const struct session_settings *settings, struct e
     return session;
 }
 
+void session_set_lens(struct session *session, const struct lens *lens)
+{
+    session->lens = lens;
+}
+
 void session_set_program(struct session *session, struct program *program, struct engine *engine)
 {
     session->program = program;
@@ -48,7 +53,9 @@ void session_set_program(struct session *session, struct program *program, struc
     vector_each(clause, &program->clauses) {
         if (providers_need_process(&(*clause)->description)) {
             session->needs_processes = true;
-            session->reads_targets |= clause_reads_target(*clause);
+            // A lens may have later variants follow pointers.
+            session->reads_targets |=
+                clause_reads_target(*clause) || (session->lens && program->may_grow);
         }
     }
     vector_each(process, &session->processes) {
@@ -87,6 +94,7 @@ void session_destroy(struct session *session)
     map_deinit(&session->children_tried);
     map_deinit(&session->probes);
     map_deinit(&session->witnesses);
+    map_deinit(&session->shadowed);
     map_deinit(&session->kernel_probes);
     map_deinit(&session->told);
     arena_deinit(&session->arena);

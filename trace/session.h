@@ -11,6 +11,7 @@
 
 #include <signal.h>
 
+struct lens;
 struct session;
 
 struct session_settings {
@@ -28,6 +29,9 @@ struct session *session_create(const struct session_settings *settings, struct e
 // Detaches from whatever is still traced.
 void session_destroy(struct session *session);
 
+// Tells the user, through the settings' `notify`.
+void session_notify(const struct session *session, const char *format, ...) PRINTF_LIKE(2, 3);
+
 // Starts a command with the given signal mask, and stops it before its first instruction.
 // Call it before starting any thread.
 bool session_launch(struct session *session, char *const *command, const sigset_t *mask,
@@ -42,6 +46,8 @@ bool session_load(struct session *session, struct error *error);
 const struct environment *session_environment(struct session *session);
 // Adds to a compile error why the description that the compiler last asked about matched nothing.
 void session_explain_unmatched(struct session *session, struct error *error);
+// The lens must outlive the session.
+void session_set_lens(struct session *session, const struct lens *lens);
 // Before session_match, and before session_load too unless the script needs the environment.
 void session_set_program(struct session *session, struct program *program, struct engine *engine);
 

@@ -242,10 +242,12 @@ struct session {
     size_t events_handled;
     uint64_t next_wait_deadline;
 
-    struct map modules;   // by identity
-    struct map probes;    // by identity
-    struct map told;      // warnings that are given once: by what they are about
-    struct map witnesses; // by clause: a probe that it has had
+    struct map modules;      // by identity
+    struct map probes;       // by identity
+    struct map told;         // warnings that are given once: by what they are about
+    struct map witnesses;    // by clause: a probe that it has had
+    struct map shadowed;     // the clauses that a lens has kept from some probe
+    const struct lens *lens; // or NULL
     uint32_t last_probe_id;
     enabling_vector own_probes; // those that are in no module
     VECTOR(struct tick) ticks;
@@ -259,7 +261,6 @@ struct session {
     VECTOR(uint8_t *) ledger_pages; // NULL where one is free
 };
 
-void session_notify(const struct session *session, const char *format, ...) PRINTF_LIKE(2, 3);
 // A target has written over the memory that it shares with sonde.
 void session_note_damage(struct session *session);
 

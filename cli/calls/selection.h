@@ -1,7 +1,7 @@
 // The functions that the user picked and what is asked of their calls, as pieces of a D program.
 //
 // A function is probed once, however many FUNCs match it, and never in an inlined copy, which has
-// no return. The FUNC of a --tag is traced like any other.
+// no return. The FUNC of a --tag hands its tags down, and is not traced for that.
 #pragma once
 
 #include "cli/arguments.h"

@@ -203,6 +203,7 @@ static void write_row(struct output *output, const struct table *table, const st
         [AGGREGATE_MAX] = "max",
         [AGGREGATE_AVG] = "avg",
         [AGGREGATE_STDDEV] = "stddev",
+        [AGGREGATE_TIMING] = "__timing",
         [AGGREGATE_QUANTIZE] = "quantize",
         [AGGREGATE_LQUANTIZE] = "lquantize",
         [AGGREGATE_LLQUANTIZE] = "llquantize",

@@ -1,6 +1,7 @@
 // The functions that are statements. Most add to the clause's record, for the consumer to act on.
 #include "lang/compile/aggregation.h"
 #include "lang/compile/check_format.h"
+#include "lang/compile/fragments.h"
 #include "lang/compile/print.h"
 #include "lang/compile/sight.h"
 
@@ -162,6 +163,14 @@ static const struct expression *build_print(struct call_site *site)
         record(site, new_action(site), printed.fields.items, printed.fields.count));
 }
 
+static const struct expression *build_excerpt(struct call_site *site)
+{
+    const int64_t index = check_constant(site->compiler, site->node->operands[0], "its argument");
+    const expression_list fields =
+        fragments_excerpt(site->compiler, site->node->at, (unsigned)index);
+    return record(site, new_action(site), fields.items, fields.count);
+}
+
 static const struct expression *build_printa(struct call_site *site)
 {
     const bool has_format = !aggregation_named_by(site->node->operands[0]);
@@ -236,6 +245,7 @@ static const struct function rows[] = {
     {ACTION("print", build_print, ACTION_PRINT, RECORDS, 1, ANY)},
     {ACTION("printf", build_formatted, ACTION_PRINTF, RECORDS, 1, ANY), .is_variadic = true},
     {ACTION("printa", build_printa, ACTION_PRINTA, RECORDS, 1, ANY), .is_variadic = true},
+    {ACTION("__excerpt", build_excerpt, ACTION_EXCERPT, RECORDS, 1, ANY), .is_typed = true},
     {ACTION("clear", change_aggregation, ACTION_CLEAR, RECORDS, 1, ANY)},
     {ACTION("trunc", change_aggregation, ACTION_TRUNC, RECORDS, 1, ANY, ARGUMENT_LONG)},
     {ACTION("normalize", change_aggregation, ACTION_NORMALIZE, RECORDS, 2, ANY, ARGUMENT_LONG)},

@@ -1,6 +1,7 @@
 // The values whose types come from the probe: args, locals, `globals and retval.
 #include "lang/compile/check.h"
 #include "lang/compile/fragments.h"
+#include "lang/compile/functions.h"
 #include "lang/compile/sight.h"
 
 enum { LIMIT_ARGUMENT_INDEX = 255 };
@@ -16,6 +17,8 @@ bool node_is_typed(const struct compiler *compiler, const struct node *node)
     for (size_t i = 0; i < node->count; i++)
         if (node_is_typed(compiler, node->operands[i]))
             return true;
+    if (node->kind == NODE_CALL && node->name->function && node->name->function->is_typed)
+        return true;
     return node->kind == NODE_GLOBAL || node->is_bare ||
            node_names(compiler, node, SYMBOL_ARGUMENTS) ||
            node_names(compiler, node, SYMBOL_LOCALS) || node_names(compiler, node, SYMBOL_RETURNED);

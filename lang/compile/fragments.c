@@ -44,6 +44,20 @@ static const struct expression *lower_binary(struct compiler *compiler, const ch
                        term->is_signed ? &type_long : &type_unsigned_long, left, right);
 }
 
+static const struct expression *lower_peek(struct compiler *compiler, const char *at,
+                                           const struct term *term, unsigned depth)
+{
+    const struct type *word = &type_unsigned_long;
+    const struct expression *address = lower(compiler, at, term->left, depth + 1);
+    if (term->kind == TERM_PEEK)
+        return make_call(compiler, at, word, CALL_PEEK_WORD,
+                         OPERANDS(address, make_constant(compiler, at, word, term->size)));
+    const struct expression *size = lower(compiler, at, term->right, depth + 1);
+    return term->kind == TERM_TEXT
+               ? make_call(compiler, at, compiler->string, CALL_PEEK_TEXT, OPERANDS(address, size))
+               : make_call(compiler, at, word, CALL_IS_READABLE, OPERANDS(address, size));
+}
+
 static const struct expression *lower(struct compiler *compiler, const char *at,
                                       const struct term *term, unsigned depth)
 {
@@ -62,6 +76,10 @@ static const struct expression *lower(struct compiler *compiler, const char *at,
         return make_call(compiler, at, word, CALL_THREAD_POINTER, NULL, 0);
     case TERM_BINARY:
         return lower_binary(compiler, at, term, depth);
+    case TERM_READABLE:
+    case TERM_PEEK:
+    case TERM_TEXT:
+        return lower_peek(compiler, at, term, depth);
     default:
         return lower_sized(compiler, at, term, depth);
     }
@@ -154,4 +172,19 @@ const struct expression *fragments_member(struct compiler *compiler, const char 
     struct expression *part = make(compiler, at, EXPRESSION_MEMBER, field.type, OPERANDS(unit));
     part->member = arena_copy(compiler->arena, &field, sizeof field);
     return part;
+}
+
+expression_list fragments_excerpt(struct compiler *compiler, const char *at, unsigned index)
+{
+    const struct value_query query = {.kind = VALUE_EXCERPT, .index = index};
+    expression_list fields = {0};
+    // With no probe yet, the clause must wait for one.
+    if (!compiler->attempt->sight.view) {
+        compiler->attempt->sight.has_asked = true;
+        fail(compiler, at, "the probe description does not match any probes");
+    }
+    const struct reply reply = sight_ask(compiler, at, query);
+    for (size_t i = 0; reply.answer == ANSWER_FOUND && i < reply.value.fragment_count; i++)
+        list_push(compiler, &fields, lower(compiler, at, reply.value.fragments[i].term, 0));
+    return fields;
 }

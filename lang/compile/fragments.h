@@ -22,6 +22,9 @@ const struct expression *fragments_member(struct compiler *compiler, const char 
                                           const struct expression *whole,
                                           const struct member *member);
 
+// The fields of __excerpt(index).
+expression_list fragments_excerpt(struct compiler *compiler, const char *at, unsigned index);
+
 // Where a fragment and a slice meet.
 struct overlap {
     const struct fragment *fragment;

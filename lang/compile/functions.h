@@ -52,6 +52,7 @@ struct function {
     unsigned effects;
     enum function_kind kind;
     bool is_variadic;
+    bool is_typed;    // what it does depends on the probe
     bool is_addition; // not in DTrace, so a script may use the name for a variable
 };
 

@@ -65,6 +65,7 @@ static const struct clause *append_original(struct compiler *compiler, const str
 {
     struct clause clause = job->result;
     clause.origin = compiler->program->clauses.count;
+    clause.list = job->sight.family->first;
     clause.description = *job->sight.description;
     return append(compiler, job->sight.family, clause);
 }
@@ -237,7 +238,8 @@ static bool is_broad(const struct clause_syntax *syntax)
 void variant_add_originals(struct compiler *compiler, const struct clause_syntax *syntax)
 {
     struct family *family =
-        compiler_new(compiler, struct family, .syntax = syntax, .is_broad = is_broad(syntax),
+        compiler_new(compiler, struct family, .syntax = syntax,
+                     .first = compiler->program->clauses.count, .is_broad = is_broad(syntax),
                      .is_typed = node_is_typed(compiler, syntax->body) ||
                                  (syntax->predicate && node_is_typed(compiler, syntax->predicate)));
     if (family->is_typed) {

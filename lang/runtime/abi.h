@@ -51,10 +51,14 @@ enum aggregate_function {
     AGGREGATE_MAX,        // greatest
     AGGREGATE_AVG,        // count, sum
     AGGREGATE_STDDEV,     // count, sum, low and high half of the sum of squares
+    AGGREGATE_TIMING,     // enum timing_word
     AGGREGATE_QUANTIZE,   // a count for each bucket, from the lowest up
     AGGREGATE_LQUANTIZE,  // likewise
     AGGREGATE_LLQUANTIZE, // likewise
 };
+
+// __timing(duration, selftime), whose second argument goes where a histogram's weight does.
+enum timing_word { TIMING_COUNT, TIMING_TOTAL, TIMING_SELF, TIMING_MIN, TIMING_MAX, TIMING_WORDS };
 
 struct aggregate_shape {
     uint32_t function; // enum aggregate_function

@@ -90,6 +90,8 @@ size_t shape_words(const struct aggregate_shape *shape)
         return 2;
     case AGGREGATE_STDDEV:
         return 4;
+    case AGGREGATE_TIMING:
+        return TIMING_WORDS;
     case AGGREGATE_QUANTIZE:
         return QUANTIZE_BUCKETS;
     case AGGREGATE_LQUANTIZE:
@@ -108,6 +110,14 @@ void shape_clear(const struct aggregate_shape *shape, int64_t *words)
         words[0] = INT64_MAX;
     else if (shape->function == AGGREGATE_MAX)
         words[0] = INT64_MIN;
+    else if (shape->function == AGGREGATE_TIMING)
+        words[TIMING_MIN] = INT64_MAX;
+}
+
+static void widen_timing(int64_t *words, int64_t least, int64_t greatest)
+{
+    words[TIMING_MIN] = least < words[TIMING_MIN] ? least : words[TIMING_MIN];
+    words[TIMING_MAX] = greatest > words[TIMING_MAX] ? greatest : words[TIMING_MAX];
 }
 
 void shape_update(const struct aggregate_shape *shape, int64_t *words, int64_t value,
@@ -125,6 +135,12 @@ void shape_update(const struct aggregate_shape *shape, int64_t *words, int64_t v
         break;
     case AGGREGATE_MAX:
         words[0] = value > words[0] ? value : words[0];
+        break;
+    case AGGREGATE_TIMING:
+        add(&words[TIMING_COUNT], 1);
+        add(&words[TIMING_TOTAL], value);
+        add(&words[TIMING_SELF], weight);
+        widen_timing(words, value, value);
         break;
     case AGGREGATE_STDDEV:
         add_wide(&words[2], (unsigned __int128)magnitude_of(value) * magnitude_of(value));
@@ -148,6 +164,9 @@ void shape_merge(const struct aggregate_shape *shape, int64_t *into, const int64
     if (shape->function == AGGREGATE_STDDEV) {
         add_wide(&into[2], (unsigned __int128)(uint64_t)from[3] << 64 | (uint64_t)from[2]);
         plain_sums = 2;
+    } else if (shape->function == AGGREGATE_TIMING) {
+        widen_timing(into, from[TIMING_MIN], from[TIMING_MAX]);
+        plain_sums = TIMING_MIN;
     }
     for (size_t i = 0; i < plain_sums; i++)
         add(&into[i], from[i]);

@@ -32,3 +32,12 @@ static inline size_t quantize_bucket_of(int64_t value)
         return QUANTIZE_ZERO + 64 - __builtin_clzll(value);
     return value == INT64_MIN ? 0 : QUANTIZE_ZERO - 64 + __builtin_clzll(-value);
 }
+
+// Bands rise with their values, and none is wider than 1/32 of the least value in it.
+enum { BAND_BITS = 5 };
+
+static inline uint64_t band_of(uint64_t value)
+{
+    const uint64_t shift = 63 - __builtin_clzll(value | 1 << BAND_BITS) - BAND_BITS;
+    return (shift << BAND_BITS) + (value >> shift);
+}

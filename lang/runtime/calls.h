@@ -52,6 +52,10 @@
     ROW(CALL_STRING_COMPARE, call_string_compare, 2)                                               \
     ROW(CALL_COPYINSTR, call_copyinstr, 3)                                                         \
     ROW(CALL_PEEK_STRING, call_peek_string, 2)                                                     \
+    ROW(CALL_PEEK_TEXT, call_peek_text, 3)                                                         \
+    ROW(CALL_PEEK_WORD, call_peek_word, 2)                                                         \
+    ROW(CALL_IS_READABLE, call_is_readable, 2)                                                     \
+    ROW(CALL_BAND, call_band, 1)                                                                   \
     ROW(CALL_STRLEN, call_strlen, 1)                                                               \
     ROW(CALL_STRJOIN, call_strjoin, 3)                                                             \
     ROW(CALL_SUBSTR, call_substr, 4)                                                               \
@@ -139,6 +143,10 @@ uint64_t call_string_is_null(struct context *context, uint64_t string);
 uint64_t call_string_compare(struct context *context, uint64_t first, uint64_t second);
 uint64_t call_copyinstr(struct context *context, uint64_t out, uint64_t address, uint64_t most);
 uint64_t call_peek_string(struct context *context, uint64_t out, uint64_t address);
+uint64_t call_peek_text(struct context *context, uint64_t out, uint64_t address, uint64_t most);
+uint64_t call_peek_word(struct context *context, uint64_t address, uint64_t size);
+uint64_t call_is_readable(struct context *context, uint64_t address, uint64_t size);
+uint64_t call_band(struct context *context, uint64_t value);
 uint64_t call_strlen(struct context *context, uint64_t string);
 uint64_t call_strjoin(struct context *context, uint64_t out, uint64_t first, uint64_t second);
 uint64_t call_substr(struct context *context, uint64_t out, uint64_t string, uint64_t index,

@@ -94,19 +94,20 @@ static uint32_t rows_reserve(const struct world *world, struct row_table *table,
     return handle + sizeof(struct chunk) / POOL_UNIT;
 }
 
-static void rows_update(const struct aggregate_shape *shape, int64_t *words, int64_t amount)
+static void rows_update(const struct aggregate_shape *shape, int64_t *words, int64_t amount,
+                        int64_t weight)
 {
     if (shape->function <= AGGREGATE_SUM || shape_is_histogram(shape))
         words[0] = (int64_t)((uint64_t)words[0] + amount);
     else
-        shape_update(shape, words, amount, 1);
+        shape_update(shape, words, amount, weight);
 }
 
 // The row is complete before its chunk includes it, in case the process dies here.
 static __attribute__((noinline)) bool rows_insert(const struct world *world,
                                                   struct row_table *table, struct row_name name,
                                                   const struct aggregate_shape *shape,
-                                                  int64_t amount)
+                                                  int64_t amount, int64_t weight)
 {
     if (table->size + name.size > world->settings.aggsize || name.key.count > ROW_FIELD_MAX)
         return false;
@@ -123,7 +124,7 @@ static __attribute__((noinline)) bool rows_insert(const struct world *world,
         words[0] = 0;
     else
         shape_clear(shape, words);
-    rows_update(shape, words, amount);
+    rows_update(shape, words, amount, weight);
     table->row_count++;
     table->size += name.size;
     atomic_store_explicit(&chunk->used, atomic_load(&chunk->used) + name.size,
@@ -152,7 +153,7 @@ ALWAYS_INLINE int64_t *rows_find(const struct pool *pool, const struct row_table
 }
 
 ALWAYS_INLINE void rows_apply(struct context *context, const struct aggregation_code *aggregation,
-                              uint64_t head, struct tuple key, int64_t amount)
+                              uint64_t head, struct tuple key, int64_t amount, int64_t weight)
 {
     const struct world *world = context->world;
     struct row_tables *tables = &context->block->rows;
@@ -165,8 +166,8 @@ ALWAYS_INLINE void rows_apply(struct context *context, const struct aggregation_
     struct row_table *table = &tables->halves[atomic_load(&tables->active) & 1];
     int64_t *words = rows_find(&world->rows, table, name);
     if (words)
-        rows_update(&aggregation->shape, words, amount);
-    else if (!rows_insert(world, table, name, &aggregation->shape, amount))
+        rows_update(&aggregation->shape, words, amount, weight);
+    else if (!rows_insert(world, table, name, &aggregation->shape, amount, weight))
         context_lose(context, LOSS_AGGREGATION);
     atomic_store_explicit(&tables->busy, busy + 1, memory_order_release);
 }
@@ -185,7 +186,8 @@ HOT uint64_t call_aggregate(struct context *context, uint64_t mark, uint64_t id,
         amount = (int64_t)weight;
     }
     if (aggregation->totals == NO_TOTALS) {
-        rows_apply(context, aggregation, row_head(id, key.count, bucket), key, amount);
+        rows_apply(context, aggregation, row_head(id, key.count, bucket), key, amount,
+                   (int64_t)weight);
         return 0;
     }
     volatile uint64_t *totals = &context->block->totals[aggregation->totals];
@@ -193,4 +195,10 @@ HOT uint64_t call_aggregate(struct context *context, uint64_t mark, uint64_t id,
     if (amount <= 0)
         totals[0]++;
     return 0;
+}
+
+uint64_t call_band(struct context *context, uint64_t value)
+{
+    (void)context;
+    return band_of(value);
 }

@@ -1,9 +1,10 @@
-// count(), sum() and quantize() without a call: on a block's totals, and on a row that exists and
-// has a key of a few words. This must agree with lang/runtime/rows.c, which does all the rest.
+// count(), sum(), quantize() and __timing() without a call: on a block's totals, and on a row that
+// exists and has a key of a few words. This must agree with lang/runtime/rows.c, which does all the
+// rest.
 #include "lang/runtime/buckets.h"
 #include "lang/x86_64/generator.h"
 
-enum { MOST_KEY_WORDS = 4, WORD = sizeof(uint64_t) };
+enum { MOST_KEY_WORDS = 4, WORD = sizeof(uint64_t), HIGHEST_BIT = 0x0fbd };
 
 // The order of CALL_AGGREGATE's arguments.
 enum { MARK, ID, VALUE, WEIGHT };
@@ -21,6 +22,11 @@ static bool is_quantize(const struct update *update)
     return update->code->shape.function == AGGREGATE_QUANTIZE;
 }
 
+static bool is_timing(const struct update *update)
+{
+    return update->code->shape.function == AGGREGATE_TIMING;
+}
+
 // Negates rax if rdx is all ones.
 static void emit_apply_sign(struct assembler *as)
 {
@@ -31,7 +37,6 @@ static void emit_apply_sign(struct assembler *as)
 // Leaves quantize_bucket_of(value) in rax.
 static void emit_bucket(const struct update *update)
 {
-    enum { HIGHEST_BIT = 0x0fbd };
     struct assembler *as = update->generator->as;
     generator_load(update->generator, RAX, update->step->inputs[VALUE]);
     emit_sign_to_rdx(as);
@@ -163,6 +168,30 @@ static struct pending_jump emit_miss(const struct update *update)
     return asm_jump_forward(generator->as);
 }
 
+// Moves rcx to a word of a row, unless the condition holds of the two.
+static void emit_bound(struct assembler *as, struct operand word, enum condition keeps)
+{
+    asm_load(as, RDX, in_reg(RCX));
+    emit_arithmetic(as, ALU_COMPARE, RCX, word);
+    asm_modrm(as, 8, 0x0f40 | keeps, RDX, word); // cmov
+    asm_store(as, word, RDX);
+}
+
+// rax points to the row.
+static void emit_timing(const struct update *update, int64_t offset)
+{
+    struct generator *generator = update->generator;
+    struct assembler *as = generator->as;
+    asm_lea(as, RAX, at_reg(RAX, offset));
+    emit_arithmetic_immediate(as, 8, ALU_ADD, at_reg(RAX, (int64_t)TIMING_COUNT * WORD), 1);
+    emit_add_to(as, at_reg(RAX, (int64_t)TIMING_SELF * WORD),
+                generator_register(generator, update->step->inputs[WEIGHT], RCX));
+    generator_load(generator, RCX, update->amount);
+    emit_add_to(as, at_reg(RAX, (int64_t)TIMING_TOTAL * WORD), RCX);
+    emit_bound(as, at_reg(RAX, (int64_t)TIMING_MIN * WORD), CC_G);
+    emit_bound(as, at_reg(RAX, (int64_t)TIMING_MAX * WORD), CC_L);
+}
+
 static void emit_row(const struct update *update)
 {
     struct generator *generator = update->generator;
@@ -173,7 +202,8 @@ static void emit_row(const struct update *update)
     const uint64_t loop = asm_here(as);
     emit_load_half(as, RAX, at_reg(R10, 0));
     const struct pending_jump has_no_row =
-        generator_resolve(generator, &generator->linkage->world.rows, value_offset + WORD);
+        generator_resolve(generator, &generator->linkage->world.rows,
+                          value_offset + (size_t)update->code->row_words * WORD);
     const struct pending_jump is_found = emit_comparison(update);
     emit_next_place(as, loop);
     asm_land(as, has_no_index);
@@ -181,8 +211,11 @@ static void emit_row(const struct update *update)
     const struct pending_jump is_done = emit_miss(update);
 
     asm_land(as, is_found);
-    emit_add_to(as, at_reg(RAX, (int64_t)value_offset),
-                generator_register(generator, update->amount, RCX));
+    if (is_timing(update))
+        emit_timing(update, (int64_t)value_offset);
+    else
+        emit_add_to(as, at_reg(RAX, (int64_t)value_offset),
+                    generator_register(generator, update->amount, RCX));
     emit_no_longer_busy(generator);
     if (!generator_is_lean(generator))
         emit_store_immediate(as, IN_CONTEXT(generator, state.tuples_used),
@@ -205,7 +238,8 @@ static bool describe_update(struct update *update)
     const bool key_is_short = step->inputs[MARK].is_constant &&
                               step->tuple_depth != DEPTH_UNKNOWN &&
                               update->key_words <= MOST_KEY_WORDS;
-    return (update->code->shape.function <= AGGREGATE_SUM || is_quantize(update)) &&
+    return (update->code->shape.function <= AGGREGATE_SUM || is_quantize(update) ||
+            is_timing(update)) &&
            (update->code->totals != NO_TOTALS || key_is_short);
 }
 
@@ -219,4 +253,18 @@ void aggregate_emit(struct generator *generator, const struct step *step)
     else
         emit_row(&update);
     generator->has_effects = true;
+}
+
+void aggregate_emit_band(struct generator *generator, const struct step *step)
+{
+    enum { SHIFT_BY_CL = 0xd3 };
+    struct assembler *as = generator->as;
+    generator_load(generator, RAX, step->inputs[0]);
+    asm_load(as, RCX, in_reg(RAX));
+    emit_arithmetic_immediate(as, 8, ALU_OR, in_reg(RCX), 1 << BAND_BITS);
+    asm_modrm(as, 8, HIGHEST_BIT, RCX, in_reg(RCX));
+    emit_arithmetic_immediate(as, 8, ALU_SUBTRACT, in_reg(RCX), BAND_BITS);
+    asm_modrm(as, 8, SHIFT_BY_CL, SHIFT_RIGHT, in_reg(RAX));
+    emit_shift(as, SHIFT_LEFT, RCX, BAND_BITS);
+    emit_arithmetic(as, ALU_ADD, RAX, in_reg(RCX));
 }

@@ -150,6 +150,9 @@ static bool emit_inline_call(struct generator *generator, const struct step *ste
     case CALL_CAPTURE_SAVE:
     case CALL_CAPTURE_LOAD:
         return lean_emit_capture(generator, step);
+    case CALL_BAND:
+        aggregate_emit_band(generator, step);
+        return true;
     case CALL_PUSH_WORD:
         return !step->result_is_used && emit_push_word(generator, step);
     default:
@@ -165,11 +168,16 @@ static void emit_runtime_call(struct generator *generator, const struct step *st
         generator_call(generator, step);
 }
 
-static void emit_function_key(struct generator *generator)
+static void emit_probe_id(struct generator *generator)
 {
     emit_load_half(generator->as, RAX,
                    generator_is_lean(generator) ? lean_probe_id(generator)
                                                 : IN_CONTEXT(generator, probe));
+}
+
+static void emit_function_key(struct generator *generator)
+{
+    emit_probe_id(generator);
     asm_constant(generator->as, RCX, ROW_FUNCTION_KEY);
     emit_arithmetic(generator->as, ALU_OR, RAX, in_reg(RCX));
 }
@@ -181,6 +189,8 @@ static void emit_builtin(struct generator *generator, enum builtin builtin)
         asm_load(as, RAX, IN_CONTEXT(generator, values[VALUE_RESULT]));
     } else if (builtin == BUILTIN_DURATION) {
         asm_load(as, RAX, IN_CONTEXT(generator, duration));
+    } else if (builtin == BUILTIN_ID) {
+        emit_probe_id(generator);
     } else if (builtin == BUILTIN_TID) {
         emit_load_half(as, RAX, IN_BLOCK(generator, tid));
     } else if (builtin == BUILTIN_PID || builtin == BUILTIN_TARGET) {

@@ -97,6 +97,7 @@ struct pending_jump generator_resolve(struct generator *generator, const struct 
 // The parts that have files of their own. Each leaves any result in rax.
 void arithmetic_emit(struct generator *generator, const struct step *step);
 void aggregate_emit(struct generator *generator, const struct step *step);
+void aggregate_emit_band(struct generator *generator, const struct step *step);
 void lean_emit_builtin(struct generator *generator, enum builtin builtin);
 // Saves or loads an entry() value. Fails unless that is a scalar and the code is lean.
 bool lean_emit_capture(struct generator *generator, const struct step *step);

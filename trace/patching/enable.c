@@ -1,6 +1,7 @@
 #include "trace/patching/enable.h"
 
 #include "lang/compile.h"
+#include "probes/lens.h"
 #include "probes/wanted.h"
 #include "trace/control/kernel_probes.h"
 #include "trace/control/process.h"
@@ -16,11 +17,13 @@ struct match {
 };
 
 struct matching {
+    struct session *session;
     struct arena arena;
     const struct clause *clause;
     const struct process_scopes *scopes;
     const struct scope *scope;
     struct map by_identity;
+    struct map names; // under a lens: of functions, by address
     VECTOR(struct match *) matches;
 };
 
@@ -63,20 +66,66 @@ static bool is_wrapped(const struct matching *matching, const struct point *poin
     return false;
 }
 
-static void on_point(void *context, const struct point *point)
+// A glob can match thousands that it holds for, so each note is told once.
+static void tell_note(struct session *session, const struct point *point)
+{
+    const uint64_t identity = hash_bytes(point->note, strlen(point->note));
+    if (session->settings.only_lists || map_get(&session->told, identity))
+        return;
+    map_put(&session->told, identity, session);
+    session_notify(session, "%s: %s", point->function_name, point->note);
+}
+
+// Whether a lens has no use for the point. A refused return is told of by itself.
+static bool lacks_return(const struct matching *matching, struct point point)
+{
+    if (!matching->session->lens->needs_returns || !point.function)
+        return false;
+    if (!point.instance)
+        return point.kind == POINT_ENTRY &&
+               module_flow(matching->scope->module, point.function)->incomplete;
+    point.note = "the compiler has inlined it in places, and those calls are not seen";
+    tell_note(matching->session, &point);
+    return true;
+}
+
+// Under a lens, the name that matched first stands for a function's others.
+static uint64_t identify_for_lens(struct matching *matching, struct point *point)
+{
+    if (!point->function || point->instance)
+        return identify(point);
+    const uint64_t start = point->function->range.start;
+    if (!map_get(&matching->names, start))
+        map_put(&matching->names, start, arena_copy_string(&matching->arena, point->function_name));
+    point->function_name = map_get(&matching->names, start);
+    return identify(point);
+}
+
+static void on_point(void *context, const struct point *found)
 {
     struct matching *matching = context;
-    if (is_wrapped(matching, point))
+    struct session *session = matching->session;
+    struct point point = *found;
+    if (is_wrapped(matching, &point))
         return;
-    const uint64_t identity = identify(point);
+    if (session->lens && lacks_return(matching, point)) {
+        map_put(&session->shadowed, matching->clause->index, session);
+        return;
+    }
+    const uint64_t identity =
+        session->lens ? identify_for_lens(matching, &point) : identify(&point);
     struct match *match = map_get(&matching->by_identity, identity);
     if (!match) {
         match = arena_new(&matching->arena, struct match);
-        *match = (struct match){copy_point(&matching->arena, *point), identity, {0}};
+        *match = (struct match){copy_point(&matching->arena, point), identity, {0}};
         map_put(&matching->by_identity, identity, match);
         vector_push(&matching->matches, match);
     }
-    vector_push(&match->clauses, matching->clause);
+    if (session->lens && match->clauses.count &&
+        vector_last(&match->clauses)->list == matching->clause->list)
+        map_put(&session->shadowed, matching->clause->index, session);
+    else
+        vector_push(&match->clauses, matching->clause);
 }
 
 static uint32_t choose_id(struct session *session, enum point_kind kind)
@@ -91,16 +140,6 @@ static uint32_t choose_id(struct session *session, enum point_kind kind)
     default:
         return ++session->last_probe_id;
     }
-}
-
-// A glob can match thousands that it holds for, so each note is told once.
-static void tell_note(struct session *session, const struct point *point)
-{
-    const uint64_t identity = hash_bytes(point->note, strlen(point->note));
-    if (session->settings.only_lists || map_get(&session->told, identity))
-        return;
-    map_put(&session->told, identity, session);
-    session_notify(session, "%s: %s", point->function_name, point->note);
 }
 
 // Processes that match alike share a probe, as does a library that is loaded again.
@@ -157,6 +196,20 @@ static bool check_needs(const struct match *match, struct error *error)
     return true;
 }
 
+// Under a lens, a function is still traced when the expression of some option does not suit it.
+static void excuse_clauses(struct session *session, struct match *refused)
+{
+    const uint64_t identity = (uintptr_t)refused->clauses.items[0];
+    if (!map_get(&session->told, identity))
+        session_notify(session,
+                       "an option's expression is skipped where it does not suit, as in %s: %s",
+                       refused->point.function_name, refused->point.refusal);
+    map_put(&session->told, identity, session);
+    vector_each(clause, &refused->clauses)
+        map_put(&session->shadowed, (*clause)->index, session);
+    refused->clauses.count = 0;
+}
+
 // A probe's clauses, split by whether they can be compiled for it.
 static void specialise(struct session *session, struct sight *sight, struct match *match,
                        struct match *refused, struct arena *arena)
@@ -174,6 +227,8 @@ static void specialise(struct session *session, struct sight *sight, struct matc
         refused->point.refusal = arena_copy_substring(arena, error.text, strcspn(error.text, "\n"));
     }
     match->clauses.count = kept;
+    if (session->lens && kept && refused->clauses.count)
+        excuse_clauses(session, refused);
 }
 
 static const char *prototype_of(struct session *session, const struct sight *sight)
@@ -203,6 +258,8 @@ static void add_enabling(struct session *session, const struct sight *sight, str
             .refusal = point->refusal ? arena_copy_string(&session->arena, point->refusal) : NULL,
             .prototype = prototype_of(session, sight),
         });
+    if (session->lens && sight->scope)
+        session->lens->enabled(session->lens->context, probe, sight->scope);
     if (!point->refusal && (sight->scope || point->kind >= POINT_CALL_ENTRY))
         unused_note_probe(session, probe, sight->scope ? sight->scope->module : NULL);
 }
@@ -226,7 +283,7 @@ static bool match_all(const struct program *program, struct matching *matching, 
 static bool enable(struct session *session, const struct process_scopes *scopes,
                    const struct scope *scope, enabling_vector *enablings, struct error *error)
 {
-    struct matching matching = {.scopes = scopes, .scope = scope};
+    struct matching matching = {.session = session, .scopes = scopes, .scope = scope};
     struct error later;
     bool ok = match_all(session->program, &matching, error);
     vector_each(each, &matching.matches) {
@@ -245,6 +302,7 @@ static bool enable(struct session *session, const struct process_scopes *scopes,
     }
     vector_deinit(&matching.matches);
     map_deinit(&matching.by_identity);
+    map_deinit(&matching.names);
     arena_deinit(&matching.arena);
     return ok;
 }

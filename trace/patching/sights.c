@@ -48,6 +48,7 @@ struct sight sight_of_point(struct session *session, const struct process_scopes
         .scope = scope,
         .scopes = all_of(scopes),
         .arena = &session->arena,
+        .lens = session->lens,
     };
 }
 

@@ -1,5 +1,6 @@
 #include "trace/patching/survey.h"
 
+#include "probes/lens.h"
 #include "trace/patching/hooks.h"
 #include "trace/patching/plan.h"
 
@@ -119,6 +120,8 @@ void survey_tell_refusals(struct process *process)
             if (!enabling->refusal || map_get(&session->told, identity))
                 continue;
             map_put(&session->told, identity, session);
+            if (session->lens)
+                session->lens->refused(session->lens->context, enabling->probe);
             first = count++ ? first : enabling;
         }
     }

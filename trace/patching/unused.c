@@ -37,7 +37,7 @@ bool unused_check(struct session *session, bool count_refused, struct error *err
             note_uses(&(*image)->enablings, uses);
     vector_each(clause, &program->clauses) {
         const struct enabling *use = uses[(*clause)->origin];
-        if (!use && !program->options.zdefs)
+        if (!use && !program->options.zdefs && !map_get(&session->shadowed, (*clause)->origin))
             return explain_mismatch(session, &(*clause)->description, error);
         if (!use && session->settings.only_lists) {
             explain_mismatch(session, &(*clause)->description, error);
@@ -126,6 +126,7 @@ void unused_tell_unfired(struct session *session)
         const char *description = clause->description.text;
         const uint64_t identity = identity_of(clause);
         if (clause->index != clause->origin || map_get(&told, identity) ||
+            map_get(&session->shadowed, clause->index) ||
             (!witness && !providers_need_process(&clause->description)))
             continue;
         map_put(&told, identity, session);
