@@ -45,7 +45,7 @@ enum opcode {
     OP_ATOMIC_ADD, // to = that place, which is in SPACE_GLOBALS and aligned; then it grows by a
 
     OP_BUILTIN, // to = the enum builtin `immediate`
-    OP_CALL,    // to = the enum call `immediate`, of the `size` registers from a up; may fault
+    OP_CALL, // to = the enum runtime_call `immediate`, of the `size` registers from a up; may fault
 };
 
 struct operation {
@@ -125,7 +125,7 @@ enum name_kind {
 // CALL_PUSH_STRING; in other calls that address faults.
 enum { STRING_NULL_MARK = 0xff };
 
-enum call {
+enum runtime_call {
     CALL_FAULT,       // enum fault, value
     CALL_VECTOR_WORD, // n: half n % 2 of vector register n / 2, or 0 if no thread is firing
     CALL_THREAD_POINTER,

@@ -39,7 +39,7 @@ static void take_step(struct flow_thread *thread, const struct record *record, s
     *thread = (struct flow_thread){thread->depth + enters, probe, record->clause->origin};
 }
 
-void flow_append(struct flow *flow, const struct record *record, struct text *out)
+void flow_append(struct flow_indent *flow, const struct record *record, struct text *out)
 {
     struct flow_thread *thread = map_get(&flow->threads, record->tid);
     if (!thread) {
@@ -51,7 +51,7 @@ void flow_append(struct flow *flow, const struct record *record, struct text *ou
         free(map_remove(&flow->threads, record->tid));
 }
 
-void flow_deinit(struct flow *flow)
+void flow_deinit(struct flow_indent *flow)
 {
     map_each(entry, &flow->threads)
         free(entry->value);

@@ -4,10 +4,10 @@
 #include "base/map.h"
 #include "lang/records.h"
 
-struct flow {
+struct flow_indent {
     struct map threads; // only those that are inside a call
 };
 
 // Appends the indent, the arrow and the probe's name, and takes the step that the record makes.
-void flow_append(struct flow *flow, const struct record *record, struct text *out);
-void flow_deinit(struct flow *flow);
+void flow_append(struct flow_indent *flow, const struct record *record, struct text *out);
+void flow_deinit(struct flow_indent *flow);

@@ -14,7 +14,7 @@ struct output {
     // What the formats remember between calls.
     const struct record *record; // the one that is open
     bool has_heading;
-    struct flow flow;
+    struct flow_indent flow;
     struct map probe_labels;     // of texts, by probe id
     struct text values, printed; // of the open record, for formats that show them apart
 };

@@ -63,7 +63,7 @@ static const struct expression *record(const struct call_site *site, struct acti
     return statement;
 }
 
-static const struct expression *call(const struct call_site *site, enum call code,
+static const struct expression *call(const struct call_site *site, enum runtime_call code,
                                      const struct expression *argument)
 {
     return make_call(site->compiler, site->node->at, &type_int, code, OPERANDS(argument));

@@ -56,7 +56,7 @@ void emit_immediate(struct emitter *emitter, enum opcode opcode, bool is_signed,
     emit_operation(emitter, operation, to, a, 0);
 }
 
-void emit_call(struct emitter *emitter, enum call call, unsigned first, unsigned count)
+void emit_call(struct emitter *emitter, enum runtime_call call, unsigned first, unsigned count)
 {
     emit_operation(emitter, (struct operation){.opcode = OP_CALL, .size = count, .immediate = call},
                    first, first, 0);

@@ -43,7 +43,7 @@ void emit_binary(struct emitter *emitter, enum opcode opcode, bool is_signed, un
 void emit_immediate(struct emitter *emitter, enum opcode opcode, bool is_signed, unsigned to,
                     unsigned a, int64_t immediate);
 // The arguments are in the `count` registers from `first` up, and the result replaces the first.
-void emit_call(struct emitter *emitter, enum call call, unsigned first, unsigned count);
+void emit_call(struct emitter *emitter, enum runtime_call call, unsigned first, unsigned count);
 // Any operation. Its registers are given apart, so that they can be checked before they are cut.
 void emit_operation(struct emitter *emitter, struct operation operation, unsigned to, unsigned a,
                     unsigned b);

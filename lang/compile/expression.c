@@ -58,7 +58,7 @@ const struct expression *make_parameter(struct compiler *compiler, const char *a
 }
 
 const struct expression *make_call(struct compiler *compiler, const char *at,
-                                   const struct type *type, enum call call,
+                                   const struct type *type, enum runtime_call call,
                                    const struct expression *const *operands, size_t count)
 {
     struct expression *expression = make(compiler, at, EXPRESSION_CALL, type, operands, count);

@@ -70,7 +70,7 @@ struct expression {
             size_t length;
         };
         enum builtin builtin;
-        enum call call;
+        enum runtime_call call;
         struct binary_operation operation;
         const struct variable *variable;
         const struct member *member;
@@ -101,7 +101,7 @@ const struct expression *make_builtin(struct compiler *compiler, const char *at,
 const struct expression *make_parameter(struct compiler *compiler, const char *at,
                                         const struct type *type, size_t index);
 const struct expression *make_call(struct compiler *compiler, const char *at,
-                                   const struct type *type, enum call call,
+                                   const struct type *type, enum runtime_call call,
                                    const struct expression *const *operands, size_t count);
 const struct expression *make_apply(struct compiler *compiler, const char *at,
                                     const struct expression *const *operands, size_t count);

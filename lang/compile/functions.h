@@ -46,7 +46,7 @@ struct function {
     const struct expression *(*build)(struct call_site *site);
     size_t required;
     enum argument_kind arguments[FUNCTION_MAX_ARGUMENTS];
-    int code;                  // an enum call, action_kind or aggregate_function, for `build`
+    int code; // an enum runtime_call, action_kind or aggregate_function, for `build`
     const struct type *result; // NULL for a string
     int64_t fallback;          // the last argument, when it is left out
     unsigned effects;

@@ -9,7 +9,7 @@ static const struct expression *constant(const struct call_site *site, int64_t v
     return make_constant(site->compiler, site->node->at, &type_long, value);
 }
 
-static const struct expression *call_with(const struct call_site *site, enum call call,
+static const struct expression *call_with(const struct call_site *site, enum runtime_call call,
                                           const struct expression *const *arguments, size_t count)
 {
     const struct type *result = site->function->result;

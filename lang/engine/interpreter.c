@@ -87,7 +87,8 @@ uint64_t interpreter_calculate(enum opcode opcode, bool is_signed, uint64_t a, u
     case name:                                                                                     \
         return function(ARGUMENTS_##count);
 
-static uint64_t make_call(struct context *context, enum call call, const uint64_t *arguments)
+static uint64_t make_call(struct context *context, enum runtime_call call,
+                          const uint64_t *arguments)
 {
     switch (call) {
         RUNTIME_CALLS(CALL_CASE)
@@ -150,7 +151,7 @@ static uint64_t evaluate(struct context *context, const struct operation *operat
     case OP_BUILTIN:
         return call_builtin(context, immediate);
     case OP_CALL:
-        return make_call(context, (enum call)immediate, &registers[operation->a]);
+        return make_call(context, (enum runtime_call)immediate, &registers[operation->a]);
     default:
         if (b == 0 && (operation->opcode == OP_DIVIDE || operation->opcode == OP_REMAINDER))
             return context_fault(context, FAULT_DIVZERO, 0);

@@ -92,7 +92,7 @@ void generator_call(struct generator *generator, const struct step *step)
     static const enum reg registers[CALL_MAX_ARGUMENTS] = {RSI, RDX, RCX, R8, R9};
     for (size_t i = 0; i < step->input_count; i++)
         generator_load(generator, registers[i], step->inputs[i]);
-    call_runtime(generator, image_export_of((enum call)step->operation.immediate));
+    call_runtime(generator, image_export_of((enum runtime_call)step->operation.immediate));
 }
 
 void generator_check_divisor(struct generator *generator)

@@ -30,7 +30,7 @@ uint32_t image_offset(enum image_export function)
 
 #define EXPORT_OF_CALL(name, function, count) [name] = IMAGE_##name,
 
-enum image_export image_export_of(enum call call)
+enum image_export image_export_of(enum runtime_call call)
 {
     static const enum image_export exports[CALL_COUNT] = {RUNTIME_CALLS(EXPORT_OF_CALL)};
     return exports[call];

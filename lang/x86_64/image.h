@@ -21,4 +21,4 @@ enum image_export { IMAGE_EXPORTS(IMAGE_EXPORT_NAME) };
 // Appends the image, and returns its address.
 uint64_t image_emit(struct assembler *as);
 uint32_t image_offset(enum image_export function);
-enum image_export image_export_of(enum call call);
+enum image_export image_export_of(enum runtime_call call);

@@ -346,7 +346,7 @@ static void names_and_captures_make_the_same_keys(void **state)
     }
 }
 
-static void replace_ureg(const struct routine *routine, enum call call)
+static void replace_ureg(const struct routine *routine, enum runtime_call call)
 {
     for (size_t i = 0; routine && i < routine->length; i++)
         if (routine->operations[i].opcode == OP_CALL &&
@@ -355,7 +355,7 @@ static void replace_ureg(const struct routine *routine, enum call call)
 }
 
 // Only debug information makes the compiler emit these calls, so uregs[] stands in for them.
-static struct rig *create_calling(enum call call, const char *script)
+static struct rig *create_calling(enum runtime_call call, const char *script)
 {
     struct program *program = rig_compile(script);
     replace_ureg(program->clauses.items[0]->body, call);
