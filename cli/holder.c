@@ -5,6 +5,7 @@
 #include "cli/reporter.h"
 #include "cli/status.h"
 #include "trace/session.h"
+#include "trace/stacks.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -194,7 +195,8 @@ static bool trace(struct holder *holder, struct error *error)
     if (!session_arm(holder->session, error))
         return false;
     announce(holder);
-    reporter_begin_consuming(holder->reporter, holder->program, holder->engine);
+    reporter_begin_consuming(holder->reporter, holder->program, holder->engine,
+                             session_namer(holder->session));
     session_run(holder->session, holder->arguments->duration, stop);
     return true;
 }

@@ -151,10 +151,11 @@ static void raise_flag(struct reporter *reporter, bool *flag)
 }
 
 void reporter_begin_consuming(struct reporter *reporter, const struct program *program,
-                              struct engine *engine)
+                              struct engine *engine, struct namer *namer)
 {
     reporter->consumer =
         consumer_create(program, engine, reporter->arguments->format, &reporter->streams);
+    consumer_use_namer(reporter->consumer, namer);
     for (size_t i = 0; i < reporter->arguments->scripts.count; i++)
         if (reporter->arguments->scripts.items[i].is_uprobe)
             consumer_excuse_faults(reporter->consumer, i);

@@ -6,6 +6,7 @@
 #include "lang/engine.h"
 
 struct reporter;
+struct namer;
 
 struct reporter *reporter_create(const struct holder_settings *settings);
 // Sends any messages that are left.
@@ -15,7 +16,7 @@ void reporter_destroy(struct reporter *reporter);
 bool reporter_start(struct reporter *reporter, struct error *error);
 void reporter_post(struct reporter *reporter, const char *message);
 void reporter_begin_consuming(struct reporter *reporter, const struct program *program,
-                              struct engine *engine);
+                              struct engine *engine, struct namer *namer);
 
 // Waits until all results, and then `last_data`, have been sent. Returns the script's exit status.
 int reporter_finish(struct reporter *reporter, const struct text *last_data);

@@ -213,6 +213,15 @@ enum runtime_call {
     CALL_FLOAT_COMPARE,   // a, b: -1, 0, 1, or 2 if unordered
     CALL_FLOAT_CALCULATE, // a, b, an enum opcode from OP_ADD to OP_DIVIDE: all of doubles
 
+    // Stacks, as lang/runtime/stack_value.h has them. A value has `most` frames and one word more.
+    CALL_STACK,          // out, most: the firing thread's
+    CALL_STACK_RESIZE,   // out, most, stack, its most
+    CALL_PUSH_STACK,     // stack, most
+    CALL_PUSH_NEW_STACK, // most: as CALL_STACK and then CALL_PUSH_STACK
+    CALL_STACK_DEPTH,    //
+    CALL_CALLER,         //
+    CALL_LOCATE,         // out, address: its frame word
+
     CALL_RAISE,      // signal: sent to the firing process
     CALL_COPYOUT,    // from, target address, size
     CALL_COPYOUTSTR, // string, target address, most bytes

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "lang/records.h"
+#include "lang/runtime/unwind_table.h"
 
 struct engine;
 struct engine_process; // an arena
@@ -79,6 +80,11 @@ enum { ARENA_RESERVED = 16 << 20 };
 struct engine_process *engine_add_process(struct engine *engine, struct engine_memory arena,
                                           uint64_t address, const struct process_facts *facts);
 void engine_update_process(struct engine_process *process, const struct process_facts *facts);
+// The map's tables are given by their addresses, and must outlive the engine's last firing. Returns
+// false if there is no room to share them all with the target.
+bool engine_set_unwind_map(struct engine_process *process, const struct unwind_map *map);
+// The map in which BEGIN, END and ticks look addresses up.
+void engine_set_first_unwind_map(struct engine *engine, const struct unwind_map *map);
 // What it and its threads recorded is still drained. Its threads must have been removed.
 void engine_remove_process(struct engine_process *process);
 

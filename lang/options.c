@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "lang/runtime/stack_value.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -68,6 +69,8 @@ static const struct option table[] = {
     {STORED(stackindent, KIND_NUMBER), .initial = 14, .most = 1024, .is_dynamic = true},
     {STORED(strsize, KIND_SIZE), .initial = 256, .least = 1, .most = MB},
     {STORED(switchrate, KIND_RATE), .initial = 10 * MILLISECOND, .is_dynamic = true},
+    {STORED(ustackframes, KIND_NUMBER), .initial = 100, .least = 1, .most = STACK_MOST_FRAMES},
+    {STORED(ustacklines, KIND_FLAG), .is_dynamic = true},
     {STORED(zdefs, KIND_FLAG)},
 
     // These tune parts of DTrace that sonde does not have. Scripts that set them still run.
@@ -131,7 +134,6 @@ static const struct option table[] = {
     {IGNORED("udefs", KIND_FLAG)},
     {IGNORED("unodefs", KIND_FLAG)},
     {IGNORED("useruid", KIND_NUMBER)},
-    {IGNORED("ustackframes", KIND_NUMBER)},
     {IGNORED("verbose", KIND_FLAG)},
     {IGNORED("version", KIND_VERSION)},
 };

@@ -9,8 +9,8 @@ enum buffer_resizing { RESIZE_AUTO, RESIZE_MANUAL };
 
 struct options {
     bool quiet, flowindent, destructive, zdefs, defaultargs, argref, rawbytes;
-    bool aggsortkey, aggsortrev, quietresize;
-    uint64_t aggsortkeypos, aggsortpos, stackindent, printsize;
+    bool aggsortkey, aggsortrev, quietresize, ustacklines;
+    uint64_t aggsortkeypos, aggsortpos, stackindent, ustackframes, printsize;
     uint64_t strsize;     // characters kept, not counting the NUL
     uint64_t bufsize;     // bytes of one thread's unread records
     uint64_t aggsize;     // bytes of one thread's unread aggregation rows

@@ -16,6 +16,9 @@ enum type_kind {
     TYPE_FUNCTION,
 };
 
+// What a struct of the compiler's own stands for. Its words are those of runtime/stack_value.h.
+enum type_role { ROLE_PLAIN, ROLE_STACK, ROLE_FUNCTION, ROLE_MODULE, ROLE_ADDRESS };
+
 struct member {
     const char *name; // NULL for an anonymous struct or union
     const struct type *type;
@@ -40,6 +43,7 @@ struct type {
     const struct enumerator *enumerators;
     const struct type *origin; // of a typedef: the type behind it, which is no typedef; else NULL
     bool is_declared; // a pointer, struct, union or enum of the script's, and not of a target's
+    enum type_role role;
 };
 
 // Whether a value of the type is held as the address of its bytes.

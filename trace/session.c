@@ -14,6 +14,7 @@
 #include "trace/patching/facts.h"
 #include "trace/patching/files.h"
 #include "trace/patching/unused.h"
+#include "trace/unwinding.h"
 
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -32,6 +33,7 @@ struct session *session_create(const struct session_settings *settings, struct e
     }
     struct session *session = memory_zeroed(sizeof *session);
     session->settings = *settings;
+    session->unwinding = unwinding_create();
     session->child_signals = child_signals;
     session->globals_file = -1;
     session->last_probe_id = PROBE_ERROR;
@@ -59,6 +61,8 @@ void session_set_program(struct session *session, struct program *program, struc
         }
     }
     vector_each(process, &session->processes) {
+        if ((*process)->is_scanned)
+            unwinding_update(*process);
         vector_each(image, &(*process)->images) {
             (*image)->is_stale |= (*image)->loader_hook != NULL;
             if (!session->needs_processes)
@@ -81,6 +85,7 @@ void session_destroy(struct session *session)
 {
     leave_all(session);
     doorbell_destroy(session->doorbell);
+    unwinding_destroy(session->unwinding);
     files_close_all(session);
     release_fd(&session->child_signals);
     release_fd(&session->globals_file);

@@ -140,6 +140,7 @@ struct process {
 
     struct engine_process *engine;
     struct process_facts facts;
+    struct unwind_map *unwind_map; // NULL until a stack is wanted
     struct foothold foothold;
     uint64_t injection_pad;
     VECTOR(struct slot *) slots;
@@ -253,6 +254,8 @@ struct session {
     VECTOR(struct tick) ticks;
     struct map kernel_probes; // those of them that the syscall and proc providers gave
     bool watches_calls;
+
+    struct unwinding *unwinding;
 
     int child_signals; // a signalfd
     int globals_file;  // for further processes to map, or -1

@@ -177,18 +177,19 @@ static void relay_messages(struct output *output, const char *lines)
     }
 }
 
-static void expand_format(const struct step *step, struct text *out)
+static void expand_format(const struct consumer *consumer, const struct step *step,
+                          struct text *out)
 {
-    conversion_append_all(
-        out, step->action->format,
-        (struct conversion_input){step->fields, step->action->field_count, ESCAPE_NOTHING});
+    conversion_append_all(out, step->action->format,
+                          (struct conversion_input){step->fields, step->action->field_count,
+                                                    ESCAPE_NOTHING, &consumer->output.stacks});
 }
 
 static void act_system(struct consumer *consumer, const struct step *step)
 {
     struct output *output = &consumer->output;
     SCOPED_TEXT struct text command = {0};
-    expand_format(step, &command);
+    expand_format(consumer, step, &command);
     output_flush(output);
     SCOPED(subprocess_deinit)
     struct subprocess shell = {.argv =
@@ -208,7 +209,7 @@ static void act_freopen(struct consumer *consumer, const struct step *step)
     struct output *output = &consumer->output;
     SCOPED_TEXT struct text path = {0};
     if (step->action->format)
-        expand_format(step, &path);
+        expand_format(consumer, step, &path);
     output_flush(output);
     output->streams.reopen(output->streams.context, text_string(&path));
 }
@@ -341,8 +342,11 @@ static void take_row(void *context, const struct aggregation *aggregation, const
     struct consumer *consumer = context;
     const size_t limit =
         max_u64(MERGED_PER_AGGSIZE * consumer->output.options.aggsize, MERGED_SIZE_LEAST);
+    SCOPED_TEXT struct text scratch = {0};
+    const struct tuple settled = stack_settle_key(consumer->output.stacks.namer, aggregation,
+                                                  (struct tuple){key, key_size}, &scratch);
     const enum table_outcome outcome =
-        table_merge(table_of(consumer, aggregation), (struct tuple){key, key_size}, words, limit);
+        table_merge(table_of(consumer, aggregation), settled, words, limit);
     if (outcome != TABLE_MERGED)
         lose(consumer, outcome == TABLE_FULL ? LOSS_MERGED_ROW : LOSS_DAMAGE, 1);
 }
@@ -386,9 +390,15 @@ struct consumer *consumer_create(const struct program *program, struct engine *e
         .output = {.streams = *streams, .options = program->options},
         .trouble = {.output = &consumer->output, .format = find_format(format)},
     };
+    consumer->output.stacks.options = &consumer->output.options;
     if (!program->options.quietresize)
         options_each_lowered(&program->options, tell_of_lowering, &consumer->output);
     return consumer;
+}
+
+void consumer_use_namer(struct consumer *consumer, struct namer *namer)
+{
+    consumer->output.stacks.namer = namer;
 }
 
 void consumer_use_report(struct consumer *consumer, const struct report *report)

@@ -4,6 +4,7 @@
 #include "lang/engine.h"
 
 struct consumer;
+struct namer;
 
 // Where finished text goes. Any call may block.
 struct consumer_streams {
@@ -21,6 +22,8 @@ bool consumer_check_format(const char *format, struct error *error);
 struct consumer *consumer_create(const struct program *program, struct engine *engine,
                                  const char *format, const struct consumer_streams *streams);
 void consumer_destroy(struct consumer *consumer);
+// Without one, stacks are shown as empty.
+void consumer_use_namer(struct consumer *consumer, struct namer *namer);
 // For a source whose clauses show their own faults.
 void consumer_excuse_faults(struct consumer *consumer, size_t source);
 

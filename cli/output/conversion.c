@@ -133,6 +133,23 @@ static void convert_time(struct text *out, const struct conversion *conversion)
     pad(out, start, conversion);
 }
 
+// As in DTrace, the width of a %k that is aligned left is the indent of its lines.
+static void convert_frames(struct text *out, const struct conversion *conversion,
+                           const struct stack_style *style)
+{
+    if (conversion->field->type->role == ROLE_STACK) {
+        stack_append_lines(out, style, conversion->field,
+                           conversion->piece.left ? conversion->width
+                                                  : style->options->stackindent);
+        return;
+    }
+    SCOPED_TEXT struct text name = {0};
+    stack_append_name(&name, style, conversion->field);
+    const struct field text = {.bytes = (const uint8_t *)name.bytes, .size = name.length};
+    convert_text(out,
+                 &(struct conversion){conversion->piece, conversion->width, &text, ESCAPE_LINE});
+}
+
 static const struct field *take(struct conversion_input *input)
 {
     if (!input->count)
@@ -164,6 +181,10 @@ void conversion_append(struct text *out, const struct format_piece *piece,
     conversion.field = take(input);
     if (!conversion.field)
         return;
+    if (conversion.field->type->role) {
+        convert_frames(out, &conversion, input->stacks);
+        return;
+    }
     switch (conversion.field->bytes && piece->letter != 'S' ? 's' : piece->letter) {
     case 's':
     case 'S':

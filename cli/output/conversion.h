@@ -3,6 +3,7 @@
 
 #include "cli/output/escape.h"
 #include "cli/output/field.h"
+#include "cli/output/stack.h"
 #include "lang/format.h"
 
 // The arguments that a format has yet to take.
@@ -10,6 +11,7 @@ struct conversion_input {
     const struct field *fields;
     size_t count;
     enum escaping escaping; // for %s and %c
+    const struct stack_style *stacks;
 };
 
 // Appends one conversion, without its literal text, and takes its arguments from the input.

@@ -162,14 +162,16 @@ static void write_data(struct output *output, const struct step *step)
 {
     const struct action *action = step->action;
     if (action->kind == ACTION_PRINTF)
-        conversion_append_all(
-            &output->printed, action->format,
-            (struct conversion_input){step->fields, action->field_count, ESCAPE_NOTHING});
+        conversion_append_all(&output->printed, action->format,
+                              (struct conversion_input){step->fields, action->field_count,
+                                                        ESCAPE_NOTHING, &output->stacks});
     const bool is_print = action->kind == ACTION_PRINT;
     for (size_t i = is_print; i < (is_print ? 2 : action->field_count); i++) {
         put_comma(&output->values);
         if (action->kind == ACTION_TRACEMEM)
             put_hex(&output->values, &step->fields[i]);
+        else if (step->fields[i].type->role)
+            stack_append_json(&output->values, &output->stacks, &step->fields[i]);
         else
             put_value(&output->values, &step->fields[i], 0);
     }
@@ -219,7 +221,10 @@ static void write_row(struct output *output, const struct table *table, const st
     text_append(out, "[", 1);
     for (size_t i = 0; i < aggregation->key_count; i++) {
         put_comma(out);
-        put_value(out, &keys[i], 0);
+        if (keys[i].type->role)
+            stack_append_json(out, &output->stacks, &keys[i]);
+        else
+            put_value(out, &keys[i], 0);
     }
     text_append(out, "]", 1);
     if (shape_is_histogram(&aggregation->shape))

@@ -102,11 +102,26 @@ static size_t traced_width(const struct field *field)
     return field_is_signed(field) ? 19 : 20;
 }
 
+static void append_frames(struct output *output, const struct field *field)
+{
+    if (field->type->role == ROLE_STACK) {
+        stack_append_lines(&output->data, &output->stacks, field, output->options.stackindent);
+        return;
+    }
+    SCOPED_TEXT struct text name = {0};
+    stack_append_name(&name, &output->stacks, field);
+    append_text_column(&output->data,
+                       &(struct field){.bytes = (uint8_t *)name.bytes, .size = name.length},
+                       KEY_STRING_WIDTH, ESCAPE_LINE);
+}
+
 static void trace(struct output *output, const struct field *field)
 {
     struct text *out = &output->data;
     const bool quiet = output->options.quiet;
-    if (output->options.rawbytes || (field->bytes && !field_is_text(field)))
+    if (field->type->role)
+        append_frames(output, field);
+    else if (output->options.rawbytes || (field->bytes && !field_is_text(field)))
         trace_raw(output, field);
     else if (field->bytes && quiet)
         escape_append(out, field->bytes, field_text_length(field), stream_escaping(output));
@@ -131,11 +146,13 @@ static void write_data(struct output *output, const struct step *step)
 {
     const struct action *action = step->action;
     if (action->kind == ACTION_PRINTF)
-        conversion_append_all(
-            &output->data, action->format,
-            (struct conversion_input){step->fields, action->field_count, stream_escaping(output)});
+        conversion_append_all(&output->data, action->format,
+                              (struct conversion_input){step->fields, action->field_count,
+                                                        stream_escaping(output), &output->stacks});
     else if (action->kind == ACTION_TRACEMEM)
         dump_bytes(&output->data, step->fields[0].bytes, step->fields[0].size);
+    else if (action->kind == ACTION_PRINT && step->fields[1].type->role)
+        append_frames(output, &step->fields[1]);
     else if (action->kind == ACTION_PRINT)
         print(output, step);
     else
@@ -165,25 +182,33 @@ static void append_value(struct text *out, const struct table *table, const stru
     const struct field value =
         field_of_int64(row ? table_normalize(table, table_value(table, row)) : 0);
     if (piece)
-        conversion_append(out, piece, &(struct conversion_input){&value, 1, ESCAPE_LINE});
+        conversion_append(out, piece,
+                          &(struct conversion_input){&value, 1, .escaping = ESCAPE_LINE});
     else
         append_column(out, &value, VALUE_WIDTH);
 }
 
-static void append_default_line(struct text *out, struct listing *listing, size_t line)
+static void append_default_line(struct output *output, struct listing *listing, size_t line)
 {
+    struct text *out = &output->data;
     const struct field *keys = listing_keys(listing, line);
-    for (size_t i = 0; i < listing->key_count; i++)
-        append_key(out, &keys[i]);
+    for (size_t i = 0; i < listing->key_count; i++) {
+        if (keys[i].type->role)
+            append_frames(output, &keys[i]);
+        else
+            append_key(out, &keys[i]);
+    }
     for (size_t i = 0; i < listing->table_count; i++)
         append_value(out, listing->tables[i], listing_row(listing, line, i), NULL);
     text_append(out, "\n", 1);
 }
 
-static void append_formatted_line(struct text *out, struct listing *listing, size_t line,
+static void append_formatted_line(struct output *output, struct listing *listing, size_t line,
                                   const struct format *format)
 {
-    struct conversion_input keys = {listing_keys(listing, line), listing->key_count, ESCAPE_LINE};
+    struct text *out = &output->data;
+    struct conversion_input keys = {listing_keys(listing, line), listing->key_count, ESCAPE_LINE,
+                                    &output->stacks};
     size_t table = 0;
     for (size_t i = 0; i < format->count; i++) {
         const struct format_piece *piece = &format->pieces[i];
@@ -205,9 +230,9 @@ static void write_listing(struct output *output, struct listing *listing,
         text_append(&output->data, "\n", 1);
     for (size_t line = 0; line < listing->line_count; line++) {
         if (format)
-            append_formatted_line(&output->data, listing, line, format);
+            append_formatted_line(output, listing, line, format);
         else
-            append_default_line(&output->data, listing, line);
+            append_default_line(output, listing, line);
         output_relieve(output);
     }
 }

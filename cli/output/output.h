@@ -4,12 +4,14 @@
 #include "cli/output/consumer.h"
 #include "cli/output/flow.h"
 #include "cli/output/listing.h"
+#include "cli/output/stack.h"
 #include "cli/output/steps.h"
 
 struct output {
     struct consumer_streams streams;
-    struct options options; // as setopt() has left them
-    struct text data;       // not yet handed over
+    struct options options;    // as setopt() has left them
+    struct text data;          // not yet handed over
+    struct stack_style stacks; // its namer serves reports too
 
     // What the formats remember between calls.
     const struct record *record; // the one that is open

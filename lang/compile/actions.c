@@ -96,10 +96,16 @@ static const struct expression *check_data(const struct call_site *site)
     return convert_exact(site->compiler, value);
 }
 
+const struct expression *call_site_trace(const struct call_site *site,
+                                         const struct expression *value)
+{
+    return record(site, compiler_new(site->compiler, struct action, .kind = ACTION_TRACE),
+                  OPERANDS(value));
+}
+
 static const struct expression *build_trace(struct call_site *site)
 {
-    const struct expression *value = check_data(site);
-    return record(site, new_action(site), OPERANDS(value));
+    return call_site_trace(site, check_data(site));
 }
 
 static const struct expression *build_formatted(struct call_site *site)

@@ -6,7 +6,6 @@
 
 #define KERNEL "needs a kernel, and sonde runs without one"
 #define BPFTRACE "is bpftrace's spelling; in D, "
-#define UNSUPPORTED "is not supported"
 
 struct advice {
     const char *names; // each followed by a blank
@@ -15,15 +14,14 @@ struct advice {
 
 static const struct advice reserved_variables[] = {
     {"curthread ", KERNEL "; the nearest is tid, or a self-> variable"},
-    {"caller stackdepth ", KERNEL "; the nearest is uregs[R_SP], the stack pointer"},
+    {"caller stackdepth ", KERNEL "; write ucaller or ustackdepth"},
     {"ipl ", KERNEL},
-    {"ucaller ustackdepth ", UNSUPPORTED},
 };
 
 static const struct advice variables[] = {
     {"cwd root fds zonename ", KERNEL "; the nearest is /proc/PID, through system()"},
     {"chip lgrp pset ", KERNEL "; the nearest is cpu"},
-    {"ustack ", UNSUPPORTED},
+    {"ustack ", BPFTRACE "write ustack()"},
     {"kstack curtask cgroup ", KERNEL},
     {"nsecs ", BPFTRACE "write timestamp"},
     {"elapsed ", BPFTRACE "subtract a timestamp that BEGIN has saved"},
@@ -36,13 +34,13 @@ static const struct advice variables[] = {
 };
 
 static const struct advice functions[] = {
-    {"stack kstack sym func mod ksym kaddr ", KERNEL "; the nearest is probefunc, or uregs[R_PC]"},
+    {"stack kstack sym func mod ksym kaddr ",
+     KERNEL "; the nearest are ustack(), usym() and umod()"},
     {"mutex_owned mutex_owner mutex_type_adaptive mutex_type_spin rw_read_held rw_write_held "
      "rw_iswriter ",
      KERNEL "; the nearest is a probe on pthread_mutex_lock"},
     {"panic breakpoint chill ", KERNEL "; the nearest are stop() and raise()"},
     {"d_path ddi_pathname msgsize msgdsize pcap ", KERNEL},
-    {"ustack jstack usym ufunc umod uaddr ", UNSUPPORTED},
     {"hist ", BPFTRACE "write quantize()"},
     {"lhist ", BPFTRACE "write lquantize()"},
     {"stats ", BPFTRACE "use count(), avg() and sum(), each in its own aggregation"},

@@ -1,5 +1,7 @@
 #include "lang/compile/check_format.h"
 
+#include "lang/compile/stacks.h"
+
 #include <string.h>
 
 static bool is_float(const struct type *type)
@@ -7,13 +9,27 @@ static bool is_float(const struct type *type)
     return type->kind == TYPE_FLOAT;
 }
 
+static bool is_stack(const struct type *type)
+{
+    return type->role == ROLE_STACK;
+}
+
+static bool is_place_in_code(const struct type *type)
+{
+    return type_is_scalar(type) || (type->role && !is_stack(type));
+}
+
 static const struct conversion {
     const char *letters, *wanted;
-    bool (*accepts)(const struct type *type); // NULL if no type will do
+    bool (*accepts)(const struct type *type);
 } conversions[] = {
-    {"diouxX", "an integer", type_is_scalar},       {"cCTY", "an integer", type_is_integer},
-    {"aAp", "an address", type_is_scalar},          {"sS", "a string", type_is_text},
-    {"eEfFgG", "a floating-point value", is_float}, {"k", "a stack", NULL},
+    {"diouxX", "an integer", type_is_scalar},
+    {"cCTY", "an integer", type_is_integer},
+    {"ap", "an address", type_is_scalar},
+    {"A", "an address", is_place_in_code},
+    {"sS", "a string", type_is_text},
+    {"eEfFgG", "a floating-point value", is_float},
+    {"k", "a stack", is_stack},
 };
 
 static const struct conversion *conversion_of(const struct format_piece *piece)
@@ -34,7 +50,7 @@ static bool has_size(const struct format_piece *piece, const struct type *type)
 static const char *mismatch(const struct format_piece *piece, const struct type *type)
 {
     const struct conversion *conversion = conversion_of(piece);
-    if (!conversion->accepts || !conversion->accepts(type))
+    if (!conversion->accepts(type))
         return conversion->wanted;
     if (has_size(piece, type))
         return NULL;
@@ -86,6 +102,8 @@ static const struct expression *check_argument(const struct call_site *site, siz
                           arena_printf(compiler->arena, "%s, for %%%c,",
                                        call_site_describe(site, index),
                                        piece ? piece->letter : '*'));
+    if (piece && piece->letter == 'A' && !value->type->role)
+        return stack_locate(compiler, convert_exact(compiler, value));
     return piece && strchr("sS", piece->letter) ? convert_to_string(compiler, value)
                                                 : convert_exact(compiler, value);
 }

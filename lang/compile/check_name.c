@@ -3,6 +3,7 @@
 #include "lang/compile/check.h"
 #include "lang/compile/import.h"
 #include "lang/compile/sight.h"
+#include "lang/compile/stacks.h"
 #include "lang/compile/trees.h"
 
 #include <inttypes.h>
@@ -90,8 +91,10 @@ const struct expression *check_name(struct compiler *compiler, const struct node
              full_name(compiler, node));
     if (symbol->kind == SYMBOL_VARIABLE)
         return make_variable(compiler, node->at, symbol->variable, (expression_list){0});
-    if (symbol->kind == SYMBOL_VALUE)
+    if (symbol->kind == SYMBOL_VALUE) {
+        stack_note_use(compiler, symbol->value);
         return use_value(compiler, node->at, symbol->value);
+    }
     const struct parameter *parameter = parameter_of(compiler, node);
     return make_parameter(compiler, node->at, parameter->type,
                           parameter - compiler->attempt->parameters.items);
@@ -124,6 +127,9 @@ const struct type *kept_type(struct compiler *compiler, const struct expression 
 static const struct expression *convert_key(struct compiler *compiler, const struct expression *key,
                                             const struct type *type)
 {
+    // A key holds only the frames that there are, so it need not be cut to fit.
+    if (type->role == ROLE_STACK && key->type->role == ROLE_STACK)
+        return key;
     if (key->is_typed && key->type->kind == TYPE_POINTER && type->kind == TYPE_POINTER)
         return make_retype(compiler, key, type);
     if (key->is_typed && key->type->kind == TYPE_FLOAT && type->kind != TYPE_FLOAT)

@@ -1,6 +1,7 @@
 #include "lang/compile/convert.h"
 
 #include "lang/compile/sight.h"
+#include "lang/compile/stacks.h"
 
 #include <string.h>
 
@@ -170,6 +171,8 @@ const struct expression *convert_if_possible(struct compiler *compiler,
         return make_retype(compiler, convert_to_pointer(compiler, value), type);
     if (type_is_by_reference(type) && types_match(type, from))
         return value;
+    if (type->role == ROLE_STACK && from->role == ROLE_STACK)
+        return stack_resize(compiler, value, type);
     if (type->kind == TYPE_ARRAY && type_is_text(type) && type_is_text(from))
         return make(compiler, value->at, EXPRESSION_TEMPORARY, type,
                     OPERANDS(convert_to_string(compiler, value)));

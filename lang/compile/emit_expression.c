@@ -151,7 +151,7 @@ static void emit_require(struct emitter *emitter, const struct expression *requi
 
 static void emit_subroutine(struct emitter *emitter, const struct expression *call, unsigned to)
 {
-    const unsigned has_out = call->type->kind == TYPE_STRING;
+    const unsigned has_out = call->type->kind == TYPE_STRING || call->type->role;
     const uint32_t out = has_out ? frame_reserve(emitter, call->type->size) : 0;
     const uint64_t mark = emitter->frame_used;
     add_needs(emitter, trees_needs_of(call));

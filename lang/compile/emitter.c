@@ -1,5 +1,7 @@
 #include "lang/compile/emitter.h"
 
+#include "lang/compile/stacks.h"
+
 #include <string.h>
 
 static void use_register(struct emitter *emitter, unsigned number)
@@ -131,6 +133,9 @@ void emit_push(struct emitter *emitter, unsigned from, const struct type *type)
         emit_call(emitter, CALL_PUSH_WORD, from, 1);
     } else if (type->kind == TYPE_STRING) {
         emit_call(emitter, CALL_PUSH_STRING, from, 1);
+    } else if (type->role == ROLE_STACK) {
+        emit_constant(emitter, from + 1, (int64_t)stack_type_frames(type));
+        emit_call(emitter, CALL_PUSH_STACK, from, 2);
     } else {
         emit_constant(emitter, from + 1, (int64_t)type->size);
         emit_call(emitter, CALL_PUSH_BYTES, from, 2);

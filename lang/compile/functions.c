@@ -125,13 +125,21 @@ static const struct function *function_of(struct compiler *compiler, const struc
     return function;
 }
 
-const struct expression *check_call_statement(struct compiler *compiler, const struct node *node)
+static const struct expression *build_call(struct compiler *compiler, const struct node *node,
+                                           bool is_statement)
 {
     const struct function *function = function_of(compiler, node);
     struct call_site site = call_site_check(compiler, node);
     const struct expression *call = function->build(&site);
-    effects_add(compiler, node->at, function->name, function->effects);
-    return call;
+    // On its own, ustack() or usym() is an action.
+    const bool is_traced = is_statement && call->type->role && call->kind == EXPRESSION_CALL;
+    effects_add(compiler, node->at, function->name, is_traced ? EFFECT_RECORDS : function->effects);
+    return is_traced ? call_site_trace(&site, call) : call;
+}
+
+const struct expression *check_call_statement(struct compiler *compiler, const struct node *node)
+{
+    return build_call(compiler, node, true);
 }
 
 const struct expression *check_call(struct compiler *compiler, const struct node *node)
@@ -139,5 +147,5 @@ const struct expression *check_call(struct compiler *compiler, const struct node
     if (function_of(compiler, node)->kind == FUNCTION_ACTION)
         fail(compiler, node->at, "%s() is an action, so it must be a statement of its own",
              node->name->text);
-    return check_call_statement(compiler, node);
+    return build_call(compiler, node, false);
 }

@@ -73,5 +73,8 @@ struct call_site call_site_check(struct compiler *compiler, const struct node *n
 const char *call_site_describe(const struct call_site *site, size_t index);
 // Adds the row's fallback if the last argument was left out.
 void call_site_complete(struct call_site *site);
+// The statement that trace() of the value would be.
+const struct expression *call_site_trace(const struct call_site *site,
+                                         const struct expression *value);
 // Fails if the effects cannot follow those that the clause has had so far.
 void effects_add(struct compiler *compiler, const char *at, const char *name, unsigned effects);

@@ -3,6 +3,7 @@
 #include "lang/compile/advice.h"
 #include "lang/compile/functions.h"
 #include "lang/compile/sight.h"
+#include "lang/compile/stacks.h"
 #include "lang/compile/trees.h"
 
 static const char *const reserved_words[] = {
@@ -104,8 +105,8 @@ static const char *const builtin_strings[] = {
 
 static void load_words(struct compiler *compiler)
 {
-    static const struct function_table *const tables[] = {&subroutine_table, &action_table,
-                                                          &aggregating_table, &tree_table};
+    static const struct function_table *const tables[] = {
+        &subroutine_table, &action_table, &aggregating_table, &tree_table, &stack_table};
     for (enum token_kind kind = TOKEN_FIRST_KEYWORD; kind < TOKEN_COUNT; kind++)
         name_of(compiler, token_spelling(kind))->token = kind;
     for (size_t i = 0; i < COUNT_OF(reserved_words); i++)
@@ -162,6 +163,10 @@ static void load_variables(struct compiler *compiler)
         define_value(compiler, builtin_strings[i], OWNER_LANGUAGE,
                      make_call(compiler, NULL, compiler->string, CALL_NAME, OPERANDS(kind)));
     }
+    define_value(compiler, "ucaller", OWNER_LANGUAGE,
+                 make_call(compiler, NULL, &type_unsigned_long, CALL_CALLER, NULL, 0));
+    define_value(compiler, "ustackdepth", OWNER_LANGUAGE,
+                 make_call(compiler, NULL, &type_unsigned, CALL_STACK_DEPTH, NULL, 0));
 }
 
 static void load_probe_values(struct compiler *compiler)

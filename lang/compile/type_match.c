@@ -56,7 +56,7 @@ bool types_match(const struct type *a, const struct type *b)
 
 static bool is_tagged(const struct type *type)
 {
-    return type_has_members(type) || type->kind == TYPE_ENUM;
+    return (type_has_members(type) && !type->role) || type->kind == TYPE_ENUM;
 }
 
 bool types_identical(const struct type *a, const struct type *b)

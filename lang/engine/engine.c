@@ -15,6 +15,7 @@ struct engine *engine_create(const struct program *program)
     roster_init(&engine->roster, program);
     layout_init(&engine->layout, &engine->roster);
     registry_init(&engine->registry, &engine->layout);
+    engine->first_unwind_maps = memory_zeroed(sizeof *engine->first_unwind_maps);
     return engine;
 }
 
@@ -30,6 +31,8 @@ void engine_destroy(struct engine *engine)
     registry_deinit(&engine->registry);
     roster_deinit(&engine->roster);
     free(engine->past_marks);
+    free(engine->first_unwind_maps);
+    map_deinit(&engine->shared_tables);
     free(engine);
 }
 
@@ -75,6 +78,7 @@ static void add_own_thread(struct engine *engine)
     const size_t size = engine_arena_size(engine);
     struct engine_process *process =
         engine_add_process(engine, (struct engine_memory){sparse_map(size), size}, 0, &facts);
+    process->world.unwind_maps = engine->first_unwind_maps;
     engine->own_thread = engine_add_thread(process, facts.pid, false);
 }
 

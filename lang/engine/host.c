@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <linux/futex.h>
 #include <sched.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -37,6 +38,28 @@ bool host_read(struct context *context, uint64_t address, void *buffer, size_t s
 bool host_read_mapped(struct context *context, uint64_t address, uint64_t *word)
 {
     return host_read(context, address, word, sizeof *word);
+}
+
+void host_begin_walk(struct context *context)
+{
+    interpreter_of(context)->window = (struct range){0, 0};
+}
+
+// A read costs a system call, so it takes the rest of the page, where the next frames are.
+bool host_read_stack(struct context *context, uint64_t address, uint64_t *word)
+{
+    struct interpreter *interpreter = interpreter_of(context);
+    const struct memory_reader memory = target_of(context)->memory;
+    struct range *window = &interpreter->window;
+    if (!range_contains(*window, address) && memory.read) {
+        const size_t size = memory.read(memory.context, address, interpreter->window_bytes,
+                                        MACHINE_PAGE_SIZE - address % MACHINE_PAGE_SIZE);
+        *window = (struct range){address, address + size};
+    }
+    if (!range_contains(*window, address) || window->end - address < sizeof *word)
+        return host_read(context, address, word, sizeof *word);
+    memcpy(word, interpreter->window_bytes + (address - window->start), sizeof *word);
+    return true;
 }
 
 bool host_write(struct context *context, uint64_t address, const void *bytes, size_t size)

@@ -8,6 +8,8 @@ struct interpreter {
     const struct target_access *target; // may be NULL
     uint64_t thread_pointer;
     site_bytes site;
+    struct range window; // the part of a stack that is in `window_bytes`
+    uint8_t window_bytes[MACHINE_PAGE_SIZE];
     struct context context; // its buffers follow
 };
 

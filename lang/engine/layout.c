@@ -4,6 +4,7 @@
 #include "lang/runtime/buckets.h"
 #include "lang/runtime/elements.h"
 #include "lang/runtime/frames.h"
+#include "lang/runtime/unwind.h"
 
 #define KB UINT64_C(1024)
 #define MB (1024 * KB)
@@ -17,6 +18,7 @@ enum {
     BYTES_PER_BUCKET = 64,
     LISTS_IN_THE_MAKING = 4096,
     TAGS_SIZE = 32 << 20,
+    UNWIND_TABLES_SIZE = 96 << 20,
 };
 
 // Takes `size` bytes at the end of what has been laid out.
@@ -59,6 +61,7 @@ static void lay_out_block(struct layout *layout, const uint64_t *room,
     settings->frame = place(&end, room[DEMAND_FRAME], word);
     settings->record = place(&end, sizeof(struct record_head) + room[DEMAND_RECORD], word);
     settings->strings = place(&end, STRING_BUFFERS * align_up(settings->strsize + 1, word), word);
+    settings->unwind_cache = place(&end, room[DEMAND_STACKS] * sizeof(struct unwind_cache), word);
     settings->scratch = place(&end, align_up(scratch, word), word);
 
     layout->block.context_size = end;
@@ -87,6 +90,8 @@ static void lay_out_globals(struct layout *layout, const uint64_t *room,
     layout->globals.elements = place_pool(&end, dynvarsize, MB + 16 * large_element);
     layout->globals.lists = place_pool(&end, lists * ELEMENT_LIST_LENGTH * sizeof(uint32_t), 0);
     layout->globals.catalog = place_pages(&end, catalog_size);
+    layout->globals.unwind_tables =
+        place(&end, room[DEMAND_STACKS] * UNWIND_TABLES_SIZE, MACHINE_PAGE_SIZE);
     layout->globals.size = end;
 }
 
@@ -115,6 +120,7 @@ static void lay_out_arena(struct layout *layout, const uint64_t *room)
 
     uint64_t end = ARENA_RESERVED;
     layout->arena.head = place_pages(&end, sizeof(struct arena_head));
+    layout->arena.unwind_maps = place_pages(&end, room[DEMAND_STACKS] * sizeof(struct unwind_maps));
     layout->arena.block_count = blocks / layout->block.size;
     layout->arena.blocks = place_pages(&end, blocks);
     layout->arena.records =
@@ -196,5 +202,8 @@ struct world layout_world(const struct layout *layout, uint64_t globals, uint64_
         .rows = pool_in(arena, head + offsetof(struct arena_head, rows), layout->arena.rows),
         .frames = pool_in(arena, head + offsetof(struct arena_head, frames), layout->arena.frames),
         .calls = pool_in(arena, head + offsetof(struct arena_head, calls), layout->arena.calls),
+        .unwind_maps = pointer_at(arena, layout->arena.unwind_maps),
+        .unwind_tables = globals + layout->globals.unwind_tables.offset,
+        .unwind_tables_size = layout->globals.unwind_tables.size,
     };
 }

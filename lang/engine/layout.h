@@ -15,9 +15,10 @@ struct layout {
     struct {
         uint64_t variables, speculations, buckets, catalog, size;
         struct pool_extent elements, lists;
+        struct extent unwind_tables;
     } globals;
     struct {
-        uint64_t head, blocks, block_count, size;
+        uint64_t head, unwind_maps, blocks, block_count, size;
         struct pool_extent records, rows, frames, calls;
     } arena;
     // A block is a stack, a struct block with its totals and marks, and a context with its buffers.

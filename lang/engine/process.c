@@ -25,6 +25,11 @@ struct engine_process *engine_add_process(struct engine *engine, struct engine_m
         layout_world(&engine->layout, (uintptr_t)engine->globals.bytes, (uintptr_t)arena.bytes);
     process->world.catalog = engine->registry.catalog;
     process->world.facts = &process->facts;
+    if (engine->roster.room[DEMAND_STACKS])
+        process->unwind_maps = memory_zeroed(sizeof *process->unwind_maps);
+    process->world.unwind_maps = process->unwind_maps;
+    process->world.unwind_tables = 0;
+    process->world.unwind_tables_size = UINT64_MAX;
     process->world.arena->canary = CANARY;
     engine_update_process(process, facts);
 
@@ -59,6 +64,7 @@ void process_destroy(struct engine_process *process)
         thread = older;
     }
     munmap(process->arena.bytes, process->arena.size);
+    free(process->unwind_maps);
     free(process);
 }
 

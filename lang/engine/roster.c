@@ -34,6 +34,7 @@ static const struct {
     [DEMAND_SCRATCH] = {"alloca() or copyin()", .headroom = 1, .is_yes_or_no = true},
     [DEMAND_SELFTIME] = {"selftime", .headroom = 0, .is_yes_or_no = true},
     [DEMAND_TREES] = {"call trees", .headroom = 0, .is_yes_or_no = true},
+    [DEMAND_STACKS] = {"ustack() and its kin", .headroom = 0, .is_yes_or_no = true},
     [DEMAND_CPU_TIME] = {"vtimestamp", .headroom = 1, .is_yes_or_no = true},
     [DEMAND_RAISE] = {"raise()", .headroom = 1, .is_yes_or_no = true, .is_destructive = true},
     [DEMAND_COPYOUT] = {"copyout()", .headroom = 1, .is_yes_or_no = true, .is_destructive = true},
@@ -173,6 +174,7 @@ static bool admit(struct roster *roster, const struct clause *clause, struct err
     demands[DEMAND_GLOBALS] = roster->program->globals_size;
     demands[DEMAND_SELFTIME] |= (clause->needs & NEEDS_SELFTIME) != 0;
     demands[DEMAND_TREES] |= (clause->needs & NEEDS_CALL) != 0;
+    demands[DEMAND_STACKS] |= roster->program->uses_stacks;
     const uint32_t mark = origin->mark ? origin->mark : ++demands[DEMAND_ORIGINS];
     const struct extent captures = place_captures(roster, clause, demands);
     survey_routine(roster, clause->body, demands);
@@ -207,6 +209,7 @@ static bool take_clause(struct roster *roster, const struct clause *clause, stru
 static void make_room(struct roster *roster)
 {
     const struct program *program = roster->program;
+    roster->demands[DEMAND_STACKS] |= program->uses_stacks;
     for (size_t i = 0; i < DEMAND_COUNT; i++) {
         const bool may_grow =
             program->may_grow && (program->options.destructive || !kinds[i].is_destructive);

@@ -18,6 +18,7 @@ enum demand {
     DEMAND_SCRATCH, // this and the rest are 1 if they are needed at all
     DEMAND_SELFTIME,
     DEMAND_TREES,
+    DEMAND_STACKS,
     DEMAND_CPU_TIME,
     DEMAND_RAISE,
     DEMAND_COPYOUT,

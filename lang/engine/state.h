@@ -40,6 +40,7 @@ struct engine_process {
     uint64_t address;
     struct process_facts facts;
     struct world world;
+    struct unwind_maps *unwind_maps; // NULL unless the program uses stacks
     size_t blocks_used;
     struct engine_thread *first_idle, *last_idle;
 
@@ -71,6 +72,9 @@ struct engine {
     struct interpreter *interpreter;
     struct engine_thread *own_thread; // for BEGIN, END and ticks
     uint32_t first_target;
+    struct unwind_maps *first_unwind_maps; // for `own_thread`
+    struct map shared_tables; // the copies of unwind tables, by the address of sonde's own
+    uint64_t shared_tables_end;
 
     struct map owners; // the threads that exist
     uint32_t last_owner;

@@ -41,6 +41,13 @@
     ROW(CALL_ANNOTATE, call_annotate, 2)                                                           \
     ROW(CALL_ANNOTATION, call_annotation, 2)                                                       \
     ROW(CALL_SLOWER_THAN, call_slower_than, 1)                                                     \
+    ROW(CALL_STACK, call_stack, 2)                                                                 \
+    ROW(CALL_STACK_RESIZE, call_stack_resize, 4)                                                   \
+    ROW(CALL_PUSH_STACK, call_push_stack, 2)                                                       \
+    ROW(CALL_PUSH_NEW_STACK, call_push_new_stack, 1)                                               \
+    ROW(CALL_STACK_DEPTH, call_stack_depth, 0)                                                     \
+    ROW(CALL_CALLER, call_caller, 0)                                                               \
+    ROW(CALL_LOCATE, call_locate, 2)                                                               \
     ROW(CALL_RAISE, call_raise, 1)                                                                 \
     ROW(CALL_COPYOUT, call_copyout, 3)                                                             \
     ROW(CALL_COPYOUTSTR, call_copyoutstr, 3)                                                       \
@@ -133,6 +140,15 @@ uint64_t call_tree_fact(struct context *context, uint64_t fact);
 uint64_t call_annotate(struct context *context, uint64_t key, uint64_t string);
 uint64_t call_annotation(struct context *context, uint64_t out, uint64_t key);
 uint64_t call_slower_than(struct context *context, uint64_t nanoseconds);
+
+uint64_t call_stack(struct context *context, uint64_t out, uint64_t most);
+uint64_t call_stack_resize(struct context *context, uint64_t out, uint64_t most, uint64_t from,
+                           uint64_t from_most);
+uint64_t call_push_stack(struct context *context, uint64_t from, uint64_t most);
+uint64_t call_push_new_stack(struct context *context, uint64_t most);
+uint64_t call_stack_depth(struct context *context);
+uint64_t call_caller(struct context *context);
+uint64_t call_locate(struct context *context, uint64_t out, uint64_t address);
 
 uint64_t call_capture_save(struct context *context, uint64_t offset, uint64_t from, uint64_t size);
 uint64_t call_capture_load(struct context *context, uint64_t offset, uint64_t to, uint64_t size);

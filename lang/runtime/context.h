@@ -4,6 +4,7 @@
 #pragma once
 
 #include "lang/runtime/shared.h"
+#include "lang/runtime/unwind_table.h"
 #include "lang/runtime/x86_64/machine.h"
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
@@ -50,7 +51,7 @@ struct settings {
     struct clock_scale clock;
     uint64_t globals_size;
     // From the start of a context. `strings` holds STRING_BUFFERS of equal size.
-    struct extent frame, locals, tuples, record, strings, scratch, pages;
+    struct extent frame, locals, tuples, record, strings, scratch, pages, unwind_cache;
 };
 
 // A byte for each clause as written, from 1 up, which is set when the thread comes to that clause.
@@ -79,6 +80,11 @@ struct world {
 
     struct arena_head *arena;
     struct pool records, rows, frames, calls;
+
+    // If the program uses stacks.
+    const struct unwind_maps *unwind_maps;
+    uintptr_t unwind_tables;
+    uint64_t unwind_tables_size;
 };
 
 // Starts as zeros in each routine.
@@ -112,6 +118,7 @@ struct context {
     struct frame *frame;     // of the call that is returning or being entered
     struct frame_slot *slot; // where lean code found that
     uint64_t lean_time;      // what lean code read from the clock before it gave up, or 0
+    uint64_t stack_page;     // the last that this walk of a stack could read
 
     // With call trees.
     struct open_call *call; // the one that the clauses are about, or NULL

@@ -12,6 +12,9 @@ bool host_write(struct context *context, uint64_t address, const void *bytes, si
 // For a word that must be there, such as one on the stack that the thread is running on.
 bool host_read_mapped(struct context *context, uint64_t address, uint64_t *word);
 void host_raise(struct context *context, int signal);
+// Reads a word, and may take what it has learned since host_begin_walk() to be still true.
+bool host_read_stack(struct context *context, uint64_t address, uint64_t *word);
+void host_begin_walk(struct context *context);
 
 uint64_t host_thread_pointer(struct context *context);
 // `word` is below VECTOR_WORDS.

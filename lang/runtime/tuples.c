@@ -1,10 +1,11 @@
+#include "lang/runtime/tuples.h"
 #include "lang/runtime/calls.h"
 #include "lang/runtime/spaces.h"
 #include "lang/runtime/strings.h"
 
 #include <string.h>
 
-static uint64_t *tuple_grow(struct context *context, uint64_t words)
+uint64_t *tuple_grow(struct context *context, uint64_t words)
 {
     const struct extent stack = context->world->settings.tuples;
     const uint32_t used = context->state.tuples_used;

@@ -8,6 +8,9 @@ struct tuple {
     size_t count;
 };
 
+// Pushes so many words, for the caller to fill. Faults and returns NULL if there is no room.
+uint64_t *tuple_grow(struct context *context, uint64_t words);
+
 // Pops the fields above a mark. They last until the next push.
 static inline struct tuple tuple_pop(struct context *context, uint64_t mark)
 {

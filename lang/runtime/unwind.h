@@ -7,7 +7,7 @@
 
 // What is known of one address. Most frames need no more than this.
 struct unwind_memo {
-    uint64_t key;  // the address, with FRAME_RETURNS if a call returns to it
+    uint64_t key;  // from unwind_key()
     uint64_t word; // its frame word
     uint64_t rule; // the offset of its rule among the tables, or 0
     int32_t cfa_offset;
@@ -21,6 +21,7 @@ enum unwind_shape {
     SHAPE_OUTERMOST,
     SHAPE_GENERAL, // only its rule can say
     SHAPE_UNKNOWN, // it has no rule
+    SHAPE_NOT_CODE,
 };
 
 enum { UNWIND_MEMOS = 512 };
@@ -53,6 +54,7 @@ struct unwind_cursor {
     uint64_t registers[UNWIND_REGISTERS];
     uint32_t known, in_memory; // masks; `registers` has the addresses of those in memory
     bool is_at_edge, follows_chain;
+    uint8_t switches;
 };
 
 // `registers` are the general ones, as struct registers has them. `is_at_edge` says that the return
@@ -71,6 +73,23 @@ void unwind_refresh(const struct unwinder *unwinder);
 const struct unwind_memo *unwind_learn(const struct unwinder *unwinder, uint64_t key);
 // The frame word for any address, of code or of data.
 uint64_t unwind_locate(const struct unwinder *unwinder, uint64_t address);
+
+// These give NULL for what is not all among the tables.
+const volatile void *unwind_bytes(const struct unwinder *unwinder, uint64_t offset, uint64_t size);
+const volatile struct unwind_rule *unwind_rule_at(const struct unwinder *unwinder, uint64_t offset,
+                                                  size_t *step_count);
+
+static inline bool unwind_may_be_code(uint64_t address)
+{
+    enum { FIRST_PAGE = 4096 };
+    return address - FIRST_PAGE < (UINT64_C(1) << FRAME_ADDRESS_BITS) - FIRST_PAGE;
+}
+
+// Never 0, which an empty memo has.
+static inline uint64_t unwind_key(uint64_t address, bool returns)
+{
+    return UINT64_C(1) << 63 | (returns ? FRAME_RETURNS : 0) | address % FRAME_RETURNS;
+}
 
 // A key may be in this place, or in the one after it.
 static inline struct unwind_memo *unwind_memo_pair(struct unwind_cache *cache, uint64_t key)

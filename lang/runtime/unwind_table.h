@@ -60,3 +60,9 @@ struct unwind_map {
     uint32_t count;
     struct unwind_module modules[UNWIND_MOST_MODULES]; // by address
 };
+
+// sonde writes the half that is not current, and then switches.
+struct unwind_maps {
+    _Atomic uint32_t current;
+    struct unwind_map halves[2];
+};

@@ -62,6 +62,11 @@ uint64_t cursor_uleb128(struct cursor *cursor)
     return read_leb128(cursor, false);
 }
 
+int64_t cursor_sleb128(struct cursor *cursor)
+{
+    return (int64_t)read_leb128(cursor, true);
+}
+
 uint64_t cursor_encoded(struct cursor *cursor, uint8_t encoding)
 {
     static const uint8_t sizes[8] = {

@@ -18,5 +18,6 @@ struct cursor cursor_take(struct cursor *cursor, size_t size);
 // A string that ends within the bytes, or else "".
 const char *cursor_string(struct cursor *cursor);
 uint64_t cursor_uleb128(struct cursor *cursor);
+int64_t cursor_sleb128(struct cursor *cursor);
 // A value in a DW_EH_PE_ encoding. An indirect one gives the address of the pointer.
 uint64_t cursor_encoded(struct cursor *cursor, uint8_t encoding);

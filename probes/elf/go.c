@@ -67,7 +67,7 @@ static bool open_table(struct reader *reader, const struct symbols *symbols)
 
 static bool read_function(const struct reader *reader, size_t index, struct go_table *table)
 {
-    enum { FLAG_ASSEMBLY = 4 };
+    enum { FLAG_OUTERMOST = 1, FLAG_WRITES_SP = 2, FLAG_ASSEMBLY = 4 };
     const uint64_t base = reader->address + reader->header.functions;
     struct index_entry entries[2];
     struct record record;
@@ -78,8 +78,11 @@ static bool read_function(const struct reader *reader, size_t index, struct go_t
     const uint8_t flags = record.tail[reader->header.magic == MAGIC_1_18 ? 1 : 5];
     const struct range range = {reader->text + entries[0].start, reader->text + entries[1].start};
     if (record.stack_table && range.end > range.start)
-        vector_push(&table->functions, (struct go_function){range, reader->names + record.name,
-                                                            flags & FLAG_ASSEMBLY});
+        vector_push(
+            &table->functions,
+            (struct go_function){range, reader->names + record.name, flags & FLAG_ASSEMBLY,
+                                 flags & FLAG_OUTERMOST, flags & FLAG_WRITES_SP,
+                                 reader->address + reader->header.values + record.stack_table});
     return true;
 }
 

@@ -7,6 +7,8 @@ struct go_function {
     struct range range;
     const char *name;
     bool is_assembly;
+    bool is_outermost, switches_stacks;
+    uint64_t frame_sizes; // the address of their table
 };
 
 struct go_table {

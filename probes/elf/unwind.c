@@ -1,6 +1,5 @@
 #include "probes/elf/unwind.h"
 
-#include "probes/elf/cursor.h"
 #include "probes/elf/x86_64/machine.h"
 
 #include <dwarf.h>
@@ -9,6 +8,7 @@
 struct dialect {
     uint8_t address_encoding, table_encoding;
     bool has_augmentation, is_signal_frame, is_understood;
+    Dwarf_CIE common;
 };
 
 struct reader {
@@ -32,8 +32,8 @@ static struct cursor find_section(const struct elf_file *file)
 
 static struct dialect read_dialect(const Dwarf_CIE *common)
 {
-    struct dialect dialect = {DW_EH_PE_absptr, DW_EH_PE_omit, common->augmentation[0] == 'z', false,
-                              false};
+    struct dialect dialect = {DW_EH_PE_absptr, DW_EH_PE_omit, common->augmentation[0] == 'z',
+                              false,           false,         *common};
     struct cursor data = {common->augmentation_data, common->augmentation_data_size, 0, false};
     for (const char *letter = common->augmentation + dialect.has_augmentation; *letter; letter++) {
         if (*letter == 'R')
@@ -51,8 +51,8 @@ static struct dialect read_dialect(const Dwarf_CIE *common)
     return dialect;
 }
 
-static bool read_entry(const struct reader *reader, const Dwarf_FDE *raw,
-                       struct unwind_entry *entry)
+static bool read_program(const struct reader *reader, const Dwarf_FDE *raw,
+                         struct unwind_program *program)
 {
     const struct dialect *dialect = map_get(&reader->dialects, raw->CIE_pointer);
     if (!dialect || !dialect->is_understood || raw->end < raw->start)
@@ -61,20 +61,64 @@ static bool read_entry(const struct reader *reader, const Dwarf_FDE *raw,
                             reader->section.address + (raw->start - reader->section.bytes), false};
     const uint64_t start = cursor_encoded(&cursor, dialect->address_encoding);
     const uint64_t size = cursor_encoded(&cursor, dialect->address_encoding & 0x0f);
-    *entry =
-        (struct unwind_entry){{start, start + size}, .is_signal_frame = dialect->is_signal_frame};
-    if (dialect->has_augmentation && cursor_uleb128(&cursor) &&
-        dialect->table_encoding != DW_EH_PE_omit)
-        entry->exception_table = cursor_encoded(&cursor, dialect->table_encoding);
-    return !cursor.failed;
+    struct cursor extra =
+        cursor_take(&cursor, dialect->has_augmentation ? cursor_uleb128(&cursor) : 0);
+    *program = (struct unwind_program){
+        {{start, start + size}, .is_signal_frame = dialect->is_signal_frame},
+        &dialect->common,
+        dialect->address_encoding,
+        cursor};
+    if (extra.size && dialect->table_encoding != DW_EH_PE_omit)
+        program->entry.exception_table = cursor_encoded(&extra, dialect->table_encoding);
+    return !extra.failed;
 }
 
-static void add_entry(struct unwind *unwind, const struct elf_file *file, struct unwind_entry entry)
+static bool is_in_code(const struct elf_file *file, struct range range)
 {
-    const struct load_segment *segment = elf_file_segment_at(file, entry.range.start);
-    if (!segment || !segment->executable || entry.range.end <= entry.range.start ||
-        entry.range.end > segment->range.end)
-        return;
+    const struct load_segment *segment = elf_file_segment_at(file, range.start);
+    return segment && segment->executable && range.end > range.start &&
+           range.end <= segment->range.end;
+}
+
+static void each_program(const struct elf_file *file, struct cursor section, bool is_eh_frame,
+                         unwind_visitor *visit, void *context)
+{
+    struct reader reader = {.section = section};
+    Elf_Data data = {.d_buf = (void *)reader.section.bytes, .d_size = reader.section.size};
+    const unsigned char *identity = (const unsigned char *)elf_getident(file->elf, NULL);
+    for (Dwarf_Off at = 0, next = 0; identity && at < data.d_size; at = next) {
+        Dwarf_CFI_Entry raw;
+        struct unwind_program program;
+        const int status = dwarf_next_cfi(identity, &data, is_eh_frame, at, &next, &raw);
+        if (status > 0 || next <= at)
+            break;
+        if (status == 0 && dwarf_cfi_cie_p(&raw)) {
+            const struct dialect dialect = read_dialect(&raw.cie);
+            map_put(&reader.dialects, at, arena_copy(&reader.arena, &dialect, sizeof dialect));
+        } else if (status == 0 && read_program(&reader, &raw.fde, &program) &&
+                   is_in_code(file, program.entry.range)) {
+            visit(context, &program);
+        }
+    }
+    map_deinit(&reader.dialects);
+    arena_deinit(&reader.arena);
+}
+
+void unwind_each_program(const struct elf_file *file, unwind_visitor *visit, void *context)
+{
+    each_program(file, find_section(file), true, visit, context);
+}
+
+void unwind_each_debug_program(const struct elf_file *file, const void *bytes, size_t size,
+                               unwind_visitor *visit, void *context)
+{
+    each_program(file, (struct cursor){bytes, size, 0, false}, false, visit, context);
+}
+
+static void add_entry(void *context, const struct unwind_program *program)
+{
+    struct unwind *unwind = context;
+    struct unwind_entry entry = program->entry;
     entry.previous = unwind->entries.count ? vector_last(&unwind->entries).range.start : 0;
     vector_push(&unwind->entries, entry);
 }
@@ -87,24 +131,7 @@ static int compare_entries(const void *a, const void *b)
 
 void unwind_read(struct unwind *unwind, const struct elf_file *file)
 {
-    struct reader reader = {.section = find_section(file)};
-    Elf_Data data = {.d_buf = (void *)reader.section.bytes, .d_size = reader.section.size};
-    const unsigned char *identity = (const unsigned char *)elf_getident(file->elf, NULL);
-    for (Dwarf_Off at = 0, next = 0; identity && at < data.d_size; at = next) {
-        Dwarf_CFI_Entry raw;
-        struct unwind_entry entry;
-        const int status = dwarf_next_cfi(identity, &data, true, at, &next, &raw);
-        if (status > 0 || next <= at)
-            break;
-        if (status == 0 && dwarf_cfi_cie_p(&raw)) {
-            const struct dialect dialect = read_dialect(&raw.cie);
-            map_put(&reader.dialects, at, arena_copy(&reader.arena, &dialect, sizeof dialect));
-        } else if (status == 0 && read_entry(&reader, &raw.fde, &entry)) {
-            add_entry(unwind, file, entry);
-        }
-    }
-    map_deinit(&reader.dialects);
-    arena_deinit(&reader.arena);
+    unwind_each_program(file, add_entry, unwind);
     vector_sort(&unwind->entries, compare_entries);
     unwind->rules = unwind->entries.count ? dwarf_getcfi_elf(file->elf) : NULL;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "disasm/code.h"
-#include "probes/elf/file.h"
+#include "probes/elf/cursor.h"
 
 #include <elfutils/libdw.h>
 
@@ -17,6 +17,22 @@ struct unwind {
     VECTOR(struct unwind_entry) entries; // by address
     Dwarf_CFI *rules;
 };
+
+// An entry, with the instructions that give its rules.
+struct unwind_program {
+    struct unwind_entry entry;
+    const Dwarf_CIE *common;
+    uint8_t address_encoding;
+    struct cursor instructions;
+};
+
+typedef void unwind_visitor(void *context, const struct unwind_program *program);
+
+// These visit the entries that lie within code, in the file's order: those of .eh_frame, or those
+// in the given contents of .debug_frame.
+void unwind_each_program(const struct elf_file *file, unwind_visitor *visit, void *context);
+void unwind_each_debug_program(const struct elf_file *file, const void *bytes, size_t size,
+                               unwind_visitor *visit, void *context);
 
 void unwind_read(struct unwind *unwind, const struct elf_file *file);
 void unwind_deinit(struct unwind *unwind);

@@ -6,11 +6,11 @@
 #pragma once
 
 #include "base/text.h"
+#include "base/vector.h"
 #include "lang/runtime/stack_value.h"
-#include "probes/module.h"
+#include "probes/stacks/perf_map.h"
 
-#include <sys/types.h>
-
+struct module;
 struct namer;
 
 struct frame_name {
@@ -56,11 +56,10 @@ uint64_t namer_module_of(struct namer *namer, uint64_t word);
 uint64_t namer_settle(struct namer *namer, uint64_t word);
 
 // The module's id, which is the same each time; or 0 if there are too many. Offsets in its words
-// count from namer_module_start().
+// count from unwind_table_origin().
 uint32_t namer_add_module(struct namer *namer, const struct module *module);
-uint64_t namer_module_start(const struct module *module);
-// A new id for a process's address space, whose code may be named in /tmp/perf-PID.map; or 0.
-uint32_t namer_add_space(struct namer *namer, pid_t pid);
+// A new id for a process's address space, whose code may be named in a map in `directory`; or 0.
+uint32_t namer_add_space(struct namer *namer, const char *directory, struct perf_map_owner owner);
 // The FRAME_SCRIPT word for a place in a script, which is the same each time. `file` may be NULL.
 uint64_t namer_add_script_frame(struct namer *namer, const char *function, const char *file,
                                 unsigned line);

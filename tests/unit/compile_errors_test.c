@@ -327,7 +327,7 @@ static const struct refusal names_from_elsewhere[] = {
     {"{ trace(curthread); }", "needs a kernel"},
     {"{ curthread = 1; }", "needs a kernel"},
     {"{ stack(); }", "needs a kernel"},
-    {"{ @[ustack()] = count(); }", "not supported"},
+    {"{ @[ustack(0)] = count(); }", "from 1 to 4096 frames"},
     {"{ trace(args[0]); }", "does not match any probes"},
     {"{ @ = hist(arg0); }", "write quantize()"},
     {"{ trace(nsecs); }", "write timestamp"},

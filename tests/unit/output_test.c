@@ -36,7 +36,8 @@ static void integers_print_as_the_c_library_does(void **state)
                     piece.letter);
         text_printf(&expected, format.bytes, piece.width, piece.precision, value);
         const struct field field = field_of_int64(value);
-        conversion_append(&actual, &piece, &(struct conversion_input){&field, 1, ESCAPE_NOTHING});
+        conversion_append(&actual, &piece,
+                          &(struct conversion_input){&field, 1, .escaping = ESCAPE_NOTHING});
         assert_string_equal(text_string(&actual), text_string(&expected));
     }
 }

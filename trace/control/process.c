@@ -67,6 +67,7 @@ static void process_destroy(struct process *process)
     vector_deinit(&process->images);
     vector_deinit(&process->threads);
     vector_deinit(&process->passing_routes);
+    free(process->unwind_map);
     map_deinit(&process->unusable_files);
     map_deinit(&process->routes);
     text_deinit(&process->journal);

@@ -29,7 +29,12 @@ struct proc_status {
 bool procfs_status(pid_t tid, struct proc_status *status);
 
 // Numbered as in proc(5).
-enum stat_field { STAT_PARENT = 4, STAT_STACK_START = 28, STAT_PROCESSOR = 39 };
+enum stat_field {
+    STAT_PARENT = 4,
+    STAT_START_TIME = 22,
+    STAT_STACK_START = 28,
+    STAT_PROCESSOR = 39
+};
 
 uint64_t procfs_stat_field(pid_t tid, enum stat_field wanted);
 // The system call that a thread sleeps in, or -1.

@@ -7,6 +7,7 @@
 #include "trace/patching/mapper.h"
 #include "trace/patching/nesting.h"
 #include "trace/patching/plan.h"
+#include "trace/unwinding.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -248,6 +249,7 @@ bool foothold_ensure(struct process *process, struct error *error)
     process->engine = engine_add_process(
         session->engine, arena, process->foothold.native ? process->foothold.arena.start : 0,
         &process->facts);
+    unwinding_update(process);
     vector_each(thread, &process->threads)
         if ((*thread)->state == THREAD_HELD)
             foothold_give_block(*thread);
@@ -278,6 +280,7 @@ struct engine_thread *foothold_guest_block(struct thread *guest)
     facts.ancestors[0] = facts.pid;
     facts.pid = guest->tid;
     guest->guest_engine = engine_add_process(engine, arena, 0, &facts);
+    unwinding_update(guest->process);
     return guest->guest_block = engine_add_thread(guest->guest_engine, guest->tid, false);
 }
 

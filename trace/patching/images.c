@@ -4,6 +4,7 @@
 #include "trace/control/process.h"
 #include "trace/kernel/memory.h"
 #include "trace/patching/files.h"
+#include "trace/unwinding.h"
 
 #include <elf.h>
 #include <link.h>
@@ -163,6 +164,7 @@ void images_scan(struct process *process)
     if (!process->injection_pad)
         choose_injection_pad(process);
     process->is_scanned = true;
+    unwinding_update(process);
 }
 
 static uint64_t find_debug_record(const struct process *process)

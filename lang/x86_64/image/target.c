@@ -21,9 +21,10 @@
 __asm__(".pushsection .exports, \"a\"\n"
         "exports:\n" IMAGE_EXPORTS(EXPORT_OFFSET) ".popsection");
 
-// A value of 2, 4 or 8 bytes is read in one piece. Both give 0 through guard_failed.
+// A value of 2, 4 or 8 bytes is read in one piece. All give 0 through guard_failed.
 HIDDEN bool guarded_copy(void *to, uint64_t from, size_t size);
 HIDDEN uint64_t guarded_thread_pointer(void);
+HIDDEN uint64_t guarded_word(uint64_t address);
 
 #define COPY_IF_BIT(size, part)                                                                    \
     "test $" #size ", %dl; jz 1f\n"                                                                \
@@ -46,6 +47,8 @@ __asm__(".pushsection .text\n"
         "    mov $1, %eax; ret\n"
         "guarded_thread_pointer:\n"
         "    mov %fs:0, %rax; ret\n"
+        "guarded_word:\n"
+        "    mov (%rdi), %rax; ret\n"
         "guard_failed:\n"
         "    xor %eax, %eax; ret\n"
         ".popsection");
@@ -130,6 +133,29 @@ bool host_read_mapped(struct context *context, uint64_t address, uint64_t *word)
 {
     (void)context;
     return guarded_copy(word, address, sizeof *word);
+}
+
+void host_begin_walk(struct context *context)
+{
+    context->stack_page = UINT64_MAX;
+}
+
+static __attribute__((noinline)) bool target_read_new_page(struct context *context,
+                                                           uint64_t address, uint64_t *word)
+{
+    if (!host_read(context, address, word, sizeof *word))
+        return false;
+    context->stack_page = address / MACHINE_PAGE_SIZE;
+    return true;
+}
+
+// Even a thread that can remember no page tests each only once in a walk.
+bool host_read_stack(struct context *context, uint64_t address, uint64_t *word)
+{
+    if (RARELY(address / MACHINE_PAGE_SIZE != context->stack_page || address % sizeof *word))
+        return target_read_new_page(context, address, word);
+    *word = guarded_word(address);
+    return true;
 }
 
 // The process's id in its own namespace.

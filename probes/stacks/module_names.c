@@ -1,0 +1,175 @@
+#include "probes/stacks/module_names.h"
+
+#include "probes/contents.h"
+#include "probes/demangle.h"
+#include "probes/dwarf/inlined.h"
+#include "probes/dwarf/rows.h"
+
+#include <inttypes.h>
+
+// One level of what the source says about an address.
+struct source_level {
+    const char *inlined; // the function's name, or NULL for the one that holds the rest
+    const char *file;
+    unsigned line;
+    const struct source_level *outer;
+};
+
+// Of the original, this reads only what does not change once it has been opened.
+static struct module *copy_of(struct module_names *names)
+{
+    const struct module *original = names->original;
+    const struct elf_file *file = &original->file;
+    struct error ignored;
+    if (names->is_opened)
+        return names->copy;
+    names->is_opened = true;
+    names->copy = file->fd >= 0
+                      ? module_open(file->fd, original->path, &ignored)
+                      : module_open_image(file->contents, file->size, original->path, &ignored);
+    if (names->copy)
+        vector_each(directory, &original->debug_directories)
+            module_add_debug_directory(names->copy, *directory);
+    return names->copy;
+}
+
+void module_names_deinit(struct module_names *names)
+{
+    module_close(names->copy);
+    map_deinit(&names->functions);
+    map_deinit(&names->sources);
+    arena_deinit(&names->arena);
+}
+
+static const char *readable(struct module_names *names, const char *symbol)
+{
+    SCOPED_TEXT struct text text = {0};
+    return demangle(symbol, DEMANGLED_NAME, &text) ? arena_copy_string(&names->arena, text.bytes)
+                                                   : symbol;
+}
+
+// A cold part counts as a function of its own, as in a debugger, so that an offset means something.
+static const struct function *function_at(struct module_names *names, uint64_t address)
+{
+    struct module *module = copy_of(names);
+    const struct piece *piece = module ? code_piece_at(module_code(module), address) : NULL;
+    return piece ? module_function_starting_at(module, piece->range.start) : NULL;
+}
+
+static const struct symbol *object_at(struct module_names *names, uint64_t address)
+{
+    const struct symbol *best = NULL;
+    if (!names->copy || elf_file_is_code(&names->copy->file, address))
+        return NULL;
+    vector_each(symbol, &module_symbols(names->copy)->all)
+        if (symbol->type == STT_OBJECT && address - symbol->value < symbol->size &&
+            (!best || symbol_compare_aliases(symbol, best) < 0))
+            best = symbol;
+    return best;
+}
+
+struct frame_name module_names_function(struct module_names *names, uint64_t address, bool returns)
+{
+    const struct function *function = function_at(names, address - returns);
+    const struct symbol *object = function ? NULL : object_at(names, address);
+    const uint64_t start = function ? function->range.start : object ? object->value : address;
+    const char *symbol = function ? function->name : object ? object->name : NULL;
+    struct frame_name name = {
+        .function = map_get(&names->functions, start << 1 | !symbol),
+        .module = module_name(names->original),
+        .offset = address - start,
+        .address = address,
+        .has_symbol = symbol != NULL,
+    };
+    if (!name.function) {
+        name.function = symbol ? readable(names, symbol)
+                               : arena_printf(&names->arena, "%s`0x%" PRIx64, name.module, start);
+        map_put(&names->functions, start << 1 | !symbol, (void *)name.function);
+    }
+    return name;
+}
+
+static struct row row_at(struct unit *unit, uint64_t address)
+{
+    const struct rows rows = rows_of(unit);
+    const size_t after = rows_lower_bound(rows, address + 1);
+    const struct row row = after ? rows_get(rows, after - 1) : (struct row){0};
+    return row.is_end || row.line <= 0 ? (struct row){0} : row;
+}
+
+static const char *call_file(Dwarf_Die *copy)
+{
+    Dwarf_Die unit = die_unit(copy);
+    Dwarf_Files *files;
+    size_t count;
+    const uint64_t index = die_number(copy, DW_AT_call_file, UINT64_MAX);
+    return dwarf_getsrcfiles(&unit, &files, &count) == 0 && index < count
+               ? dwarf_filesrc(files, index, NULL, NULL)
+               : NULL;
+}
+
+static Dwarf_Die scope_within(Dwarf_Die *scope, uint64_t address)
+{
+    die_each_child(child, scope)
+    {
+        const int tag = dwarf_tag(&child);
+        if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) &&
+            dwarf_haspc(&child, address) > 0)
+            return child;
+    }
+    return (Dwarf_Die){0};
+}
+
+static const char *inlined_name(struct module_names *names, Dwarf_Die *copy)
+{
+    const char *symbol = die_linkage_name(copy), *name = die_name(copy);
+    if (symbol && demangle_applies(symbol))
+        return readable(names, symbol);
+    return name ? name : "?";
+}
+
+static struct source_level *read_levels(struct module_names *names, uint64_t address)
+{
+    struct source_level *level = arena_new(&names->arena, struct source_level);
+    struct debug_info *info = copy_of(names) ? info_of(names->copy) : NULL;
+    if (!info || !info->dwarf)
+        return level;
+    const Dwarf_Die *function = info_function_at(info, address);
+    Dwarf_Die scope = function ? *function : (Dwarf_Die){0};
+    for (size_t depth = 0; scope.addr && depth < DIE_DEPTH_LIMIT; depth++) {
+        scope = scope_within(&scope, address);
+        if (!scope.addr || dwarf_tag(&scope) != DW_TAG_inlined_subroutine ||
+            inlined_is_own_part(&scope))
+            continue;
+        level->file = call_file(&scope);
+        level->line = die_number(&scope, DW_AT_call_line, 0);
+        const struct source_level inner = {inlined_name(names, &scope), .outer = level};
+        level = arena_copy(&names->arena, &inner, sizeof inner);
+    }
+    const struct row row = row_at(info_unit_at(info, address), address);
+    level->file = row.file;
+    level->line = row.line;
+    return level;
+}
+
+void module_names_lines(struct module_names *names, uint64_t address, bool returns,
+                        frame_name_vector *frames)
+{
+    const struct frame_name function = module_names_function(names, address, returns);
+    const struct source_level *level = map_get(&names->sources, address - returns);
+    if (!level) {
+        level = read_levels(names, address - returns);
+        map_put(&names->sources, address - returns, (void *)level);
+    }
+    for (; level; level = level->outer) {
+        struct frame_name name = function;
+        name.file = level->file;
+        name.line = level->line;
+        if (level->inlined) {
+            name.function = level->inlined;
+            name.offset = 0;
+            name.has_symbol = name.is_inlined = true;
+        }
+        vector_push(frames, name);
+    }
+}

@@ -1,0 +1,12 @@
+// Keeps each process's unwind map, and each module's table, up to date.
+#pragma once
+
+#include "trace/state.h"
+
+struct unwinding *unwinding_create(void);
+// The modules must still be open.
+void unwinding_destroy(struct unwinding *unwinding);
+
+// Call when the process's images have changed, or it has gained an engine. It does nothing unless
+// the program uses stacks.
+void unwinding_update(struct process *process);
