@@ -185,7 +185,7 @@ static void append_table(const struct flame *flame)
                     row->depth, flame->outline.totals[row->stack],
                     profile_weight(profile, row->stack));
     }
-    text_append_string(out, "],\n\"names\":[");
+    text_printf(out, "],\n\"isPruned\":%s,\"names\":[", flame->least_kept > 1 ? "true" : "false");
     vector_each(frame, &named) {
         text_append_string(out, frame == named.items ? "[" : ",\n[");
         append_json_name(out, (*frame)->function);

@@ -11,6 +11,7 @@
  * @property {number} character
  * @property {"count" | "time" | "size"} unit
  * @property {string} noun
+ * @property {boolean} isPruned The lightest frames are left out.
  * @property {number[]} frames
  * @property {[name: string, module: string, colour: number][]} names
  *
@@ -113,12 +114,13 @@ const share = (weight) => `${figure(weight)}, ${(100 * weight / root.total).toFi
 function place(frame, x, width) {
     const [name, , colour] = table.names[frame.name], y = table.top + frame.depth * table.row;
     if (!frame.element) {
-        frame.element = add(layer, SVG, "g", {"aria-label": `${name} (${share(frame.total)})`});
+        frame.element = add(layer, SVG, "g");
+        add(frame.element, SVG, "title").textContent = `${name} (${share(frame.total)})`;
         add(frame.element, SVG, "rect", {y, height: table.row - 1, rx: 2});
         add(frame.element, SVG, "text", {y: y + table.row - 5});
         owners.set(frame.element, frame);
     }
-    const [box, label] = frame.element.children;
+    const [, box, label] = frame.element.children;
     const room = Math.floor((width - 2 * table.padding) / table.character);
     set(box, {x, width});
     set(label, {x: x + table.padding}).textContent =
@@ -182,8 +184,9 @@ function search() {
         weight += matching[frame.name] ? frame.total : 0;
         index = matching[frame.name] ? frame.end : index + 1;
     }
+    const result = weight ? `Matched: ${share(weight)}` : "Nothing matches";
     byId("status").textContent =
-        !query.value ? HINT : weight ? `Matched: ${share(weight)}` : "Nothing matches.";
+        !query.value ? HINT : result + (table.isPruned ? ", apart from frames left out" : "");
     layer.classList.toggle("searching", query.value !== "");
     draw();
 }
@@ -200,6 +203,10 @@ function showTooltip(event) {
     tooltip.hidden = !frame;
     if (!frame)
         return;
+    // An empty title keeps the browser from showing the frame's beside ours.
+    const box = /** @type {Element} */ (event.target);
+    if (!box.firstChild)
+        add(box, SVG, "title");
     const [name, module] = table.names[frame.name];
     tooltip.replaceChildren();
     add(tooltip, HTML, "b").textContent = name;

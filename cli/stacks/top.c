@@ -87,7 +87,10 @@ static void append_function(struct text *out, const struct table *table,
     const size_t start = out->length;
     append_name(out, function->frame->function);
     if (function->frame->module) {
-        align_left(out, start, table->name_width);
+        size_t width = table->name_width;
+        for (size_t i = start; i < out->length; i++)
+            width += (out->bytes[i] & 0xc0) == 0x80; // it continues a character
+        align_left(out, start, width);
         text_append_string(out, "  ");
         append_name(out, function->frame->module);
     }
@@ -116,8 +119,9 @@ static void write_table(const struct outline *outline, const struct profile_view
     struct table table = {outline->profile->kind->columns, view->period,
                           outline->totals[PROFILE_ROOT], strlen("FUNCTION")};
     for (size_t i = 0; i < shown; i++) {
-        const size_t width = strlen(functions.items[i].frame->function);
-        table.name_width = max_u64(table.name_width, min_u64(width, ALIGNED_NAME_MAX));
+        SCOPED_TEXT struct text name = {0};
+        append_name(&name, functions.items[i].frame->function);
+        table.name_width = max_u64(table.name_width, min_u64(name.length, ALIGNED_NAME_MAX));
     }
     text_printf(out, "\n%6s %9s  %6s %9s  %-*s  MODULE\n", "SELF%", "SELF", "TOTAL%", "TOTAL",
                 (int)table.name_width, "FUNCTION");
