@@ -17,6 +17,11 @@ struct selection *selection_create(const struct arguments *arguments,
                                    const struct call_settings *settings, struct error *error);
 void selection_destroy(struct selection *selection);
 
+// For a script with no return clause: entries count in inlined copies too.
+void selection_want_only_entries(struct selection *selection);
+// Whether some --tag has that key.
+bool selection_has_tag(const struct selection *selection, const char *key);
+
 // Starts a job's script, with its options and the clauses that annotate() calls for --tag and set
 // this->failed for --error. Fails for a FUNC or a budget that matches nothing.
 bool selection_begin_script(struct selection *selection, struct session *session,
@@ -39,8 +44,19 @@ const char *selection_failure(const struct selection *selection);
 bool selection_decode(struct selection *selection, const struct step *step, struct arena *arena,
                       const struct datum **data, size_t *count);
 
+// The function of a probe, by its id. Fails if there is no such probe.
+bool selection_name_probe(struct selection *selection, uint64_t id, struct tally_key *key);
+// Gives a row to each function that a FUNC names without a wildcard, though it was never called.
+void selection_add_named(struct selection *selection, const struct tally_calls *none,
+                         struct tally *tally);
+
+// Appends a D string constant.
+void selection_quote(struct text *script, const char *string);
+
 bool selection_has_budgets(const struct selection *selection);
-// Tells of each budget that the tally breaks. Returns the exit status: 3 if one is broken, and
-// otherwise 1 if one cannot be judged, as when `has_losses`.
+// Whether all of them can be judged by counting entries.
+bool selection_budgets_only_count(const struct selection *selection);
+// Tells of each budget that a tally without tags breaks. Returns the exit status: 3 if one is
+// broken, and otherwise 1 if one cannot be judged, as when `has_losses`.
 int selection_judge(struct selection *selection, const struct tally *tally, bool has_losses,
                     struct output *output);

@@ -1,0 +1,28 @@
+// The D for --tag, --where and --error.
+#pragma once
+
+#include "cli/calls/pick.h"
+#include "cli/calls/settings.h"
+
+// A --tag, or with no key an --error.
+struct call_condition {
+    const char *text, *key, *expression;
+    struct pick pick; // its `text` is NULL if the condition is for every FUNC
+};
+
+struct conditions {
+    VECTOR(struct call_condition) tags, errors;
+    const char *filter; // or NULL
+};
+
+// Failure is bad usage.
+bool conditions_parse(struct conditions *conditions, const struct call_settings *settings,
+                      struct arena *arena, struct error *error);
+void conditions_deinit(struct conditions *conditions);
+bool conditions_have_tag(const struct conditions *conditions, const char *key);
+
+// Appends their clauses. The picks must have been resolved. Fails if an expression suits none of
+// its functions.
+bool conditions_write(const struct conditions *conditions, const pick_vector *picks,
+                      const struct options *options, struct session *session, struct text *script,
+                      struct error *error);

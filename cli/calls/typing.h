@@ -1,0 +1,33 @@
+// Gives each function the types of its arguments and result: from a signature of the user's, the
+// list of the C library's functions or debug information, or else none.
+#pragma once
+
+#include "base/map.h"
+#include "cli/calls/excerpt.h"
+#include "cli/calls/pick.h"
+
+#include <pthread.h>
+
+// Set the first three members, and call typing_init.
+struct typing {
+    struct session *session;
+    struct excerpt_rules rules;
+    pick_vector signatures;
+
+    struct arena arena;
+    struct map by_shape; // of excerpts, so that functions which are alike share their code
+    struct map listed;   // of signatures, by the address of their text
+    bool has_told_of_raw;
+    pthread_mutex_t lock; // the tracer's thread adds to what follows, and the reporter's reads it
+    VECTOR(const struct excerpt *) excerpts;
+};
+
+void typing_init(struct typing *typing);
+void typing_deinit(struct typing *typing);
+
+// What a lens answers.
+enum answer typing_find(struct typing *typing, const struct sight *sight,
+                        const struct value_query *query, struct target_value *value,
+                        struct error *error);
+// By the number in its first field, or NULL.
+const struct excerpt *typing_excerpt(struct typing *typing, uint64_t number);
