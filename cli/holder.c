@@ -3,6 +3,7 @@
 #include "cli/job.h"
 #include "cli/list.h"
 #include "cli/reporter.h"
+#include "cli/shell/shell.h"
 #include "cli/status.h"
 #include "trace/session.h"
 #include "trace/stacks.h"
@@ -62,6 +63,7 @@ static void go_into_background(void)
 static void use_program(struct holder *holder, struct program *program)
 {
     holder->program = program;
+    program->is_interactive = holder->settings->shell != NULL;
     holder->engine = engine_create(program);
     session_set_program(holder->session, program, holder->engine);
 }
@@ -188,7 +190,7 @@ static bool trace(struct holder *holder, struct error *error)
     const struct holder_settings *settings = holder->settings;
     SCOPED_FD int signals = -1;
     SCOPED_FD int stop = watch_for_stop(settings->stop, &signals);
-    if (!holder->program->clauses.count)
+    if (!holder->program->clauses.count && !settings->shell)
         return error_set(error, "no probes matched: the script has no clause");
     if (stop < 0)
         return error_set_errno(error, "cannot start");
@@ -197,7 +199,12 @@ static bool trace(struct holder *holder, struct error *error)
     announce(holder);
     reporter_begin_consuming(holder->reporter, holder->program, holder->engine,
                              session_namer(holder->session));
-    session_run(holder->session, holder->arguments->duration, stop);
+    if (settings->shell)
+        shell_run(&(struct shell_parts){settings, holder->session, holder->program, holder->engine,
+                                        holder->reporter},
+                  stop);
+    else
+        session_run(holder->session, holder->arguments->duration, stop);
     return true;
 }
 

@@ -11,6 +11,15 @@
 
 enum { MOST_WAITING_BYTES = 1 << 20 };
 
+// A frame of the shell's, or if `shows` the name of the aggregation to print; "" is all of them.
+struct parcel {
+    unsigned stream;
+    bool shows;
+    struct text text;
+};
+
+typedef VECTOR(struct parcel) parcel_vector;
+
 struct reporter {
     int channel;
     const struct arguments *arguments;
@@ -24,6 +33,7 @@ struct reporter {
     pthread_cond_t changed;
     struct text waiting;
     size_t dropped;
+    parcel_vector parcels;
     bool is_consuming, is_finishing;
 };
 
@@ -83,9 +93,29 @@ static void send_waiting(struct reporter *reporter)
     pthread_mutex_lock(&reporter->lock);
 }
 
+// Likewise. What was recorded before a parcel was posted comes before it.
+static void send_parcels(struct reporter *reporter)
+{
+    SCOPED_VECTOR parcel_vector parcels = reporter->parcels;
+    reporter->parcels = (parcel_vector){0};
+    pthread_mutex_unlock(&reporter->lock);
+    if (parcels.count)
+        consumer_catch_up(reporter->consumer);
+    vector_each(parcel, &parcels) {
+        if (parcel->shows)
+            consumer_show(reporter->consumer, text_string(&parcel->text));
+        else
+            channel_send(reporter->channel, parcel->stream, parcel->text.bytes,
+                         parcel->text.length);
+        text_deinit(&parcel->text);
+    }
+    pthread_mutex_lock(&reporter->lock);
+}
+
 static void send_last_messages(struct reporter *reporter)
 {
     pthread_mutex_lock(&reporter->lock);
+    send_parcels(reporter);
     send_waiting(reporter);
     pthread_mutex_unlock(&reporter->lock);
 }
@@ -108,6 +138,8 @@ static void *report(void *argument)
     while (!reporter->is_finishing) {
         if (reporter->waiting.length) {
             send_waiting(reporter);
+        } else if (reporter->parcels.count) {
+            send_parcels(reporter);
         } else if (!reporter->is_consuming) {
             pthread_cond_wait(&reporter->changed, &reporter->lock);
         } else if (clock_now() < next_poll) {
@@ -140,6 +172,27 @@ void reporter_post(struct reporter *reporter, const char *message)
         reporter->dropped++;
     pthread_cond_signal(&reporter->changed);
     pthread_mutex_unlock(&reporter->lock);
+}
+
+static void post_parcel(struct reporter *reporter, struct parcel parcel, const void *bytes,
+                        size_t size)
+{
+    text_append(&parcel.text, bytes, size);
+    pthread_mutex_lock(&reporter->lock);
+    vector_push(&reporter->parcels, parcel);
+    pthread_cond_signal(&reporter->changed);
+    pthread_mutex_unlock(&reporter->lock);
+}
+
+void reporter_post_frame(struct reporter *reporter, unsigned stream, const void *bytes, size_t size)
+{
+    if (size)
+        post_parcel(reporter, (struct parcel){.stream = stream}, bytes, size);
+}
+
+void reporter_post_show(struct reporter *reporter, const char *name)
+{
+    post_parcel(reporter, (struct parcel){.shows = true}, name, strlen(name));
 }
 
 static void raise_flag(struct reporter *reporter, bool *flag)

@@ -17,6 +17,11 @@ bool reporter_start(struct reporter *reporter, struct error *error);
 void reporter_post(struct reporter *reporter, const char *message);
 void reporter_begin_consuming(struct reporter *reporter, const struct program *program,
                               struct engine *engine, struct namer *namer);
+// Once it is consuming: these two keep their order, and follow whatever has been recorded so far.
+void reporter_post_frame(struct reporter *reporter, unsigned stream, const void *bytes,
+                         size_t size);
+// Prints the aggregation of that name, or with "" every one.
+void reporter_post_show(struct reporter *reporter, const char *name);
 
 // Waits until all results, and then `last_data`, have been sent. Returns the script's exit status.
 int reporter_finish(struct reporter *reporter, const struct text *last_data);

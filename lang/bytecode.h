@@ -159,6 +159,7 @@ enum runtime_call {
     CALL_RECORD,        // starts the record, with no action yet
     CALL_RECORD_ACTION, // mark, action id: appends the action with the tuple as its fields
     CALL_EXIT,          // once this clause ends unfaulted, only END and ERROR clauses run
+    CALL_HALT,          // once the hook is over, sonde holds the thread
     CALL_SPECULATION,   // returns a free id, or 0
     CALL_SPECULATE,     // id: whether it is in use; if so the record is started, and belongs to it
     CALL_RELEASE_SPECULATION, // id: whether it was in use; frees it; faults if out of range

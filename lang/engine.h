@@ -110,7 +110,7 @@ enum { BLOCK_LIVE = 0x50de5a7e, BLOCK_MUTED = BLOCK_LIVE + 1 };
 struct block_head *engine_thread_head(const struct engine_thread *thread);
 
 // Requests, from a thread that waits in probe code until it is answered or the gate closes.
-enum request_kind { REQUEST_NONE, REQUEST_LOADER, REQUEST_ROUTE };
+enum request_kind { REQUEST_NONE, REQUEST_LOADER, REQUEST_ROUTE, REQUEST_HALT };
 
 struct request {
     enum request_kind kind;
@@ -122,6 +122,25 @@ struct request engine_thread_request(const struct engine_thread *thread);
 void engine_thread_answer(struct engine_thread *thread);
 // Returns false if the table is full. ROUTE_UNKNOWN forgets a destination.
 bool engine_set_route(struct engine_process *process, uint64_t destination, enum route route);
+
+// A clause that has called breakpoint(). Native code then finishes the hook, and posts
+// REQUEST_HALT.
+struct halt_cause {
+    const struct probe *probe;
+    uint32_t origin;
+};
+
+enum { HALT_CAUSES_MAX = 16 };
+
+bool engine_thread_wants_halt(const struct engine_thread *thread);
+// Forgets them, and returns how many there were.
+size_t engine_thread_take_causes(struct engine_thread *thread,
+                                 struct halt_cause causes[HALT_CAUSES_MAX]);
+// For a thread that has posted a request: sets the general registers and flags to those of its
+// hook.
+void engine_thread_hook_registers(const struct engine_thread *thread, struct registers *registers);
+// The 64-bit global variable at that offset.
+_Atomic uint64_t *engine_global_word(const struct engine *engine, uint32_t offset);
 
 // How the interpreter reaches the stopped thread's process.
 struct target_access {

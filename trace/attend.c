@@ -1,5 +1,6 @@
 #include "trace/attend.h"
 
+#include "trace/control/halts.h"
 #include "trace/control/hold.h"
 #include "trace/control/interpret.h"
 #include "trace/control/kernel_probes.h"
@@ -67,6 +68,7 @@ void attend_leave(struct process *process)
 {
     struct error error;
     process->is_leaving = true;
+    halts_resume_all(process);
     // Patches cannot be taken from under a running thread, so for those there is only waiting.
     while (process->is_attached && !hold_process(process, &error) && !process->is_gone &&
            process->journal.length)

@@ -51,7 +51,7 @@ void session_set_program(struct session *session, struct program *program, struc
 {
     session->program = program;
     session->engine = engine;
-    session->needs_processes = false;
+    session->needs_processes = program->is_interactive;
     vector_each(clause, &program->clauses) {
         if (providers_need_process(&(*clause)->description)) {
             session->needs_processes = true;
@@ -94,6 +94,9 @@ void session_destroy(struct session *session)
     vector_deinit(&session->own_probes);
     vector_deinit(&session->ticks);
     vector_deinit(&session->ledger_pages);
+    vector_deinit(&session->additions);
+    vector_deinit(&session->halts);
+    map_deinit(&session->retired);
     map_deinit(&session->threads);
     map_deinit(&session->strays);
     map_deinit(&session->children_tried);
@@ -171,7 +174,7 @@ static void review(struct session *session)
 
 static bool is_over(const struct session *session)
 {
-    return engine_has_exited(session->engine) ||
+    return engine_has_exited(session->engine) || session->has_news ||
            (session->first_target && !session->processes.count);
 }
 
@@ -198,19 +201,37 @@ static void trace_until(struct session *session, uint64_t end, int stop)
     }
 }
 
-void session_run(struct session *session, uint64_t duration, int stop)
+void session_begin(struct session *session)
 {
     session->has_begun = true;
     fire_own(session, POINT_BEGIN);
     if (engine_has_exited(session->engine))
         return;
-    const uint64_t now = clock_now();
-    start_ticks(session, now);
+    session->began_at = clock_now();
+    start_ticks(session, session->began_at);
     session->has_traced = true;
     vector_each(process, &session->processes)
         if (!(*process)->is_leaving && !(*process)->journal_is_inherited && (*process)->is_scanned)
             hold_release(*process);
-    trace_until(session, duration ? now + duration : NEVER, stop);
+}
+
+void session_serve(struct session *session, uint64_t deadline, int wake)
+{
+    if (!session->halts.count)
+        trace_until(session, deadline, wake);
+    session->has_news = false;
+}
+
+bool session_has_targets(const struct session *session)
+{
+    return process_first(session) != NULL;
+}
+
+void session_run(struct session *session, uint64_t duration, int stop)
+{
+    session_begin(session);
+    if (session->has_traced)
+        trace_until(session, duration ? session->began_at + duration : NEVER, stop);
 }
 
 bool session_end(struct session *session)
@@ -219,7 +240,7 @@ bool session_end(struct session *session)
     if (!session->has_begun)
         session_signal_launched(session, SIGKILL);
     leave_all(session);
-    if (session->has_traced)
+    if (session->has_traced && !session->program->is_interactive)
         unused_tell_unfired(session);
     if (session->has_begun)
         fire_own(session, POINT_END);

@@ -79,6 +79,11 @@ void session_each_armed_probe(const struct session *session,
 // 0) has passed, or `stop` becomes readable.
 void session_run(struct session *session, uint64_t duration, int stop);
 
+// The same in parts. session_serve also returns when a thread has halted, or any has ended.
+void session_begin(struct session *session);
+void session_serve(struct session *session, uint64_t deadline, int wake);
+bool session_has_targets(const struct session *session);
+
 // Restores and releases every target, then fires END if BEGIN was fired. Returns false if something
 // had to be left in a target.
 bool session_end(struct session *session);

@@ -8,6 +8,7 @@
 #include "base/map.h"
 #include "lang/runtime/scripts/runtimes.h"
 #include "probes/provider.h"
+#include "trace/halt.h"
 #include "trace/kernel/procfs.h"
 #include "trace/kernel/sleep.h"
 #include "trace/session.h"
@@ -21,6 +22,7 @@ struct enabling {
     const struct function *function;
     uint64_t address, interval, semaphore;
     const char *refusal, *prototype;
+    bool is_waypoint;
 };
 
 typedef VECTOR(struct enabling) enabling_vector;
@@ -161,6 +163,7 @@ enum errand {
     ERRAND_LEAVE_STUB,  // through the twin, with signals blocked
     ERRAND_LEAVE_SLOT,  // through the trapping form, with signals blocked
     ERRAND_SYSTEM_CALL, // an injected one
+    ERRAND_FETCH,       // to the carrier of a kept signal, which its own mask would block
     ERRAND_PAUSE,       // to a stop from which an interrupted call can restart
 };
 
@@ -180,6 +183,14 @@ struct open_call {
 // How a thread came to be, until the proc provider has said so.
 enum birth { BIRTH_TOLD, BIRTH_THREAD, BIRTH_FORK, BIRTH_EXEC };
 
+// A thread that stays held when its process is released. See trace/control/halts.h.
+struct halt {
+    enum halt_kind { HALT_NONE, HALT_HIT, HALT_BYSTANDER } kind;
+    struct registers registers; // as they would be with no probe there
+    bool hooks_have_run;        // those before the instruction at its pc
+    bool is_entering_call;      // so it can run nothing for sonde
+};
+
 struct thread {
     struct process *process;
     pid_t tid;
@@ -198,6 +209,7 @@ struct thread {
     struct engine_thread *guest_block;
     enum birth birth;
     struct open_call call;
+    struct halt halt;
 
     uint64_t mask; // the signals that it blocked when sonde last looked
     int last_signal;
@@ -241,6 +253,7 @@ struct session {
     int launched_status; // as wait(2) gives it, of the last that did not succeed
     bool needs_sweep;
     size_t events_handled;
+    uint64_t began_at;
     uint64_t next_wait_deadline;
 
     struct map modules;      // by identity
@@ -256,6 +269,10 @@ struct session {
     bool watches_calls;
 
     struct unwinding *unwinding;
+    VECTOR(uint32_t) additions;       // the first clause of each session_add_clauses
+    struct map retired;               // by clause: those that are matched no more
+    VECTOR(struct halt_report) halts; // that nobody has yet been told of, the oldest first
+    bool has_news;                    // for the caller of session_serve
 
     int child_signals; // a signalfd
     int globals_file;  // for further processes to map, or -1

@@ -447,6 +447,23 @@ uint64_t consumer_poll(struct consumer *consumer)
     return max_u64(is_busy ? min_u64(idle, BUSY_INTERVAL) : idle, SHORTEST_INTERVAL);
 }
 
+void consumer_catch_up(struct consumer *consumer)
+{
+    consumer->rows_are_fresh = false;
+    engine_drain_records(consumer->engine, &consumer->sink, true);
+    output_flush(&consumer->output);
+}
+
+void consumer_show(struct consumer *consumer, const char *name)
+{
+    drain_rows(consumer);
+    add_tables(consumer);
+    vector_each(table, &consumer->tables)
+        if (!*name || strcmp((*table)->aggregation->name, name) == 0)
+            show_tables(consumer, table, 1, NULL);
+    output_flush(&consumer->output);
+}
+
 static void show_remains(struct consumer *consumer)
 {
     show_backlog(consumer);

@@ -30,6 +30,10 @@ void consumer_excuse_faults(struct consumer *consumer, size_t source);
 // Drains the engine and writes out what it had. Returns how many nanoseconds may pass before the
 // next call: few while records flow, more when idle.
 uint64_t consumer_poll(struct consumer *consumer);
+// Writes out every record so far, with none kept back.
+void consumer_catch_up(struct consumer *consumer);
+// Prints the aggregation of that name as it stands, or with "" every one.
+void consumer_show(struct consumer *consumer, const char *name);
 // After END: drains the rest, prints the aggregations not yet printed, and totals what was lost.
 void consumer_finish(struct consumer *consumer);
 // The argument of the last exit(), or 0.

@@ -238,6 +238,15 @@ static const struct expression *build_raise(struct call_site *site)
                             : make_constant(site->compiler, site->node->at, &type_int, SIGSTOP));
 }
 
+static const struct expression *build_halt(struct call_site *site)
+{
+    if (!site->compiler->program->is_interactive)
+        fail(site->compiler, site->node->at,
+             "breakpoint() holds a thread at the prompt of `sonde shell`, and works only there; "
+             "the nearest in a script are stop() and raise()");
+    return make_call(site->compiler, site->node->at, &type_void, CALL_HALT, NULL, 0);
+}
+
 #define ACTION(name_, build_, code_, effects_, required_, ...)                                     \
     .name = (name_), .kind = FUNCTION_ACTION, .build = (build_), .code = (code_),                  \
     .effects = (effects_), .required = (required_), .arguments = {__VA_ARGS__}
@@ -263,6 +272,7 @@ static const struct function rows[] = {
     {ACTION("discard", end_speculation, ACTION_DISCARD, 0, 1, ARGUMENT_INT)},
     {ACTION("raise", build_raise, 0, EFFECT_DESTROYS, 1, ARGUMENT_INT)},
     {ACTION("stop", build_raise, 0, EFFECT_DESTROYS, 0, ARGUMENT_NONE)},
+    {ACTION("breakpoint", build_halt, 0, 0, 0, ARGUMENT_NONE)},
     {ACTION("system", build_formatted, ACTION_SYSTEM, RECORDS | EFFECT_DESTROYS, 1, ANY),
      .is_variadic = true},
     {ACTION("freopen", build_freopen, ACTION_FREOPEN, RECORDS | EFFECT_DESTROYS, 1, ANY),

@@ -39,7 +39,7 @@ static const struct advice functions[] = {
     {"mutex_owned mutex_owner mutex_type_adaptive mutex_type_spin rw_read_held rw_write_held "
      "rw_iswriter ",
      KERNEL "; the nearest is a probe on pthread_mutex_lock"},
-    {"panic breakpoint chill ", KERNEL "; the nearest are stop() and raise()"},
+    {"panic chill ", KERNEL "; the nearest are stop() and raise()"},
     {"d_path ddi_pathname msgsize msgdsize pcap ", KERNEL},
     {"hist ", BPFTRACE "write quantize()"},
     {"lhist ", BPFTRACE "write lquantize()"},

@@ -85,6 +85,7 @@ static const char *const calls[] = {
     [CALL_ANNOTATE] = "annotate",
     [CALL_ANNOTATION] = "annotation",
     [CALL_SLOWER_THAN] = "slower_than",
+    [CALL_HALT] = "halt",
     [CALL_SPECULATION] = "speculation",
     [CALL_SPECULATE] = "speculate",
     [CALL_RELEASE_SPECULATION] = "release_speculation",

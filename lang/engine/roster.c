@@ -12,6 +12,7 @@ enum {
     MORE_CLAUSES = 1 << 16,
     MORE_AGGREGATIONS = 1 << 12,
     MORE_ACTIONS = 1 << 19,
+    MORE_TYPED_CLAUSES = 1 << 12, // at a prompt
 
     MOST_WORDS_IN_A_TOTAL = 256,
     MOST_TOTAL_WORDS = 2048,
@@ -211,9 +212,13 @@ static void make_room(struct roster *roster)
     const struct program *program = roster->program;
     roster->demands[DEMAND_STACKS] |= program->uses_stacks;
     for (size_t i = 0; i < DEMAND_COUNT; i++) {
-        const bool may_grow =
-            program->may_grow && (program->options.destructive || !kinds[i].is_destructive);
+        const bool may_grow = (program->may_grow || program->is_interactive) &&
+                              (program->options.destructive || !kinds[i].is_destructive);
         roster->room[i] = roster->demands[i] + (may_grow ? kinds[i].headroom : 0);
+    }
+    if (program->is_interactive) {
+        roster->room[DEMAND_ORIGINS] += MORE_TYPED_CLAUSES;
+        roster->room[DEMAND_SELFTIME] = 1;
     }
 }
 

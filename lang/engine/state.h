@@ -102,4 +102,5 @@ static inline void block_end_clause(struct block *block)
     atomic_store(&block->rows.busy, (atomic_load(&block->rows.busy) | 1) + 1);
     atomic_store(&block->records.pending_time, 0);
     atomic_store(&block->request, REQUEST_NONE);
+    block->halt_count = 0;
 }

@@ -17,6 +17,18 @@ uint64_t call_exit(struct context *context)
     return 0;
 }
 
+uint64_t call_halt(struct context *context)
+{
+    struct block *block = context->block;
+    const uint32_t count = block->halt_count;
+    if (count < HALT_CAUSES_MAX) {
+        block->halts[count].probe = context->probe;
+        block->halts[count].origin = context_clause(context)->origin;
+        block->halt_count = count + 1;
+    }
+    return 0;
+}
+
 // Speculations are a bit each, from id 1 up. Their records are held back by the consumer.
 static uint64_t speculation_bit(uint64_t id)
 {

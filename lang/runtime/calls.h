@@ -34,6 +34,7 @@
     ROW(CALL_RECORD, call_record, 0)                                                               \
     ROW(CALL_RECORD_ACTION, call_record_action, 2)                                                 \
     ROW(CALL_EXIT, call_exit, 0)                                                                   \
+    ROW(CALL_HALT, call_halt, 0)                                                                   \
     ROW(CALL_SPECULATION, call_speculation, 0)                                                     \
     ROW(CALL_SPECULATE, call_speculate, 1)                                                         \
     ROW(CALL_RELEASE_SPECULATION, call_release_speculation, 1)                                     \
@@ -129,6 +130,7 @@ uint64_t call_record(struct context *context);
 uint64_t call_record_action(struct context *context, uint64_t mark, uint64_t action);
 
 uint64_t call_exit(struct context *context);
+uint64_t call_halt(struct context *context);
 uint64_t call_speculation(struct context *context);
 uint64_t call_speculate(struct context *context, uint64_t id);
 uint64_t call_release_speculation(struct context *context, uint64_t id);

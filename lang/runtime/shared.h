@@ -133,6 +133,7 @@ struct block {
     volatile uint32_t tid;
     volatile uint32_t owner; // of self-> elements; no other thread ever has the same
     _Atomic uint32_t request;
+    volatile uint32_t halt_count; // of `halts`
     volatile uint64_t destination;
 
     struct row_tables rows;
@@ -149,6 +150,9 @@ struct block {
     volatile uint64_t losses[LOSS_COUNT];
     volatile uint32_t spare_elements[POOL_CLASSES];
     volatile uint64_t self[SELF_WORDS]; // the scalar self-> variables with the lowest ids
+    volatile struct {
+        uint32_t probe, origin;
+    } halts[HALT_CAUSES_MAX]; // the calls of breakpoint() in the present hook
     volatile uint64_t last_canary;
     // Keyless aggregations that only add. They are never reset: sonde takes differences.
     volatile uint64_t totals[];

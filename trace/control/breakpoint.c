@@ -2,6 +2,7 @@
 
 #include "trace/control/detour.h"
 #include "trace/control/forced.h"
+#include "trace/control/halts.h"
 #include "trace/control/interpret.h"
 #include "trace/control/process.h"
 #include "trace/patching/images.h"
@@ -62,7 +63,8 @@ static void on_site(struct thread *thread, const struct patch *patch)
     if (!slots_can_serve(thread->process, &instruction))
         return;
     run_hooks(thread, patch, EDGE_BEFORE);
-    breakpoint_pass(thread, patch);
+    if (!halts_take(thread, true))
+        breakpoint_pass(thread, patch);
 }
 
 static void on_slot_end(struct thread *thread)
@@ -98,6 +100,8 @@ bool breakpoint_on_signal(struct thread *thread, const siginfo_t *info)
         on_slot_end(thread);
     else
         on_site(thread, patch);
+    if (thread->halt.kind || halts_take(thread, false))
+        return true;
     thread_store(thread);
     detour_resume(thread);
     return true;

@@ -102,6 +102,17 @@ void detour_abandon(struct thread *thread)
     detour_end(thread);
 }
 
+void detour_fetch_kept(struct thread *thread)
+{
+    if (!thread->held.si_signo)
+        return;
+    thread->mask = tracee_mask(thread->tid);
+    if (!(thread->mask & signal_bit(CARRIER)))
+        return;
+    tracee_set_mask(thread->tid, ~signal_bit(CARRIER));
+    thread->errand = ERRAND_FETCH;
+}
+
 static bool is_parking(const struct thread *thread)
 {
     return thread->errand == ERRAND_LEAVE_STUB &&
@@ -184,6 +195,8 @@ void detour_on_signal(struct thread *thread, const siginfo_t *info)
     if (is_parking(thread)) {
         tracee_set_mask(thread->tid, thread->mask);
         finish_parking(thread);
+    } else if (thread->errand == ERRAND_FETCH) {
+        detour_end(thread);
     }
     deliver_held(thread);
 }

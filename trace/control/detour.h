@@ -15,6 +15,8 @@ bool detour_begin(struct thread *thread);
 void detour_end(struct thread *thread);
 // For a detour that a fault has ended: a kept signal is sent on its way.
 void detour_abandon(struct thread *thread);
+// Before such a thread runs on: sees that the kept signal arrives, whatever the thread blocks.
+void detour_fetch_kept(struct thread *thread);
 
 // Delivers the signal, now or after a detour, and resumes the thread.
 void detour_on_signal(struct thread *thread, const siginfo_t *info);

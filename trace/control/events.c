@@ -5,6 +5,7 @@
 #include "trace/control/detour.h"
 #include "trace/control/doorbell.h"
 #include "trace/control/faults.h"
+#include "trace/control/halts.h"
 #include "trace/control/inject.h"
 #include "trace/control/kernel_probes.h"
 #include "trace/control/lifecycle.h"
@@ -49,6 +50,8 @@ static void settle(struct thread *thread)
 
 static void on_pause(struct thread *thread)
 {
+    if (halts_on_request(thread))
+        return;
     if (thread->errand != ERRAND_NONE) {
         thread_resume(thread, 0);
         return;
@@ -62,6 +65,8 @@ static void on_pause(struct thread *thread)
     waits_on_interruption(thread);
     kernel_probes_on_pause(thread);
     if (thread->vfork_parent && lifecycle_dismiss_guest(thread))
+        return;
+    if (halts_on_pause(thread))
         return;
     if (thread->process->is_holding)
         settle(thread);
@@ -88,6 +93,8 @@ static void on_system_call(struct thread *thread)
         lookouts_on_system_call(thread);
         waits_on_system_call(thread);
         faults_on_system_call(thread);
+        if (halts_on_system_call(thread))
+            return;
     }
     thread_resume(thread, 0);
 }

@@ -3,6 +3,7 @@
 #include "trace/control/breakpoint.h"
 #include "trace/control/detour.h"
 #include "trace/control/forced.h"
+#include "trace/control/halts.h"
 #include "trace/control/hold.h"
 #include "trace/control/interpret.h"
 #include "trace/control/kernel_probes.h"
@@ -80,6 +81,9 @@ static bool recover(struct thread *thread, const struct stub_segment *segment, i
              !native_recover(process->foothold.native, thread->block, &thread->context.cpu))
         give_up(process);
     forced_mend(thread, signal);
+    if (segment && thread->context.cpu.pc == segment->range.end &&
+        halts_after_hook(thread, segment->placed))
+        return true;
     thread_store(thread);
     thread_resume(thread, 0);
     return true;

@@ -102,7 +102,7 @@ void hold_release(struct process *process)
 {
     process->is_holding = process->is_awaited = false;
     vector_each(thread, &process->threads)
-        if ((*thread)->state == THREAD_HELD)
+        if ((*thread)->state == THREAD_HELD && !(*thread)->halt.kind)
             thread_release(*thread);
     requests_serve(process);
 }

@@ -42,7 +42,7 @@ static bool has_temporary_mask(long call)
 static int suitability(const struct thread *thread)
 {
     // The kernel's own workers show as threads with no program counter.
-    if (thread->state != THREAD_HELD || !thread->context.cpu.pc)
+    if (thread->state != THREAD_HELD || !thread->context.cpu.pc || thread->halt.is_entering_call)
         return 0;
     if (thread->is_guest)
         return 1;

@@ -1,5 +1,6 @@
 #include "trace/control/interpret.h"
 
+#include "trace/control/halts.h"
 #include "trace/control/lookouts.h"
 #include "trace/control/process.h"
 #include "trace/control/requests.h"
@@ -75,6 +76,7 @@ void interpret_hook_with(struct thread *thread, const struct hook *hook, struct 
     struct engine_thread *block = is_own_process ? foothold_guest_block(thread) : thread->block;
     if (block)
         engine_run_hook(block, hook, &registers, &access);
+    thread->wants_pause |= halts_is_due(thread);
 }
 
 void interpret_hook(struct thread *thread, const struct placed_hook *placed)

@@ -1,5 +1,6 @@
 #include "trace/control/process.h"
 
+#include "trace/control/halts.h"
 #include "trace/control/kernel_probes.h"
 #include "trace/kernel/memory.h"
 #include "trace/kernel/tracee.h"
@@ -160,6 +161,8 @@ void thread_forget(struct thread *thread)
         return;
     thread->state = THREAD_GONE;
     process->session->needs_sweep = true;
+    process->session->has_news |=
+        process->session->program && process->session->program->is_interactive;
     map_remove(&process->session->threads, thread->tid);
     slots_release(thread);
     if (thread->block)
@@ -184,8 +187,9 @@ void thread_forget(struct thread *thread)
 void thread_resume(struct thread *thread, int signal)
 {
     // Any stop uses up an earlier interrupt.
-    if (thread->errand == ERRAND_NONE &&
-        (thread->process->is_holding || thread->is_group_stopped || thread->wants_pause))
+    if (halts_is_asking(thread) ||
+        (thread->errand == ERRAND_NONE &&
+         (thread->process->is_holding || thread->is_group_stopped || thread->wants_pause)))
         tracee_interrupt(thread->tid);
     const bool watch_calls = thread->errand == ERRAND_LEAVE_STUB || thread->wait.deadline ||
                              thread->faults.count || thread->returning_to ||

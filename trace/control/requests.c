@@ -100,6 +100,8 @@ void requests_serve(struct process *process)
         const struct request request = engine_thread_request((*thread)->block);
         if (is_at_lookout(*thread, request))
             serve_lookout(*thread, (*thread)->errand != ERRAND_NONE);
+        else if (request.kind == REQUEST_HALT)
+            tracee_interrupt((*thread)->tid);
         else if (request.kind != REQUEST_NONE)
             serve(*thread, request);
     }

@@ -164,7 +164,7 @@ uint64_t waits_expire(struct session *session)
     session->next_wait_deadline = NEVER;
     map_each(entry, &session->threads) {
         struct thread *thread = entry->value;
-        if (!thread->wait.deadline || thread->is_group_stopped)
+        if (!thread->wait.deadline || thread->is_group_stopped || thread->halt.kind)
             continue;
         // It is asked again shortly, in case this finds it just outside the call.
         const bool is_due = thread->wait.deadline <= now;

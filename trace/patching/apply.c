@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "trace/control/events.h"
 #include "trace/control/forced.h"
+#include "trace/control/halts.h"
 #include "trace/control/hold.h"
 #include "trace/control/process.h"
 #include "trace/patching/code.h"
@@ -85,6 +86,10 @@ static void move_threads_out_of_windows(struct process *process)
 {
     vector_each(each, &process->threads) {
         struct thread *thread = *each;
+        if (thread->state == THREAD_HELD && thread->halt.kind) {
+            halts_place(thread);
+            continue;
+        }
         uint64_t *pc = &thread->context.cpu.pc;
         const struct patch *patch =
             thread->state == THREAD_HELD ? images_patch_at(process, *pc) : NULL;

@@ -265,13 +265,15 @@ static void add_enabling(struct session *session, const struct sight *sight, str
 }
 
 // What is wrong with one description does not keep the others from being enabled.
-static bool match_all(const struct program *program, struct matching *matching, struct error *error)
+static bool match_all(const struct session *session, struct range clauses,
+                      struct matching *matching, struct error *error)
 {
     struct error later;
     bool ok = true;
-    vector_each(clause, &program->clauses) {
+    vector_each(clause, &session->program->clauses) {
         matching->clause = *clause;
-        if ((*clause)->index == (*clause)->origin &&
+        if ((*clause)->index == (*clause)->origin && range_contains(clauses, (*clause)->index) &&
+            !map_get(&session->retired, (*clause)->index) &&
             !providers_match(&(*clause)->description, matching->scope, on_point, matching,
                              ok ? error : &later) &&
             ok)
@@ -280,12 +282,13 @@ static bool match_all(const struct program *program, struct matching *matching, 
     return ok;
 }
 
-static bool enable(struct session *session, const struct process_scopes *scopes,
-                   const struct scope *scope, enabling_vector *enablings, struct error *error)
+static bool enable(struct session *session, struct range clauses,
+                   const struct process_scopes *scopes, const struct scope *scope,
+                   enabling_vector *enablings, struct error *error)
 {
     struct matching matching = {.session = session, .scopes = scopes, .scope = scope};
     struct error later;
-    bool ok = match_all(session->program, &matching, error);
+    bool ok = match_all(session, clauses, &matching, error);
     vector_each(each, &matching.matches) {
         struct match *match = *each, refused = {match->point, match->identity, {0}};
         struct sight sight = sight_of_point(session, scopes, scope, &match->point);
@@ -311,7 +314,7 @@ bool enable_own_probes(struct session *session, struct error *error)
 {
     SCOPED_SCOPES struct process_scopes scopes;
     process_scopes_init(&scopes, process_first(session));
-    if (!enable(session, &scopes, NULL, &session->own_probes, error))
+    if (!enable(session, (struct range){0, UINT64_MAX}, &scopes, NULL, &session->own_probes, error))
         return false;
     return !kernel_probes_enable(session) || session->first_target ||
            session->settings.only_lists ||
@@ -327,6 +330,31 @@ void enable_fetch_symbols(struct process *process)
         wanted_fetch_symbols(&(*clause)->description, scopes.items.items, scopes.items.count);
 }
 
+// Each addition has probes of its own, so that none changes those whose calls are open.
+static struct range addition_at(const struct session *session, size_t index)
+{
+    const size_t count = session->additions.count;
+    return (struct range){index ? session->additions.items[index - 1] : 0,
+                          index < count ? session->additions.items[index] : UINT64_MAX};
+}
+
+bool enable_last_addition(struct process *process, struct error *error)
+{
+    struct session *session = process->session;
+    SCOPED_SCOPES struct process_scopes scopes;
+    process_scopes_init(&scopes, process);
+    for (size_t i = 0; i < process->images.count; i++) {
+        struct image *image = process->images.items[i];
+        const size_t before = image->enablings.count;
+        if (image->is_matched && !image->is_gone &&
+            !enable(session, addition_at(session, session->additions.count), &scopes,
+                    &scopes.items.items[i], &image->enablings, error))
+            return false;
+        image->is_stale |= image->enablings.count > before;
+    }
+    return true;
+}
+
 bool enable_in_process(struct process *process, struct error *error)
 {
     SCOPED_SCOPES struct process_scopes scopes;
@@ -336,7 +364,9 @@ bool enable_in_process(struct process *process, struct error *error)
         struct image *image = process->images.items[i];
         if (image->is_matched || image->is_gone)
             continue;
-        ok &= enable(process->session, &scopes, &scopes.items.items[i], &image->enablings, error);
+        for (size_t added = 0; added <= process->session->additions.count; added++)
+            ok &= enable(process->session, addition_at(process->session, added), &scopes,
+                         &scopes.items.items[i], &image->enablings, error);
         image->is_matched = true;
         image->is_stale |= image->enablings.count > 0;
     }

@@ -8,6 +8,8 @@
 bool enable_own_probes(struct session *session, struct error *error);
 // In each of the process's images that has not been matched yet.
 bool enable_in_process(struct process *process, struct error *error);
+// The clauses of the session's last addition, in the images that have been.
+bool enable_last_addition(struct process *process, struct error *error);
 // Downloads the symbols that descriptions lack, if the user has set up debuginfod. It may be slow.
 void enable_fetch_symbols(struct process *process);
 // Likewise once tracing has begun, when an error can only be told.

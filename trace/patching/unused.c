@@ -37,6 +37,8 @@ bool unused_check(struct session *session, bool count_refused, struct error *err
             note_uses(&(*image)->enablings, uses);
     vector_each(clause, &program->clauses) {
         const struct enabling *use = uses[(*clause)->origin];
+        if (session->additions.count && (*clause)->origin < vector_last(&session->additions))
+            continue;
         if (!use && !program->options.zdefs && !map_get(&session->shadowed, (*clause)->origin))
             return explain_mismatch(session, &(*clause)->description, error);
         if (!use && session->settings.only_lists) {

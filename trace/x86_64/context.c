@@ -56,6 +56,15 @@ bool context_read_vector_word(pid_t tid, unsigned word, uint64_t *value)
     return true;
 }
 
+bool context_write_vector_word(pid_t tid, unsigned word, uint64_t value)
+{
+    struct user_fpregs_struct saved;
+    if (word >= VECTOR_WORDS || ptrace(PTRACE_GETFPREGS, tid, NULL, &saved) != 0)
+        return false;
+    memcpy((char *)saved.xmm_space + word * sizeof value, &value, sizeof value);
+    return ptrace(PTRACE_SETFPREGS, tid, NULL, &saved) == 0;
+}
+
 bool context_is_64_bit(const struct context *context)
 {
     return context->others.cs == USER_CODE_SELECTOR;

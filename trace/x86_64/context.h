@@ -23,6 +23,7 @@ bool context_load(pid_t tid, struct context *context);
 bool context_store(pid_t tid, const struct context *context);
 // Of xmm0 to xmm15, which have two words each.
 bool context_read_vector_word(pid_t tid, unsigned word, uint64_t *value);
+bool context_write_vector_word(pid_t tid, unsigned word, uint64_t value);
 
 static inline uint64_t context_sp(const struct context *context)
 {

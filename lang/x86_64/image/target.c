@@ -266,4 +266,6 @@ HOT void target_enter(struct context *context, const struct site *site)
         target_ask(context, REQUEST_LOADER, 0);
     else
         hooks_run(context, site);
+    if (RARELY(context->block->halt_count))
+        target_ask(context, REQUEST_HALT, 0);
 }
