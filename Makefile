@@ -22,7 +22,7 @@ LIBRARY_FLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LIBR
 SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -I. $(LIBRARY_FLAGS) $(WARNINGS)
 LIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES) 2>/dev/null) -pthread -ldl
 
-# Without these, sonde builds, but cannot demangle names, read MiniDebugInfo or read recordings.
+# Without these, sonde builds, but cannot demangle names or read MiniDebugInfo, HTTP/2 or recordings.
 has_header = $(shell $(CC) -E -include $(1) -x c /dev/null >/dev/null 2>&1 && echo yes)
 ifneq ($(call has_header,libiberty/demangle.h),)
 SOURCE_FLAGS += -DWITH_LIBIBERTY
@@ -31,6 +31,10 @@ endif
 ifneq ($(call has_header,lzma.h),)
 SOURCE_FLAGS += -DWITH_LIBLZMA
 LIBS += -llzma
+endif
+ifneq ($(call has_header,nghttp2/nghttp2.h),)
+SOURCE_FLAGS += -DWITH_LIBNGHTTP2
+LIBS += -lnghttp2
 endif
 
 SOURCES := $(sort $(shell find $(LAYERS) -name '*.c'))
@@ -59,7 +63,8 @@ $(BUILD)/features: check-features
 	@mkdir -p $(@D) && { echo '$(FEATURES)' | cmp -s - $@ || echo '$(FEATURES)' >$@; }
 
 $(BUILD)/probes/demangle.o $(BUILD)/probes/elf/debug.o $(BUILD)/tests/unit/toolchain_test.o \
-	$(BUILD)/cli/commands/report.o: $(BUILD)/features
+	$(BUILD)/cli/commands/report.o $(BUILD)/cli/http/hpack.o $(BUILD)/tests/unit/http_test.o: \
+	$(BUILD)/features
 
 $(BUILD)/cli/stacks/flame.o: cli/stacks/flame.css cli/stacks/flame.js
 

@@ -1,0 +1,203 @@
+// Conversations in both versions of HTTP. Each gives the same however its bytes are split.
+#include "base/text.h"
+#include "cli/http/conversation.h"
+
+#include <inttypes.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#define TRACE "4bf92f3577b34da6a3ce929d0e0e4736"
+#define SPAN "00f067aa0ba902b7"
+#define PARENT "00-" TRACE "-" SPAN "-01"
+#define GET(path) "GET " path " HTTP/1.1\r\nHost: a\r\n\r\n"
+#define OK "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nhi"
+
+struct turn {
+    enum direction direction;
+    const char *bytes;
+    size_t size;
+    uint64_t missing;
+};
+
+// clang-format off
+#define IN(text) {DIRECTION_READ, text, sizeof(text) - 1, 0}
+#define OUT(text) {DIRECTION_WRITTEN, text, sizeof(text) - 1, 0}
+#define OUT_WITH_GAP(text, missing) {DIRECTION_WRITTEN, text, sizeof(text) - 1, missing}
+// clang-format on
+
+// A frame's length, type, flags and stream are each given as one byte.
+#define FRAME(length, type, flags, stream) "\0\0" length type flags "\0\0\0" stream
+#define SETTINGS FRAME("\0", "\4", "\0", "\0")
+#define PREFACE "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" SETTINGS
+// From HPACK's static table.
+#define GET_ROOT "\x82\x84"
+#define STATUS_200 "\x88"
+
+// Each exchange is described with the numbers of the turns of its four transfers.
+static const struct example {
+    const char *name;
+    struct turn turns[8];
+    const char *expected;
+} examples[] = {
+    {"keep-alive",
+     {IN(GET("/a?key=secret")), OUT(OK), IN(GET("/b#part")), OUT(OK)},
+     "GET /a 200 [1 1 2 2];GET /b 200 [3 3 4 4];"},
+    {"pipelined",
+     {IN(GET("/a") "\r\n" GET("/b") "HEAD /c HTTP/1.0\n\n"), OUT(OK OK),
+      OUT("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n")},
+     "GET /a 200 [1 1 2 2];GET /b 200 [1 1 2 2];HEAD /c 200 [1 1 3 3];"},
+    {"a body that looks like a request",
+     {IN("POST /a HTTP/1.1\r\ncontent-LENGTH: 19\r\n\r\n"), IN("GET /x HTTP/1.1\r\n\r\n"), OUT(OK)},
+     "POST /a 200 [1 2 3 3];"},
+    {"chunks both ways",
+     {IN("PUT /a HTTP/1.1\r\nTransfer-Encoding: gzip, Chunked\r\n\r\n3;x=y\r\n\r\n\r\r\n"),
+      IN("0\r\ntraceparent: " PARENT "\r\n\r\n"),
+      OUT("HTTP/1.1 201 Made\r\nTransfer-Encoding: chunked\r\n\r\nA\r\n0123456789\r\n"),
+      OUT("0\r\n\r\n")},
+     "PUT /a 201 [1 2 3 4];"},
+    {"an interim response",
+     {IN("POST /a HTTP/1.1\r\nContent-Length: 1\r\n\r\n"), OUT("HTTP/1.1 100 Continue\r\n\r\n"),
+      IN("x"), OUT("HTTP/1.1 204 No Content\r\n\r\n")},
+     "POST /a 204 [1 3 4 4];"},
+    {"an answer before the body",
+     {IN("POST /a HTTP/1.1\r\nContent-Length: 3\r\n\r\n"), OUT(OK), IN("abc" GET("/b")), OUT(OK)},
+     "POST /a 200 [1 1 2 2];GET /b 200 [3 3 4 4];"},
+    {"a body that ends at the close",
+     {IN(GET("http://user:password@host/a?b")), OUT("HTTP/1.0 200 OK\r\n\r\n"), OUT("text")},
+     "GET /a 200 [1 1 2 3];"},
+    {"a close before the answer", {IN(GET("/a") "GE")}, "GET /a 0 [1 1 0 0] aborted;"},
+    {"a tunnel",
+     {IN(GET("/a")), OUT("HTTP/1.1 101 Go\r\nUpgrade: websocket\r\n\r\n\1\2"), IN(GET("/b"))},
+     "GET /a 101 [1 1 2 2];"},
+    {"a gap in a body",
+     {IN(GET("/a")), OUT_WITH_GAP("HTTP/1.1 200 OK\r\nContent-Length: 900\r\n\r\n", 900)},
+     "GET /a 200 [1 1 2 2];"},
+    {"a gap in a head",
+     {IN(GET("/a")), OUT_WITH_GAP("HTTP/1.1 2", 900)},
+     "GET /a 0 [1 1 2 2] open;!its framing"},
+    {"two lengths",
+     {IN("POST /a HTTP/1.1\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\n")},
+     "POST /a 0 [1 1 0 0] open;!it broke"},
+    {"another protocol", {IN("\x16\3\1\2")}, "!it was not HTTP"},
+    {"a client", {OUT(GET("/a")), IN(OK)}, "!it was not HTTP"},
+    {"a traceparent",
+     {IN("GET / HTTP/1.1\r\nTraceParent:\t" PARENT " \r\n\r\n"), OUT(OK)},
+     "GET / 200 [1 1 2 2] " TRACE " " SPAN ";"},
+#ifdef WITH_LIBNGHTTP2
+    {"streams answered out of order",
+     {OUT(SETTINGS), IN(PREFACE FRAME("\2", "\1", "\5", "\1") GET_ROOT),
+      IN(FRAME("\x09", "\1", "\5", "\3") "\x83\x44\x06/b?c=d"),
+      OUT(FRAME("\1", "\1", "\5", "\3") "\x8d"), OUT(FRAME("\1", "\1", "\4", "\1") STATUS_200),
+      OUT_WITH_GAP(FRAME("\x20", "\0", "\1", "\1"), 0x20)},
+     "POST /b 404 [3 3 4 4];GET / 200 [2 2 5 6];"},
+    {"padding, priority, continuation and the dynamic table",
+     {IN(PREFACE FRAME("\x0a", "\1", "\x29", "\1") "\2\0\0\0\0\1" GET_ROOT "\0\0"),
+      IN(FRAME("\x45", "\x09", "\4", "\1") "\x40\x0btraceparent\x37" PARENT),
+      IN(FRAME("\3", "\1", "\5", "\3") GET_ROOT "\xbe"),
+      OUT(SETTINGS FRAME("\1", "\1", "\5", "\1") STATUS_200),
+      IN(FRAME("\4", "\3", "\0", "\3") "\0\0\0\x08")},
+     "GET / 200 [1 2 4 4] " TRACE " " SPAN ";GET / 0 [3 3 0 0] " TRACE " " SPAN " aborted;"},
+    {"an index beyond the table",
+     {IN(PREFACE FRAME("\3", "\1", "\5", "\1") GET_ROOT "\xff"), IN("")},
+     "GET / 0 [1 1 0 0] open;!its HTTP/2 headers"},
+#endif
+};
+
+static void describe(void *text, const struct exchange *exchange)
+{
+    static const char *const ends[] = {"", " aborted", " open"};
+    text_printf(text, "%s %s%s %u [%" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 "]",
+                exchange->method, exchange->path, exchange->path_is_cut ? "..." : "",
+                exchange->status, exchange->first_read.start, exchange->last_read.start,
+                exchange->first_write.start, exchange->last_write.start);
+    if (*exchange->trace_id)
+        text_printf(text, " %s %s", exchange->trace_id, exchange->parent_id);
+    text_printf(text, "%s;", ends[exchange->end]);
+}
+
+static void converse(const struct turn *turns, size_t piece, struct text *told)
+{
+    struct conversation *conversation = conversation_create((struct exchange_sink){describe, told});
+    const char *failure = NULL;
+    for (const struct turn *turn = turns; turn->bytes; turn++) {
+        const struct transfer transfer = {.start = turn - turns + 1};
+        for (size_t at = 0; at < turn->size; at += piece) {
+            const size_t size = min_u64(piece, turn->size - at);
+            failure = conversation_add(
+                conversation, (struct payload){turn->direction, &transfer, turn->bytes + at, size,
+                                               at + size == turn->size ? turn->missing : 0});
+        }
+    }
+    conversation_destroy(conversation, true);
+    if (failure)
+        text_printf(told, "!%s", failure);
+}
+
+static void follows_conversations_however_split(void **state)
+{
+    (void)state;
+    for (const struct example *row = examples; row < examples + COUNT_OF(examples); row++) {
+        for (size_t piece = 1; piece < 200; piece++) {
+            SCOPED_TEXT struct text told = {0};
+            converse(row->turns, piece, &told);
+            if (strchr(row->expected, '!') ? !string_starts_with(text_string(&told), row->expected)
+                                           : strcmp(text_string(&told), row->expected) != 0)
+                fail_msg("%s, in pieces of %zu: %s", row->name, piece, text_string(&told));
+        }
+    }
+}
+
+static void bounds_long_lines(void **state)
+{
+    (void)state;
+    SCOPED_TEXT struct text request = {0}, told = {0}, expected = {0};
+    text_append_string(&request, "GET /");
+    text_repeat(&request, 'a', 100000);
+    text_append_string(&request, " HTTP/1.1\r\nCookie: ");
+    text_repeat(&request, 'b', 100000);
+    text_append_string(&request, "\r\n\r\n");
+    converse((struct turn[]){{DIRECTION_READ, request.bytes, request.length, 0}, OUT(OK), {0}}, 997,
+             &told);
+    text_printf(&expected, "GET %.*s... 200 [1 1 2 2];", LONGEST_PATH, request.bytes + 4);
+    assert_string_equal(told.bytes, expected.bytes);
+}
+
+static void judges_traceparents(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *value;
+        bool is_valid;
+    } rows[] = {
+        {PARENT, true},
+        {"cc-" TRACE "-" SPAN "-00-later", true},
+        {"cc-" TRACE "-" SPAN "-00.later", false},
+        {PARENT "-later", false},
+        {"ff-" TRACE "-" SPAN "-01", false},
+        {"00-4BF92F3577B34DA6A3CE929D0E0E4736-" SPAN "-01", false},
+        {"00-00000000000000000000000000000000-" SPAN "-01", false},
+        {"00-" TRACE "-0000000000000000-01", false},
+        {"00-" TRACE "-" SPAN "-0", false},
+        {"00-" TRACE "_" SPAN "-01", false},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        struct exchange exchange = {0};
+        exchange_add_traceparent(&exchange, rows[i].value, strlen(rows[i].value));
+        assert_string_equal(exchange.trace_id, rows[i].is_valid ? TRACE : "");
+        exchange_add_traceparent(&exchange, PARENT, strlen(PARENT));
+        assert_string_equal(exchange.trace_id, "");
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(follows_conversations_however_split),
+        cmocka_unit_test(bounds_long_lines),
+        cmocka_unit_test(judges_traceparents),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
