@@ -12,6 +12,7 @@
 #define SUBCOMMANDS(ROW) \
     ROW(command_shell) \
     ROW(command_report) \
+    ROW(command_ps) \
     ROW(command_repair) \
     ROW(command_stats) \
     /* end */

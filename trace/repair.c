@@ -7,7 +7,6 @@
 #include "trace/patching/undo.h"
 
 #include <errno.h>
-#include <string.h>
 
 // A sonde's own holder has arenas mapped too, but not where their journals say.
 static bool load_journal(struct process *process, struct error *error)
@@ -68,8 +67,8 @@ void session_find_abandoned(pid_vector *pids)
         const pid_t tid = procfs_live_thread(*pid);
         SCOPED_MAPS struct maps maps = {0};
         struct proc_status status;
-        if (procfs_status(tid, &status) && !status.tracer && strcmp(status.name, "sonde") != 0 &&
-            maps_read(tid, &maps) && maps_named(&maps, JOURNAL_FILE_PREFIX))
+        if (procfs_status(tid, &status) && maps_read(tid, &maps) &&
+            journal_is_abandoned(&status, &maps))
             vector_push(pids, *pid);
     }
 }

@@ -112,3 +112,19 @@ bool escape_is_utf8(const void *bytes, size_t size)
             return false;
     return true;
 }
+
+void escape_cut(struct text *text, size_t start, size_t characters)
+{
+    static const char dots[] = "...";
+    size_t count = 0, kept = start;
+    for (size_t at = start; at < text->length && count <= characters; at++) {
+        if ((text->bytes[at] & 0xc0) == 0x80)
+            continue;
+        if (count++ + strlen(dots) <= characters)
+            kept = at;
+    }
+    if (count <= characters)
+        return;
+    text_truncate(text, kept);
+    text_append_string(text, dots);
+}

@@ -15,3 +15,5 @@ void escape_append(struct text *out, const void *bytes, size_t size, enum escapi
 // Appends a JSON string. A byte that is not UTF-8 becomes the four characters of its C escape.
 void escape_append_json(struct text *out, const void *bytes, size_t size);
 bool escape_is_utf8(const void *bytes, size_t size);
+// Cuts escaped text so that at most so many characters follow `start`, the last three being dots.
+void escape_cut(struct text *text, size_t start, size_t characters);

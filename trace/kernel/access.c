@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/capability.h>
 #include <pwd.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -168,4 +169,26 @@ bool access_explain(pid_t pid, int cause, struct error *error)
     else
         error_set(error, "%s", strerror(cause));
     return failed(pid, error);
+}
+
+static bool yama_allows(void)
+{
+    const long scope = yama_scope();
+    struct proc_status self;
+    return scope == 0 ||
+           (scope < 3 && procfs_status(getpid(), &self) && self.capabilities >> CAP_SYS_PTRACE & 1);
+}
+
+// The kernel checks credentials for this link as it does for an attach. Yama is not put to the
+// test, since it logs each refusal.
+bool access_foresee(pid_t pid, struct error *error)
+{
+    char first;
+    if (!check(pid, error))
+        return false;
+    if (readlink(procfs_path(procfs_live_thread(pid), "exe").text, &first, 1) > 0 && yama_allows())
+        return true;
+    if (check(pid, error))
+        explain_refusal(pid, error);
+    return false;
 }

@@ -12,3 +12,5 @@ bool access_find_process(const char *id_or_name, pid_t *pid, struct error *error
 bool access_check(pid_t pid, struct error *error);
 // Explains the errno of a refused attempt. Returns false.
 bool access_explain(pid_t pid, int cause, struct error *error);
+// Whether attaching would work, found without trying. The error has only the reason and remedy.
+bool access_foresee(pid_t pid, struct error *error);

@@ -52,6 +52,7 @@ bool procfs_status(pid_t tid, struct proc_status *status)
     status->gid = number_field(&text, "\nGid:", 10);
     status->caught = number_field(&text, "\nSigCgt:", 16);
     status->ignored = number_field(&text, "\nSigIgn:", 16);
+    status->capabilities = number_field(&text, "\nCapEff:", 16);
     status->mapped_bytes = number_field(&text, "\nVmSize:", 10) * 1024;
     status->locked_bytes = number_field(&text, "\nVmLck:", 10) * 1024;
     status->seccomp_mode = (int)number_field(&text, "\nSeccomp:", 10);
@@ -59,17 +60,26 @@ bool procfs_status(pid_t tid, struct proc_status *status)
     status->has_no_memory = !*field(&text, "\nVmSize:") && status->state != 'Z';
     status->has_shadow_stack =
         string_starts_with(field(&text, "\nx86_Thread_features:\t"), "shstk");
+    const char *ids = field(&text, "\nNSpid:\t");
+    status->is_in_pid_namespace = ids[strcspn(ids, "\t\n")] == '\t';
+    status->voluntary_switches = number_field(&text, "\nvoluntary_ctxt_switches:", 10);
+    status->forced_switches = number_field(&text, "\nnonvoluntary_ctxt_switches:", 10);
     return true;
+}
+
+uint64_t stat_field(const struct text *stat, enum stat_field wanted)
+{
+    const char *at = strrchr(text_string(stat), ')'); // the end of the second field
+    for (unsigned i = 2; at && i < wanted; i++)
+        at = strchr(at + 1, ' ');
+    return at ? strtoull(at, NULL, 10) : 0;
 }
 
 uint64_t procfs_stat_field(pid_t tid, enum stat_field wanted)
 {
     SCOPED_TEXT struct text text = {0};
     text_read_file(&text, procfs_path(tid, "task/%d/stat", tid).text, LARGEST_FILE);
-    const char *at = strrchr(text_string(&text), ')'); // the end of the second field
-    for (unsigned i = 2; at && i < wanted; i++)
-        at = strchr(at + 1, ' ');
-    return at ? strtoull(at, NULL, 10) : 0;
+    return stat_field(&text, wanted);
 }
 
 long procfs_system_call(pid_t tid)
@@ -111,9 +121,9 @@ void procfs_processes(pid_vector *pids)
     list_numbers("/proc", pids);
 }
 
-void procfs_descriptors(pid_t tid, pid_vector *descriptors)
+bool procfs_descriptors(pid_t tid, pid_vector *descriptors)
 {
-    list_numbers(procfs_path(tid, "fd").text, descriptors);
+    return list_numbers(procfs_path(tid, "fd").text, descriptors);
 }
 
 static bool is_live(pid_t tid)

@@ -20,10 +20,13 @@ struct proc_status {
     uid_t uid, effective_uid;
     gid_t gid;
     uint64_t caught, ignored; // signal masks
+    uint64_t capabilities;    // effective
     uint64_t mapped_bytes, locked_bytes;
     int seccomp_mode, seccomp_filters; // the count is -1 where the kernel does not give it
     bool has_no_memory;                // a kernel thread, or one that is exiting
     bool has_shadow_stack;
+    bool is_in_pid_namespace; // below the one that /proc shows
+    uint64_t voluntary_switches, forced_switches;
 };
 
 bool procfs_status(pid_t tid, struct proc_status *status);
@@ -31,11 +34,17 @@ bool procfs_status(pid_t tid, struct proc_status *status);
 // Numbered as in proc(5).
 enum stat_field {
     STAT_PARENT = 4,
+    STAT_MINOR_FAULTS = 10,
+    STAT_MAJOR_FAULTS = 12,
+    STAT_USER_TICKS = 14,
+    STAT_SYSTEM_TICKS = 15,
     STAT_START_TIME = 22,
     STAT_STACK_START = 28,
-    STAT_PROCESSOR = 39
+    STAT_PROCESSOR = 39,
 };
 
+// Of a stat file that has been read, and of one thread's.
+uint64_t stat_field(const struct text *stat, enum stat_field wanted);
 uint64_t procfs_stat_field(pid_t tid, enum stat_field wanted);
 // The system call that a thread sleeps in, or -1.
 long procfs_system_call(pid_t tid);
@@ -47,7 +56,7 @@ typedef VECTOR(pid_t) pid_vector;
 
 bool procfs_threads(pid_t pid, pid_vector *tids);
 void procfs_processes(pid_vector *pids);
-void procfs_descriptors(pid_t tid, pid_vector *descriptors);
+bool procfs_descriptors(pid_t tid, pid_vector *descriptors);
 // A thread that is not a zombie, the leader if possible; or 0.
 pid_t procfs_live_thread(pid_t pid);
 

@@ -154,3 +154,9 @@ enum journal_status journal_load(int fd, uint64_t offset, struct journal_owner *
     text_truncate(journal, target_read(fd, offset + half_offset(half), journal->bytes, size));
     return JOURNAL_READ;
 }
+
+bool journal_is_abandoned(const struct proc_status *status, const struct maps *maps)
+{
+    return !status->tracer && strcmp(status->name, "sonde") != 0 &&
+           maps_named(maps, JOURNAL_FILE_PREFIX);
+}

@@ -51,3 +51,5 @@ enum journal_status { JOURNAL_ABSENT, JOURNAL_READ, JOURNAL_TOO_NEW };
 // Reads the area at an offset of a file, such as a process's memory.
 enum journal_status journal_load(int fd, uint64_t offset, struct journal_owner *owner,
                                  struct text *journal);
+// Whether a process has one mapped, and neither has a tracer nor is one.
+bool journal_is_abandoned(const struct proc_status *status, const struct maps *maps);

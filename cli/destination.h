@@ -1,0 +1,23 @@
+// Standard output or the file after -o, for a subcommand that has no holder.
+#pragma once
+
+#include "base/text.h"
+
+struct destination {
+    int file;
+    const char *name;
+    bool has_failed; // and has said so. A reader that has left is no failure.
+};
+
+// A path of NULL is standard output. A file is emptied, or made for its owner only.
+bool destination_open(struct destination *destination, const char *path);
+void destination_close(struct destination *destination);
+// Empties the text. Returns whether more can be written.
+bool destination_write(struct destination *destination, struct text *text);
+
+struct screen_size {
+    size_t rows, columns;
+};
+
+// Zeros unless it is a terminal.
+struct screen_size screen_size_of(int file);
