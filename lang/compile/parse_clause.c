@@ -147,6 +147,8 @@ clause_syntax_list parse_input(struct compiler *compiler, const struct input *in
             parse_declaration(&parser);
         else if (item == ITEM_PROVIDER)
             parse_provider(&parser);
+        else if (compiler->attempt->compilation->only_declares)
+            fail(compiler, at, "syntax error: expected a declaration");
         else
             list_push(compiler, &clauses, parse_clause(&parser));
     }

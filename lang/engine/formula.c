@@ -54,7 +54,7 @@ bool formula_evaluate(struct engine *engine, const struct formula *formula,
 
     SCOPED_MEMORY struct block *block = memory_zeroed(layout.block.context);
     init_block(block, setting);
-    const struct site site = {.convention = setting->convention, .address = setting->registers->pc};
+    const struct site site = {.address = setting->registers->pc};
     struct interpreter *interpreter = interpreter_create(&layout);
     interpreter->target = setting->target;
     interpreter->thread_pointer = setting->registers->fs_base;

@@ -1,0 +1,153 @@
+// backtrace, frame, up and down.
+#include "cli/output/escape.h"
+#include "cli/shell/inspect/commands.h"
+#include "cli/shell/inspect/render.h"
+#include "probes/dwarf/rows.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum { LARGEST_SOURCE = 32 << 20, LONGEST_SOURCE_LINE = 400, USUAL_FRAMES = 256 };
+
+// The path comes from the target, and may name a device or a pipe, which must not even be opened.
+static bool read_source(const char *root, const struct call_frame *frame, struct text *source)
+{
+    SCOPED_TEXT struct text path = {0};
+    const bool is_relative = *frame->file != '/' && frame->directory;
+    text_printf(&path, "%s/%s/%s", root, is_relative ? frame->directory : "", frame->file);
+    struct stat status;
+    if (stat(path.bytes, &status) != 0 || !S_ISREG(status.st_mode) || !status.st_size)
+        return false;
+    SCOPED_FD int fd = open(path.bytes, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    return fd >= 0 && text_read(source, fd, LARGEST_SOURCE);
+}
+
+static void append_source(const struct stage *stage, const struct call_frame *frame,
+                          struct text *out)
+{
+    SCOPED_TEXT struct text source = {0};
+    if (!frame->file ||
+        !(read_source(stage->atlas.root.text, frame, &source) || read_source("", frame, &source)))
+        return;
+    const char *line = text_string(&source);
+    for (int number = 1; number < frame->line && *line; number++) {
+        line = strchrnul(line, '\n');
+        line += *line != '\0';
+    }
+    if (!*line)
+        return;
+    text_printf(out, "%d\t", frame->line);
+    escape_append(out, line, min_u64(strcspn(line, "\r\n"), LONGEST_SOURCE_LINE), ESCAPE_TERMINAL);
+    text_append_string(out, "\n");
+}
+
+static void append_frame(struct stage *stage, const struct call_frame *frame, struct text *out)
+{
+    const struct function *function = frame->point.function;
+    const uint64_t pc = frame->registers.pc;
+    if (!frame->file)
+        text_printf(out, "0x%" PRIx64 " in ", pc);
+    render_name(frame->name, out);
+    const uint64_t offset = function ? pc - frame->scope->bias - function->range.start : 0;
+    if (!frame->file && offset && offset <= function->range.end - function->range.start)
+        text_printf(out, "+0x%" PRIx64, offset);
+    variables_summarise(stage, frame, out);
+    if (frame->file) {
+        text_append_string(out, " at ");
+        render_name(rows_base_name(frame->file), out);
+        text_printf(out, ":%d", frame->line);
+    } else if (frame->scope) {
+        text_append_string(out, " from ");
+        render_name(module_name(frame->scope->module), out);
+    }
+    text_append_string(out, frame->is_inlined ? " [inlined]\n" : "\n");
+}
+
+void backtrace_describe(struct stage *stage, const struct call_frame *frame, struct text *out)
+{
+    append_frame(stage, frame, out);
+    append_source(stage, frame, out);
+}
+
+static bool parse_count(const char *operands, size_t *count, struct error *error)
+{
+    if (!*operands)
+        return true;
+    if (operands[strspn(operands, "0123456789")])
+        return error_set(error, "'%s' is not a number of a frame, or of frames", operands);
+    *count = min_u64(strtoull(operands, NULL, 10), UINT32_MAX);
+    return true;
+}
+
+bool inspect_backtrace(struct inspector *inspector, const char *operands, struct text *out,
+                       struct error *error)
+{
+    struct stage *stage = inspector_stopped_stage(inspector, "", error);
+    size_t most = USUAL_FRAMES;
+    if (!stage || !parse_count(operands, &most, error))
+        return false;
+    stage_unwind(stage);
+    const size_t count = stage->frames.count;
+    for (size_t i = 0; i < min_u64(count, most); i++) {
+        text_printf(out, "#%-2zu ", i);
+        append_frame(stage, &stage->frames.items[i], out);
+    }
+    if (most < count)
+        text_printf(out, "(%zu more; `backtrace %zu` shows them)\n", count - most, count);
+    else if (stage->end == STACK_CUT)
+        text_printf(out, "(the stack goes on past the limit of %d frames)\n", STACK_MOST_FRAMES);
+    else if (stage->end == STACK_BROKEN)
+        text_printf(out, "(the next caller cannot be found%s)\n",
+                    stage->is_copy ? ", or its frame was not copied" : "");
+    return true;
+}
+
+static bool select_frame(struct stage *stage, size_t number, struct text *out, struct error *error)
+{
+    if (number >= stage->frames.count)
+        stage_unwind(stage);
+    if (number >= stage->frames.count)
+        return error_set(error, "there is no frame %zu; the outermost is %zu", number,
+                         stage->frames.count - 1);
+    stage->selected = number;
+    text_printf(out, "#%-2zu ", number);
+    backtrace_describe(stage, stage_frame(stage), out);
+    return true;
+}
+
+bool inspect_frame(struct inspector *inspector, const char *operands, struct text *out,
+                   struct error *error)
+{
+    struct stage *stage = inspector_stopped_stage(inspector, "", error);
+    size_t number = stage ? stage->selected : 0;
+    return stage && parse_count(operands, &number, error) &&
+           select_frame(stage, number, out, error);
+}
+
+bool inspect_up(struct inspector *inspector, const char *operands, struct text *out,
+                struct error *error)
+{
+    struct stage *stage = inspector_stopped_stage(inspector, "", error);
+    size_t count = 1;
+    if (!stage || !parse_count(operands, &count, error))
+        return false;
+    stage_unwind(stage);
+    const size_t last = stage->frames.count - 1;
+    if (stage->selected == last)
+        return error_set(error, "frame %zu is the outermost", last);
+    return select_frame(stage, min_u64(stage->selected + count, last), out, error);
+}
+
+bool inspect_down(struct inspector *inspector, const char *operands, struct text *out,
+                  struct error *error)
+{
+    struct stage *stage = inspector_stopped_stage(inspector, "", error);
+    size_t count = 1;
+    if (!stage || !parse_count(operands, &count, error))
+        return false;
+    if (!stage->selected)
+        return error_set(error, "frame 0 is the innermost");
+    return select_frame(stage, stage->selected - min_u64(count, stage->selected), out, error);
+}

@@ -1,0 +1,18 @@
+// The function at an instruction, and the inlined copies within it that the instruction is part of.
+#pragma once
+
+#include "probes/dwarf/inlined.h"
+#include "probes/provider.h"
+
+struct nested_call {
+    struct instance instance;
+    const char *name, *symbol;    // either may be NULL
+    const char *file, *directory; // likewise; a relative file starts from the directory
+    int line;                     // where control is, or where the next call inwards is made
+};
+
+typedef VECTOR(struct nested_call) nested_call_vector;
+
+// Appends them from the outermost, if there is debug information. They end at the point's instance
+// if it has one, and at a function's first byte nothing has been entered.
+void nesting_at(struct module *module, const struct point *point, nested_call_vector *calls);

@@ -1,0 +1,13 @@
+// A module's symbols, as names for addresses.
+#pragma once
+
+#include "base/text.h"
+#include "base/vector.h"
+#include "probes/module.h"
+
+// Appends "name" or "name+0x1c" for the function or variable that holds the address, if one does.
+bool labels_describe(struct module *module, uint64_t address, struct text *text);
+// Appends a symbol, demangled without its parameters.
+void labels_spell(const char *symbol, struct text *text);
+// Appends the names of the variables that start so, with repeats. They last as long as the module.
+void labels_list_variables(struct module *module, const char *prefix, string_vector *names);
