@@ -183,15 +183,22 @@ static bool write_register(struct stage *stage, const struct store *store,
     return true;
 }
 
+static bool write_memory(struct stage *stage, const struct store *store, const struct datum *value)
+{
+    const uint8_t *bytes = value->bytes + store->offset;
+    const struct scene *scene = stage->scene;
+    return scene ? scene->access.write(scene->access.context, store->address, bytes, store->size)
+                 : inspection_write(stage->session, (pid_t)stage->atlas.facts.pid, store->address,
+                                    bytes, store->size);
+}
+
 static bool apply(struct stage *stage, const store_vector *stores, const struct datum *value,
                   bool is_whole, struct error *error)
 {
     vector_each(store, stores) {
         if (store->holder && !write_register(stage, store, value, is_whole && stores->count == 1))
             return error_set(error, "the register cannot be set at this stop");
-        if (!store->holder &&
-            !inspection_write(stage->session, (pid_t)stage->atlas.facts.pid, store->address,
-                              value->bytes + store->offset, store->size))
+        if (!store->holder && !write_memory(stage, store, value))
             return error_set(error, "cannot write to 0x%" PRIx64 ": it is read-only or not mapped",
                              store->address);
     }

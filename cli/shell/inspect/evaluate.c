@@ -70,6 +70,41 @@ static enum answer find_result(struct stage *stage, struct target_value *value, 
     return ANSWER_ABSENT;
 }
 
+// The engine keeps the names of probes only for a program whose clauses use them.
+static enum answer find_probe_name(struct stage *stage, const char *name,
+                                   struct target_value *value, struct error *error)
+{
+    static const char *const names[] = {"probeprov", "probemod", "probefunc", "probename"};
+    const struct probe *probe = stage->scene ? stage->scene->probe : NULL;
+    size_t index = 0;
+    while (index < COUNT_OF(names) && strcmp(names[index], name) != 0)
+        index++;
+    if (index == COUNT_OF(names))
+        return ANSWER_USUAL;
+    if (!probe) {
+        error_set(error, "%s has no value, since no thread is stopped at a probe", name);
+        return ANSWER_ABSENT;
+    }
+    const char *text =
+        (const char *[]){probe->provider, probe->module, probe->function, probe->name}[index];
+    if (!index && probe->per_process)
+        text = arena_printf(&stage->arena, "%s%d", text, stage->scene->pid);
+    SCOPED_VECTOR fragment_vector fragments = {0};
+    const struct type character = {.kind = TYPE_INTEGER,
+                                   .name = "char",
+                                   .size = 1,
+                                   .alignment = 1,
+                                   .is_signed = true,
+                                   .is_char = true,
+                                   .is_complete = true};
+    const struct type array =
+        scalar_array(arena_copy(&stage->arena, &character, sizeof character), strlen(text) + 1);
+    *value = (struct target_value){.type = arena_copy(&stage->arena, &array, sizeof array)};
+    fragments_add_bytes(&stage->arena, &fragments, (const uint8_t *)text, array.size);
+    value_set_fragments(&stage->arena, value, &fragments);
+    return ANSWER_FOUND;
+}
+
 enum answer evaluate_find(void *context, const struct value_query *query,
                           struct target_value *value, struct error *error)
 {
@@ -94,6 +129,8 @@ enum answer evaluate_find(void *context, const struct value_query *query,
         }
     }
     const enum answer answer = view.find(view.context, query, value, error);
+    if (answer == ANSWER_USUAL && query->is_optional && query->kind == VALUE_GLOBAL)
+        return find_probe_name(stage, query->name, value, error);
     if (answer == ANSWER_ABSENT && query->kind == VALUE_GLOBAL && !query->is_optional &&
         !query->module && find_function(stage, query->name, value))
         return ANSWER_FOUND;

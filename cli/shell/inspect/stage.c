@@ -22,10 +22,10 @@ static void keep_point(void *context, const struct point *point)
         strcmp(point->function_name, probe->function) != 0 || strcmp(point->name, probe->name) != 0)
         return;
     struct placed_point placed = {survey->module, *point, survey->found};
-    placed.point.provider = probe->provider;
-    placed.point.module_name = probe->module;
-    placed.point.function_name = probe->function;
-    placed.point.name = probe->name;
+    placed.point.provider = arena_copy_string(survey->arena, point->provider);
+    placed.point.module_name = arena_copy_string(survey->arena, point->module_name);
+    placed.point.function_name = arena_copy_string(survey->arena, point->function_name);
+    placed.point.name = arena_copy_string(survey->arena, point->name);
     placed.point.refusal = placed.point.note = NULL;
     survey->found = arena_copy(survey->arena, &placed, sizeof placed);
 }
@@ -33,11 +33,17 @@ static void keep_point(void *context, const struct point *point)
 const struct placed_point *gazetteer_find(struct gazetteer *gazetteer, const struct atlas *atlas,
                                           const struct probe *probe)
 {
-    struct survey survey = {&gazetteer->arena, probe,
-                            .found = map_get(&gazetteer->points, (uintptr_t)probe)};
-    if (survey.found || !probe->clause_count)
+    SCOPED_TEXT struct text names = {0};
+    text_printf(&names, "%s:%s:%s:%s", probe->provider, probe->module, probe->function,
+                probe->name);
+    const uint64_t key = hash_bytes(names.bytes, names.length);
+    struct survey survey = {&gazetteer->arena, probe, .found = map_get(&gazetteer->points, key)};
+    if (survey.found)
         return survey.found;
-    const struct description *description = &probe->clauses[0]->description;
+    const struct description by_names = {probe->provider, probe->module, probe->function,
+                                         probe->name, .text = names.bytes};
+    const struct description *description =
+        probe->clause_count ? &probe->clauses[0]->description : &by_names;
     struct error ignored;
     providers_match(description, NULL, keep_point, &survey, &ignored);
     vector_each(scope, &atlas->scopes) {
@@ -46,7 +52,7 @@ const struct placed_point *gazetteer_find(struct gazetteer *gazetteer, const str
             providers_match(description, scope, keep_point, &survey, &ignored);
     }
     if (survey.found)
-        map_put(&gazetteer->points, (uintptr_t)probe, (void *)survey.found);
+        map_put(&gazetteer->points, key, (void *)survey.found);
     return survey.found;
 }
 

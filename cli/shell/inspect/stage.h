@@ -40,7 +40,7 @@ struct stage {
 
 // The points of the probes that have been met, which are slow to find.
 struct gazetteer {
-    struct map points; // by probe
+    struct map points; // by the probe's names
     struct arena arena;
 };
 

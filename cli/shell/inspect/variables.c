@@ -19,15 +19,22 @@ static void append_value(struct stage *stage, const struct call_frame *frame,
     render_datum(stage, &datum, (struct style){.is_brief = is_brief}, out);
 }
 
+static bool is_at_entry(const struct call_frame *frame)
+{
+    const struct point *point = &frame->point;
+    return point->instance ? point->instance->is_entry
+                           : point->function && point->address == point->function->range.start;
+}
+
 static void append_local(struct stage *stage, const struct call_frame *frame,
                          const struct local *local, bool is_brief, struct text *out)
 {
     if (!local->obstacle) {
         append_value(stage, frame, &local->value, is_brief, out);
+    } else if (!local->is_parameter && is_at_entry(frame)) {
+        text_append_string(out, "<no value yet>");
     } else if (strstr(local->obstacle, "optimised")) {
         text_append_string(out, "<optimised out>");
-    } else if (strstr(local->obstacle, "no value yet")) {
-        text_append_string(out, "<no value yet>");
     } else {
         text_append_string(out, is_brief ? "<unavailable" : "<unavailable: ");
         render_name(is_brief ? "" : local->obstacle, out);
@@ -165,12 +172,9 @@ static bool explain_undescribed(const struct call_frame *frame, struct error *er
 static void guess_arguments(struct stage *stage, const struct call_frame *frame, struct text *out)
 {
     const enum convention convention = stage_convention(stage, frame);
-    const struct function *function = frame->point.function;
     if (convention != CONVENTION_KERNEL)
         text_printf(out, "no debug information, so these are guesses from the registers%s\n",
-                    function && frame->point.address == function->range.start
-                        ? ""
-                        : ", which may have changed since the call");
+                    is_at_entry(frame) ? "" : ", which may have changed since the call");
     for (size_t i = 0; i < GUESSED_ARGUMENTS; i++) {
         SCOPED_TEXT struct text value = {0};
         const struct named_register *which = machine_argument(convention, false, i);
