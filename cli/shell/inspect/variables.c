@@ -4,7 +4,7 @@
 #include "cli/shell/inspect/machine.h"
 #include "cli/shell/inspect/render.h"
 
-#include "probes/dwarf/info.h"
+#include "probes/dwarf/inlined.h"
 #include "probes/dwarf/scalars.h"
 
 #include <inttypes.h>
