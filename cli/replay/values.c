@@ -8,6 +8,7 @@ struct reader {
     struct arena *arena;
     struct json_object *marks; // or NULL
     struct text path;
+    bool keeps_names; // tags always have them
 };
 
 static bool is_marked(const struct reader *reader, const char *word)
@@ -64,6 +65,12 @@ static bool is_json_number(const char *text)
     return count && !text[count];
 }
 
+// A member with no name is saved under its index.
+static bool is_index(const char *key, size_t index)
+{
+    return *key && !key[strspn(key, "0123456789")] && strtoull(key, NULL, 10) == index;
+}
+
 static struct datum read_datum(struct reader *reader, const char *name, struct json_object *value);
 
 static void read_members(struct reader *reader, struct datum *datum, struct json_object *value)
@@ -78,9 +85,8 @@ static void read_members(struct reader *reader, struct datum *datum, struct json
     const size_t length = reader->path.length;
     struct lh_entry *entry = is_struct ? lh_table_head(json_object_get_object(value)) : NULL;
     for (size_t i = 0; i < count; i++, entry = entry ? lh_entry_next(entry) : NULL) {
-        // A member with no name is saved under its index.
         const char *key = entry ? lh_entry_k(entry) : "";
-        if (key[strspn(key, "0123456789")] || (*key && strtoull(key, NULL, 10) != i))
+        if (entry && (reader->keeps_names || !is_index(key, i)))
             members[i].name = arena_copy_string(reader->arena, key);
         text_append_string(&reader->path, ".");
         datum_append_key(&reader->path, datum, i);
@@ -110,6 +116,7 @@ static struct datum read_field(struct reader *reader, const char *name, struct j
 {
     text_truncate(&reader->path, 0);
     text_append_string(&reader->path, name);
+    reader->keeps_names = strcmp(name, "tags") == 0;
     return read_datum(reader, NULL, value);
 }
 

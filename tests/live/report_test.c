@@ -40,6 +40,7 @@ static const struct row {
      .output = "f()  [5ns]\n", .message = "does not show: 1"},
     {"odd_numbers", CALL(1, null, f, ",\"args\":{\"a\":NaN,\"b\":1e400,\"c\":true}"),
      .output = "f(a=NaN, b=1e400, c=true)  [5ns]\n"},
+    {"odd_tags", CALL(1, null, f, ",\"tags\":{\"0\":1,\"\":null}"), .output = "f()  [5ns]  0=1 =?\n"},
     {"cut_in_the_middle", TREE "{\"type\":\n" TREE, NULL, 1, TREE_TEXT,
      "line 3: the record is cut"},
     {"not_json", TREE "hello\n", NULL, 1, TREE_TEXT, "line 3: this is not a JSON object"},
