@@ -190,19 +190,25 @@ static void write_profile(const tally_lines *lines, const char *format, struct t
     profile_destroy(profile);
 }
 
+void tally_print_lines(const tally_lines *lines, const char *format,
+                       const struct tally_window *window, struct text *out)
+{
+    if (strcmp(format, "text") == 0) {
+        write_text(lines, window, out);
+    } else if (strcmp(format, "jsonl") == 0) {
+        vector_each(line, lines)
+            write_jsonl(line, window, out);
+    } else {
+        write_profile(lines, format, out);
+    }
+}
+
 void tally_print_window(const struct tally *tally, const char *format,
                         const struct tally_window *window, struct text *out)
 {
     SCOPED_VECTOR tally_lines lines = {0};
     tally_list(tally, &lines);
-    if (strcmp(format, "text") == 0) {
-        write_text(&lines, window, out);
-    } else if (strcmp(format, "jsonl") == 0) {
-        vector_each(line, &lines)
-            write_jsonl(line, window, out);
-    } else {
-        write_profile(&lines, format, out);
-    }
+    tally_print_lines(&lines, format, window, out);
 }
 
 void tally_print(const struct tally *tally, const char *format, struct text *out)

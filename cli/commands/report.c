@@ -21,6 +21,7 @@ static const char help[] =
     "  zcat host*.jsonl.gz | sonde report - --format otlp\n"
     "\n"
     "Formats  of calls              text jsonl chrome otlp folded svg\n"
+    "         of stats              text jsonl folded svg\n"
     "         of profile and heap   text jsonl pprof folded svg\n"
     "\n"
     "Options  --format NAME   else the name after -o chooses, else text\n"

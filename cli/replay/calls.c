@@ -79,12 +79,6 @@ static void release(struct calls *calls)
     arena_deinit(&calls->arena);
 }
 
-static const char *copy_field(struct calls *calls, struct saved_record *record, const char *name)
-{
-    const char *string = saved_string(record, name);
-    return string ? arena_copy_string(&calls->arena, string) : NULL;
-}
-
 static enum outcome read_outcome(struct saved_record *record)
 {
     const char *name = saved_string(record, "outcome");
@@ -98,10 +92,10 @@ static enum outcome read_outcome(struct saved_record *record)
 static void read_call(struct calls *calls, struct saved_record *record, struct call *call)
 {
     saved_require(record, "function");
-    call->function = copy_field(calls, record, "function");
-    call->module = copy_field(calls, record, "module");
-    call->process = copy_field(calls, record, "process");
-    call->host = copy_field(calls, record, "host");
+    call->function = saved_copy(record, "function", &calls->arena);
+    call->module = saved_copy(record, "module", &calls->arena);
+    call->process = saved_copy(record, "process", &calls->arena);
+    call->host = saved_copy(record, "host", &calls->arena);
     call->pid = saved_number(record, "pid", UINT32_MAX, 0);
     call->tid = saved_number(record, "tid", UINT32_MAX, 0);
     call->start_ns = saved_number(record, "start_ns", INT64_MAX, NOT_KNOWN);

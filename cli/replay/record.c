@@ -34,6 +34,12 @@ const char *saved_string(struct saved_record *record, const char *name)
     return json_object_get_string(saved_field(record, name, json_type_string));
 }
 
+const char *saved_copy(struct saved_record *record, const char *name, struct arena *arena)
+{
+    const char *string = saved_string(record, name);
+    return string ? arena_copy_string(arena, string) : NULL;
+}
+
 bool saved_flag(struct saved_record *record, const char *name)
 {
     return json_object_get_boolean(saved_field(record, name, json_type_boolean));

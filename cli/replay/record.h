@@ -1,6 +1,7 @@
 // The types of record that can be replayed, and their fields.
 #pragma once
 
+#include "base/arena.h"
 #include "cli/replay/replay.h"
 
 #include <json-c/json.h>
@@ -15,6 +16,7 @@ struct saved_record {
 // A field that is absent is null. Null gives NULL, or `fallback`, or false.
 struct json_object *saved_field(struct saved_record *record, const char *name, enum json_type type);
 const char *saved_string(struct saved_record *record, const char *name);
+const char *saved_copy(struct saved_record *record, const char *name, struct arena *arena);
 uint64_t saved_number(struct saved_record *record, const char *name, uint64_t limit,
                       uint64_t fallback);
 bool saved_flag(struct saved_record *record, const char *name);
@@ -31,4 +33,4 @@ struct record_type {
     void (*destroy)(void *state);
 };
 
-extern const struct record_type replay_calls, replay_samples, replay_heap;
+extern const struct record_type replay_calls, replay_stats, replay_samples, replay_heap;

@@ -7,7 +7,8 @@
 
 enum { NESTING_MAX = 128 };
 
-static const struct record_type *const types[] = {&replay_calls, &replay_samples, &replay_heap};
+static const struct record_type *const types[] = {&replay_calls, &replay_stats, &replay_samples,
+                                                  &replay_heap};
 
 struct replay {
     const struct replay_settings *settings;

@@ -112,28 +112,40 @@ static struct datum read_datum(struct reader *reader, const char *name, struct j
     return datum;
 }
 
-static struct datum read_field(struct reader *reader, const char *name, struct json_object *value)
+static struct datum read_field(struct saved_record *record, const char *name,
+                               struct json_object *value, struct arena *arena, bool *is_present)
 {
-    text_truncate(&reader->path, 0);
-    text_append_string(&reader->path, name);
-    reader->keeps_names = strcmp(name, "tags") == 0;
-    return read_datum(reader, NULL, value);
+    struct reader reader = {arena, saved_field(record, "marks", json_type_object),
+                            .keeps_names = strcmp(name, "tags") == 0};
+    text_append_string(&reader.path, name);
+    const struct datum datum = read_datum(&reader, NULL, value);
+    *is_present = value || is_marked(&reader, "unknown");
+    text_deinit(&reader.path);
+    return datum;
+}
+
+static struct datum read_group(struct saved_record *record, const char *name, struct arena *arena)
+{
+    bool is_present;
+    return read_field(record, name, saved_field(record, name, json_type_object), arena,
+                      &is_present);
+}
+
+struct datum values_read_tags(struct saved_record *record, struct arena *arena)
+{
+    return read_group(record, "tags", arena);
 }
 
 void values_read(struct call *call, struct saved_record *record, struct arena *arena)
 {
-    struct reader reader = {arena, .marks = saved_field(record, "marks", json_type_object)};
-    const struct datum arguments =
-        read_field(&reader, "args", saved_field(record, "args", json_type_object));
+    const struct datum arguments = read_group(record, "args", arena);
     call->arguments = arguments.members;
     call->argument_count = arguments.member_count;
-    const struct datum tags =
-        read_field(&reader, "tags", saved_field(record, "tags", json_type_object));
+    const struct datum tags = values_read_tags(record, arena);
     call->tags = tags.members;
     call->tag_count = tags.member_count;
-    const struct datum result =
-        read_field(&reader, "return", json_object_object_get(record->object, "return"));
-    if (result.kind != DATUM_UNKNOWN || is_marked(&reader, "unknown"))
-        call->result = arena_copy(arena, &result, sizeof result);
-    text_deinit(&reader.path);
+    bool has_result;
+    const struct datum result = read_field(
+        record, "return", json_object_object_get(record->object, "return"), arena, &has_result);
+    call->result = has_result ? arena_copy(arena, &result, sizeof result) : NULL;
 }

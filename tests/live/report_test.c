@@ -11,6 +11,9 @@
 #define TREE ROOT(1, outer, 2) CALL(2, 1, inner, "")
 #define TREE_TEXT "outer()  [5ns, self 5ns]\n  inner()  [5ns]\n"
 #define SAMPLE "{\"type\":\"sample\",\"stack\":[\"leaf\",\"main\"],\"samples\":3}\n"
+#define STATS(window, self)                                                                        \
+    "{\"type\":\"stats\",\"function\":\"f\",\"calls\":2,\"self_ns\":" #self                        \
+    ",\"tags\":{\"k\":\"v\"},\"window\":" #window "}\n"
 #define HEAP                                                                                       \
     "{\"type\":\"heap\",\"stack\":[\"malloc\",\"main\"],\"live_bytes\":2048,\"live_blocks\":2,"    \
     "\"total_bytes\":4096}\n"
@@ -40,7 +43,8 @@ static const struct row {
      .output = "f()  [5ns]\n", .message = "does not show: 1"},
     {"odd_numbers", CALL(1, null, f, ",\"args\":{\"a\":NaN,\"b\":1e400,\"c\":true}"),
      .output = "f(a=NaN, b=1e400, c=true)  [5ns]\n"},
-    {"odd_tags", CALL(1, null, f, ",\"tags\":{\"0\":1,\"\":null}"), .output = "f()  [5ns]  0=1 =?\n"},
+    {"odd_tags", CALL(1, null, f, ",\"tags\":{\"0\":1,\"\":null}"),
+     .output = "f()  [5ns]  0=1 =?\n"},
     {"cut_in_the_middle", TREE "{\"type\":\n" TREE, NULL, 1, TREE_TEXT,
      "line 3: the record is cut"},
     {"not_json", TREE "hello\n", NULL, 1, TREE_TEXT, "line 3: this is not a JSON object"},
@@ -58,6 +62,8 @@ static const struct row {
     {"heap", HEAP,
      .output = "Heap: 2.0 KB live, 2 blocks, 4.0 KB allocated\n\n"
                "2.0 KB live (100.0%), 2 blocks, 4.0 KB allocated\n    malloc\n    main\n"},
+    {"stats_summed", STATS(1, 5) STATS(2, 6), "--format=folded", .output = "k=v;f 11\n"},
+    {"stats_unlike", STATS(1, 5) STATS(2, null), "--format=folded", 1, "k=v;f 5\n", "line 2"},
     {"mixed", TREE SAMPLE, .output = TREE_TEXT, .message = "--type sample shows them"},
     {"chosen_type", SAMPLE TREE, "--type=call", .output = TREE_TEXT, .message = "sample records"},
     {"unknown_type", TREE, "--type=cal", 2, "", "--type needs one of call,"},
@@ -75,6 +81,33 @@ static void reads(struct test *test)
         program_expect_error(sonde, row->message);
     else
         assert_string_equal(program_errors(sonde), "");
+}
+
+static void shows_stats_as_they_were(struct test *test)
+{
+    const char *path = test_path(test, "stats.jsonl");
+    struct program *target = target_start(test, "plain");
+    struct program *sonde =
+        sonde_start(test, ARGV("stats", "-p", pid_of(target), "probed", "--every=1h", "-o", path));
+    sonde_await_armed(sonde);
+    target_finish(target);
+    program_expect_exit(sonde, 0);
+    sonde = sonde_run(test, ARGV("report", path, "--format=jsonl"));
+    program_expect_output(sonde, "\"probed\"");
+    assert_string_equal(program_output(sonde), test_read_file(test, path));
+    program_expect_output(sonde_run(test, ARGV("report", path)), "  probed\n");
+}
+
+static void a_live_graph_replaces_its_file(struct test *test)
+{
+    const char *path = test_write_file(test, "flame.svg", "an older graph");
+    struct program *target = target_start(test, "plain");
+    struct program *sonde =
+        sonde_start(test, ARGV("stats", "-p", pid_of(target), "probed", "-o", path));
+    sonde_await_armed(sonde);
+    sonde_detach(sonde);
+    assert_true(string_starts_with(test_read_file(test, path), "<?xml"));
+    assert_true(string_ends_with(test_read_file(test, path), "</svg>\n"));
 }
 
 static void streams_from_a_pipe(struct test *test)
@@ -138,6 +171,8 @@ int main(int argc, char **argv)
 {
     struct suite suite = suite_begin(argc, argv);
     SUITE_ADD_ROWS(&suite, reads, rows);
+    SUITE_ADD(&suite, shows_stats_as_they_were);
+    SUITE_ADD(&suite, a_live_graph_replaces_its_file);
     SUITE_ADD(&suite, streams_from_a_pipe);
     SUITE_ADD(&suite, outlasts_an_interrupted_writer);
     SUITE_ADD(&suite, replaces_a_private_file);
