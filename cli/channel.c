@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -31,11 +32,15 @@ size_t write_fully(int fd, const void *bytes, size_t size)
 
 void channel_send(int channel, unsigned stream, const char *bytes, size_t size)
 {
+    // As a job begins, two threads send, and a header must stay with its bytes.
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
     for (size_t done = 0; done < size; done += LARGEST_FRAME) {
         const struct frame_header header = {stream, min_u64(size - done, LARGEST_FRAME)};
         write_fully(channel, &header, sizeof header);
         write_fully(channel, bytes + done, header.size);
     }
+    pthread_mutex_unlock(&lock);
 }
 
 static bool read_fully(int channel, void *bytes, size_t size)
