@@ -188,12 +188,11 @@ static bool write_error(const struct trial *trial, const struct call_condition *
                         const struct pick *picks, size_t count, struct text *script,
                         struct error *error)
 {
-    SCOPED_TEXT struct text body = {0}, suited = {0};
-    const struct pick *unsuited = NULL;
+    SCOPED_TEXT struct text body = {0}, suited = {0}, unsuited = {0};
     text_printf(&body, " {\nif (%s) this->failed = 1;\n}\n", condition->expression);
     for (size_t i = 0; i < count; i++) {
         if (!compiles(trial, &picks[i], "return", body.bytes, error)) {
-            unsuited = &picks[i];
+            text_printf(&unsuited, "%s%s", unsuited.length ? ", " : "", picks[i].text);
             continue;
         }
         text_append_string(&suited, suited.length ? ",\n" : "");
@@ -201,9 +200,9 @@ static bool write_error(const struct trial *trial, const struct call_condition *
     }
     if (!suited.length)
         return error_prefix(error, "--error '%s': ", condition->text);
-    if (unsuited)
+    if (unsuited.length)
         session_notify(trial->session, "--error '%s' does not apply to %s", condition->text,
-                       unsuited->text);
+                       unsuited.bytes);
     text_printf(script, "%s%s", suited.bytes, body.bytes);
     return true;
 }

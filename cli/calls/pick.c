@@ -119,9 +119,10 @@ bool pick_resolve(struct pick *pick, struct session *session, bool may_wait, str
     }
     if (may_wait)
         return true;
-    error_set(error, "no function that can be probed matches '%s'", pick->text);
-    session_explain_unmatched(session, error);
-    return false;
+    // The explanation comes on a line of its own.
+    struct error explained = {""};
+    session_explain_unmatched(session, &explained);
+    return error_set(error, "cannot trace %s", explained.text + (*explained.text == '\n'));
 }
 
 // The length of a name without the suffix of a compiler's copy, or a template's arguments. A part

@@ -139,12 +139,21 @@ void selection_destroy(struct selection *selection)
 
 void selection_want_only_entries(struct selection *selection)
 {
-    selection->lens.needs_returns = false;
+    selection->lens.needs_returns = selection->conditions.tags.count > 0;
 }
 
 bool selection_has_tag(const struct selection *selection, const char *key)
 {
     return conditions_have_tag(&selection->conditions, key);
+}
+
+static bool tell_if_inlined(void *session, const struct sight *sight)
+{
+    if (sight->point->instance)
+        session_notify(session,
+                       "the compiler has inlined %s in places, where its calls are not seen",
+                       sight->point->function_name);
+    return sight->point->instance != NULL;
 }
 
 static bool resolve(struct selection *selection, struct pick *pick, struct session *session,
@@ -156,6 +165,8 @@ static bool resolve(struct selection *selection, struct pick *pick, struct sessi
         return false;
     if (pick->signature)
         vector_push(&selection->typing.signatures, *pick);
+    if (selection->lens.needs_returns)
+        pick_each_function(pick, session, tell_if_inlined, session);
     return true;
 }
 

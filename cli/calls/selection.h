@@ -17,7 +17,8 @@ struct selection *selection_create(const struct arguments *arguments,
                                    const struct call_settings *settings, struct error *error);
 void selection_destroy(struct selection *selection);
 
-// For a script with no return clause: entries count in inlined copies too.
+// For a script with no return clause: entries count in inlined copies too, unless there are
+// tags, which need calls that end.
 void selection_want_only_entries(struct selection *selection);
 // Whether some --tag has that key.
 bool selection_has_tag(const struct selection *selection, const char *key);

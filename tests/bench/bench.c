@@ -39,6 +39,11 @@ static long sum_of_arguments(long calls)
         "probed:entry { @ = count(); }", "uprobe:PATH:probed { @ = count(); }"                     \
     }
 
+#define BPFTRACE_LATENCY                                                                           \
+    "uprobe:PATH:probed { @began[tid] = nsecs; } "                                                 \
+    "uretprobe:PATH:probed /@began[tid]/ { @ = hist(nsecs - @began[tid]); delete(@began[tid]); "   \
+    "}"
+
 static const struct work works[] = {
     {"count() at entry", "ns", added_nanoseconds, 1, one_each, COUNT_SCRIPTS},
     // It is true once, which shows that the probe is there.
@@ -61,10 +66,14 @@ static const struct work works[] = {
      added_nanoseconds,
      1,
      one_each,
-     {"probed:return { @ = quantize(duration); }",
-      "uprobe:PATH:probed { @began[tid] = nsecs; } "
-      "uretprobe:PATH:probed /@began[tid]/ { @ = hist(nsecs - @began[tid]); delete(@began[tid]); "
-      "}"}},
+     {"probed:return { @ = quantize(duration); }", BPFTRACE_LATENCY}},
+    {"sonde stats", "ns", added_nanoseconds, 1, one_each, {STATS, BPFTRACE_LATENCY}},
+    {"sonde stats --count",
+     "ns",
+     added_nanoseconds,
+     1,
+     one_each,
+     {STATS " --count", "uprobe:PATH:probed { @ = count(); }"}},
     {"count(), two threads", "ns", added_nanoseconds, 2, one_each, COUNT_SCRIPTS},
     {"start to detach",
      "ms",

@@ -12,7 +12,12 @@ static const char *no_obstacle(struct test *test)
 
 static struct program *start_sonde(struct program *target, const char *mode, const char *script)
 {
-    return sonde_start(target->test, ARGV("-p", pid_of(target), "-x", mode, "-n", script));
+    struct test *test = target->test;
+    if (string_starts_with(script, STATS))
+        return sonde_start(test, ARGV("stats", "-p", pid_of(target), "-x", mode, "--format=jsonl",
+                                      "probed",
+                                      script[strlen(STATS)] ? script + strlen(STATS) + 1 : NULL));
+    return sonde_start(test, ARGV("-p", pid_of(target), "-x", mode, "-n", script));
 }
 
 static struct program *start_jump(struct program *target, const char *path, const char *script)
@@ -53,7 +58,8 @@ static long sum_of_lines(const struct program *tracer, const char *ends)
 
 static long sonde_total(const struct program *sonde)
 {
-    return sum_of_lines(sonde, "\n");
+    return strstr(program_output(sonde), "\"type\":\"stats\"") ? program_number(sonde, "\"calls\":")
+                                                               : sum_of_lines(sonde, "\n");
 }
 
 // In a script, PATH stands for the target's program. bpftrace prints nothing until every probe is

@@ -6,6 +6,9 @@
 
 enum language { LANGUAGE_D, LANGUAGE_BPFTRACE, LANGUAGES };
 
+// In the place of a D script: `sonde stats probed`, with the one option that may follow a blank.
+#define STATS "stats"
+
 struct tracer {
     const char *name;
     enum language language;

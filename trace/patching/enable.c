@@ -66,27 +66,12 @@ static bool is_wrapped(const struct matching *matching, const struct point *poin
     return false;
 }
 
-// A glob can match thousands that it holds for, so each note is told once.
-static void tell_note(struct session *session, const struct point *point)
-{
-    const uint64_t identity = hash_bytes(point->note, strlen(point->note));
-    if (session->settings.only_lists || map_get(&session->told, identity))
-        return;
-    map_put(&session->told, identity, session);
-    session_notify(session, "%s: %s", point->function_name, point->note);
-}
-
 // Whether a lens has no use for the point. A refused return is told of by itself.
-static bool lacks_return(const struct matching *matching, struct point point)
+static bool lacks_return(const struct matching *matching, const struct point *point)
 {
-    if (!matching->session->lens->needs_returns || !point.function)
-        return false;
-    if (!point.instance)
-        return point.kind == POINT_ENTRY &&
-               module_flow(matching->scope->module, point.function)->incomplete;
-    point.note = "the compiler has inlined it in places, and those calls are not seen";
-    tell_note(matching->session, &point);
-    return true;
+    return matching->session->lens->needs_returns && point->function &&
+           (point->instance || (point->kind == POINT_ENTRY &&
+                                module_flow(matching->scope->module, point->function)->incomplete));
 }
 
 // Under a lens, the name that matched first stands for a function's others.
@@ -108,7 +93,7 @@ static void on_point(void *context, const struct point *found)
     struct point point = *found;
     if (is_wrapped(matching, &point))
         return;
-    if (session->lens && lacks_return(matching, point)) {
+    if (session->lens && lacks_return(matching, &point)) {
         map_put(&session->shadowed, matching->clause->index, session);
         return;
     }
@@ -140,6 +125,16 @@ static uint32_t choose_id(struct session *session, enum point_kind kind)
     default:
         return ++session->last_probe_id;
     }
+}
+
+// A glob can match thousands that it holds for, so each note is told once.
+static void tell_note(struct session *session, const struct point *point)
+{
+    const uint64_t identity = hash_bytes(point->note, strlen(point->note));
+    if (session->settings.only_lists || map_get(&session->told, identity))
+        return;
+    map_put(&session->told, identity, session);
+    session_notify(session, "%s: %s", point->function_name, point->note);
 }
 
 // Processes that match alike share a probe, as does a library that is loaded again.

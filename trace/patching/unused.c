@@ -110,9 +110,10 @@ static void add_likely_reason(const struct session *session, const struct clause
                     function);
 }
 
-static uint64_t identity_of(const struct clause *clause)
+static uint64_t identity_of(const struct session *session, const struct clause *clause)
 {
-    return hash_bytes(clause->description.text, strlen(clause->description.text));
+    const char *name = session->lens ? clause->description.function : clause->description.text;
+    return hash_bytes(name, strlen(name));
 }
 
 void unused_tell_unfired(struct session *session)
@@ -121,12 +122,12 @@ void unused_tell_unfired(struct session *session)
     SCOPED(map_deinit) struct map told = {0};
     vector_each(clause, &session->program->clauses)
         if (engine_clause_was_reached(session->engine, (*clause)->origin))
-            map_put(&told, identity_of(*clause), session);
+            map_put(&told, identity_of(session, *clause), session);
     vector_each(each, &session->program->clauses) {
         const struct clause *clause = *each;
         const struct witness *witness = map_get(&session->witnesses, clause->index);
         const char *description = clause->description.text;
-        const uint64_t identity = identity_of(clause);
+        const uint64_t identity = identity_of(session, clause);
         if (clause->index != clause->origin || map_get(&told, identity) ||
             map_get(&session->shadowed, clause->index) ||
             (!witness && !providers_need_process(&clause->description)))
@@ -137,6 +138,10 @@ void unused_tell_unfired(struct session *session)
             add_likely_reason(session, clause, witness, &reason);
         else
             text_append_string(&reason, "; it matched no probe that could be enabled");
-        session_notify(session, "%s never fired%s", description, text_string(&reason));
+        if (session->lens)
+            session_notify(session, "no call to %s was seen%s", clause->description.function,
+                           text_string(&reason));
+        else
+            session_notify(session, "%s never fired%s", description, text_string(&reason));
     }
 }

@@ -1,0 +1,2 @@
+// build: gcc -O2 -s -rdynamic -o $OUT $SRC
+#include "orders.c"
