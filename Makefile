@@ -63,7 +63,7 @@ $(BUILD)/features: check-features
 	@mkdir -p $(@D) && { echo '$(FEATURES)' | cmp -s - $@ || echo '$(FEATURES)' >$@; }
 
 $(BUILD)/probes/demangle.o $(BUILD)/probes/elf/debug.o $(BUILD)/tests/unit/toolchain_test.o \
-	$(BUILD)/cli/commands/report.o $(BUILD)/cli/http/hpack.o $(BUILD)/tests/unit/http_test.o: \
+	$(BUILD)/cli/commands/report.o $(BUILD)/tests/unit/recording_test.o $(BUILD)/cli/http/hpack.o $(BUILD)/tests/unit/http_test.o: \
 	$(BUILD)/features
 
 $(BUILD)/cli/stacks/flame.o: cli/stacks/flame.css cli/stacks/flame.js
