@@ -85,6 +85,8 @@ void engine_update_process(struct engine_process *process, const struct process_
 bool engine_set_unwind_map(struct engine_process *process, const struct unwind_map *map);
 // The map in which BEGIN, END and ticks look addresses up.
 void engine_set_first_unwind_map(struct engine *engine, const struct unwind_map *map);
+// What the script frames of its stacks refer to, or NULL.
+const struct script_names *engine_script_names(const struct engine *engine);
 // What it and its threads recorded is still drained. Its threads must have been removed.
 void engine_remove_process(struct engine_process *process);
 

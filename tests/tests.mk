@@ -15,7 +15,7 @@ LIVE_SUPPORT := $(call objects,tests/live/support/*.c base/*.c)
 TARGET_SOURCES := $(wildcard tests/targets/*.c tests/targets/*.cc) \
 	$(if $(shell command -v go),$(wildcard tests/targets/*.go)) \
 	$(if $(shell command -v rustc),$(wildcard tests/targets/*.rs))
-TARGETS := $(addprefix $(BUILD)/,$(basename $(TARGET_SOURCES)) $(wildcard tests/targets/*.py))
+TARGETS := $(addprefix $(BUILD)/,$(basename $(TARGET_SOURCES)) $(wildcard tests/targets/*.py tests/targets/*.lua))
 
 # The targets in matrix/ are built once for each of these, into a directory of that name.
 MATRIX := gcc-O0 gcc-O2 clang-O0 clang-O2
@@ -61,6 +61,9 @@ endef
 $(foreach build,$(MATRIX),$(eval $(call matrix_rules,$(build))))
 
 $(BUILD)/tests/targets/%.py: tests/targets/%.py
+	install -D $< $@
+
+$(BUILD)/tests/targets/%.lua: tests/targets/%.lua
 	install -D $< $@
 
 # Fuzzers

@@ -14,6 +14,7 @@
 #include "trace/patching/facts.h"
 #include "trace/patching/files.h"
 #include "trace/patching/unused.h"
+#include "trace/scripts.h"
 #include "trace/unwinding.h"
 
 #include <sys/signalfd.h>
@@ -34,6 +35,7 @@ struct session *session_create(const struct session_settings *settings, struct e
     struct session *session = memory_zeroed(sizeof *session);
     session->settings = *settings;
     session->unwinding = unwinding_create();
+    scripts_teach_namer(session);
     session->child_signals = child_signals;
     session->globals_file = -1;
     session->last_probe_id = PROBE_ERROR;

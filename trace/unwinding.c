@@ -3,6 +3,7 @@
 #include "lang/runtime/unwind.h"
 #include "probes/stacks/table.h"
 #include "trace/control/process.h"
+#include "trace/scripts.h"
 #include "trace/stacks.h"
 
 #include <string.h>
@@ -116,6 +117,7 @@ static const struct unwind_map *map_of(struct process *process)
         memcmp(map->modules, draft->modules, size) != 0) {
         map->generation = ++unwinding->generation;
         map->count = draft->count;
+        map->scripts = *scripts_of(process);
         memcpy(map->modules, draft->modules, size);
     }
     return map;
@@ -149,7 +151,7 @@ static bool read_word(void *context, uint64_t address, uint64_t *word)
     return memory->read(memory->context, address, word, sizeof *word) == sizeof *word;
 }
 
-static struct unwinder unwinder_of(struct process *process, struct memory_reader *memory)
+struct unwinder unwinder_of(struct process *process, struct memory_reader *memory)
 {
     return (struct unwinder){.map = map_of(process),
                              .tables_size = UINT64_MAX,

@@ -4,6 +4,7 @@
 #include "lang/runtime/buckets.h"
 #include "lang/runtime/elements.h"
 #include "lang/runtime/frames.h"
+#include "lang/runtime/scripts/names.h"
 #include "lang/runtime/unwind.h"
 
 #define KB UINT64_C(1024)
@@ -90,6 +91,8 @@ static void lay_out_globals(struct layout *layout, const uint64_t *room,
     layout->globals.elements = place_pool(&end, dynvarsize, MB + 16 * large_element);
     layout->globals.lists = place_pool(&end, lists * ELEMENT_LIST_LENGTH * sizeof(uint32_t), 0);
     layout->globals.catalog = place_pages(&end, catalog_size);
+    layout->globals.script_names =
+        place_pages(&end, room[DEMAND_STACKS] * sizeof(struct script_names));
     layout->globals.unwind_tables =
         place(&end, room[DEMAND_STACKS] * UNWIND_TABLES_SIZE, MACHINE_PAGE_SIZE);
     layout->globals.size = end;
@@ -204,6 +207,7 @@ struct world layout_world(const struct layout *layout, uint64_t globals, uint64_
         .calls = pool_in(arena, head + offsetof(struct arena_head, calls), layout->arena.calls),
         .unwind_maps = pointer_at(arena, layout->arena.unwind_maps),
         .unwind_tables = globals + layout->globals.unwind_tables.offset,
+        .script_names = pointer_at(globals, layout->globals.script_names),
         .unwind_tables_size = layout->globals.unwind_tables.size,
     };
 }

@@ -13,7 +13,7 @@ struct layout {
     const struct roster *roster;
 
     struct {
-        uint64_t variables, speculations, buckets, catalog, size;
+        uint64_t variables, speculations, buckets, catalog, script_names, size;
         struct pool_extent elements, lists;
         struct extent unwind_tables;
     } globals;

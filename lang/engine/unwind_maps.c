@@ -11,6 +11,7 @@ static struct unwind_map *begin_writing(struct unwind_maps *maps, const struct u
     atomic_thread_fence(memory_order_release);
     idle->space = map->space;
     idle->count = map->count;
+    idle->scripts = map->scripts;
     memcpy(idle->modules, map->modules, map->count * sizeof *map->modules);
     return idle;
 }
@@ -68,4 +69,11 @@ void engine_set_first_unwind_map(struct engine *engine, const struct unwind_map 
 {
     struct unwind_maps *maps = engine->first_unwind_maps;
     publish(maps, begin_writing(maps, map), map->generation);
+}
+
+const struct script_names *engine_script_names(const struct engine *engine)
+{
+    return engine->own_thread && engine->roster.room[DEMAND_STACKS]
+               ? engine->own_thread->process->world.script_names
+               : NULL;
 }

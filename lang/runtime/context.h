@@ -85,6 +85,7 @@ struct world {
     const struct unwind_maps *unwind_maps;
     uintptr_t unwind_tables;
     uint64_t unwind_tables_size;
+    struct script_names *script_names;
 };
 
 // Starts as zeros in each routine.

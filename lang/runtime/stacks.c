@@ -2,6 +2,7 @@
 #include "lang/runtime/calls.h"
 #include "lang/runtime/hooks.h"
 #include "lang/runtime/host.h"
+#include "lang/runtime/scripts/probe.h"
 #include "lang/runtime/spaces.h"
 #include "lang/runtime/tuples.h"
 #include "lang/runtime/unwind.h"
@@ -62,6 +63,8 @@ stack_walk_with_care(struct context *context, const struct unwinder *unwinder,
     struct unwind_cursor cursor;
     enum stack_end end = STACK_WHOLE;
     stack_begin(context, unwinder, &cursor);
+    if (script_runtimes_any(&unwinder->map->scripts))
+        return script_take_stack(context, &cursor, writer->words, writer->most, &writer->count);
     do {
         if (!stack_add(writer, cursor.word))
             return STACK_CUT;
@@ -110,7 +113,9 @@ ALWAYS_INLINE enum stack_end stack_walk(struct context *context, struct stack_wr
         struct stack_writer quick = *writer, careful = *writer;
         unwind_refresh(&unwinder);
         const uint64_t generation = unwinder.cache->generation;
-        enum stack_end end = stack_walk_quickly(context, &unwinder, &quick);
+        enum stack_end end = RARELY(script_runtimes_any(&unwinder.map->scripts))
+                                 ? STACK_BROKEN
+                                 : stack_walk_quickly(context, &unwinder, &quick);
         if (RARELY(end == STACK_BROKEN)) {
             end = stack_walk_with_care(context, &unwinder, &careful);
             quick = careful;

@@ -2,6 +2,7 @@
 // every process, and each process has a map that says where its modules are.
 #pragma once
 
+#include "lang/runtime/scripts/runtimes.h"
 #include "lang/runtime/x86_64/unwinding.h"
 
 // A table is this head, its rows, and then the rules and expressions that those refer to.
@@ -58,6 +59,7 @@ struct unwind_map {
     uint64_t generation; // no other map, of any process, has had the same; 0 while it is written
     uint32_t space;      // for frame words
     uint32_t count;
+    struct script_runtimes scripts;
     struct unwind_module modules[UNWIND_MOST_MODULES]; // by address
 };
 

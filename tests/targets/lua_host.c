@@ -1,0 +1,25 @@
+// build: gcc -O2 -o $OUT $SRC -ldl
+// Embeds the Lua library that is its first argument, and runs the script that is its second, in no
+// protected call.
+#include <dlfcn.h>
+#include <stdio.h>
+
+int main(int argc, char **argv)
+{
+    void *library = argc == 3 ? dlopen(argv[1], RTLD_NOW) : NULL;
+    if (!library) {
+        puts("no library");
+        return 1;
+    }
+    void *(*new_state)(void) = dlsym(library, "luaL_newstate");
+    void (*open_libraries)(void *) = dlsym(library, "luaL_openlibs");
+    int (*load)(void *, const char *, const char *) = dlsym(library, "luaL_loadfilex");
+    void (*call)(void *, int, int, long, void *) = dlsym(library, "lua_callk");
+
+    void *state = new_state();
+    open_libraries(state);
+    if (load(state, argv[2], NULL) != 0)
+        return 1;
+    call(state, 0, 0, 0, NULL);
+    return 0;
+}
