@@ -142,9 +142,11 @@ static size_t stem_length(const char *function)
 
 bool pick_names(const struct pick *pick, const struct scope *scope, const char *function)
 {
-    const size_t stem = stem_length(function);
-    return (pattern_matches(pick->function, function) ||
-            (strlen(pick->function) == stem && memcmp(pick->function, function, stem) == 0)) &&
+    // Overloads are shown under one name.
+    const char *name = pick->function;
+    const size_t length = has_parameters(name) ? strcspn(name, "(") : strlen(name);
+    return (pattern_matches(name, function) ||
+            (length == stem_length(function) && memcmp(name, function, length) == 0)) &&
            search_module(scope, pick->module);
 }
 

@@ -89,6 +89,10 @@ static const struct outcome {
     {"libc", "orders_stripped", ARGV("libc:open", "--error", "retval == -1"), ".[].errors", "1"},
     {"later library", "dlopen", ARGV("-Z", "probed", "--budget", "probed.calls==200"),
      "map([.module, .calls])", "[[\"dlopen.so\",200]]"},
+    {"c++", "gcc-O2/cxx_names",
+     ARGV("shapes::grow(long)", "shapes::twice", "--budget", "shapes::grow(long).calls==1",
+          "--budget", "shapes::twice.calls==1"),
+     "map([.function, .calls]) | sort", "[[\"shapes::grow\",1],[\"shapes::twice<long>\",1]]"},
     {"go", "go_typed", ARGV("main.mixed"), ".[].completed", "1"},
 };
 

@@ -107,7 +107,7 @@ int main(int argc, char **argv)
     } else if (told(argc, argv, "steady")) {
         calls = tick_until_told();
     } else if (argc > 1) {
-        calls = atol(argv[1]);
+        calls = strtol(argv[1], NULL, 10);
         tick_in_threads(calls / THREADS);
     } else {
         for (; calls < REQUESTS; calls++)
