@@ -11,6 +11,7 @@
 #include "trace/patching/routes.h"
 #include "trace/patching/sights.h"
 #include "trace/patching/unused.h"
+#include "trace/unwinding.h"
 
 #include <inttypes.h>
 
@@ -150,6 +151,7 @@ static bool enable_addition(struct session *session, struct error *error)
         if (!enable_last_addition(*process, error))
             return false;
         plan_process(*process);
+        unwinding_update(*process);
     }
     if (!unused_check(session, false, error))
         return false;

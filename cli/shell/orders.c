@@ -255,6 +255,7 @@ bool orders_trace(struct shell *shell, const char *operands, struct error *error
                                (struct range){first, shell->program->clauses.count});
         return false;
     }
+    shell->is_unseen &= shell->viewpoint.kind != SEEING_COPY;
     return enable(shell, order, first, error);
 }
 
@@ -270,7 +271,7 @@ static void list_point(void *shell, const struct point *point)
 bool orders_list(struct shell *shell, const char *operands, struct error *error)
 {
     if (!*operands)
-        return error_set(error, "say what to list, as in list 'handle*' or list libc:mem*");
+        return error_set(error, "say what to list, as in list handle* or list libc:mem*");
     return stops_check_alive(shell, error) &&
            place_each_point(shell->session, operands, list_point, shell, error);
 }
@@ -328,6 +329,7 @@ bool orders_delete(struct shell *shell, const char *operands, struct error *erro
         at = end;
     }
     vector_each(number, &numbers) {
+        shell->is_unseen &= *number != shell->current.number;
         orders_remove(shell, *number);
         shell_say(shell, "deleted %u", *number);
     }

@@ -161,6 +161,8 @@ static bool check_room(const struct roster *roster, const uint64_t *demands, str
             error_set(error,
                       "it takes the script to %" PRIu64 " %s, and there is room for %" PRIu64,
                       demands[i], kinds[i].name, roster->room[i]);
+        if (roster->program->is_interactive)
+            return error_prefix(error, "run it with -n or -s instead: ");
         return error_prefix(error, "it came too late (start sonde again while its probes exist): ");
     }
     return true;
@@ -218,7 +220,7 @@ static void make_room(struct roster *roster)
     }
     if (program->is_interactive) {
         roster->room[DEMAND_ORIGINS] += MORE_TYPED_CLAUSES;
-        roster->room[DEMAND_SELFTIME] = 1;
+        roster->room[DEMAND_SELFTIME] = roster->room[DEMAND_STACKS] = 1;
     }
 }
 
