@@ -30,7 +30,7 @@ struct stepper {
     bool is_go;
     position top;         // of the frame that is being stepped or finished
     uint64_t finished_pc; // in that frame's function
-    uint64_t resumed_at;
+    uint64_t resumed_at, halted_at;
     mark_vector marks;
 };
 
@@ -125,6 +125,7 @@ static bool set_out(struct shell *shell, const struct footing *footing, struct e
     set_word(shell, stepper->floor,
              stepper->motion == MOTION_FINISH ? stepper->top - RETURN_ADDRESS_SIZE : INT64_MIN);
     if (shell->wait != WAIT_STEP) {
+        viewpoint_clear(shell);
         stepper->resumed_at = clock_now();
         stops_release(shell);
     }
@@ -172,7 +173,7 @@ static void on_line(struct shell *shell, const struct footing *footing)
 
 static void on_finished(struct shell *shell, const struct footing *footing)
 {
-    const struct figure time = figure_time(clock_now() - shell->stepper->resumed_at);
+    const struct figure time = figure_time(shell->stepper->halted_at - shell->stepper->resumed_at);
     SCOPED_TEXT struct text result = {0};
     viewpoint_hold(shell, footing->pid, footing->tid, NULL);
     const bool has_result = inspector_describe_result(shell->inspector, &shell->viewpoint.scene,
@@ -269,6 +270,7 @@ void stepping_on_waypoint(struct shell *shell, pid_t tid)
 {
     struct stepper *stepper = shell->stepper;
     SCOPED_FOOTING struct footing footing;
+    stepper->halted_at = clock_now();
     footing_init(&footing, shell->session, stepper->pid, tid, FRAMES_TO_PLAN);
     for (size_t i = 0; (stepper->is_go || tid == stepper->tid) && i < stepper->marks.count; i++)
         if (stepper->marks.items[i].address == footing.registers.pc &&

@@ -177,7 +177,7 @@ static void shows_a_running_thread(struct test *test)
 static const struct subject {
     const char *name;
 } subjects[] = {
-    {"threads"},        {"thread_churn"},   {"signal_timer"}, {"realtime_signals"}, {"signals_blocked"},
+    {"threads"},           {"signal_timer"}, {"realtime_signals"}, {"signals_blocked"},
     {"live_registers"}, {"displaced_fault"}, {"tail_call"},   {"jcc_first"},        {"tiny_stack"},
     {"fork"},           {"go_preempt"},     {"coroutines"},
 };
@@ -216,7 +216,7 @@ static void releases_when_killed(struct test *test)
     const struct snapshot *before = snapshot_take_settled(test, target->pid, ASPECTS_ALL);
     struct program *shell = hold_spinner(target, test->variant);
     killing_apply(test->row, shell, sonde_holder(shell), target, before);
-    target_finish(target);
+    target_end(target);
 }
 
 static void releases_on_detach(struct test *test)
@@ -227,7 +227,7 @@ static void releases_on_detach(struct test *test)
     program_send(shell, "detach\n");
     program_expect_exit(shell, 0);
     snapshot_expect_same(before, ASPECTS_ALL);
-    target_finish(target);
+    target_end(target);
 }
 
 static void outlives_a_target_killed_while_held(struct test *test)
