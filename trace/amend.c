@@ -153,19 +153,27 @@ static bool enable_addition(struct session *session, struct error *error)
         plan_process(*process);
         unwinding_update(*process);
     }
-    if (!unused_check(session, false, error))
-        return false;
+    return unused_check(session, false, error);
+}
+
+// Applying can refuse a probe too.
+static bool arm_addition(struct session *session, probe_callback *planned, void *context,
+                         struct error *error)
+{
+    if (planned)
+        session_list(session, false, planned, context);
     apply(session);
     return !session->processes.count || unused_check(session, false, error);
 }
 
-bool session_add_clauses(struct session *session, uint32_t first, struct error *error)
+bool session_add_clauses(struct session *session, uint32_t first, probe_callback *planned,
+                         void *context, struct error *error)
 {
     const struct program *program = session->program;
     vector_push(&session->additions, first);
     for (size_t i = first; i < program->clauses.count; i++)
         session->reads_targets |= clause_reads_target(program->clauses.items[i]);
-    if (!enable_addition(session, error)) {
+    if (!enable_addition(session, error) || !arm_addition(session, planned, context, error)) {
         session_remove_clauses(session, (struct range){first, program->clauses.count});
         return false;
     }

@@ -109,9 +109,26 @@ static void confirm(struct shell *shell, const struct order *order)
 
 // Adding
 
+struct rehearsal {
+    struct inspector *inspector;
+    uint32_t first_clause;
+    size_t count;
+};
+
+// Among very many probes, the few that are rehearsed at least load what all of them share.
+static void rehearse_copy(void *context, const struct listed_probe *listed)
+{
+    enum { MOST_REHEARSED = 8 };
+    struct rehearsal *rehearsal = context;
+    if (listed->probe->clauses[0]->origin >= rehearsal->first_clause &&
+        rehearsal->count++ < MOST_REHEARSED)
+        inspector_prepare_copy(rehearsal->inspector, listed->probe);
+}
+
 static bool enable(struct shell *shell, struct order order, uint32_t first, struct error *error)
 {
-    if (!session_add_clauses(shell->session, first, error))
+    if (!session_add_clauses(shell->session, first, order.kind == ORDER_SNAP ? rehearse_copy : NULL,
+                             &(struct rehearsal){shell->inspector, first, 0}, error))
         return false;
     order.number = ++shell->last_number;
     order.clauses = (struct range){first, shell->program->clauses.count};
@@ -149,14 +166,6 @@ static bool check_has_thread(struct shell *shell, const char *place, struct erro
            error_set(error, "%s fires in sonde, so there is no thread to stop; use trace", place);
 }
 
-static void warm_up(void *inspector, const struct point *point)
-{
-    inspector_prepare_copy(inspector, &(struct probe){.provider = point->provider,
-                                                      .module = point->module_name,
-                                                      .function = point->function_name,
-                                                      .name = point->name});
-}
-
 static bool add_halting(struct shell *shell, struct order order, struct error *error)
 {
     SCOPED_TEXT struct text place = {0}, clause = {0};
@@ -178,8 +187,6 @@ static bool add_halting(struct shell *shell, struct order order, struct error *e
     const uint32_t first = shell->program->clauses.count;
     if (!shell_compile(shell, clause.bytes, true, error))
         return false;
-    if (order.kind == ORDER_SNAP)
-        place_each_point(shell->session, place.bytes, warm_up, shell->inspector, error);
     return enable(shell, order, first, error);
 }
 

@@ -107,9 +107,14 @@ static void queue_stop(struct shell *shell, struct stop stop)
         reporter_post(shell->reporter, error.text);
 }
 
+static void take_halts(struct shell *shell);
+
+// Other threads may have hit the snap too, and they are let go first.
 static void show_copy(struct shell *shell, struct scene *copy, unsigned number)
 {
     orders_remove(shell, number);
+    if (shell->wait == WAIT_SNAP)
+        take_halts(shell);
     shell_announce(shell, "snap %u: copied thread %d", number, copy->tid);
     viewpoint_browse(shell, copy);
     inspector_describe(shell->inspector, copy, &shell->out);
@@ -181,6 +186,13 @@ static void on_halt(struct shell *shell, const struct halt_report *report)
     }
 }
 
+static void take_halts(struct shell *shell)
+{
+    for (struct halt_report report; session_next_halt(shell->session, &report);)
+        if (is_held(shell, report.tid))
+            on_halt(shell, &report);
+}
+
 // Departures
 
 static void forget_ended_threads(struct shell *shell)
@@ -212,9 +224,7 @@ static void on_last_exit(struct shell *shell)
 
 void stops_review(struct shell *shell)
 {
-    for (struct halt_report report; session_next_halt(shell->session, &report);)
-        if (is_held(shell, report.tid))
-            on_halt(shell, &report);
+    take_halts(shell);
     forget_ended_threads(shell);
     if (!shell->has_ended && !session_has_targets(shell->session))
         on_last_exit(shell);

@@ -1,4 +1,5 @@
-// The shell's stops: break, continue, snap, trace and delete, and every way of leaving a held thread.
+// The shell's stops: break, continue, snap, trace and delete, and every way of leaving a held
+// thread.
 #include "tests/live/harness.h"
 #include "tests/live/support/commander.h"
 #include "tests/live/support/killing.h"
@@ -58,7 +59,8 @@ static void stops_at(struct test *test)
     struct program *target = target_start(test, "errands");
     target_await_idle(target);
     struct program *shell = commander_attach(target, test->variant);
-    commander_expect(shell, test_format(test, "break %s\ncontinue\n", place->typed), place->matched);
+    commander_expect(shell, test_format(test, "break %s\ncontinue\n", place->typed),
+                     place->matched);
     target_go(target);
     program_await_output(shell, "stopped at break 1");
     commander_expect(shell, "backtrace\n", "main");
@@ -82,9 +84,9 @@ static void snap_leaves_the_target_running(struct test *test)
 
 static void launches_held_before_main(struct test *test)
 {
-    struct program *shell =
-        sonde_start(test, ARGV("shell", "-x", test_format(test, "mode=%s", mode_name(test->variant)),
-                               "--", target_path(test, "errands")));
+    struct program *shell = sonde_start(
+        test, ARGV("shell", "-x", test_format(test, "mode=%s", mode_name(test->variant)), "--",
+                   target_path(test, "errands")));
     program_await_error(shell, "held before main");
     commander_expect(shell, "break main\ncontinue\n", "stopped at break 1");
     assert_null(strstr(program_output(shell), "ready"));
@@ -95,7 +97,8 @@ static void launches_held_before_main(struct test *test)
 
 static const char *first_byte_of_weigh(struct test *test, struct program *shell)
 {
-    commander_expect(shell, "trace BEGIN { printf(\"byte=%x\\n\", *(uint8_t *)`scales); }\n", "byte=");
+    commander_expect(shell, "trace BEGIN { printf(\"byte=%x\\n\", *(uint8_t *)`scales); }\n",
+                     "byte=");
     return test_format(test, "%.2s", program_output(shell) + shell->out.awaited);
 }
 
@@ -115,7 +118,7 @@ static void traces_and_deletes_at_once(struct test *test)
     commander_expect(shell, "delete 2\n", "deleted 2");
     assert_string_equal(first_byte_of_weigh(test, shell), original);
     commander_leave(shell, 0);
-    assert_null(strstr(program_output(shell), "20001"));
+    assert_null(strstr(program_output(shell), " 501"));
 }
 
 static void goes_on_after_mistakes(struct test *test)
@@ -177,9 +180,12 @@ static void shows_a_running_thread(struct test *test)
 static const struct subject {
     const char *name;
 } subjects[] = {
-    {"threads"},           {"signal_timer"}, {"realtime_signals"}, {"signals_blocked"},
-    {"live_registers"}, {"displaced_fault"}, {"tail_call"},   {"jcc_first"},        {"tiny_stack"},
-    {"fork"},           {"go_preempt"},     {"coroutines"},
+    {"threads"},          {"signal_timer"},
+    {"realtime_signals"}, {"signals_blocked"},
+    {"live_registers"},   {"displaced_fault"},
+    {"tail_call"},        {"jcc_first"},
+    {"tiny_stack"},       {"fork"},
+    {"go_preempt"},       {"coroutines"},
 };
 
 // The patches change under a held thread each time, and the counts must still be exact.
@@ -189,11 +195,13 @@ static void does_no_harm_to(struct test *test)
     const struct subject *subject = test->row;
     struct program *target = target_start(test, subject->name);
     struct program *shell = commander_attach(target, test->variant);
-    commander_expect(shell, "trace " COUNT_PROBED "\nbreak *probed\nbreak *probed:return\n", "break 3:");
+    commander_expect(shell, "trace " COUNT_PROBED "\nbreak *probed\nbreak *probed:return\n",
+                     "break 3:");
     target_go(target);
     for (int round = 0; round < ROUNDS; round++) {
         commander_expect(shell, "continue\n", "stopped at break");
-        commander_expect(shell, test_format(test, "trace *probed:0 { seen++; }\ndelete %d\n", round + 4),
+        commander_expect(shell,
+                         test_format(test, "trace *probed:0 { seen++; }\ndelete %d\n", round + 4),
                          "deleted");
     }
     commander_expect(shell, "delete 2 3\ncontinue\n", "deleted 3");

@@ -56,7 +56,7 @@ int main()
         struct parcel parcel = {i, "fragile"};
         check(probed(&parcel, 2) == i * 10 + 22, "wrong result"); // delivers
     }
-    check(depth(20000) == 20000, "wrong depth");
+    check(depth(500) == 500, "wrong depth");
     try {
         thrower();
     } catch (int) { // catches

@@ -9,7 +9,8 @@ static void stops_and_snaps_under_load(struct test *test)
     const struct redis redis = redis_start(test);
     const struct snapshot *before = snapshot_take_settled(test, redis.server->pid, ASPECTS_BUSY);
     struct program *shell = commander_attach(redis.server, test->variant);
-    commander_expect(shell, "trace incrCommand:entry { @[\"incr\"] = count(); }\nbreak incrCommand\n",
+    commander_expect(shell,
+                     "trace incrCommand:entry { @[\"incr\"] = count(); }\nbreak incrCommand\n",
                      "break 2: matched 1 probe");
     struct program *load = redis_start_load(&redis, REQUESTS, "counter");
     commander_expect(shell, "continue\n", "stopped at break 2");
