@@ -74,6 +74,14 @@ static const struct work works[] = {
      1,
      one_each,
      {STATS " --count", "uprobe:PATH:probed { @ = count(); }"}},
+    // bpftrace only counts, since it cannot unwind without frame pointers.
+    {"16-frame ustack() key",
+     "ns",
+     added_nanoseconds,
+     1,
+     one_each,
+     {"probed:entry { @[ustack()] = count(); } END { printa(\"\\n%@d\\n\", @); }",
+      "uprobe:PATH:probed { @ = count(); }"}},
     {"count(), two threads", "ns", added_nanoseconds, 2, one_each, COUNT_SCRIPTS},
     {"start to detach",
      "ms",
@@ -83,11 +91,12 @@ static const struct work works[] = {
      {"probed:entry { @ = count(); exit(0); }", "uprobe:PATH:probed { @ = count(); exit(); }"}},
 };
 
-static struct program *start_loop(struct test *test, long calls, int threads)
+static struct program *start_loop(struct test *test, long calls, const struct work *work)
 {
+    const char *depth = strstr(work->scripts[LANGUAGE_D], "ustack") ? "deep" : NULL;
     struct program *target =
         program_start(test, ARGV(target_path(test, "hot_loop"), test_format(test, "%ld", calls),
-                                 test_format(test, "%d", threads)));
+                                 test_format(test, "%d", work->threads), depth));
     program_await_output(target, "ready\n");
     return target;
 }
@@ -108,8 +117,8 @@ static double nanoseconds_per_call(struct program *target)
 static double added_nanoseconds(struct test *test, const struct work *work,
                                 const struct tracer *tracer)
 {
-    double untraced = nanoseconds_per_call(start_loop(test, tracers[0].calls, work->threads));
-    struct program *target = start_loop(test, tracer->calls, work->threads);
+    double untraced = nanoseconds_per_call(start_loop(test, tracers[0].calls, work));
+    struct program *target = start_loop(test, tracer->calls, work);
     struct program *running = start_tracer(tracer, work, target);
     tracer->await_armed(running);
     double traced = nanoseconds_per_call(target);
@@ -123,7 +132,7 @@ static double added_nanoseconds(struct test *test, const struct work *work,
 static double session_milliseconds(struct test *test, const struct work *work,
                                    const struct tracer *tracer)
 {
-    struct program *target = start_loop(test, INT64_MAX, work->threads);
+    struct program *target = start_loop(test, INT64_MAX, work);
     target_go(target);
     uint64_t started = clock_now();
     struct program *running = start_tracer(tracer, work, target);

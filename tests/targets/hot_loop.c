@@ -1,6 +1,7 @@
 // build: gcc -O2 -g -pthread -o $OUT $SRC
-// Usage: hot_loop CALLS THREADS
+// Usage: hot_loop CALLS THREADS [deep]
 // For the benchmark. Each thread calls probed with 0, 1, 2 and so on; prints the time that took.
+// With `deep`, probed is the sixteenth frame of its stack.
 #include "target.h"
 #include <pthread.h>
 #include <time.h>
@@ -26,17 +27,29 @@ static void *work(void *elapsed)
     return NULL;
 }
 
+// Each level has a call site of its own, as in a real stack.
+#define LEVEL(name, next)                                                                          \
+    OPAQUE static void *name(void *elapsed)                                                        \
+    {                                                                                              \
+        void *volatile result = next(elapsed);                                                     \
+        return result;                                                                             \
+    }
+#define FOUR_LEVELS(name, next) LEVEL(name##3, next) LEVEL(name##2, name##3) LEVEL(name##1, name##2) LEVEL(name, name##1)
+FOUR_LEVELS(low, work)
+FOUR_LEVELS(middle, low)
+FOUR_LEVELS(high, middle)
+
 int main(int argc, char **argv)
 {
     pthread_t threads[MAX_THREADS];
     long elapsed[MAX_THREADS], total = 0;
-    check(argc == 3, "usage: hot_loop CALLS THREADS");
+    check(argc == 3 || argc == 4, "usage: hot_loop CALLS THREADS [deep]");
     calls = strtol(argv[1], NULL, 10);
     long count = strtol(argv[2], NULL, 10);
     check(count > 0 && count <= MAX_THREADS, "too many or too few threads");
     pthread_barrier_init(&start, NULL, count + 1);
     for (int i = 0; i < count; i++)
-        check(!pthread_create(&threads[i], NULL, work, &elapsed[i]), "pthread_create");
+        check(!pthread_create(&threads[i], NULL, argc == 4 ? high : work, &elapsed[i]), "pthread_create");
     wait_for_go();
     pthread_barrier_wait(&start);
     for (int i = 0; i < count; i++) {

@@ -1,0 +1,284 @@
+// The unwinder against the truth: a child is stepped, and each call and return is noted as it happens.
+#include "base/text.h"
+#include "lang/runtime/unwind.h"
+#include "probes/module.h"
+#include "probes/stacks/table.h"
+
+#include <alloca.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <link.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/ptrace.h>
+#include <sys/user.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include <cmocka.h>
+
+#ifdef __clang__
+#define OPAQUE __attribute__((noinline))
+#else
+#define OPAQUE __attribute__((noipa))
+#endif
+
+enum { WORD = sizeof(uint64_t), MOST_STEPS = 200000 };
+
+static struct unwind_map map;
+static struct unwind_cache cache;
+static struct range vdso;
+
+static struct module *open_module(const struct dl_phdr_info *info)
+{
+    struct error error;
+    const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+    if (info->dlpi_addr == (uintptr_t)header)
+        return module_open_image(header, header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr),
+                                 "vdso", &error);
+    SCOPED_FD int fd = open(*info->dlpi_name ? info->dlpi_name : "/proc/self/exe", O_RDONLY);
+    return module_open(fd, info->dlpi_name, &error);
+}
+
+static int add_module(struct dl_phdr_info *info, size_t size, void *context)
+{
+    (void)size, (void)context;
+    struct module *module = open_module(info);
+    assert_non_null(module);
+    size_t count, at = map.count++;
+    const struct load_segment *segments = module_segments(module, &count);
+    const struct unwind_module entry = {info->dlpi_addr + unwind_table_origin(module),
+                                        info->dlpi_addr + segments[count - 1].memory_end,
+                                        (uintptr_t)unwind_table_build(module), map.count};
+    for (; at && map.modules[at - 1].start > entry.start; at--)
+        map.modules[at] = map.modules[at - 1];
+    map.modules[at] = entry;
+    if (entry.start == getauxval(AT_SYSINFO_EHDR))
+        vdso = (struct range){entry.start, entry.end};
+    module_close(module);
+    return 0;
+}
+
+static int build_map(void **state)
+{
+    (void)state;
+    map.generation = 1;
+    return dl_iterate_phdr(add_module, NULL);
+}
+
+// What the child does
+
+static volatile long sink;
+
+static OPAQUE void use(void *memory)
+{
+    sink += (long)memory;
+}
+
+static void on_signal(int signal)
+{
+    use(alloca(signal));
+}
+
+static int compare(const void *a, const void *b)
+{
+    return strverscmp(a, b);
+}
+
+// gcc gives this a frame whose CFA is in memory.
+static OPAQUE long realigned(int size, long a, long b, long c, long d, long e, long on_stack)
+{
+    _Alignas(64) char aligned[64];
+    use(aligned);
+    use(alloca(size));
+    raise(SIGUSR1);
+    return a + b + c + d + e + on_stack;
+}
+
+// Nothing has called strverscmp or strfry yet, so they are bound through the PLT.
+static OPAQUE void work(int size)
+{
+    char words[][8] = {"b10", "b9", "a"}, text[64];
+    struct timespec now;
+    use(alloca(size)); // so a wrong frame pointer in any callee shows
+    sink = realigned(size, 1, 2, 3, 4, 5, sink);
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    qsort(words, COUNT_OF(words), sizeof *words, compare);
+    snprintf(text, sizeof text, "%s %g", words[0], (double)now.tv_nsec);
+    free(strdup(strfry(text)));
+    kill(getpid(), SIGUSR2);
+}
+
+// The parent
+
+struct call {
+    uint64_t pc, slot; // it is over once the stack pointer is above the slot
+};
+
+struct child {
+    pid_t pid;
+    int memory;
+    struct registers registers;
+    VECTOR(struct call) calls; // outermost first
+};
+
+// As in a sample, what lies just below the stack pointer is not there.
+static bool read_child(void *context, uint64_t address, uint64_t *word)
+{
+    const struct child *child = context;
+    return child->registers.general[RSP] - address - 1 >= RED_ZONE &&
+           pread(child->memory, word, WORD, (off_t)address) == WORD;
+}
+
+static int await_stop(struct child *child)
+{
+    int status;
+    struct user_regs_struct r;
+    assert_int_equal(waitpid(child->pid, &status, 0), child->pid);
+    assert_true(WIFSTOPPED(status));
+    assert_int_equal(ptrace(PTRACE_GETREGS, child->pid, NULL, &r), 0);
+    child->registers = (struct registers){{r.rax, r.rcx, r.rdx, r.rbx, r.rsp, r.rbp, r.rsi, r.rdi,
+                                           r.r8, r.r9, r.r10, r.r11, r.r12, r.r13, r.r14, r.r15},
+                                          .pc = r.rip};
+    return WSTOPSIG(status) == SIGTRAP ? 0 : WSTOPSIG(status);
+}
+
+static struct unwinder unwinder_of(struct child *child)
+{
+    return (struct unwinder){&map, 0, UINT64_MAX, &cache, read_child, child};
+}
+
+static void note_first_calls(struct child *child)
+{
+    const struct unwinder unwinder = unwinder_of(child);
+    struct unwind_cursor cursor;
+    enum stack_end end;
+    SCOPED_VECTOR VECTOR(struct call) calls = {0};
+    unwind_begin(&cursor, &unwinder, child->registers.general, child->registers.pc, false);
+    while (unwind_next(&cursor, &end))
+        vector_push(&calls, {cursor.pc, cursor.sp - WORD});
+    while (calls.count)
+        vector_push(&child->calls, calls.items[--calls.count]);
+}
+
+static void note_step(struct child *child, const struct registers *before, bool entered_handler)
+{
+    const uint64_t sp = child->registers.general[RSP];
+    uint64_t top = 0;
+    assert_true(read_child(child, sp, &top));
+    while (child->calls.count && vector_last(&child->calls).slot < sp)
+        child->calls.count--;
+    if (entered_handler)
+        vector_push(&child->calls, {before->pc, before->general[RSP] - 1});
+    if (entered_handler || (sp == before->general[RSP] - WORD && top != child->registers.pc &&
+                            top - before->pc - 2 < INSTRUCTION_MAX_LENGTH))
+        vector_push(&child->calls, {top, sp});
+}
+
+static bool walk_is_true(struct child *child)
+{
+    const struct unwinder unwinder = unwinder_of(child);
+    struct unwind_cursor cursor;
+    enum stack_end end;
+    unwind_begin(&cursor, &unwinder, child->registers.general, child->registers.pc, false);
+    for (size_t i = child->calls.count; i-- > 0;)
+        if (!unwind_next(&cursor, &end) || cursor.pc != child->calls.items[i].pc)
+            return false;
+    return !unwind_next(&cursor, &end) && end == STACK_WHOLE;
+}
+
+static void is_true_at_every_instruction(void **state)
+{
+    (void)state;
+    struct child child = {.pid = fork()};
+    if (!child.pid) {
+        signal(SIGUSR1, on_signal);
+        ptrace(PTRACE_TRACEME, 0, NULL, NULL);
+        raise(SIGSTOP);
+        work(100);
+        _exit(0);
+    }
+    assert_int_equal(await_stop(&child), SIGSTOP);
+    ptrace(PTRACE_SETOPTIONS, child.pid, NULL, PTRACE_O_EXITKILL);
+    SCOPED_TEXT struct text path = {0}, wrong = {0};
+    text_printf(&path, "/proc/%d/mem", child.pid);
+    SCOPED_FD int memory = child.memory = open(path.bytes, O_RDONLY);
+    note_first_calls(&child);
+
+    size_t steps = 0, in_vdso = 0, handlers = 0;
+    for (long signal = 0; signal != SIGUSR2 && steps < MOST_STEPS; steps++) {
+        const struct registers before = child.registers;
+        const bool enters_handler = signal;
+        assert_int_equal(ptrace(PTRACE_SINGLESTEP, child.pid, NULL, signal), 0);
+        signal = await_stop(&child);
+        note_step(&child, &before, enters_handler);
+        handlers += enters_handler;
+        in_vdso += range_contains(vdso, child.registers.pc);
+        const struct unwinder unwinder = unwinder_of(&child);
+        if (!walk_is_true(&child))
+            text_printf(&wrong, " %" PRIx64, unwind_locate(&unwinder, child.registers.pc));
+    }
+    kill(child.pid, SIGKILL);
+    waitpid(child.pid, NULL, 0);
+    vector_deinit(&child.calls);
+    assert_true(memory >= 0);
+    print_message("%zu instructions, %zu in the vDSO\n", steps, in_vdso);
+    assert_string_equal(text_string(&wrong), "");
+    assert_in_range(steps, 2000, MOST_STEPS - 1);
+    assert_int_equal(handlers, 1);
+    assert_true(in_vdso || !vdso.start);
+}
+
+static bool read_noise(void *context, uint64_t address, uint64_t *word)
+{
+    const uint64_t seed[] = {address, *(const uint64_t *)context};
+    const uint64_t noise = hash_bytes(seed, sizeof seed);
+    const struct unwind_module *module = &map.modules[noise % map.count];
+    *word = noise >> 62 ? module->start + (noise >> 8) % (module->end - module->start) : address;
+    return true;
+}
+
+// A target can write over its copy of the tables. A read beyond them would fail under ASan.
+static void survives_damaged_tables(void **state)
+{
+    (void)state;
+    static struct unwind_map damaged;
+    const struct unwind_module *module = map.modules;
+    while (!range_contains((struct range){module->start, module->end}, (uintptr_t)work))
+        module++;
+    const struct unwind_table *table = (const void *)module->table;
+    const size_t size = WORD + table->size;
+    SCOPED_MEMORY uint8_t *tables = memory_zeroed(size);
+    damaged.count = 1;
+    damaged.modules[0] = (struct unwind_module){module->start, module->end, WORD, 1};
+    size_t frames = 0;
+    for (uint64_t round = 0; round < 2000; round++) {
+        const struct unwinder unwinder = {&damaged, (uintptr_t)tables, size, &cache, read_noise, &round};
+        memcpy(tables + WORD, table, table->size);
+        for (uint64_t i = 0; i < round % 200; i++) {
+            const uint64_t seed[] = {round, i}, noise = hash_bytes(seed, sizeof seed);
+            tables[noise % size] = noise >> 56;
+        }
+        damaged.generation = 2 + round;
+        struct unwind_cursor cursor;
+        enum stack_end end;
+        const uint64_t registers[UNWIND_REGISTERS] = {[RSP] = 1 << 20, [RBP] = 2 << 20};
+        unwind_begin(&cursor, &unwinder, registers, (uintptr_t)work + round, false);
+        for (size_t i = 0; i < 100 && unwind_next(&cursor, &end); i++)
+            frames++;
+    }
+    assert_true(frames > 100);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(is_true_at_every_instruction),
+        cmocka_unit_test(survives_damaged_tables),
+    };
+    return cmocka_run_group_tests(tests, build_map, NULL);
+}
