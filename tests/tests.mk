@@ -29,6 +29,11 @@ live-tests: $(LIVE_TESTS) $(REAL_TESTS) $(STRESS_TESTS)
 $(LIVE_TESTS) $(REAL_TESTS) $(STRESS_TESTS): %: %.o $(LIVE_SUPPORT) | $(TARGETS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lcmocka
 
+$(BUILD)/tests/live/real/stacks_test: | $(BUILD)/tests/live/real/walker
+
+$(BUILD)/tests/live/real/walker: %: %.o $(BUILD)/libsonde.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
 $(BENCH): $(call objects,tests/bench/*.c) $(LIVE_SUPPORT) | $(BUILD)/tests/targets/hot_loop
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lcmocka
 

@@ -1,7 +1,10 @@
 // Asks a module everything, for the tests and the fuzzer that feed it damaged files.
 #pragma once
 
+#include "lang/runtime/unwind.h"
 #include "probes/provider.h"
+#include "probes/stacks/namer.h"
+#include "probes/stacks/table.h"
 
 struct exercise {
     struct module *module;
@@ -24,6 +27,41 @@ static inline void exercise_point(void *context, const struct point *point)
     }
 }
 
+// Every word of this stack is an address in the module.
+static inline bool exercise_read(void *module, uint64_t address, uint64_t *word)
+{
+    const struct unwind_module *loaded = module;
+    *word = loaded->start + address * 37 % (loaded->end - loaded->start);
+    return true;
+}
+
+// Builds the unwind table, and walks and names a stack from some of its rows.
+static inline void exercise_stacks(struct module *module)
+{
+    enum { BASE = 1 << 20, SIZE = 1 << 14, ROWS = 64, FRAMES = 8 };
+    static struct unwind_map map;
+    static struct unwind_cache cache;
+    SCOPED_MEMORY struct unwind_table *table = unwind_table_build(module);
+    SCOPED_VECTOR frame_name_vector names = {0};
+    struct namer *namer = namer_create();
+    map.generation++;
+    map.count = 1;
+    map.modules[0] = (struct unwind_module){BASE, BASE + SIZE, (uintptr_t)table,
+                                            namer_add_module(namer, module)};
+    const struct unwinder unwinder = {&map, 0, (uintptr_t)table + table->size, &cache,
+                                      exercise_read, map.modules};
+    const uint64_t registers[UNWIND_REGISTERS] = {[UNWIND_STACK_POINTER] = BASE, [UNWIND_FRAME_POINTER] = BASE + SIZE};
+    for (size_t row = 0; row < min_u64(table->row_count, ROWS); row++) {
+        struct unwind_cursor cursor;
+        enum stack_end end;
+        unwind_begin(&cursor, &unwinder, registers, BASE + table->rows[row].start, false);
+        for (size_t i = 0; i < FRAMES && unwind_next(&cursor, &end); i++)
+            continue;
+        namer_name_frame(namer, cursor.word, NAME_LINES, &names);
+    }
+    namer_destroy(namer);
+}
+
 // Returns how many windows it got, or -1 if the image was refused.
 static inline long exercise_image(const void *image, size_t size, struct error *error)
 {
@@ -37,6 +75,7 @@ static inline long exercise_image(const void *image, size_t size, struct error *
         return -1;
     module_mentions(exercise.module, "makecontext");
     module_errno_slot(exercise.module);
+    exercise_stacks(exercise.module);
     const struct scope scope = {.module = exercise.module};
     for (size_t i = 0; i < COUNT_OF(descriptions); i++)
         providers_match(&descriptions[i], &scope, exercise_point, &exercise, error);

@@ -1,4 +1,5 @@
 // The unwinder against the truth: a child is stepped, and each call and return is noted as it happens.
+#include "base/map.h"
 #include "base/text.h"
 #include "lang/runtime/unwind.h"
 #include "probes/module.h"
