@@ -65,7 +65,8 @@ static const struct stack_case {
     {"two_sizes", STACKS,
      "outer:entry { @[ustack(1)] = count(); } middle:entry { @[ustack(2)] = count(); }",
      "stacks`outer [[]truncated] 1 stacks`middle stacks`outer+0x* [[]truncated] 10"},
-    {"array_key", STACKS, "probed:entry /++seen[ustack(), 1] == 10/ { @[7, ustack(1), 8] = count(); }",
+    {"array_key", STACKS,
+     "probed:entry /++seen[ustack(), 1] == 10/ { @[7, ustack(1), 8] = count(); }",
      "7 stacks`probed [[]truncated] 8 1"},
     {"at_entry", STACKS, "probed:return { @[entry(ustack(1)), ustack(1)] = count(); }",
      "stacks`probed [[]truncated] stacks`probed+0x* [[]truncated] 10"},
@@ -94,7 +95,8 @@ static void shows(struct test *test)
 {
     const struct stack_case *row = test->row;
     const char *script = test_write_file(test, "script.d", row->script);
-    expect_words(trace(test, row->target, test->variant, ARGV("-n", QUIET, "-s", script)), row->words);
+    expect_words(trace(test, row->target, test->variant, ARGV("-n", QUIET, "-s", script)),
+                 row->words);
 }
 
 static void is_whole_at_every_instruction(struct test *test)
@@ -115,8 +117,10 @@ static void crosses_a_signal_on_another_stack(struct test *test)
 {
     struct program *sonde =
         trace(test, STACKS " signal", test->variant, ARGV("--format", "jsonl", "-n", BY_STACK));
-    assert_int_equal(fnmatch("*outer+*handler+*libc.so.6`*`*raise+*`main+*`_start+0x21\"]],\"value\":10}\n",
-                             program_output(sonde), 0), 0);
+    assert_int_equal(
+        fnmatch("*outer+*handler+*libc.so.6`*`*raise+*`main+*`_start+0x21\"]],\"value\":10}\n",
+                program_output(sonde), 0),
+        0);
 }
 
 static void merges_across_fork_and_exec(struct test *test)
@@ -129,28 +133,35 @@ static void has_the_layouts_of_dtrace(struct test *test)
 {
     struct program *sonde = trace(
         test, STACKS, MODE_AUTO,
-        ARGV("-x", "stackindent=3", "-n",
-             "outer:entry { setopt(\"quiet\"); } middle:entry /!n++/ { ustack(1); umod(ucaller);"
-             " printf(\"|%k|%-1k|%-14A|%A|\", ustack(1), ustack(1), ufunc(ucaller), uregs[R_PC]);"
-             " @a[ustack(1)] = count(); @b[usym(ucaller)] = count(); printa(\"%A=%@d\\n\", @b); }"));
+        ARGV(
+            "-x", "stackindent=3", "-n",
+            "outer:entry { setopt(\"quiet\"); } middle:entry /!n++/ { ustack(1); umod(ucaller);"
+            " printf(\"|%k|%-1k|%-14A|%A|\", ustack(1), ustack(1), ufunc(ucaller), uregs[R_PC]);"
+            " @a[ustack(1)] = count(); @b[usym(ucaller)] = count(); printa(\"%A=%@d\\n\", @b); }"));
     program_expect_output(
         sonde, test_format(test,
                            "\n   stacks`middle\n   [truncated]\n  %-50s|\n   stacks`middle\n"
                            "   [truncated]\n|\n stacks`middle\n [truncated]\n|stacks`outer  |"
-                           "stacks`middle|stacks`outer=1\n", "stacks"));
-    program_expect_output(sonde, test_format(test, "\n   stacks`middle\n   [truncated]\n %16d\n", 1));
+                           "stacks`middle|stacks`outer=1\n",
+                           "stacks"));
+    program_expect_output(sonde,
+                          test_format(test, "\n   stacks`middle\n   [truncated]\n %16d\n", 1));
 }
 
 static void names_stripped_functions_by_their_start(struct test *test)
 {
     const char *original = target_path(test, STACKS), *copy = test_path(test, "bare");
-    program_expect_exit(program_run(test, ARGV(test_need_program(test, "strip"), "-K", "probed", "-o", copy, original)), 0);
-    const char *symbols = program_output(program_run(test, ARGV(test_need_program(test, "nm"), original)));
+    program_expect_exit(program_run(test, ARGV(test_need_program(test, "strip"), "-K", "probed",
+                                               "-o", copy, original)),
+                        0);
+    const char *symbols =
+        program_output(program_run(test, ARGV(test_need_program(test, "nm"), original)));
     const char *inner = strstr(symbols, " T inner\n");
     assert_non_null(inner);
     struct program *target = program_start(test, ARGV(copy));
     program_await_output(target, "ready\n");
-    struct program *sonde = sonde_attach(target, MODE_AUTO, "probed:entry { @[ufunc(ucaller), ustackdepth] = count(); }");
+    struct program *sonde = sonde_attach(
+        target, MODE_AUTO, "probed:entry { @[ufunc(ucaller), ustackdepth] = count(); }");
     target_finish(target);
     program_expect_exit(sonde, 0);
     expect_words(sonde, test_format(test, "bare`0x%lx 8 10", strtoul(inner - 16, NULL, 16)));

@@ -48,9 +48,10 @@ static inline void exercise_stacks(struct module *module)
     map.count = 1;
     map.modules[0] = (struct unwind_module){BASE, BASE + SIZE, (uintptr_t)table,
                                             namer_add_module(namer, module)};
-    const struct unwinder unwinder = {&map, 0, (uintptr_t)table + table->size, &cache,
-                                      exercise_read, map.modules};
-    const uint64_t registers[UNWIND_REGISTERS] = {[UNWIND_STACK_POINTER] = BASE, [UNWIND_FRAME_POINTER] = BASE + SIZE};
+    const struct unwinder unwinder = {
+        &map, 0, (uintptr_t)table + table->size, &cache, exercise_read, map.modules};
+    const uint64_t registers[UNWIND_REGISTERS] = {
+        [UNWIND_STACK_POINTER] = BASE, [UNWIND_FRAME_POINTER] = BASE + SIZE};
     for (size_t row = 0; row < min_u64(table->row_count, ROWS); row++) {
         struct unwind_cursor cursor;
         enum stack_end end;

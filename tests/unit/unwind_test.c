@@ -1,4 +1,5 @@
-// The unwinder against the truth: a child is stepped, and each call and return is noted as it happens.
+// The unwinder against the truth: a child is stepped, and each call and return is noted as it
+// happens.
 #include "base/map.h"
 #include "base/text.h"
 #include "lang/runtime/unwind.h"
@@ -258,7 +259,8 @@ static void survives_damaged_tables(void **state)
     damaged.modules[0] = (struct unwind_module){module->start, module->end, WORD, 1};
     size_t frames = 0;
     for (uint64_t round = 0; round < 2000; round++) {
-        const struct unwinder unwinder = {&damaged, (uintptr_t)tables, size, &cache, read_noise, &round};
+        const struct unwinder unwinder = {&damaged, (uintptr_t)tables, size,
+                                          &cache,   read_noise,        &round};
         memcpy(tables + WORD, table, table->size);
         for (uint64_t i = 0; i < round % 200; i++) {
             const uint64_t seed[] = {round, i}, noise = hash_bytes(seed, sizeof seed);
