@@ -14,5 +14,5 @@ struct feed {
 // From now on Ctrl-C ends the input, and not the program, so that the output can be made whole.
 void feed_catch_signals(void);
 // These tell the user what went wrong, and return an exit status.
-int feed_file(struct feed *feed, int input, const char *name);
+int feed_file(struct feed *feed, int fd, const char *name);
 int feed_flush(struct feed *feed);

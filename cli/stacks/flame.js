@@ -94,7 +94,7 @@ let matching = [];
 /** @param {number} weight */
 function figure(weight) {
     if (table.unit === "count")
-        return `${weight.toLocaleString("en-US")} ${table.noun}`;
+        return `${weight.toLocaleString("en-US")} ${weight === 1 ? table.noun.replace(/s$/, "") : table.noun}`;
     const isTime = table.unit === "time", step = isTime ? 1000 : 1024;
     const units = isTime ? ["ns", "us", "ms", "s"] : [" B", " KB", " MB", " GB", " TB"];
     let unit = 0;

@@ -164,6 +164,8 @@ void profile_append_value(struct text *out, const struct profile_column *column,
     const uint64_t size = value < 0 ? -(uint64_t)value : (uint64_t)value;
     text_printf(out, "%s%s %s", value < 0 ? "-" : "", profile_figure(column->unit, size).text,
                 column->name);
+    if (column->unit == UNIT_COUNT && size == 1 && string_ends_with(column->name, "s"))
+        text_truncate(out, out->length - 1);
 }
 
 static const struct format *find_format(const char *name)

@@ -30,6 +30,7 @@ static function_vector sum_functions(const struct outline *outline)
 {
     const struct profile *profile = outline->profile;
     function_vector functions = {0};
+    vector_reserve(&functions, profile->frames.count);
     vector_each(frame, &profile->frames)
         vector_push(&functions, {.frame = frame});
     SCOPED_VECTOR VECTOR(struct function *) path = {0};
@@ -147,7 +148,8 @@ static void append_stack(struct text *out, const struct outline *outline, uint32
     for (; stack; stack = profile->stacks.items[stack].caller) {
         const struct profile_frame *frame = profile_frame_of(profile, stack);
         text_append_string(out, "    ");
-        if (frame->module) {
+        // A function with no symbol has its module in its name.
+        if (frame->module && !strchr(frame->function, '`')) {
             append_name(out, frame->module);
             text_append_string(out, "`");
         }
