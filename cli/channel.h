@@ -9,6 +9,7 @@ enum stream {
     STREAM_MESSAGES,
     STREAM_REOPEN,   // a path and its NUL, for freopen()
     STREAM_TRUNCATE, // one byte, for ftruncate()
+    STREAM_PROGRESS, // a line that replaces the last, on a terminal
     STREAM_DONE,     // this and the next are in cli/shell/wire.h
     STREAM_COMPLETIONS,
 };

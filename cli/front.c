@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "cli/channel.h"
 #include "cli/commands/repair.h"
+#include "cli/progress.h"
 #include "cli/shell/dialogue.h"
 #include "cli/status.h"
 #include "trace/ledger.h"
@@ -93,12 +94,15 @@ static void truncate_output(const struct front *front)
 static void print_frame(void *context, unsigned stream, const struct text *text)
 {
     struct front *front = context;
+    progress_erase();
     if (stream == STREAM_DATA)
         print_data(front, text);
     else if (stream == STREAM_REOPEN)
         reopen_output(front, text_string(text));
     else if (stream == STREAM_TRUNCATE)
         truncate_output(front);
+    else if (stream == STREAM_PROGRESS)
+        progress_show(text_string(text));
     else if (stream == STREAM_MESSAGES)
         write_fully(STDERR_FILENO, text->bytes, text->length);
 }

@@ -62,6 +62,11 @@ static void send_truncate(void *reporter)
     channel_send(((const struct reporter *)reporter)->channel, STREAM_TRUNCATE, "", 1);
 }
 
+static void send_progress(void *reporter, const char *line)
+{
+    channel_send(((const struct reporter *)reporter)->channel, STREAM_PROGRESS, line, strlen(line));
+}
+
 struct reporter *reporter_create(const struct holder_settings *settings)
 {
     struct reporter *reporter = memory_zeroed(sizeof *reporter);
@@ -74,9 +79,9 @@ struct reporter *reporter_create(const struct holder_settings *settings)
     reporter->channel = settings->channel;
     reporter->arguments = settings->script->arguments;
     reporter->job = settings->job;
-    reporter->streams = (struct consumer_streams){reporter,     send_data,
-                                                  send_message, settings->output_is_terminal,
-                                                  send_reopen,  send_truncate};
+    reporter->streams = (struct consumer_streams){
+        reporter,    send_data,     send_message, settings->output_is_terminal,
+        send_reopen, send_truncate, send_progress};
     return reporter;
 }
 

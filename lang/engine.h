@@ -161,6 +161,15 @@ struct target_access {
 // Interprets any hook but HOOK_LOADER, for a thread that is stopped at it.
 void engine_run_hook(struct engine_thread *thread, const struct hook *hook,
                      const struct registers *registers, const struct target_access *target);
+// Fires a profile probe for a thread that may be running, even in probe code. So it uses the block
+// of `stand_in`, a thread of the same process that runs nothing else, with the self-> variables of
+// `thread`.
+enum { SAMPLE_ARGUMENTS = 3 };
+void engine_run_sample(struct engine_thread *thread, struct engine_thread *stand_in,
+                       const struct probe *probe, const uint64_t arguments[SAMPLE_ARGUMENTS],
+                       const struct registers *registers, const struct target_access *target);
+// Where in the target probe code keeps the stack pointer while it is on the block's stack.
+uint64_t engine_thread_saved_stack(const struct engine_thread *thread);
 // Fires a probe that belongs to no thread of the target: BEGIN, END or a tick. They all share one
 // set of self-> variables. Pointers are read through `target`, and fault if it is NULL.
 void engine_fire(struct engine *engine, const struct probe *probe,

@@ -19,15 +19,17 @@ bool probe_needs_entry(const struct probe *probe)
            probe_needs_call(probe);
 }
 
-static bool routine_reads_target(const struct routine *routine)
+static bool routine_reads_target(const struct routine *routine, bool stack_counts)
 {
     for (size_t i = 0; routine && i < routine->length; i++) {
         const struct operation *operation = &routine->operations[i];
         const int64_t call = operation->opcode == OP_CALL ? operation->immediate : CALL_COUNT;
         if (operation->opcode == OP_LOAD || call == CALL_COPY || call == CALL_COPYINSTR ||
             call == CALL_PUSH_BYTES || call == CALL_PEEK_TEXT || call == CALL_PEEK_WORD ||
-            call == CALL_IS_READABLE || call == CALL_STACK || call == CALL_PUSH_NEW_STACK ||
-            call == CALL_STACK_DEPTH || call == CALL_CALLER)
+            call == CALL_IS_READABLE)
+            return true;
+        if (stack_counts && (call == CALL_STACK || call == CALL_PUSH_NEW_STACK ||
+                             call == CALL_STACK_DEPTH || call == CALL_CALLER))
             return true;
     }
     return false;
@@ -35,5 +37,10 @@ static bool routine_reads_target(const struct routine *routine)
 
 bool clause_reads_target(const struct clause *clause)
 {
-    return routine_reads_target(clause->body) || routine_reads_target(clause->capture);
+    return routine_reads_target(clause->body, true) || routine_reads_target(clause->capture, true);
+}
+
+bool clause_follows_pointers(const struct clause *clause)
+{
+    return routine_reads_target(clause->body, false);
 }

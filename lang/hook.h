@@ -55,6 +55,7 @@ enum convention {
     CONVENTION_SYSV,
     CONVENTION_GO,     // Go's registers; stacks move, so the key is (g, top of stack - sp)
     CONVENTION_KERNEL, // a system call's registers; arg0 and arg1 are both the result
+    CONVENTION_SAMPLE, // a profile probe's: the arguments are given
 };
 
 struct hook {
@@ -75,6 +76,8 @@ struct hook {
 
 // Whether it may read the target's memory, other than its stack.
 bool clause_reads_target(const struct clause *clause);
+// The same, leaving out what walking the stack reads.
+bool clause_follows_pointers(const struct clause *clause);
 // The enum clause_need of all its clauses.
 unsigned probe_needs(const struct probe *probe);
 // Whether an entry or return probe's clauses need its function's calls to be in call trees.

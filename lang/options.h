@@ -4,6 +4,8 @@
 #include "base/error.h"
 
 enum arming_mode { MODE_AUTO, MODE_JUMP, MODE_BREAKPOINT };
+enum sampler_choice { SAMPLER_AUTO, SAMPLER_PERF, SAMPLER_PTRACE };
+enum sample_clock { SAMPLE_CPU, SAMPLE_WALL };
 enum buffer_policy { BUFFER_SWITCH, BUFFER_FILL, BUFFER_RING };
 enum buffer_resizing { RESIZE_AUTO, RESIZE_MANUAL };
 
@@ -19,6 +21,9 @@ struct options {
     uint64_t nspec, specsize;
     uint64_t switchrate, aggrate; // nanoseconds between reads of records and of aggregations
     enum arming_mode mode;
+    enum sampler_choice sampler;
+    enum sample_clock sampleclock;
+    bool samplebatch;
     enum buffer_policy bufpolicy;
     enum buffer_resizing bufresize;
     uint64_t lowered; // a bit for each size that was set above its limit, and is now at it

@@ -22,9 +22,9 @@ struct inquiry {
 static void explain_bare_name(struct text *text, const char *name)
 {
     static const char *const names[] = {"BEGIN", "END", "ERROR"};
-    if (string_starts_with(name, "tick")) {
+    if (string_starts_with(name, "tick") || string_starts_with(name, PROFILE_PREFIX)) {
         text_printf(text,
-                    "a timer is " TICK_PREFIX
+                    "a timer is " TICK_PREFIX "N or " PROFILE_PREFIX
                     "N followed by hz, ns, us, ms, s, m, h or d, with a period of at least %" PRIu64
                     " us",
                     SHORTEST_TICK / MICROSECOND);
@@ -75,7 +75,7 @@ static void explain_form(struct inquiry *inquiry)
         return;
     if (!*description->name && !*description->module && !*description->function &&
         strcmp(provider, "profile") == 0) {
-        text_append_string(text, "a timer exists once it is named, as in tick-1s");
+        text_append_string(text, "a timer exists once it is named, as in tick-1s or profile-99");
     } else if (is_bare) {
         explain_bare_name(text, description->name);
     } else if (tick_interval(description->name, &interval) || strcmp(provider, "dtrace") == 0 ||

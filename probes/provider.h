@@ -15,6 +15,7 @@ enum point_kind {
     POINT_CALL_ENTRY,    // of the system call numbered `address`
     POINT_CALL_RETURN,   // likewise
     POINT_PROCESS_EVENT, // the enum process_event `address`
+    POINT_SAMPLE,        // every `interval` nanoseconds of each thread
 };
 
 enum process_event {

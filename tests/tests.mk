@@ -34,7 +34,7 @@ $(BUILD)/tests/live/real/stacks_test: | $(BUILD)/tests/live/real/walker
 $(BUILD)/tests/live/real/walker: %: %.o $(BUILD)/libsonde.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
-$(BENCH): $(call objects,tests/bench/*.c) $(LIVE_SUPPORT) | $(BUILD)/tests/targets/hot_loop
+$(BENCH): $(call objects,tests/bench/*.c) $(LIVE_SUPPORT) | $(BUILD)/tests/targets/gaps $(BUILD)/tests/targets/hot_loop
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lcmocka
 
 # The code a compiler makes of a target is the point of it, so its first line has its command.

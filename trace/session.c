@@ -14,6 +14,7 @@
 #include "trace/patching/facts.h"
 #include "trace/patching/files.h"
 #include "trace/patching/unused.h"
+#include "trace/sampling/sampling.h"
 #include "trace/scripts.h"
 #include "trace/unwinding.h"
 
@@ -86,6 +87,7 @@ static void leave_all(struct session *session)
 void session_destroy(struct session *session)
 {
     leave_all(session);
+    sampling_destroy(session);
     doorbell_destroy(session->doorbell);
     unwinding_destroy(session->unwinding);
     files_close_all(session);
@@ -193,10 +195,11 @@ static void trace_until(struct session *session, uint64_t end, int stop)
             review(session);
             next_review = now + REVIEW_INTERVAL;
         }
+        const uint64_t next_timer = min_u64(next_tick, sampling_run(session));
         bool is_busy = events_handle_next(session);
         is_busy |= attend_all(session);
         const uint64_t deadline =
-            min_u64(min_u64(end, next_tick), min_u64(next_review, waits_expire(session)));
+            min_u64(min_u64(end, next_timer), min_u64(next_review, waits_expire(session)));
         if ((!is_busy || turn % EVENTS_BETWEEN_POLLS == 0) && !is_over(session) &&
             events_wait(session, is_busy ? 0 : deadline, stop))
             return;
@@ -211,6 +214,7 @@ void session_begin(struct session *session)
         return;
     session->began_at = clock_now();
     start_ticks(session, session->began_at);
+    sampling_start(session);
     session->has_traced = true;
     vector_each(process, &session->processes)
         if (!(*process)->is_leaving && !(*process)->journal_is_inherited && (*process)->is_scanned)
@@ -241,6 +245,7 @@ bool session_end(struct session *session)
     // A command that never got its probes must not run without them.
     if (!session->has_begun)
         session_signal_launched(session, SIGKILL);
+    sampling_finish(session);
     leave_all(session);
     if (session->has_traced && !session->program->is_interactive)
         unused_tell_unfired(session);

@@ -124,7 +124,10 @@ struct process {
     VECTOR(struct thread *) threads;
 
     VECTOR(struct image *) images;
-    struct map unusable_files;     // by inode: mapped as code, but not ELF that sonde can read
+    struct map unusable_files; // by inode: mapped as code, but not ELF that sonde can read
+    struct {
+        uint64_t earliest_look, latest_look;
+    } libraries;                   // when sampling may, and must, scan for them again
     struct map routes;             // the destinations whose routes probe code has been told
     address_vector passing_routes; // given to one waiting thread, and then forgotten
 
@@ -141,6 +144,7 @@ struct process {
     unsigned lookout_purposes;
 
     struct engine_process *engine;
+    struct engine_thread *stand_in; // the block on which samples fire, or NULL
     struct process_facts facts;
     struct unwind_map *unwind_map; // NULL until a stack is wanted
     struct foothold foothold;
@@ -210,6 +214,7 @@ struct thread {
     enum birth birth;
     struct open_call call;
     struct halt halt;
+    struct sampler *sampler; // NULL unless it is sampled
 
     uint64_t mask; // the signals that it blocked when sonde last looked
     int last_signal;
@@ -267,6 +272,7 @@ struct session {
     VECTOR(struct tick) ticks;
     struct map kernel_probes; // those of them that the syscall and proc providers gave
     bool watches_calls;
+    struct sampling *sampling; // NULL if there is no profile probe
 
     struct unwinding *unwinding;
     VECTOR(uint32_t) additions;       // the first clause of each session_add_clauses

@@ -14,6 +14,7 @@ struct consumer_streams {
     bool data_is_terminal;
     void (*reopen)(void *context, const char *path); // for the data; "" is where it first went
     void (*truncate)(void *context);
+    void (*progress)(void *context, const char *line); // for a terminal; may be NULL
 };
 
 // Fails, naming the formats that there are, unless scripts can be shown in this one.

@@ -130,6 +130,13 @@ bool engine_clause_was_reached(const struct engine *engine, uint32_t origin)
 void engine_run_hook(struct engine_thread *thread, const struct hook *hook,
                      const struct registers *registers, const struct target_access *target)
 {
+    engine_run_hook_given(thread, hook, registers, target, (uint64_t[SAMPLE_ARGUMENTS]){0});
+}
+
+void engine_run_hook_given(struct engine_thread *thread, const struct hook *hook,
+                           const struct registers *registers, const struct target_access *target,
+                           const uint64_t given[SAMPLE_ARGUMENTS])
+{
     if (thread->is_muted)
         return;
     struct interpreter *interpreter = thread->process->engine->interpreter;
@@ -138,7 +145,9 @@ void engine_run_hook(struct engine_thread *thread, const struct hook *hook,
     context->values[VALUE_FLAGS] = registers->flags;
     interpreter->thread_pointer = registers->fs_base;
     site_encode(&interpreter->site, hook);
+    memcpy(&context->values[VALUE_GIVEN], given, SAMPLE_ARGUMENTS * sizeof *given);
     hooks_run(context, (const struct site *)interpreter->site.items);
+    memset(&context->values[VALUE_GIVEN], 0, SAMPLE_ARGUMENTS * sizeof *given);
 }
 
 void engine_fire(struct engine *engine, const struct probe *probe,

@@ -104,3 +104,7 @@ static inline void block_end_clause(struct block *block)
     atomic_store(&block->request, REQUEST_NONE);
     block->halt_count = 0;
 }
+// engine_run_hook, with the arguments of CONVENTION_SAMPLE.
+void engine_run_hook_given(struct engine_thread *thread, const struct hook *hook,
+                           const struct registers *registers, const struct target_access *target,
+                           const uint64_t given[SAMPLE_ARGUMENTS]);

@@ -62,6 +62,8 @@ stack_walk_with_care(struct context *context, const struct unwinder *unwinder,
 {
     struct unwind_cursor cursor;
     enum stack_end end = STACK_WHOLE;
+    if (!context->site->address) // a sample whose registers are unknown
+        return end;
     stack_begin(context, unwinder, &cursor);
     if (script_runtimes_any(&unwinder->map->scripts))
         return script_take_stack(context, &cursor, writer->words, writer->most, &writer->count);

@@ -1,4 +1,4 @@
-// Timers. A probe exists for every valid name, so a glob matches none.
+// Timers, and samples of threads. A probe exists for every valid name, so a glob matches none.
 #include "probes/providers/profile.h"
 
 #include "base/text.h"
@@ -30,11 +30,11 @@ static bool scale(uint64_t count, const char *suffix, uint64_t *interval)
 
 bool tick_interval(const char *name, uint64_t *interval)
 {
-    if (!string_starts_with(name, TICK_PREFIX) ||
-        !isdigit((unsigned char)name[strlen(TICK_PREFIX)]))
+    const char *prefix = string_starts_with(name, TICK_PREFIX) ? TICK_PREFIX : PROFILE_PREFIX;
+    if (!string_starts_with(name, prefix) || !isdigit((unsigned char)name[strlen(prefix)]))
         return false;
     char *suffix;
-    const uint64_t count = strtoull(name + strlen(TICK_PREFIX), &suffix, 10);
+    const uint64_t count = strtoull(name + strlen(prefix), &suffix, 10);
     return count && scale(count, suffix, interval) && *interval >= SHORTEST_TICK &&
            *interval <= INT64_MAX;
 }
@@ -51,10 +51,8 @@ static bool match(const struct query *query)
                           .module_name = "",
                           .function_name = "",
                           .name = query->description->name};
-    if (string_starts_with(point.name, "profile-"))
-        return error_set(query->error,
-                         "profile-N probes are not built yet; tick-N fires at the same "
-                         "rate, but not in a thread of the target");
+    if (string_starts_with(point.name, PROFILE_PREFIX))
+        point.kind = POINT_SAMPLE;
     if (tick_interval(point.name, &point.interval))
         query->found(query->context, &point);
     return true;

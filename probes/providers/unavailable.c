@@ -3,6 +3,7 @@
 
 #define USE_PID "pid$target::FUNCTION:entry probes a function of the process"
 #define USE_SYSCALL "syscall::write:entry and its kin show what the process asks of the kernel"
+#define USE_PROFILE "profile-N samples the threads of the process"
 
 static const struct {
     const char *name;
@@ -31,9 +32,9 @@ static const struct {
     {"vminfo", "pid$target:libc:mmap:entry shows the process asking for memory"},
     {"sched", "`duration` in a return probe shows how long a call waited"},
     {"lockstat", "pid$target::pthread_mutex_lock:return with `duration` shows waits for locks"},
-    {"cpc", "tick-N is the only timer"},
-    {"hardware", "tick-N is the only timer"},
-    {"software", "tick-N is the only timer"},
+    {"cpc", USE_PROFILE},
+    {"hardware", USE_PROFILE},
+    {"software", USE_PROFILE},
 };
 
 bool providers_check_available(const struct description *description, struct error *error)

@@ -1,6 +1,7 @@
 // What a hit adds to a call, under each tracer, in one run. Tracers take turns within each of
 // BENCH_RUNS rounds, so that a noisy moment does not fall on one of them alone. A run counts only
 // if its result is exact. Arguments are globs that choose rows, as for the live tests.
+#include "tests/bench/sampling.h"
 #include "tests/bench/tracers.h"
 #include "tests/live/harness.h"
 
@@ -225,10 +226,12 @@ int main(int argc, char **argv)
     struct suite suite = suite_begin(argc, argv);
     for (size_t row = 0; row < COUNT_OF(works); row++)
         suite_add(&suite, measure, &results, (int)row, "%s", works[row].name);
+    sampling_add_rows(&suite);
     bool listing = suite.list_only;
     int status = suite_run(&suite);
     if (!listing)
         print_table(&results);
+    sampling_print();
     for (size_t row = 0; row < COUNT_OF(works); row++)
         for (size_t i = 0; i < TRACERS; i++)
             vector_deinit(&results.samples[row][i]);

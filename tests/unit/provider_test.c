@@ -171,7 +171,7 @@ static void explains_failures(void **state)
         {"|||tick-1us", "at least 200 us"},
         {"pdi||sample|entry", "did you mean pid?"},
         {"fbt||read|entry", "needs a kernel"},
-        {"|||profile-99", "not built yet"},
+        {"|||profile-5001", "at least 200 us"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         expect_failure(cases[i][0], cases[i][1]);

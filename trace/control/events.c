@@ -16,6 +16,7 @@
 #include "trace/patching/code.h"
 #include "trace/patching/foothold.h"
 #include "trace/patching/slots.h"
+#include "trace/sampling/sampling.h"
 
 #include <poll.h>
 #include <sys/signalfd.h>
@@ -108,6 +109,8 @@ static void on_stop(struct thread *thread, struct event event)
         return;
     }
     slots_release_if_left(thread);
+    if (sampling_on_stop(thread, event))
+        return;
     switch (event.kind) {
     case EVENT_PAUSE:
         on_pause(thread);
@@ -168,10 +171,11 @@ bool events_handle_next(struct session *session)
 
 bool events_wait(struct session *session, uint64_t deadline, int stop)
 {
-    enum { CHILDREN, DOORBELL, STOP };
+    enum { CHILDREN, DOORBELL, SAMPLES, STOP };
     struct pollfd watched[] = {
         [CHILDREN] = {session->child_signals, POLLIN, 0},
         [DOORBELL] = {doorbell_descriptor(session->doorbell), POLLIN, 0},
+        [SAMPLES] = {sampling_descriptor(session), POLLIN, 0},
         [STOP] = {stop, POLLIN, 0},
     };
     const uint64_t now = clock_now();
@@ -180,6 +184,8 @@ bool events_wait(struct session *session, uint64_t deadline, int stop)
     struct signalfd_siginfo ignored;
     if (watched[CHILDREN].revents && read(session->child_signals, &ignored, sizeof ignored) < 0)
         return false;
+    if (watched[SAMPLES].revents)
+        sampling_on_ready(session);
     if (watched[DOORBELL].revents) {
         doorbell_acknowledge(session->doorbell);
         vector_each(process, &session->processes)

@@ -10,7 +10,8 @@
 struct subject {
     struct process *process;
     pid_t tid;
-    pid_t signalled; // by raise()
+    pid_t signalled;     // by raise()
+    const uint32_t *cpu; // if it is known
 };
 
 static size_t read_memory(void *subject, uint64_t address, void *buffer, size_t size)
@@ -37,7 +38,8 @@ static uint64_t cpu_time(void *subject)
 
 static uint32_t last_cpu(void *subject)
 {
-    return procfs_stat_field(((const struct subject *)subject)->tid, STAT_PROCESSOR);
+    const struct subject *known = subject;
+    return known->cpu ? *known->cpu : procfs_stat_field(known->tid, STAT_PROCESSOR);
 }
 
 static bool vector_word(void *subject, unsigned word, uint64_t *value)
@@ -67,7 +69,7 @@ static struct target_access access_to(struct subject *subject)
 void interpret_hook_with(struct thread *thread, const struct hook *hook, struct registers registers)
 {
     struct subject subject = {thread->process, thread->tid,
-                              thread->is_guest ? thread->tid : thread->process->pid};
+                              thread->is_guest ? thread->tid : thread->process->pid, NULL};
     const struct target_access access = access_to(&subject);
     registers.pc = hook->address;
     foothold_give_block(thread);
@@ -91,7 +93,7 @@ void interpret_hook(struct thread *thread, const struct placed_hook *placed)
 
 void interpret_thread_end(struct thread *thread)
 {
-    struct subject subject = {thread->process, thread->tid, thread->process->pid};
+    struct subject subject = {thread->process, thread->tid, thread->process->pid, NULL};
     const struct target_access access = access_to(&subject);
     if (thread->block)
         engine_end_thread_calls(thread->block, &thread->context.cpu, &access);
@@ -99,7 +101,7 @@ void interpret_thread_end(struct thread *thread)
 
 void interpret_process_end(struct process *process)
 {
-    struct subject subject = {process, process_proc_id(process), process->pid};
+    struct subject subject = {process, process_proc_id(process), process->pid, NULL};
     const struct target_access access = access_to(&subject);
     vector_each(thread, &process->threads)
         if ((*thread)->state == THREAD_HELD)
@@ -108,12 +110,27 @@ void interpret_process_end(struct process *process)
         engine_end_process_calls(process->engine, &access);
 }
 
+void interpret_sample(struct thread *thread, const struct probe *probe,
+                      const struct sampled *sampled)
+{
+    struct process *process = thread->process;
+    struct subject subject = {process, thread->tid, process->pid, sampled->cpu};
+    struct target_access access = access_to(&subject);
+    if (!thread->block)
+        return;
+    if (!process->stand_in)
+        process->stand_in = engine_add_thread(process->engine, thread->tid, false);
+    access.memory = sampled->memory;
+    engine_run_sample(thread->block, process->stand_in, probe, sampled->arguments,
+                      sampled->registers, &access);
+}
+
 void interpret_probe(struct session *session, const struct probe *probe)
 {
     struct process *process = process_first(session);
     // With no target, reads fail, since no thread has the id 0.
     struct subject subject = {process, process ? process_proc_id(process) : 0,
-                              (pid_t)session->program->identity.pid};
+                              (pid_t)session->program->identity.pid, NULL};
     const struct target_access access = access_to(&subject);
     engine_fire(session->engine, probe, &access);
 }

@@ -7,6 +7,17 @@
 void interpret_hook(struct thread *thread, const struct placed_hook *placed);
 void interpret_hook_with(struct thread *thread, const struct hook *hook,
                          struct registers registers);
+
+// What a profile probe sees of a thread, which need not be stopped.
+struct sampled {
+    const struct registers *registers;
+    struct memory_reader memory;
+    const uint32_t *cpu; // or NULL
+    uint64_t arguments[SAMPLE_ARGUMENTS];
+};
+
+void interpret_sample(struct thread *thread, const struct probe *probe,
+                      const struct sampled *sampled);
 // BEGIN, END or a tick. Pointers are read in the first target.
 void interpret_probe(struct session *session, const struct probe *probe);
 // These end the open calls of a thread that is exiting, and of a held process that sonde is

@@ -8,6 +8,7 @@
 #include "trace/patching/foothold.h"
 #include "trace/patching/images.h"
 #include "trace/patching/slots.h"
+#include "trace/sampling/sampling.h"
 
 #include <unistd.h>
 
@@ -61,6 +62,8 @@ static void process_destroy(struct process *process)
     ledger_release(process);
     slots_deinit(process);
     foothold_deinit(&process->foothold);
+    if (process->stand_in)
+        engine_remove_thread(process->stand_in);
     if (process->engine)
         engine_remove_process(process->engine);
     vector_each(image, &process->images)
@@ -159,6 +162,7 @@ void thread_forget(struct thread *thread)
     struct process *process = thread->process;
     if (thread->state == THREAD_GONE)
         return;
+    sampling_forget_thread(thread);
     thread->state = THREAD_GONE;
     process->session->needs_sweep = true;
     process->session->has_news |=
@@ -193,7 +197,8 @@ void thread_resume(struct thread *thread, int signal)
         tracee_interrupt(thread->tid);
     const bool watch_calls = thread->errand == ERRAND_LEAVE_STUB || thread->wait.deadline ||
                              thread->faults.count || thread->returning_to ||
-                             thread->stops_to_watch || kernel_probes_watch_calls(thread);
+                             thread->stops_to_watch || kernel_probes_watch_calls(thread) ||
+                             sampling_watches_calls(thread);
     thread->state = THREAD_RUNNING;
     tracee_continue(thread->tid, signal, watch_calls);
 }

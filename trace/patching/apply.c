@@ -40,7 +40,7 @@ static bool has_work_for_engine(const struct process *process)
     vector_each(image, &process->images)
         if ((*image)->next_plan.patches.count)
             return true;
-    return process->engine || process->session->kernel_probes.count;
+    return process->engine || process->session->kernel_probes.count || process->session->sampling;
 }
 
 // Changes the plans until they can be installed, and emits their code.

@@ -7,6 +7,7 @@
 #include "trace/control/process.h"
 #include "trace/patching/sights.h"
 #include "trace/patching/unused.h"
+#include "trace/sampling/sampling.h"
 
 #include <string.h>
 
@@ -309,7 +310,9 @@ bool enable_own_probes(struct session *session, struct error *error)
 {
     SCOPED_SCOPES struct process_scopes scopes;
     process_scopes_init(&scopes, process_first(session));
-    if (!enable(session, (struct range){0, UINT64_MAX}, &scopes, NULL, &session->own_probes, error))
+    if (!enable(session, (struct range){0, UINT64_MAX}, &scopes, NULL, &session->own_probes,
+                error) ||
+        !sampling_enable(session, error))
         return false;
     return !kernel_probes_enable(session) || session->first_target ||
            session->settings.only_lists ||

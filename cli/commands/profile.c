@@ -1,0 +1,224 @@
+// sonde profile: a profile-N probe that counts stacks, and a report that shows them.
+#include "probes/providers/profile.h"
+#include "base/clock.h"
+#include "cli/channel.h"
+#include "cli/job.h"
+#include "cli/output/figure.h"
+#include "cli/stacks/keys.h"
+#include "cli/status.h"
+#include "trace/stacks.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { USUAL_DEPTH = 1024 };
+#define USUAL_RATE "99"
+#define COLLECTION_INTERVAL (500 * MILLISECOND)
+
+struct settings {
+    const char *rate, *by;
+    uint64_t top, depth;
+    bool wall;
+};
+
+struct profiler {
+    const struct arguments *arguments;
+    const struct settings *settings;
+    struct profile_view view;
+    struct profile *profile;
+    struct text note;
+    struct namer *namer;
+    struct consumer *consumer;
+    struct output *output;
+    uint64_t started, collected, samples;
+};
+
+static const struct profile_column columns[] = {{"samples", "samples", UNIT_COUNT}};
+static const struct profile_kind cpu_kind = {"sample", "CPU time", columns, COUNT_OF(columns)};
+static const struct profile_kind wall_kind = {"sample", "Wall time", columns, COUNT_OF(columns)};
+
+static bool is_wall(const struct profiler *profiler)
+{
+    return profiler->settings->wall || profiler->arguments->options.sampleclock == SAMPLE_WALL;
+}
+
+static bool write_script(void *context, struct session *session, struct text *script,
+                         struct error *error)
+{
+    struct profiler *profiler = context;
+    const uint64_t depth = profiler->settings->depth;
+    (void)error;
+    profiler->namer = session_namer(session);
+    text_printf(script,
+                "#pragma D option samplebatch\n"
+                "#pragma D option sampleclock=%s\n"
+                "#pragma D option switchrate=50ms\n"
+                "profile-%s { @samples[ustack(%" PRIu64 ")] = sum(arg2); }\n",
+                is_wall(profiler) ? "wall" : "cpu",
+                profiler->settings->rate ? profiler->settings->rate : USUAL_RATE,
+                depth ? depth : USUAL_DEPTH);
+    return true;
+}
+
+static void begin(void *context, struct consumer *consumer, struct output *output)
+{
+    struct profiler *profiler = context;
+    profiler->consumer = consumer;
+    profiler->output = output;
+    profiler->profile = profile_create(is_wall(profiler) ? &wall_kind : &cpu_kind);
+    profiler->started = profiler->collected = clock_now();
+}
+
+// Stacks that differ only in their addresses merge in the profile, so a long run stays small.
+static void collect(struct profiler *profiler)
+{
+    struct table *table = consumer_table(profiler->consumer, "samples");
+    vector_each(row, &table->rows) {
+        const int64_t samples = table_value(table, *row);
+        struct tuple key = (*row)->key;
+        struct field stack;
+        if (!tuple_read(&key, table->aggregation->keys[0], &stack))
+            continue;
+        profile_add_key(profiler->profile, profiler->namer, &stack,
+                        profiler->view.by_line ? NAME_LINES : NAME_FUNCTIONS, "[kernel]", &samples);
+        profiler->samples += (uint64_t)samples;
+    }
+    table_keep_first(table, 0);
+    profiler->collected = clock_now();
+}
+
+static void show_progress(const struct profiler *profiler)
+{
+    const struct consumer_streams *streams = &profiler->output->streams;
+    const uint64_t seconds = (clock_now() - profiler->started) / SECOND;
+    SCOPED_TEXT struct text line = {0};
+    if (!seconds || profiler->arguments->options.quiet || !streams->progress)
+        return;
+    text_printf(&line, "%s samples in %" PRIu64 "s", figure_count(profiler->samples).text, seconds);
+    if (profiler->arguments->duration)
+        text_printf(&line, " of %s", figure_time(profiler->arguments->duration).text);
+    text_append_string(&line, "; Ctrl-C stops and reports");
+    streams->progress(streams->context, line.bytes);
+}
+
+static void poll(void *context)
+{
+    struct profiler *profiler = context;
+    if (clock_now() - profiler->collected < COLLECTION_INTERVAL)
+        return;
+    collect(profiler);
+    show_progress(profiler);
+}
+
+static int finish(void *context)
+{
+    struct profiler *profiler = context;
+    profiler->view.duration = clock_now() - profiler->started;
+    collect(profiler);
+    if (!profiler->samples)
+        output_message(profiler->output, "no samples were taken: %s",
+                       is_wall(profiler) ? "the run was too short; raise --hz"
+                                         : "the target used next to no CPU time; --wall shows "
+                                           "where it waits");
+    profile_write(profiler->profile, &profiler->view, &profiler->output->data);
+    if (profiler->arguments->output && !profiler->arguments->options.quiet)
+        output_message(profiler->output, "wrote %s samples to %s",
+                       figure_count(profiler->samples).text, profiler->arguments->output);
+    profile_destroy(profiler->profile);
+    return STATUS_OK;
+}
+
+static bool settle_view(struct profiler *profiler, struct error *error)
+{
+    const struct arguments *arguments = profiler->arguments;
+    const struct settings *settings = profiler->settings;
+    struct profile_view *view = &profiler->view;
+    SCOPED_TEXT struct text probe = {0};
+    *view = (struct profile_view){arguments->format, .top = settings->top};
+    text_printf(&probe, PROFILE_PREFIX "%s", settings->rate ? settings->rate : USUAL_RATE);
+    if (!tick_interval(probe.bytes, &view->period))
+        return error_set(error,
+                         "the rate must be from 1 to %" PRIu64
+                         " samples a second, or a period such as 10ms, not '%s'",
+                         SECOND / SHORTEST_TICK, settings->rate);
+    view->by_line = settings->by && strcmp(settings->by, "line") == 0;
+    view->whole_stacks = settings->by && strcmp(settings->by, "stack") == 0;
+    if (settings->by && !view->by_line && !view->whole_stacks &&
+        strcmp(settings->by, "function") != 0)
+        return error_set(error, "--by needs function, line or stack, not '%s'", settings->by);
+    if (settings->depth > STACK_MOST_FRAMES)
+        return error_set(error, "--depth can be at most %d", STACK_MOST_FRAMES);
+    if (strcmp(view->format, "pprof") == 0 && !arguments->output && isatty(STDOUT_FILENO))
+        return error_set(error, "pprof is binary, and would garble the terminal; add -o cpu.pprof");
+    return true;
+}
+
+static const char *describe_targets(struct profiler *profiler)
+{
+    struct text *note = &profiler->note;
+    vector_each(process, &profiler->arguments->processes)
+        text_printf(note, "%sprocess %s", note->length ? ", " : "", *process);
+    vector_each(command, &profiler->arguments->launches)
+        text_printf(note, "%s%s", note->length ? ", " : "", **command);
+    return text_string(note);
+}
+
+static int run(const struct arguments *arguments)
+{
+    struct profiler profiler = {arguments, .settings = arguments->settings};
+    struct error error;
+    if (!settle_view(&profiler, &error)) {
+        message_print("%s", error.text);
+        return STATUS_USAGE;
+    }
+    profiler.view.note = describe_targets(&profiler);
+    const struct job job = {write_script, {&profiler, begin, .poll = poll, .finish = finish}};
+    const int status = job_run(arguments, &job);
+    text_deinit(&profiler.note);
+    return status;
+}
+
+#define RATE "a number of samples a second", SETTING_TEXT, offsetof(struct settings, rate)
+
+static const struct setting settings[] = {
+    {"--hz", RATE},
+    {"--rate", RATE},
+    {"--frequency", RATE},
+    {"-F", RATE},
+    {"--wall", NULL, SETTING_FLAG, offsetof(struct settings, wall)},
+    {"--by", "function, line or stack", SETTING_TEXT, offsetof(struct settings, by)},
+    {"--top", "a number of rows", SETTING_NUMBER, offsetof(struct settings, top)},
+    {"--depth", "a number of frames", SETTING_NUMBER, offsetof(struct settings, depth)},
+    {0},
+};
+
+const struct subcommand command_profile = {
+    .name = "profile",
+    .help = "sonde profile samples the stacks of every thread, to show where the time goes.\n"
+            "\n"
+            "  sonde profile -p 1234 --duration 10s        the busiest functions\n"
+            "  sonde profile -p 1234 -o flame.svg          a flame graph, at Ctrl-C\n"
+            "  sonde profile --wall -p 1234                waiting time too\n"
+            "  sonde profile --by line -- python3 job.py   a command, by source line\n"
+            "\n"
+            "  -p PID, -- COMMAND   attach to a process, or launch one\n"
+            "  --follow             profile children too\n"
+            "  --duration 10s       stop after that long\n"
+            "  --wall               sample threads that wait as well as those that run\n"
+            "  --hz N               samples a second for each thread, up to 5000 (99)\n"
+            "  --by WHAT            function, line or stack (function)\n"
+            "  --top N              rows in the table (20)\n"
+            "  --depth N            frames in a stack, up to 4096 (1024)\n"
+            "  --format NAME        text, jsonl, folded, svg or pprof\n"
+            "  -o FILE              write there; the name's ending chooses the format\n"
+            "  -x sampler=NAME      insist on perf or ptrace\n"
+            "\n"
+            "man sonde-profile has the rest.\n",
+    .takes = TAKES_TRACING,
+    .needs_target = true,
+    .formats = profile_formats,
+    .settings = settings,
+    .settings_size = sizeof(struct settings),
+    .run = run,
+};

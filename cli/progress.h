@@ -1,0 +1,8 @@
+// One line at the foot of the terminal, which each update replaces. Only the front's printer uses
+// it.
+#pragma once
+
+// Does nothing unless stderr is a terminal that sonde has in the foreground.
+void progress_show(const char *line);
+// Call before anything else is printed.
+void progress_erase(void);

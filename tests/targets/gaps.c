@@ -1,0 +1,25 @@
+// build: gcc -O2 -g -o $OUT $SRC
+// For the benchmark. Reads the clock for two seconds, and prints how much of that it did not run.
+#include "target.h"
+#include <time.h>
+
+enum { SHORTEST_GAP = 1000, SPAN = 2000000000 };
+
+static long now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+int main(void)
+{
+    long lost = 0;
+    wait_for_go();
+    const long start = now();
+    long last = start;
+    for (long time; (time = now()) - start < SPAN; last = time)
+        lost += time - last >= SHORTEST_GAP ? time - last : 0;
+    printf("lost %ld of %ld\n", lost, last - start);
+    return ok(0, 0);
+}

@@ -1,0 +1,250 @@
+// build: gcc -O2 -g -pthread -o $OUT $SRC -ldl
+// Usage: profiled WORK
+// Spends known amounts of time in known functions, for the profiler.
+#include "target.h"
+#include <alloca.h>
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/epoll.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <time.h>
+
+#define FRAMED OPAQUE __attribute__((optimize("no-omit-frame-pointer")))
+#define INLINE static inline __attribute__((always_inline))
+
+enum { MILLISECOND = 1000000 };
+static volatile long sink;
+static atomic_int done;
+
+static long now(clockid_t clock)
+{
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+INLINE void burn(long nanoseconds)
+{
+    for (long end = now(CLOCK_THREAD_CPUTIME_ID) + nanoseconds; now(CLOCK_THREAD_CPUTIME_ID) < end;)
+        for (int i = 0; i < 20000; i++)
+            sink++;
+}
+
+OPAQUE void seventy(long unit) { burn(7 * unit); }
+OPAQUE void twenty(long unit) { burn(2 * unit); }
+OPAQUE void ten(long unit) { burn(unit); }
+OPAQUE void busy(long nanoseconds) { burn(nanoseconds); }
+
+static void split(void)
+{
+    for (int i = 0; i < 20; i++) {
+        seventy(6 * MILLISECOND);
+        twenty(6 * MILLISECOND);
+        ten(6 * MILLISECOND);
+    }
+}
+
+static void in_threads(void *(*work)(void *), int count)
+{
+    pthread_t threads[count];
+    for (int i = 0; i < count; i++)
+        check(!pthread_create(&threads[i], NULL, work, NULL), "pthread_create");
+    for (int i = 0; i < count; i++)
+        pthread_join(threads[i], NULL);
+}
+
+OPAQUE void *crowded(void *unused)
+{
+    burn(50 * MILLISECOND);
+    return unused;
+}
+
+// More threads than processors: 400 ms of CPU time in all.
+static void crowd(void) { in_threads(crowded, 8); }
+
+OPAQUE void *brief(void *unused)
+{
+    burn(2 * MILLISECOND);
+    return unused;
+}
+
+static void churn(void)
+{
+    for (int i = 0; i < 150; i++)
+        in_threads(brief, 1);
+}
+
+static void family(void)
+{
+    if (!fork()) {
+        busy(100 * MILLISECOND);
+        _exit(0);
+    }
+    wait(NULL);
+}
+
+// /proc does not show the frame pointer of a sleeping thread, and these two need it.
+FRAMED void dozing(void)
+{
+    volatile char room[200] = {0};
+    usleep(300000);
+    sink += room[0];
+}
+
+FRAMED void dozing_with_alloca(size_t size)
+{
+    volatile char *room = alloca(size);
+    memset((char *)room, 0, size);
+    poll(NULL, 0, 100);
+    sink += room[0];
+}
+
+FRAMED void naps(void)
+{
+    dozing();
+    dozing_with_alloca(1000);
+    busy(50 * MILLISECOND);
+    sink++;
+}
+
+OPAQUE void descend(int depth)
+{
+    volatile char room[512] = {0};
+    depth ? descend(depth - 1) : busy(300 * MILLISECOND);
+    sink += room[0];
+}
+
+static void deep(void) { descend(300); }
+
+OPAQUE void in_kernel(void)
+{
+    static char buffer[1 << 20];
+    const int zero = open("/dev/zero", O_RDONLY);
+    for (long end = now(CLOCK_THREAD_CPUTIME_ID) + 400L * MILLISECOND;
+         now(CLOCK_THREAD_CPUTIME_ID) < end;)
+        check(read(zero, buffer, sizeof buffer) == sizeof buffer, "a read was cut short");
+    close(zero);
+}
+
+static void plugin(void)
+{
+    double (*bessel)(int, double) = dlsym(dlopen("libm.so.6", RTLD_NOW), "jn");
+    for (long end = now(CLOCK_THREAD_CPUTIME_ID) + 100 * MILLISECOND;
+         now(CLOCK_THREAD_CPUTIME_ID) < end;)
+        sink += (long)bessel(20000, 30000);
+}
+
+// Enters each wait straight from running, which is when an interrupt can meet it.
+static void waits(void)
+{
+    const int epoll = epoll_create1(0);
+    struct epoll_event event;
+    for (int i = 0; i < 450; i++) {
+        busy(i % 7 * 20000);
+        const long start = now(CLOCK_MONOTONIC);
+        const int result = i % 3 == 0   ? epoll_wait(epoll, &event, 1, 1)
+                           : i % 3 == 1 ? poll(NULL, 0, 1)
+                                        : nanosleep(&(struct timespec){0, MILLISECOND}, NULL);
+        check(result == 0, "a wait failed");
+        check(now(CLOCK_MONOTONIC) - start >= MILLISECOND, "a wait ended early");
+    }
+    // Each interruption would be one more voluntary switch.
+    struct rusage before, after;
+    usleep(20000);
+    getrusage(RUSAGE_THREAD, &before);
+    check(epoll_wait(epoll, &event, 1, 200) == 0, "the long wait failed");
+    getrusage(RUSAGE_THREAD, &after);
+    check(after.ru_nvcsw - before.ru_nvcsw < 10, "a sleeping thread was woken again and again");
+}
+
+enum { BLOCK = 1 << 20, BLOCKS = 60 };
+static unsigned char pattern[BLOCK];
+
+static void *receive(void *socket)
+{
+    static unsigned char block[BLOCK];
+    for (int i = 0; i < BLOCKS; i++) {
+        check(recv((int)(long)socket, block, BLOCK, MSG_WAITALL) == BLOCK, "recv was cut short");
+        check(!memcmp(block, pattern, BLOCK), "the bytes have changed");
+    }
+    return NULL;
+}
+
+static void *send_by(void *way)
+{
+    struct iovec parts[] = {{pattern, 100000}, {NULL, 0}, {pattern + 100000, BLOCK - 100000}};
+    const struct msghdr message = {.msg_iov = parts, .msg_iovlen = 3};
+    pthread_t receiver;
+    int ends[2];
+    check(!socketpair(AF_UNIX, SOCK_STREAM, 0, ends), "socketpair");
+    pthread_create(&receiver, NULL, receive, (void *)(long)ends[1]);
+    for (int i = 0; i < BLOCKS; i++) {
+        const ssize_t sent = (long)way == 0   ? write(ends[0], pattern, BLOCK)
+                             : (long)way == 1 ? send(ends[0], pattern, BLOCK, 0)
+                             : (long)way == 2 ? writev(ends[0], parts, 3)
+                                              : sendmsg(ends[0], &message, 0);
+        check(sent == BLOCK, "a write was cut short");
+    }
+    pthread_join(receiver, NULL);
+    return NULL;
+}
+
+static void transfers(void)
+{
+    for (int i = 0; i < BLOCK; i++)
+        pattern[i] = (unsigned char)(i % 251);
+    for (long way = 0; way < 4; way++) {
+        pthread_t sender;
+        pthread_create(&sender, NULL, send_by, (void *)way);
+        pthread_join(sender, NULL);
+    }
+}
+
+OPAQUE long probed(long x) { return (x * 3 + 1) ^ (x >> 7); }
+
+OPAQUE void calling(void)
+{
+    for (long end = now(CLOCK_THREAD_CPUTIME_ID) + 150 * MILLISECOND;
+         now(CLOCK_THREAD_CPUTIME_ID) < end;)
+        for (int i = 0; i < 10000; i++)
+            sink += probed(i);
+}
+
+OPAQUE void *idling(void *unused)
+{
+    while (!done)
+        poll(NULL, 0, -1);
+    return unused;
+}
+
+static void multitude(void)
+{
+    pthread_t thread;
+    for (int i = 0; i < 1000; i++)
+        check(!pthread_create(&thread, NULL, idling, NULL), "pthread_create");
+    crowd();
+}
+
+static const struct {
+    const char *name;
+    void (*run)(void);
+} works[] = {
+    {"split", split},   {"crowd", crowd},         {"churn", churn},     {"family", family},
+    {"naps", naps},     {"deep", deep},           {"kernel", in_kernel}, {"plugin", plugin},
+    {"waits", waits},   {"transfers", transfers}, {"calling", calling}, {"multitude", multitude},
+};
+
+int main(int argc, char **argv)
+{
+    wait_for_go();
+    for (size_t i = 0; i < sizeof works / sizeof *works; i++)
+        if (told(argc, argv, works[i].name))
+            works[i].run();
+    return ok(0, 0);
+}

@@ -1,0 +1,57 @@
+#include "trace/kernel/activity.h"
+
+#include "trace/kernel/procfs.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+struct line {
+    char text[256];
+};
+
+// These are read thousands of times a second, so each takes one read and no allocation.
+static struct line read_line(pid_t tid, const char *name)
+{
+    struct line line;
+    SCOPED_FD int file = open(procfs_path(tid, "task/%d/%s", tid, name).text, O_RDONLY | O_CLOEXEC);
+    const ssize_t length = file < 0 ? 0 : read(file, line.text, sizeof line.text - 1);
+    line.text[length > 0 ? length : 0] = '\0';
+    return line;
+}
+
+struct activity activity_read(pid_t tid)
+{
+    const struct line line = read_line(tid, "schedstat");
+    const char *last = strrchr(line.text, ' ');
+    return (struct activity){strtoull(line.text, NULL, 10), last ? strtoull(last, NULL, 10) : 0};
+}
+
+bool activity_is_runnable(pid_t tid)
+{
+    const struct line line = read_line(tid, "stat");
+    const char *after_name = strrchr(line.text, ')');
+    return after_name && string_starts_with(after_name, ") R");
+}
+
+uint64_t activity_sleeps(pid_t tid)
+{
+    static const char label[] = "\nvoluntary_ctxt_switches:";
+    SCOPED_TEXT struct text text = {0};
+    procfs_read(tid, "status", &text);
+    const char *line = strstr(text_string(&text), label);
+    return line ? strtoull(line + strlen(label), NULL, 10) : 0;
+}
+
+// "running", "-1 SP PC", or "NUMBER ARGUMENT... SP PC"
+bool activity_read_blockage(pid_t tid, struct blockage *blockage)
+{
+    const struct line line = read_line(tid, "syscall");
+    char *at;
+    *blockage = (struct blockage){.system_call = strtol(line.text, &at, 10)};
+    for (size_t i = 0; blockage->system_call >= 0 && i < COUNT_OF(blockage->arguments); i++)
+        blockage->arguments[i] = strtoull(at, &at, 16);
+    blockage->sp = strtoull(at, &at, 16);
+    blockage->pc = strtoull(at, &at, 16);
+    return blockage->pc != 0;
+}

@@ -1,0 +1,26 @@
+// What a thread is doing, as far as /proc shows that without disturbing it.
+#pragma once
+
+#include "base/util.h"
+
+#include <sys/types.h>
+
+// Both are 0 if the kernel does not say.
+struct activity {
+    uint64_t cpu_time; // in nanoseconds; a running thread's lags by up to a scheduler tick
+    uint64_t runs;     // how often it has been scheduled
+};
+
+struct activity activity_read(pid_t tid);
+// On a processor, or waiting for one.
+bool activity_is_runnable(pid_t tid);
+// How often it has slept or stopped.
+uint64_t activity_sleeps(pid_t tid);
+
+struct blockage {
+    long system_call; // or -1
+    uint64_t arguments[6], sp, pc;
+};
+
+// Fails if the thread is runnable, or gone.
+bool activity_read_blockage(pid_t tid, struct blockage *blockage);

@@ -1,0 +1,42 @@
+// A perf event on one thread's CPU clock. At each period the kernel copies the thread's registers
+// and the top of its stack into a ring, without stopping it or interrupting a system call.
+#pragma once
+
+#include "base/vector.h"
+#include "disasm/x86_64/cpu.h"
+
+#include <sys/types.h>
+
+enum { PERF_STACK_BYTES = 32000, PERF_SMALLEST_RING = 64 << 10, PERF_SAMPLE_BYTES = 32 << 10 };
+
+struct perf_clock {
+    int descriptor;
+    uint8_t *mapping; // NULL while it is closed
+    size_t ring_bytes;
+};
+
+struct perf_record {
+    enum { PERF_SAMPLED, PERF_MAPPED } kind;
+    uint64_t time;      // on the event's clock
+    uint64_t kernel_pc; // 0 in user mode
+    uint32_t cpu;
+    struct registers registers; // the user's, without the segment bases
+    const uint8_t *stack;       // until the next record is read
+    size_t stack_size;
+};
+
+// Whether sonde may sample itself. Fails with errno set.
+bool perf_is_allowed(bool in_kernel);
+// The ring is halved until it may be locked. Fails with errno set.
+bool perf_open(struct perf_clock *clock, pid_t tid, uint64_t period, bool in_kernel,
+               size_t ring_bytes);
+void perf_close(struct perf_clock *clock);
+
+// Whether there is no room for another sample.
+bool perf_is_full(const struct perf_clock *clock);
+bool perf_has_records(const struct perf_clock *clock);
+// Returns false if there is no more.
+bool perf_next(struct perf_clock *clock, struct perf_record *record);
+uint64_t perf_time(const struct perf_clock *clock);
+// The next sample comes a whole period from now.
+void perf_set_period(const struct perf_clock *clock, uint64_t period);

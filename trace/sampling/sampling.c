@@ -1,0 +1,282 @@
+#include "trace/sampling/sampling.h"
+
+#include "base/clock.h"
+#include "trace/control/hold.h"
+#include "trace/control/process.h"
+#include "trace/control/waits.h"
+#include "trace/sampling/clocked.h"
+#include "trace/sampling/polled.h"
+#include "trace/sampling/stops.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/epoll.h>
+
+#define REVIEW_INTERVAL (100 * MILLISECOND)
+
+static bool reads_target(const struct probe *probe)
+{
+    for (size_t i = 0; i < probe->clause_count; i++)
+        if (clause_follows_pointers(probe->clauses[i]))
+            return true;
+    return false;
+}
+
+static bool choose_access(struct session *session, struct error *error)
+{
+    struct sampling *sampling = session->sampling;
+    const struct options *options = session_options(session);
+    if (options->sampler == SAMPLER_PTRACE || session->settings.only_lists)
+        return true;
+    sampling->ready = epoll_create1(EPOLL_CLOEXEC);
+    sampling->access = perf_is_allowed(true)    ? PERF_ALL
+                       : perf_is_allowed(false) ? PERF_USER
+                                                : PERF_NONE;
+    if (sampling->access != PERF_NONE)
+        return true;
+    if (options->sampler == SAMPLER_PERF)
+        return error_set(error,
+                         "cannot use perf events (%s): they need kernel.perf_event_paranoid at 2 "
+                         "or less, or CAP_PERFMON, and a container that allows them; -x "
+                         "sampler=ptrace needs none of that",
+                         strerror(errno));
+    if (!options->quiet)
+        session_notify(session, "sampling with ptrace, since perf events are not available (%s)",
+                       strerror(errno));
+    return true;
+}
+
+static bool has_same_rates(const struct sampling *old, const struct sampling *new)
+{
+    for (size_t i = 0; i < min_u64(old->rates.count, new->rates.count); i++)
+        if (old->rates.items[i].probe != new->rates.items[i].probe)
+            return false;
+    return old->rates.count == new->rates.count;
+}
+
+// The probes have changed in a running session. A hold ends any transfer that is being finished,
+// and gives each process the blocks that samples fire on.
+static void abandon(struct session *session)
+{
+    struct error ignored;
+    sampling_finish(session);
+    for (size_t i = 0; i < session->processes.count; i++)
+        if (!session->processes.items[i]->is_gone)
+            hold_process(session->processes.items[i], &ignored);
+    map_each(entry, &session->threads)
+        sampling_forget_thread(entry->value);
+    sampling_destroy(session);
+}
+
+bool sampling_enable(struct session *session, struct error *error)
+{
+    struct sampling sampling = {
+        .ready = -1,
+        .random = clock_now(),
+        .is_wall = session_options(session)->sampleclock == SAMPLE_WALL,
+    };
+    vector_each(enabling, &session->own_probes)
+        if (enabling->kind == POINT_SAMPLE)
+            vector_push(&sampling.rates, {enabling->probe, enabling->interval,
+                                          .needs_stop = reads_target(enabling->probe)});
+    if (session->sampling ? has_same_rates(session->sampling, &sampling) : !sampling.rates.count) {
+        vector_deinit(&sampling.rates);
+        return true;
+    }
+    if (session->has_traced)
+        abandon(session);
+    sampling_destroy(session);
+    if (!sampling.rates.count)
+        return true;
+    session->sampling = memory_copy(&sampling, sizeof sampling);
+    if (!session->first_target && !session->settings.only_lists)
+        return error_set(error, "profile-N samples only the processes that sonde traces; name one "
+                                "with -p PID, -c 'COMMAND' or -- COMMAND, or use tick-N");
+    if (!choose_access(session, error))
+        return false;
+    if (session->has_traced)
+        sampling_start(session);
+    return true;
+}
+
+void sampling_destroy(struct session *session)
+{
+    struct sampling *sampling = session->sampling;
+    if (!sampling)
+        return;
+    release_fd(&sampling->ready);
+    vector_deinit(&sampling->rates);
+    vector_deinit(&sampling->samplers);
+    free(sampling);
+    session->sampling = NULL;
+}
+
+static void add_thread(struct thread *thread, bool is_new)
+{
+    struct sampling *sampling = thread->process->session->sampling;
+    if (!sampling->is_running || thread->sampler || thread->is_guest || thread->process->is_leaving)
+        return;
+    struct sampler *sampler =
+        memory_zeroed(sizeof *sampler + sampling->rates.count * sizeof *sampler->meters);
+    sampler->thread = thread;
+    sampler->index = sampling->samplers.count;
+    vector_push(&sampling->samplers, sampler);
+    thread->sampler = sampler;
+    sampler_each_meter(meter, sampler)
+    {
+        meter->sampler = sampler;
+        meter->rate = &sampling->rates.items[meter - sampler->meters];
+        if (sampling->access != PERF_NONE)
+            clocked_open(meter, is_new);
+        if (!meter->clock.mapping || sampling->is_wall)
+            polled_adopt(meter);
+    }
+}
+
+// What the thread has left is fired with no further stop.
+static void close_meters(struct sampler *sampler)
+{
+    struct sampling *sampling = sampling_of(sampler);
+    const bool was_running = sampling->is_running;
+    sampling->is_running = false;
+    polled_finish(sampling, sampler);
+    sampler_each_meter(meter, sampler)
+    {
+        clocked_review(meter);
+        clocked_close(meter);
+        meter->awaited = 0;
+    }
+    sample_deinit(&sampler->asleep);
+    sampling->is_running = was_running;
+}
+
+void sampling_forget_thread(struct thread *thread)
+{
+    struct sampler *sampler = thread->sampler;
+    if (!sampler)
+        return;
+    struct sampling *sampling = sampling_of(sampler);
+    close_meters(sampler);
+    vector_last(&sampling->samplers)->index = sampler->index;
+    vector_remove(&sampling->samplers, sampler->index);
+    free(sampler);
+    thread->sampler = NULL;
+}
+
+static int compare_cpu_times(const void *a, const void *b)
+{
+    return compare_u64(*(const uint64_t *)b, *(const uint64_t *)a);
+}
+
+// If there cannot be a perf event for each thread, those that have been busiest should have one.
+void sampling_start(struct session *session)
+{
+    struct sampling *sampling = session->sampling;
+    SCOPED_VECTOR VECTOR(struct ranked {
+        uint64_t cpu_time;
+        struct thread *thread;
+    }) ranking = {0};
+    if (!sampling)
+        return;
+    sampling->is_running = true;
+    vector_each(rate, &sampling->rates)
+        polled_start(sampling, rate);
+    map_each(entry, &session->threads)
+        vector_push(&ranking, {activity_read((pid_t)entry->key).cpu_time, entry->value});
+    vector_sort(&ranking, compare_cpu_times);
+    vector_each(ranked, &ranking)
+        add_thread(ranked->thread, false);
+}
+
+uint64_t sampling_run(struct session *session)
+{
+    struct sampling *sampling = session->sampling;
+    uint64_t next = NEVER;
+    if (!sampling || !sampling->is_running)
+        return next;
+    if (sampling->clocked_count && clock_now() >= sampling->next_review) {
+        vector_each(sampler, &sampling->samplers)
+            sampler_each_meter(meter, *sampler) clocked_review(meter);
+        sampling->next_review = clock_now() + REVIEW_INTERVAL;
+    }
+    vector_each(rate, &sampling->rates)
+        next = min_u64(next, polled_run(sampling, rate));
+    return next;
+}
+
+void sampling_finish(struct session *session)
+{
+    struct sampling *sampling = session->sampling;
+    if (!sampling || !sampling->is_running)
+        return;
+    sampling->is_running = false;
+    vector_each(sampler, &sampling->samplers)
+        close_meters(*sampler);
+    if (sampling->lost)
+        session_notify(session,
+                       "%" PRIu64 " samples were lost, since sonde fell behind; lower the rate",
+                       sampling->lost);
+    if (sampling->unplaced && !session_options(session)->quiet)
+        session_notify(session,
+                       "%" PRIu64 " sample%s fell in the kernel, where this user's perf events see "
+                       "no stack; -x sampler=ptrace does",
+                       sampling->unplaced, sampling->unplaced == 1 ? "" : "s");
+}
+
+int sampling_descriptor(const struct session *session)
+{
+    return session->sampling && session->sampling->is_running ? session->sampling->ready : -1;
+}
+
+void sampling_on_ready(struct session *session)
+{
+    struct epoll_event events[16];
+    const int count = epoll_wait(session->sampling->ready, events, COUNT_OF(events), 0);
+    for (int i = 0; i < count; i++)
+        clocked_drain(events[i].data.ptr);
+}
+
+bool sampling_watches_calls(const struct thread *thread)
+{
+    const struct sampler *sampler = thread->sampler;
+    return sampler && (sampler->watches_calls || sampler->is_in_call);
+}
+
+// A thread whose transfer has once been cut short stops at each call from then on, so that sonde
+// knows when not to interrupt it.
+static bool finishes_transfer(struct sampler *sampler, struct event event, bool is_entering)
+{
+    struct thread *thread = sampler->thread;
+    const bool is_after_call =
+        event.kind == EVENT_SYSTEM_CALL
+            ? !is_entering
+            : event.kind == EVENT_PAUSE && !event.signal && !thread->wants_pause;
+    if (sampler->transfer.call)
+        return transfer_continue(&sampler->transfer, thread, event);
+    if (!is_after_call || !sampler->was_interrupted || thread->errand != ERRAND_NONE ||
+        thread->process->is_holding || !transfer_begin(&sampler->transfer, thread))
+        return false;
+    return sampler->watches_calls = true;
+}
+
+// The stop at a call's entry uses up an interrupt, but the call still finds it pending.
+bool sampling_on_stop(struct thread *thread, struct event event)
+{
+    if (thread->process->session->sampling)
+        add_thread(thread, true);
+    struct sampler *sampler = thread->sampler;
+    if (!sampler)
+        return false;
+    const bool is_call = event.kind == EVENT_SYSTEM_CALL;
+    const bool is_entering = is_call && context_is_entering_call(&thread->context);
+    stops_take(sampler, event);
+    const bool is_finishing = finishes_transfer(sampler, event, is_entering);
+    if (is_call && sampler->was_interrupted && waits_may_repeat(&thread->context))
+        thread->wants_pause = true;
+    sampler->was_interrupted &= is_entering;
+    sampler->is_in_call = is_finishing || is_entering;
+    if (is_finishing)
+        thread_resume(thread, 0);
+    return is_finishing;
+}

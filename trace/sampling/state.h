@@ -1,0 +1,81 @@
+// What the parts of this folder share.
+#pragma once
+
+#include "trace/kernel/activity.h"
+#include "trace/sampling/perf.h"
+#include "trace/sampling/sample.h"
+#include "trace/sampling/transfers.h"
+
+// One profile-N probe.
+struct rate {
+    const struct probe *probe;
+    uint64_t interval;
+    bool needs_stop; // its clauses read more than a copy of the stack
+
+    // Tick N falls at a random moment of the Nth interval, so no loop can keep in step with it.
+    uint64_t origin, tick, due;
+    size_t cursor; // the next sampler to look at for this tick
+};
+
+// One thread at one rate.
+struct meter {
+    struct sampler *sampler;
+    struct rate *rate;
+    uint64_t awaited; // samples that the thread's next stop will stand for
+
+    // With a perf event. Times are of the thread's CPU clock.
+    struct perf_clock clock;
+    uint64_t period, last_time;
+    uint64_t seen, unseen; // lately: samples, and those that fell in a kernel that is hidden
+    unsigned since_tuning;
+    bool is_tuned;
+    bool has_overflowed;     // since the last sample
+    uint64_t runnable_ticks; // of wall time, for the next sample to stand for
+
+    // Without.
+    uint64_t last_tick;
+    struct activity activity; // at that tick
+    int64_t credit;           // CPU time that no sample stands for yet
+    bool is_idle;
+};
+
+struct sampler {
+    struct thread *thread;
+    size_t index;
+    uint64_t pending_runs; // how often it had been scheduled when it was interrupted, or 0
+    uint64_t sleeps;       // voluntary switches, as of the last time that they mattered
+    bool was_interrupted, watches_calls, is_in_call;
+    struct transfer transfer;
+    struct sample asleep; // where it has been since it was scheduled `asleep_runs` times
+    uint64_t asleep_runs;
+    struct meter meters[];
+};
+
+enum perf_access { PERF_NONE, PERF_USER, PERF_ALL };
+
+struct sampling {
+    VECTOR(struct rate) rates;
+    VECTOR(struct sampler *) samplers;
+    bool is_running, is_wall;
+    enum perf_access access;
+    int ready; // an epoll descriptor, for the perf events
+    size_t clocked_count, ring_bytes;
+    uint64_t next_review, random;
+    uint64_t lost, unplaced;
+    bool told_of_refusal, told_of_kernel;
+};
+
+static inline struct sampling *sampling_of(const struct sampler *sampler)
+{
+    return sampler->thread->process->session->sampling;
+}
+
+#define sampler_each_meter(meter, sampler)                                                         \
+    for (struct meter *meter = (sampler)->meters;                                                  \
+         meter < (sampler)->meters + sampling_of(sampler)->rates.count; meter++)
+
+static inline uint64_t sampling_random(struct sampling *sampling, uint64_t bound)
+{
+    sampling->random++;
+    return hash_bytes(&sampling->random, sizeof sampling->random) % bound;
+}
