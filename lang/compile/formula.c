@@ -81,6 +81,14 @@ static void note_call(struct formula *formula, const struct operation *call)
         formula->needs |= FORMULA_NEEDS_THREAD;
 }
 
+// A formula has no unwind tables, and would see an empty stack.
+static bool walks_stack(const struct operation *operation)
+{
+    const int64_t call = operation->opcode == OP_CALL ? operation->immediate : -1;
+    return call == CALL_STACK || call == CALL_PUSH_NEW_STACK || call == CALL_STACK_DEPTH ||
+           call == CALL_CALLER;
+}
+
 static void note_needs(struct formula *formula)
 {
     for (size_t i = 0; i < formula->routine->length; i++) {
@@ -111,6 +119,10 @@ static void describe(struct compiler *compiler, const struct expression *value,
     }
     emit_result(compiler, value, formula);
     note_needs(formula);
+    for (size_t i = 0; i < formula->routine->length; i++)
+        if (formula->type->role != ROLE_PLAIN || walks_stack(&formula->routine->operations[i]))
+            fail(compiler, value->at,
+                 "stacks and symbols are for clauses; use backtrace or print/a");
 }
 
 static void compile(struct compiler *compiler, void *context)

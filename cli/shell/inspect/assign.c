@@ -219,8 +219,11 @@ bool inspect_set(struct inspector *inspector, const char *operands, struct text 
         return error_set(error, "set changes the target, so it needs -w: run sonde shell -w");
     if (stage->is_copy)
         return error_set(error, "a snap is a copy, and its thread has run on; use break to set");
-    if (!evaluate_compile(stage, place_text, NULL, &place, error) ||
-        !evaluate_compile(stage, value_text, place.type, &source, error) ||
+    if (!evaluate_compile(stage, place_text, NULL, &place, error))
+        return false;
+    if (datum_type_is_bool(place.type))
+        value_text = arena_printf(&stage->arena, "(%s) != 0", value_text);
+    if (!evaluate_compile(stage, value_text, place.type, &source, error) ||
         !evaluate_formula(stage, &source, &value, error) ||
         !evaluate_require_whole(stage, &value, error) ||
         !plan(stage, &place, place_text, &value, &stores, error))

@@ -140,3 +140,10 @@ uint64_t datum_word(const struct datum *datum)
     struct field field;
     return field_load(datum->type, datum->bytes, datum->size, &field) ? field.word : 0;
 }
+
+bool datum_type_is_bool(const struct type *type)
+{
+    const char *name = (type->origin ? type->origin : type)->name;
+    return type->is_bool || (type->kind == TYPE_INTEGER && name &&
+                             (strcmp(name, "_Bool") == 0 || strcmp(name, "bool") == 0));
+}

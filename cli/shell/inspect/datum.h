@@ -27,6 +27,8 @@ struct datum datum_of(struct stage *stage, const struct call_frame *frame,
 enum gap datum_gap(const struct datum *datum, uint64_t offset, uint64_t size);
 // A scalar that has no gap, extended as its type says.
 uint64_t datum_word(const struct datum *datum);
+// The target's own are plain integers to D.
+bool datum_type_is_bool(const struct type *type);
 
 // Works out a term. With GAP_UNREAD, the word is the address that could not be read.
 enum gap term_evaluate(struct stage *stage, const struct call_frame *frame, const struct term *term,

@@ -32,16 +32,28 @@ const char *expression_find_sign(const char *text, const char *signs)
     return NULL;
 }
 
-static void expand_registers(const char *text, struct text *out)
+static size_t name_length(const char *at)
+{
+    size_t length = 0;
+    while (isalnum((unsigned char)at[length]) || at[length] == '_')
+        length++;
+    return length;
+}
+
+// What a debugger's user writes, and D lacks: $rax, true and false.
+static void expand(const char *text, struct text *out)
 {
     for (const char *at = text, *next; *at; at = next) {
-        size_t length = 0;
-        while (*at == '$' && isalnum((unsigned char)at[1 + length]))
-            length++;
-        const struct named_register *named = machine_register_named(at + 1, length);
-        next = named ? at + 1 + length : step(at);
+        const size_t length = name_length(at + (*at == '$'));
+        const struct named_register *named =
+            *at == '$' ? machine_register_named(at + 1, length) : NULL;
+        const bool is_true = length == strlen("true") && string_starts_with(at, "true");
+        const bool is_false = length == strlen("false") && string_starts_with(at, "false");
+        next = length ? at + (*at == '$') + length : step(at);
         if (named)
             text_printf(out, "uregs[%d]", named->ureg);
+        else if (is_true || is_false)
+            text_printf(out, "%d", is_true);
         else
             text_append(out, at, next - at);
     }
@@ -165,7 +177,7 @@ bool evaluate_compile(struct stage *stage, const char *text, const struct type *
                       struct formula *formula, struct error *error)
 {
     SCOPED_TEXT struct text expanded = {0};
-    expand_registers(text, &expanded);
+    expand(text, &expanded);
     const struct environment environment = {find_type, find_enumerator, NULL, stage};
     const struct formula_source source = {
         text_string(&expanded), {evaluate_find, stage}, &environment, wanted};

@@ -168,7 +168,7 @@ static void append_scalar(const struct painter *painter, const struct field *fie
                             type->kind != TYPE_FLOAT && !painter->depth;
     if (type->kind == TYPE_POINTER || wants_text)
         append_pointer(painter, field->word, wants_text || type->element->is_char, out);
-    else if (type->is_bool && field->word <= 1)
+    else if (datum_type_is_bool(type) && field->word <= 1)
         text_append_string(out, field->word ? "true" : "false");
     else if (type->is_char)
         append_character(field, out);
