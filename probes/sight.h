@@ -11,6 +11,13 @@ struct scopes {
     size_t count;
 };
 
+// What the registers held when the function was entered, for one who can see its caller's frame.
+// They are numbered as in DWARF.
+struct entry_values {
+    bool (*find)(void *context, int register_number, uint64_t *value); // or NULL
+    void *context;
+};
+
 // What the members point to must last while the view is used. Answers are kept in the modules and
 // in `arena`.
 struct sight {
@@ -18,6 +25,7 @@ struct sight {
     const struct scope *scope; // the point's
     struct scopes scopes;
     struct arena *arena;
+    struct entry_values entry_values;
     const struct lens *lens; // or NULL
 };
 

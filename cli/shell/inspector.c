@@ -53,6 +53,7 @@ struct stage *inspector_stage(struct inspector *inspector)
         inspector->stage = stage_create(inspector->session, inspector->program,
                                         &inspector->gazetteer, inspector->scene);
     }
+    stage_settle(inspector->stage);
     recall_result(inspector, inspector->stage);
     return inspector->stage;
 }
@@ -91,6 +92,7 @@ void inspector_describe(struct inspector *inspector, const struct scene *scene, 
 {
     SCOPED(visit_end) struct visit visit;
     visit_begin(&visit, inspector, scene);
+    stage_settle(visit.stage);
     backtrace_describe(visit.stage, visit.stage->frames.items, out);
 }
 

@@ -352,12 +352,27 @@ static void push_frame_base(struct evaluation *evaluation, uint64_t offset)
     push_slot(evaluation, slot);
 }
 
-// What a register held at the function's entry is certain only while that is where we are.
+static void push_passed_value(struct evaluation *evaluation, Dwarf_Op *operation)
+{
+    const struct entry_values source = evaluation->site->entry_values;
+    struct expression inner;
+    uint64_t value;
+    if (source.find &&
+        dwarf_getlocation_attr(evaluation->attribute, operation, &inner.attribute) == 0 &&
+        dwarf_getlocation(&inner.attribute, &inner.operations, &inner.count) == 0 &&
+        inner.count == 1 && expression_is_register(inner.operations) &&
+        source.find(source.context, expression_register(inner.operations), &value))
+        push_constant(evaluation, value);
+    else
+        give_up(evaluation, OPTIMISED_OUT);
+}
+
+// What a register held at the function's entry is at hand only while that is where we are.
 static void push_entry_value(struct evaluation *evaluation, Dwarf_Op *operation)
 {
     struct expression inner;
     if (evaluation->site->address != evaluation->site->start)
-        give_up(evaluation, OPTIMISED_OUT);
+        push_passed_value(evaluation, operation);
     else if (dwarf_getlocation_attr(evaluation->attribute, operation, &inner.attribute) == 0 &&
              dwarf_getlocation(&inner.attribute, &inner.operations, &inner.count) == 0)
         push_inner(evaluation, &inner, 2);

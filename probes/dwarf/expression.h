@@ -2,6 +2,7 @@
 #pragma once
 
 #include "probes/dwarf/machine.h"
+#include "probes/sight.h"
 
 // One instruction of one process.
 struct site {
@@ -12,6 +13,7 @@ struct site {
     uint64_t start;      // of that function
     uint64_t address;
     bool is_entry; // of the function or of an inlined copy, before any statement has had effect
+    struct entry_values entry_values;
 };
 
 struct expression {

@@ -229,6 +229,7 @@ static struct site site_of(const struct sight *sight)
         .start = start,
         .address = point->address,
         .is_entry = point->instance ? point->instance->is_entry : point->address == start,
+        .entry_values = sight->entry_values,
     };
 }
 

@@ -93,6 +93,15 @@ static void walks_frames(struct test *test)
     stop_working(target);
 }
 
+// probed() has lost `note` by then, but the call in serve() says what it passed.
+static void recovers_an_argument_from_the_caller(struct test *test)
+{
+    struct program *target = start_working(test, "orders");
+    expect_lines(converse(target, NULL, "snap weigh\nframe 2\nprint note\nprint count\n", 0),
+                 ARGV("note = 0x* \"rush\"", "count = 3"));
+    stop_working(target);
+}
+
 static void sets_values(struct test *test)
 {
     struct program *target = start_working(test, "orders");
@@ -115,7 +124,7 @@ static void refuses_to_set(struct test *test)
     program_expect_error(converse(target, NULL, "set limit = 1\n", 1), "needs -w");
     struct program *shell =
         converse(target, "-w",
-                 "snap probed\ncontinue\nset count = 1\nbreak probed\ncontinue\n"
+                 "snap probed\nset count = 1\nbreak probed\ncontinue\n"
                  "set order->code = \"far too long\"\nset note = \"text\"\nset *note = 0\n"
                  "set count + 1 = 2\nup\nset ticket = 1\nprint limit\n",
                  1);
@@ -134,7 +143,7 @@ static void browses_a_copy(struct test *test)
 {
     struct program *target = start_working(test, "orders");
     struct program *shell = sonde_start(test, ARGV("shell", "-p", pid_of(target)));
-    program_send(shell, "snap probed\ncontinue\nprint *(long *)&order->next->sizes[4]\n");
+    program_send(shell, "snap probed\nprint *(long *)&order->next->sizes[4]\n");
     const char *count = program_await_line(shell, "sizes[4] = ");
     stop_working(target);
     program_send(shell, "print *(long *)&order->next->sizes[4]\nargs\nprint order->next->customer\n"
@@ -174,7 +183,7 @@ static void reads_without_a_stop(struct test *test)
 static void shows_original_code(struct test *test)
 {
     struct program *target = start_working(test, "orders");
-    const char *bytes = program_output(converse(target, NULL, "x probed\n", 0));
+    const char *bytes = program_await_line(converse(target, NULL, "x probed\n", 0), "0x");
     struct program *shell = converse(
         target, test->variant ? "-xmode=breakpoint" : NULL,
         "break probed\ntrace probed:return { @ = count(); }\ncontinue\nx probed\ndisas\n", 0);
@@ -195,9 +204,8 @@ static void sees_members_of_this(struct test *test)
                       "this->balance + branch = 512", "id = 99", "#1  main ()*"));
     // clang leaves the library's types to the library's own debug information.
     if (string_starts_with(build_of(test), "gcc"))
-        expect_lines(
-            converse(target, NULL, "snap *probed\ncontinue\nprint owner\nprint *reason\n", 0),
-            ARGV("owner = \"a name that is too long *\"", "*reason = \"rent\""));
+        expect_lines(converse(target, NULL, "snap *probed\nprint owner\nprint *reason\n", 0),
+                     ARGV("owner = \"a name that is too long *\"", "*reason = \"rent\""));
     stop_working(target);
 }
 
@@ -212,7 +220,7 @@ static void guesses_without_debug_information(struct test *test)
     target_go(target);
     struct program *shell = converse(target, NULL,
                                      "typedef struct { int id; char *customer; } head_t\n"
-                                     "snap probed if ((head_t *)arg0)->id == 42\ncontinue\nargs\n"
+                                     "snap probed if ((head_t *)arg0)->id == 42\nargs\n"
                                      "print *(head_t *)arg0\nbt\nlocals\n",
                                      1);
     expect_lines(shell, ARGV("rdi  pointer  arg0 = 0x*", "rsi  string   arg1 = 0x* \"rush\"",
@@ -227,6 +235,7 @@ int main(int argc, char **argv)
     struct suite suite = suite_begin(argc, argv);
     SUITE_ADD_ROWS(&suite, shows_arguments, builds);
     SUITE_ADD_ROWS(&suite, walks_frames, builds);
+    SUITE_ADD_ROWS(&suite, recovers_an_argument_from_the_caller, builds);
     SUITE_ADD_ROWS(&suite, sets_values, builds);
     SUITE_ADD_ROWS(&suite, browses_a_copy, builds);
     SUITE_ADD_ROWS(&suite, sees_members_of_this, builds);

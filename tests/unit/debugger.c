@@ -177,7 +177,7 @@ static void ask(struct debugger *debugger, const struct point *point,
 {
     struct scope *scopes = debugger->scopes;
     const bool has_libc = scopes[1].module || find_scope(debugger, "/libc.so.6", &scopes[1]);
-    struct sight sight = {point, scopes, {scopes, 1 + has_libc}, &debugger->arena, NULL};
+    struct sight sight = {point, scopes, {scopes, 1 + has_libc}, .arena = &debugger->arena};
     const struct view view = sight_view(&sight);
     struct target_value value;
     struct error error;

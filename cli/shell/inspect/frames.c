@@ -1,7 +1,8 @@
 // The frames of a stage: the unwinder's, each divided among the calls that are inlined in it.
+#include "cli/shell/inspect/datum.h"
 #include "cli/shell/inspect/machine.h"
-#include "cli/shell/inspect/stage.h"
 #include "probes/dwarf/nesting.h"
+#include "probes/dwarf/passed.h"
 #include "probes/labels.h"
 
 #include <string.h>
@@ -115,13 +116,55 @@ const struct call_frame *stage_frame(const struct stage *stage)
     return stage->scene ? &stage->frames.items[stage->selected] : NULL;
 }
 
+void stage_settle(struct stage *stage)
+{
+    const struct call_frame *frame = stage->scene ? stage->frames.items : NULL;
+    if (frame && frame->is_described && frame->point.address != frame->point.function->range.start)
+        stage_unwind(stage);
+}
+
+struct callee {
+    struct stage *stage;
+    size_t index; // of its frame
+};
+
+// The caller may in turn have passed on what it was given.
+static bool find_entry_value(void *context, int register_number, uint64_t *value)
+{
+    enum { MOST_HANDOVERS = 8 };
+    const struct callee *callee = context;
+    struct stage *stage = callee->stage;
+    const struct call_frame *frame = &stage->frames.items[callee->index], *caller = frame;
+    const struct call_frame *end = stage->frames.items + stage->frames.count;
+    while (caller < end && caller->depth == frame->depth)
+        caller++;
+    if (caller == end || stage->handovers == MOST_HANDOVERS)
+        return false;
+    const struct sight sight = stage_sight(stage, caller);
+    stage->handovers++;
+    const struct term *term =
+        passed_value(&sight, frame->scope, frame->point.function, register_number);
+    stage->handovers--;
+    return term && term_evaluate(stage, caller, term, value) == GAP_NONE;
+}
+
+static struct entry_values entry_values_of(struct stage *stage, const struct call_frame *frame)
+{
+    if (!frame || !frame->is_described || !stage->is_unwound)
+        return (struct entry_values){0};
+    const struct callee callee = {stage, frame - stage->frames.items};
+    return (struct entry_values){find_entry_value,
+                                 arena_copy(&stage->arena, &callee, sizeof callee)};
+}
+
 struct sight stage_sight(struct stage *stage, const struct call_frame *frame)
 {
     const struct scope *scope = frame ? frame->scope : NULL;
     return (struct sight){.point = scope ? &frame->point : NULL,
                           .scope = scope,
                           .scopes = {stage->atlas.scopes.items, stage->atlas.scopes.count},
-                          .arena = &stage->arena};
+                          .arena = &stage->arena,
+                          .entry_values = entry_values_of(stage, frame)};
 }
 
 bool stage_locals(struct stage *stage, const struct call_frame *frame, local_vector *locals)

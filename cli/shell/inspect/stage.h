@@ -36,6 +36,7 @@ struct stage {
     bool is_unwound;
     enum stack_end end;
     size_t selected;
+    unsigned handovers; // how many callers are being asked what they passed
 };
 
 // The points of the probes that have been met, which are slow to find.
@@ -78,6 +79,8 @@ const struct function *stage_find_function(struct stage *stage, const char *name
 // Works out the frames of depth 0 afresh, from the scene's registers.
 void stage_reset_frames(struct stage *stage);
 void stage_unwind(struct stage *stage);
+// Unwinds if the innermost frame may have lost an argument that its caller still has.
+void stage_settle(struct stage *stage);
 // The selected one, or NULL if no thread is stopped. Unwinding moves it.
 const struct call_frame *stage_frame(const struct stage *stage);
 // The frame may be NULL.

@@ -2,14 +2,13 @@
 #include "tests/live/harness.h"
 #include "tests/live/support/redis.h"
 
-// The key is three pointers away from the argument.
 static void snap_reaches_a_key(struct test *test)
 {
     struct redis redis = redis_start(test);
     struct program *shell = sonde_start(test, ARGV("shell", "-p", pid_of(redis.server)));
     program_send(shell, "struct object { unsigned type : 4, rest : 28; int count; char *text; }\n"
-                        "snap lookupKeyWrite\nprint 1 + 1\ncontinue\n");
-    program_await_output(shell, "1 + 1 = 2");
+                        "snap lookupKeyWrite\n");
+    program_await_output(shell, "matched 1 probe");
     assert_string_equal(redis_repeat(&redis, 3, "incr", "visits"), "3");
     program_send(shell, "args\nprint *(struct object *)arg1\nbacktrace\ndisas\n");
     program_close_input(shell);
@@ -26,9 +25,9 @@ static void args_finds_text(struct test *test)
 {
     struct redis redis = redis_start(test);
     struct program *shell = sonde_start(test, ARGV("shell", "-p", pid_of(redis.server)));
-    program_send(shell, "break createStringObject if arg1 == 6\nprint 1 + 1\ncontinue\nargs\n");
+    program_send(shell, "break createStringObject if arg1 == 6\ncontinue\nargs\n");
     program_close_input(shell);
-    program_await_output(shell, "1 + 1 = 2");
+    program_await_output(shell, "matched 1 probe");
     assert_string_equal(redis_repeat(&redis, 1, "incr", "visits"), "1");
     program_expect_exit(shell, 0);
     program_expect_output(shell, "rdi  string   arg0 = 0x");
