@@ -74,7 +74,7 @@ static void ask_everything(void *context, const struct point *point)
         {VALUE_GLOBAL, .name = "branches"}, {VALUE_RETURNED, .index = 0},
     };
     struct trial *trial = context;
-    struct sight sight = {point, &trial->scope, {&trial->scope, 1}, &trial->arena, NULL};
+    struct sight sight = {point, &trial->scope, {&trial->scope, 1}, .arena = &trial->arena};
     const struct view view = sight_view(&sight);
     SCOPED_TEXT struct text prototype = {0};
     sight_prototype(&sight, &prototype);

@@ -93,12 +93,12 @@ static void walks_frames(struct test *test)
     stop_working(target);
 }
 
-// probed() has lost `note` by then, but the call in serve() says what it passed.
+// probed() has lost `count` by then, but the call in serve() says what it passed.
 static void recovers_an_argument_from_the_caller(struct test *test)
 {
     struct program *target = start_working(test, "orders");
-    expect_lines(converse(target, NULL, "snap weigh\nframe 2\nprint note\nprint count\n", 0),
-                 ARGV("note = 0x* \"rush\"", "count = 3"));
+    expect_lines(converse(target, NULL, "snap weigh\nframe 2\nprint order->id\nprint count\n", 0),
+                 ARGV("order->id = 42", "count = 3"));
     stop_working(target);
 }
 
@@ -230,6 +230,25 @@ static void guesses_without_debug_information(struct test *test)
     stop_working(target);
 }
 
+static void completes_names(struct test *test)
+{
+    struct program *target = start_working(test, "orders");
+    struct program *shell =
+        program_start_on_terminal(test, ARGV(sonde_path(test), "shell", "-p", pid_of(target)));
+    static const char *const exchanges[][2] = {
+        {"snap probed\n", "at orders.c:"},
+        {"print ord\t->nex\t->cust\t\n", "\"Bob\""},
+        {"print 100 + args.cou\t\n", "= 103"},
+        {"print sizeof(`far_a\t) * 11\n", "= 88"},
+    };
+    for (size_t i = 0; i < COUNT_OF(exchanges); i++) {
+        program_await_output(shell, "(sonde");
+        program_send(shell, exchanges[i][0]);
+        program_await_output(shell, exchanges[i][1]);
+    }
+    stop_working(target);
+}
+
 int main(int argc, char **argv)
 {
     struct suite suite = suite_begin(argc, argv);
@@ -243,5 +262,6 @@ int main(int argc, char **argv)
     SUITE_ADD(&suite, reads_without_a_stop);
     SUITE_ADD_MODES(&suite, shows_original_code);
     SUITE_ADD(&suite, guesses_without_debug_information);
+    SUITE_ADD(&suite, completes_names);
     return suite_run(&suite);
 }

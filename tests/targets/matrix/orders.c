@@ -25,7 +25,7 @@ struct order {
 int limit = 1234;
 const char *motto = "tab\there \033[31m\"red\"";
 long *far_away;
-volatile long sink;
+volatile long sink, opaque = 8000;
 
 OPAQUE long weigh(long grams)
 {
@@ -68,7 +68,7 @@ int main(void)
     long calls = 0, last = 0;
     wait_for_go();
     for (struct pollfd input = {0, POLLIN, 0}; !calls || poll(&input, 1, 1) == 0; calls++) {
-        const long result = serve(&first, 7000, 8000);
+        const long result = serve(&first, 7000, opaque);
         if (result != last) {
             printf("result=%ld id=%d boxes=%u code=%s\n", result, first.id, first.boxes, first.code);
             fflush(stdout);
