@@ -20,6 +20,7 @@ struct thread {
         uint64_t busy_until;
     })
     lanes;
+    size_t next_to_try;
 };
 
 static void begin(struct spans *spans, struct text *out)
@@ -44,6 +45,19 @@ static void append_naming(struct spans *spans, const char *what, const char *nam
     text_append_string(out, "}}");
 }
 
+// The first lanes are preferred. Of thousands, only the next few in turn are tried after those.
+static struct lane *free_lane(struct thread *thread, uint64_t time)
+{
+    enum { TRIES = 32 };
+    const size_t count = thread->lanes.count;
+    for (size_t i = 0; i < min_u64(count, TRIES) * 2; i++) {
+        struct lane *lane = &thread->lanes.items[(i < TRIES ? i : thread->next_to_try++) % count];
+        if (lane->busy_until <= time)
+            return lane;
+    }
+    return NULL;
+}
+
 static void choose_lane(struct spans *spans, const struct span *root, struct text *out)
 {
     const struct span_source *source = &spans->source;
@@ -55,12 +69,12 @@ static void choose_lane(struct spans *spans, const struct span *root, struct tex
         if (source->process)
             append_naming(spans, "process_name", source->process, out);
     }
-    vector_each(lane, &thread->lanes)
-        if (lane->busy_until <= root->start_ns) {
-            lane->busy_until = root->end_ns;
-            spans->lane = lane->id;
-            return;
-        }
+    struct lane *lane = free_lane(thread, root->start_ns);
+    if (lane) {
+        lane->busy_until = root->end_ns;
+        spans->lane = lane->id;
+        return;
+    }
     spans->lane = FIRST_SPARE_LANE + spans->spare_lanes++;
     vector_push(&thread->lanes, {spans->lane, root->end_ns});
     char name[64];
