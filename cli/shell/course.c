@@ -156,3 +156,23 @@ bool course_add_line(const struct footing *footing, uint64_t within, bool enters
             add_call(footing, calls.items[i] + bias, marks);
     return true;
 }
+
+bool course_add_way_out(const struct footing *footing, const struct open_frame *frame,
+                        mark_vector *marks)
+{
+    SCOPED_STRIDE struct stride stride = {0};
+    SCOPED_VECTOR address_vector ends = {0};
+    uint64_t bias;
+    struct module *module =
+        session_module_holding(footing->session, footing->pid, frame->pc, &bias);
+    if (!module || !stride_init(&stride, module, frame->pc - bias) ||
+        frame->inlining > stride.inlined.count)
+        return false;
+    // An outer frame's address is the last byte of its call.
+    const bool is_outer =
+        footing_position(footing, frame->return_sp) != footing_frame_top(footing, 0);
+    stride_find_way_out(&stride, frame->inlining - 1, frame->pc + is_outer - bias, &ends);
+    vector_each(end, &ends)
+        vector_push(marks, {ROLE_LINE, *end + bias, 0});
+    return true;
+}

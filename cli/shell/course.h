@@ -52,3 +52,6 @@ bool course_add_line(const struct footing *footing, uint64_t within, bool enters
                      mark_vector *marks, bool *has_arrived);
 // For a thread at a call: adds the body of the function that it calls, if that has source.
 bool course_add_callee(const struct footing *footing, mark_vector *marks);
+// Adds the ways out of an inlined frame. Fails if its code is not known.
+bool course_add_way_out(const struct footing *footing, const struct open_frame *frame,
+                        mark_vector *marks);

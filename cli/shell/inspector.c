@@ -123,7 +123,7 @@ bool inspector_selected_frame(struct inspector *inspector, struct open_frame *fr
         *frame = (struct open_frame){.pc = selected->registers.pc - (selected->depth > 0),
                                      .return_address = caller->registers.pc,
                                      .return_sp = machine_stack_pointer(&caller->registers),
-                                     .is_inlined = selected->is_inlined};
+                                     .inlining = caller - selected - 1};
         return true;
     }
     return error_set(error, "frame %zu has no caller that can be found", stage->selected);

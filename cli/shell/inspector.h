@@ -37,7 +37,7 @@ void inspector_describe(struct inspector *inspector, const struct scene *scene, 
 struct open_frame {
     uint64_t pc;                        // an address inside its function
     uint64_t return_address, return_sp; // what the pc and the stack pointer will be after it
-    bool is_inlined;                    // the rest then describes the function around it
+    size_t inlining; // how deep it is inlined; unless 0, the rest describes the function around it
 };
 
 // The one that `frame` has selected. Fails if it has no caller that can be found.

@@ -104,6 +104,8 @@ static void confirm(struct shell *shell, const struct order *order)
                     only->function, only->name);
     if (armament.by_mode[PROBE_JUMP] || armament.by_mode[PROBE_BREAKPOINT])
         text_printf(&line, " (%s)", mode_of(&armament));
+    if (!count)
+        text_append_string(&line, " so far");
     shell_say(shell, "%s", line.bytes);
 }
 

@@ -325,8 +325,11 @@ bool stepping_finish(struct shell *shell, const char *operands, struct error *er
     stepper->top = footing_position(&footing, frame.return_sp);
     stepper->finished_pc = frame.pc;
     course_add_exits(&footing, stepper->top, &stepper->marks);
-    if (frame.is_inlined)
-        shell_say(shell, "this frame is inlined, so the function around it runs to its end");
+    if (frame.inlining && course_add_way_out(&footing, &frame, &stepper->marks)) {
+        shell_say(shell, "this frame is inlined, so it has no result to show");
+        stepper->motion = MOTION_NEXT;
+        stepper->steps_left = 1;
+    }
     return set_out(shell, &footing, error);
 }
 

@@ -99,8 +99,20 @@ static void add_successors(const struct flow *flow, const struct instruction *in
     }
 }
 
-void stride_find_ends(const struct stride *stride, uint64_t from, bool enters_inlined,
-                      address_vector *ends, address_vector *calls)
+// With a copy, the goal is to be outside it; otherwise to be at another line.
+struct goal {
+    Dwarf_Die *copy;
+    bool enters_inlined;
+};
+
+static bool is_reached(const struct stride *stride, struct goal goal, uint64_t address)
+{
+    return goal.copy ? dwarf_haspc(goal.copy, address) <= 0
+                     : stride_ends_at(stride, address, goal.enters_inlined);
+}
+
+static void explore(const struct stride *stride, uint64_t from, struct goal goal,
+                    address_vector *ends, address_vector *calls)
 {
     const struct flow *flow = module_flow(stride->module, stride->function);
     SCOPED(address_set_deinit) struct address_set seen = {0};
@@ -117,11 +129,28 @@ void stride_find_ends(const struct stride *stride, uint64_t from, bool enters_in
         address_set_add(&seen, address);
         if (!instruction) // padding
             vector_push(&pending, address + 1);
-        else if (stride_ends_at(stride, address, enters_inlined))
+        else if (is_reached(stride, goal, address))
             vector_push(ends, address);
         else
             add_successors(flow, instruction, &pending, calls);
     }
+}
+
+void stride_find_ends(const struct stride *stride, uint64_t from, bool enters_inlined,
+                      address_vector *ends, address_vector *calls)
+{
+    explore(stride, from, (struct goal){NULL, enters_inlined}, ends, calls);
+}
+
+void stride_find_way_out(const struct stride *stride, size_t copy, uint64_t from,
+                         address_vector *ends)
+{
+    SCOPED_VECTOR address_vector calls = {0};
+    const struct goal goal = {&stride->inlined.items[copy], false};
+    if (is_reached(stride, goal, from))
+        vector_push(ends, from);
+    else
+        explore(stride, from, goal, ends, &calls);
 }
 
 uint64_t stride_find_body(struct module *module, uint64_t start, const char **file)

@@ -23,5 +23,8 @@ bool stride_ends_at(const struct stride *stride, uint64_t address, bool enters_i
 // tail jumps on the way there.
 void stride_find_ends(const struct stride *stride, uint64_t from, bool enters_inlined,
                       address_vector *ends, address_vector *calls);
+// The same for leaving one of its inlined copies, of which the outermost is 0.
+void stride_find_way_out(const struct stride *stride, size_t copy, uint64_t from,
+                         address_vector *ends);
 // Where the body of the function that starts at the address begins, or 0 if it has no lines.
 uint64_t stride_find_body(struct module *module, uint64_t start, const char **file);

@@ -211,6 +211,37 @@ static void does_no_harm_to(struct test *test)
     sonde_expect_counts(shell, made);
 }
 
+// The signals find the thread in a stub, or just past a breakpoint, as soon as it is released.
+static void keeps_signals_for_a_held_thread(struct test *test)
+{
+    struct program *target = target_start(test, "errands");
+    struct program *shell = commander_attach(target, test->variant);
+    commander_expect(shell, "break probed\ncontinue\n", "matched");
+    target_go(target);
+    program_await_output(shell, "stopped at break 1");
+    program_signal(target, SIGWINCH);
+    commander_expect(shell, "continue\nprint parcel->id + 700\n", "701");
+    program_signal(target, SIGSTOP);
+    commander_expect(shell, "delete\ncontinue\ndetach\n", "deleted 1");
+    program_expect_exit(shell, 0);
+    test_await(test, process_is_in(test, target->pid, "T"));
+    program_signal(target, SIGCONT);
+    target_verdict(target);
+}
+
+static void follows_an_exec(struct test *test)
+{
+    struct program *target = target_start(test, "exec thread");
+    struct program *shell = commander_attach(target, test->variant);
+    commander_expect(shell, "break probed if x == 5\nbreak execve\ncontinue\n", "break 2:");
+    target_go(target);
+    commander_expect(shell, "continue\n", "stopped at break 2");
+    commander_expect(shell, "finish\n", "runs another program");
+    commander_expect(shell, "continue\n", "stopped at break 1");
+    commander_leave(shell, 0);
+    target_verdict(target);
+}
+
 static struct program *hold_spinner(struct program *target, enum mode mode)
 {
     struct program *shell = commander_attach(target, mode);
@@ -261,6 +292,8 @@ int main(int argc, char **argv)
     SUITE_ADD_MODES(&suite, holds_all_threads_when_asked);
     SUITE_ADD(&suite, shows_a_running_thread);
     SUITE_ADD_ROWS_AND_MODES(&suite, does_no_harm_to, subjects);
+    SUITE_ADD_MODES(&suite, keeps_signals_for_a_held_thread);
+    SUITE_ADD_MODES(&suite, follows_an_exec);
     killings_add(&suite, releases_when_killed, "releases_when_killed");
     SUITE_ADD_MODES(&suite, releases_on_detach);
     SUITE_ADD_MODES(&suite, outlives_a_target_killed_while_held);
