@@ -102,16 +102,37 @@ void stepping_cancel(struct shell *shell)
     session_set_waypoints(shell->session, shell->stepper->pid, NULL, 0, &none);
 }
 
+static bool has_mark(const struct stepper *stepper, enum role role)
+{
+    vector_each(mark, &stepper->marks)
+        if (mark->role == role)
+            return true;
+    return false;
+}
+
+// The frame after a signal handler's caller was interrupted, and has made no call.
+static bool is_in_handler(const struct stepper *stepper, const struct footing *footing)
+{
+    for (size_t i = 0; i + 2 < footing->frames.count; i++)
+        if (footing_frame_top(footing, i) == stepper->top)
+            return !footing->frames.items[i + 2].returns;
+    return false;
+}
+
 // Arms the marks, and lets the thread go.
 static bool set_out(struct shell *shell, const struct footing *footing, struct error *error)
 {
     struct stepper *stepper = shell->stepper;
     const struct clause_pair pair = stepper->clauses[stepper->is_go];
     SCOPED_VECTOR VECTOR(struct waypoint) waypoints = {0};
+    const bool must_return = !has_mark(stepper, ROLE_LINE) && !has_mark(stepper, ROLE_BODY);
+    if (must_return && is_in_handler(stepper, footing))
+        return error_set(error,
+                         "a signal handler returns to the kernel, not to a caller; use continue");
     vector_each(mark, &stepper->marks) {
         const bool is_deep = mark->role == ROLE_BODY || mark->role == ROLE_LONGJMP;
-        const bool is_needed = mark->role == ROLE_LINE ||
-                               (mark->role == ROLE_RETURN && stepper->motion == MOTION_FINISH);
+        const bool is_needed =
+            mark->role == ROLE_LINE || (mark->role == ROLE_RETURN && must_return);
         vector_push(&waypoints,
                     {mark->address, is_deep ? pair.any_depth : pair.shallow, !is_needed});
     }
@@ -297,8 +318,13 @@ static bool begin(struct shell *shell, enum motion motion, size_t frames, struct
     const struct viewpoint *viewpoint = &shell->viewpoint;
     if (viewpoint->kind == SEEING_COPY)
         return error_set(error, "this is a copy, and its thread has run on; break holds one");
+    if (viewpoint->kind != SEEING_THREAD && shell->current.tid)
+        return error_set(error, "this thread is running; thread %d is the one that is held",
+                         shell->current.tid);
     if (viewpoint->kind != SEEING_THREAD)
         return error_set(error, "no thread is held; use break and continue first");
+    if (shell->is_before_main)
+        return error_set(error, "the command has not started; break main, and then continue");
     // The thread must be the current stop, or it would stay held with the others.
     if (viewpoint->scene.tid != shell->current.tid)
         return error_set(error, "thread %d is only held with another; step the one that stopped",

@@ -146,7 +146,8 @@ void stride_find_way_out(const struct stride *stride, size_t copy, uint64_t from
                          address_vector *ends)
 {
     SCOPED_VECTOR address_vector calls = {0};
-    const struct goal goal = {&stride->inlined.items[copy], false};
+    Dwarf_Die die = stride->inlined.items[copy];
+    const struct goal goal = {&die, false};
     if (is_reached(stride, goal, from))
         vector_push(ends, from);
     else
