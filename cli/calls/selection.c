@@ -25,6 +25,7 @@ struct selection {
     VECTOR(struct budget) budgets;
     struct typing typing;
     struct lens lens;
+    int own_lines; // of the script, before the subcommand's clauses
 
     pthread_mutex_t lock; // the tracer's thread adds to what follows, and the reporter's reads it
     VECTOR(struct traced *) traced;
@@ -54,10 +55,10 @@ static struct traced *add_traced(struct selection *selection, const struct probe
     return traced;
 }
 
-// The clauses of --tag come first, and those of --error are never alone on a traced function.
+// The clauses of --tag and --error may also be on other functions.
 static bool is_traced(const struct selection *selection, const struct probe *probe)
 {
-    return probe->clauses[probe->clause_count - 1]->origin >= selection->conditions.tags.count;
+    return probe->clauses[probe->clause_count - 1]->description.line > selection->own_lines;
 }
 
 static void note_enabled(void *context, const struct probe *probe, const struct scope *scope)
@@ -211,8 +212,12 @@ bool selection_begin_script(struct selection *selection, struct session *session
     vector_each(budget, &selection->budgets)
         if (!check_traced(selection, &budget->pick, session, error))
             return error_prefix(error, "--budget '%s': ", budget->text);
-    return conditions_write(&selection->conditions, &selection->picks, selection->options, session,
-                            script, error);
+    if (!conditions_write(&selection->conditions, &selection->picks, selection->options, session,
+                          script, error))
+        return false;
+    for (size_t i = 0; i < script->length; i++)
+        selection->own_lines += script->bytes[i] == '\n';
+    return true;
 }
 
 void selection_write_probes(const struct selection *selection, const char *name,

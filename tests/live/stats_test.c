@@ -24,6 +24,17 @@ static void self_times_add_up(struct test *test)
                              " [.min_ns, .p50_ns, .p99_ns, .max_ns] | . == sort)");
 }
 
+static void launched_program_adds_up(struct test *test)
+{
+    const char *path = test_path(test, "stats.jsonl");
+    struct program *sonde = sonde_start(
+        test, ARGV("stats", "a.out:[_mhq][sau]*", "-o", path, "--", target_path(test, "tenants")));
+    target_go(sonde);
+    program_expect_exit(sonde, 0);
+    jsonl_expect_true(program_run(test, ARGV("cat", path)),
+                      "length == 3 and (map(.self_ns) | add) == INDEX(.function).main.total_ns");
+}
+
 static void recursion_counts_self_time_once(struct test *test)
 {
     jsonl_expect_true(stats_of(test, "tenants recursion", ARGV("descend")),
@@ -167,6 +178,9 @@ static const struct verdict {
      ARGV("query", "idle", "--budget", "query.calls<=40", "--budget", "a.out:query.calls > 39",
           "--budget", "*.p99<1h", "--budget", "query.total>=79ms", "--budget", "*.errors==0"),
      0, "matched"},
+    {"only traced functions",
+     ARGV("query", "--error", "0@a.out:*", "--tag", "n=1@idle", "--budget", "*.calls>=1"), 0,
+     "matched"},
     {"broken count", ARGV("query", "--budget", "query.calls<40"), 3, "query.calls is 40"},
     {"broken time", ARGV("query", "handle", "--budget", "*.self<=1.5ms"), 3, "handle.self is"},
     {"broken errors", ARGV("query", "--error", "retval<0", "--budget", "query.errors!=10"), 3,
@@ -225,6 +239,7 @@ int main(int argc, char **argv)
 {
     struct suite suite = suite_begin(argc, argv);
     SUITE_ADD_MODES(&suite, self_times_add_up);
+    SUITE_ADD(&suite, launched_program_adds_up);
     SUITE_ADD_MODES(&suite, recursion_counts_self_time_once);
     SUITE_ADD_MODES(&suite, threads_and_overlaps_count_exactly);
     SUITE_ADD_MODES(&suite, counting_knows_no_times);

@@ -70,9 +70,14 @@ static bool is_wrapped(const struct matching *matching, const struct point *poin
 // Whether a lens has no use for the point. A refused return is told of by itself.
 static bool lacks_return(const struct matching *matching, const struct point *point)
 {
-    return matching->session->lens->needs_returns && point->function &&
-           (point->instance || (point->kind == POINT_ENTRY &&
-                                module_flow(matching->scope->module, point->function)->incomplete));
+    if (!matching->session->lens->needs_returns || !point->function)
+        return false;
+    // Nothing calls a program's first function, so nothing could be found to be under it.
+    if (strcmp(point->function_name, "_start") == 0 &&
+        strcmp(matching->clause->description.function, "_start") != 0)
+        return true;
+    return point->instance || (point->kind == POINT_ENTRY &&
+                               module_flow(matching->scope->module, point->function)->incomplete);
 }
 
 // Under a lens, the name that matched first stands for a function's others.
