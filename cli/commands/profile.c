@@ -28,7 +28,7 @@ struct profiler {
     struct profile_view view;
     struct profile *profile;
     struct text note;
-    struct namer *namer;
+    struct key_naming naming;
     struct consumer *consumer;
     struct output *output;
     uint64_t started, collected, samples;
@@ -49,7 +49,12 @@ static bool write_script(void *context, struct session *session, struct text *sc
     struct profiler *profiler = context;
     const uint64_t depth = profiler->settings->depth;
     (void)error;
-    profiler->namer = session_namer(session);
+    profiler->naming = (struct key_naming){
+        .namer = session_namer(session),
+        .detail = profiler->view.by_line ? NAME_LINES : NAME_FUNCTIONS,
+        .if_empty = "[kernel]",
+        .hides_interpreter = strcmp(profiler->view.format, "text") == 0,
+    };
     text_printf(script,
                 "#pragma D option samplebatch\n"
                 "#pragma D option sampleclock=%s\n"
@@ -80,8 +85,7 @@ static void collect(struct profiler *profiler)
         struct field stack;
         if (!tuple_read(&key, table->aggregation->keys[0], &stack))
             continue;
-        profile_add_key(profiler->profile, profiler->namer, &stack,
-                        profiler->view.by_line ? NAME_LINES : NAME_FUNCTIONS, "[kernel]", &samples);
+        profile_add_key(profiler->profile, &profiler->naming, &stack, &samples);
         profiler->samples += (uint64_t)samples;
     }
     table_keep_first(table, 0);

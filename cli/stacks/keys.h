@@ -5,7 +5,14 @@
 #include "cli/stacks/profile.h"
 #include "probes/stacks/namer.h"
 
-// Adds the stack in a key's field, with a value for each of the profile's columns. A stack with no
-// frames gets the one frame `if_empty`.
-void profile_add_key(struct profile *profile, struct namer *namer, const struct field *stack,
-                     enum name_detail detail, const char *if_empty, const int64_t *values);
+struct key_naming {
+    struct namer *namer;
+    enum name_detail detail;
+    const char *if_empty; // the one frame of a stack that has none
+    // In a stack with a script's frames, leave out those of its interpreter and what started it.
+    bool hides_interpreter;
+};
+
+// Adds the stack in a key's field, with a value for each of the profile's columns.
+void profile_add_key(struct profile *profile, const struct key_naming *naming,
+                     const struct field *stack, const int64_t *values);

@@ -20,7 +20,8 @@ enum { LARGEST_RING = 8 << 20, AMPLE_RINGS = 16 << 20, ALL_RINGS = 96 << 20 };
 // The period changes a little this often, so that no loop can keep in step with it.
 #define TUNING_SPAN (40 * MILLISECOND)
 enum { LEAST_TUNING_SAMPLES = 4, DITHER_FRACTION = 8 };
-// A thread is polled instead if this part of its time is in a kernel that its event cannot see.
+// A thread is polled instead if its event misses the stacks of this part of its samples: they are
+// in a kernel that it cannot see, or need a stop and find the thread asleep.
 enum { UNSEEN_FRACTION = 40, LEAST_UNSEEN = 3, RECENT_SAMPLES = 512 };
 
 static size_t ring_size(const struct sampling *sampling, uint64_t interval)
@@ -62,7 +63,7 @@ void clocked_open(struct meter *meter, bool is_new_thread)
         tell_of_refusal(meter->sampler, errno);
         return;
     }
-    struct epoll_event readable = {EPOLLIN | EPOLLET, {.ptr = meter}};
+    struct epoll_event readable = {.events = EPOLLIN | EPOLLET};
     epoll_ctl(sampling->ready, EPOLL_CTL_ADD, meter->clock.descriptor, &readable);
     sampling->ring_bytes += meter->clock.ring_bytes;
     sampling->clocked_count++;
@@ -135,6 +136,7 @@ static void take(struct meter *meter, const struct perf_record *record, uint64_t
     sample_walk(&sample, &(struct stack_frame){0});
     if (sample.has_strayed && is_running && stops_request(meter, count, 0))
         return;
+    meter->unseen += needs_stop(meter) || sample.has_strayed;
     sample.reads_late = rate->needs_stop;
     sample_fire(&sample, rate->probe, count);
 }
@@ -214,11 +216,12 @@ void clocked_drain(struct meter *meter)
 static void give_up(struct meter *meter)
 {
     struct sampling *sampling = sampling_of(meter->sampler);
-    if (!sampling->told_of_kernel)
-        session_notify(meter->sampler->thread->process->session,
-                       "sampling with ptrace the threads that are busy in the kernel, which this "
-                       "user's perf events cannot see");
-    sampling->told_of_kernel = true;
+    if (!sampling->told_of_misses)
+        session_notify(
+            meter->sampler->thread->process->session,
+            "sampling some threads with ptrace, since perf events miss their stacks: they "
+            "are busy in the kernel, or run too briefly to be stopped");
+    sampling->told_of_misses = true;
     clocked_close(meter);
     polled_adopt(meter);
 }

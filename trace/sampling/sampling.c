@@ -229,12 +229,16 @@ int sampling_descriptor(const struct session *session)
     return session->sampling && session->sampling->is_running ? session->sampling->ready : -1;
 }
 
+// A perf event is ready only for the first who asks, and that was the poll of the epoll descriptor.
+// So the rings themselves say which have records.
 void sampling_on_ready(struct session *session)
 {
-    struct epoll_event events[16];
-    const int count = epoll_wait(session->sampling->ready, events, COUNT_OF(events), 0);
-    for (int i = 0; i < count; i++)
-        clocked_drain(events[i].data.ptr);
+    struct epoll_event ignored[16];
+    epoll_wait(session->sampling->ready, ignored, COUNT_OF(ignored), 0);
+    vector_each(sampler, &session->sampling->samplers)
+        sampler_each_meter(meter,
+                           *sampler) if (meter->clock.mapping && perf_has_records(&meter->clock))
+            clocked_drain(meter);
 }
 
 bool sampling_watches_calls(const struct thread *thread)

@@ -26,7 +26,7 @@ struct meter {
     // With a perf event. Times are of the thread's CPU clock.
     struct perf_clock clock;
     uint64_t period, last_time;
-    uint64_t seen, unseen; // lately: samples, and those that fell in a kernel that is hidden
+    uint64_t seen, unseen; // lately: samples, and those whose stacks were missed
     unsigned since_tuning;
     bool is_tuned;
     bool has_overflowed;     // since the last sample
@@ -62,7 +62,7 @@ struct sampling {
     size_t clocked_count, ring_bytes;
     uint64_t next_review, random;
     uint64_t lost, unplaced;
-    bool told_of_refusal, told_of_kernel;
+    bool told_of_refusal, told_of_misses;
 };
 
 static inline struct sampling *sampling_of(const struct sampler *sampler)

@@ -24,6 +24,10 @@ bool stops_request(struct meter *meter, uint64_t count, uint64_t runs)
 {
     struct sampler *sampler = meter->sampler;
     struct thread *thread = sampler->thread;
+    if (meter->awaited) { // so it may have stopped already
+        meter->awaited += count;
+        return true;
+    }
     if (thread->state != THREAD_RUNNING || thread->errand != ERRAND_NONE ||
         !activity_is_runnable(thread->tid))
         return false;
@@ -34,12 +38,10 @@ bool stops_request(struct meter *meter, uint64_t count, uint64_t runs)
         sample_fire(&sample, meter->rate->probe, count);
         return true;
     }
-    if (!meter->awaited) {
-        tracee_interrupt(thread->tid);
-        sampler->pending_runs = runs;
-        sampler->was_interrupted = true;
-    }
-    meter->awaited += count;
+    tracee_interrupt(thread->tid);
+    sampler->pending_runs = runs;
+    sampler->was_interrupted = true;
+    meter->awaited = count;
     return true;
 }
 
