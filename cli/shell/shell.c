@@ -141,6 +141,7 @@ static void serve(struct shell *shell, int requests, int stop, uint64_t end)
             return;
         if (watched[REQUESTS].revents)
             serve_request(shell, requests);
+        stops_review(shell); // for a stop whose turn the command has brought
         shell_flush(shell);
     }
 }

@@ -242,6 +242,23 @@ static void follows_an_exec(struct test *test)
     target_verdict(target);
 }
 
+// Nothing else happens meanwhile, so only `continue` itself can bring the second stop forward.
+static void shows_queued_stops_in_turn(struct test *test)
+{
+    struct program *target = target_start(test, "fork");
+    struct program *shell = sonde_start(test, ARGV("shell", "--follow", "-p", pid_of(target)));
+    commander_expect(shell, "break probed if x == 3\ncontinue\n", "matched");
+    target_go(target);
+    program_await_output(shell, "stopped at break 1");
+    for (const uint64_t end = clock_now() + PATIENCE; !strstr(program_output(shell), " queued ");) {
+        expect(clock_now() < end, "no second thread stopped");
+        commander_expect(shell, "threads\n", "WHERE");
+    }
+    commander_expect(shell, "continue\n", "stopped at break 1");
+    commander_leave(shell, 0);
+    target_verdict(target);
+}
+
 static struct program *hold_spinner(struct program *target, enum mode mode)
 {
     struct program *shell = commander_attach(target, mode);
@@ -294,6 +311,7 @@ int main(int argc, char **argv)
     SUITE_ADD_ROWS_AND_MODES(&suite, does_no_harm_to, subjects);
     SUITE_ADD_MODES(&suite, keeps_signals_for_a_held_thread);
     SUITE_ADD_MODES(&suite, follows_an_exec);
+    SUITE_ADD(&suite, shows_queued_stops_in_turn);
     killings_add(&suite, releases_when_killed, "releases_when_killed");
     SUITE_ADD_MODES(&suite, releases_on_detach);
     SUITE_ADD_MODES(&suite, outlives_a_target_killed_while_held);
