@@ -48,9 +48,6 @@ const struct expression *check_bare_name(struct compiler *compiler, const struct
     const char *name = node->name->text;
     if (!is_in_typed_clause(compiler))
         return NULL;
-    // A clause must be able to read back what clauses assign.
-    if (node->name->is_assigned && sight->family->syntax->body)
-        return NULL;
     const struct symbol *symbol = symbol_of(compiler, node);
     const struct node global = {.kind = NODE_GLOBAL, .at = node->at, .text = name};
     if (!sight->view || sight->is_provisional)

@@ -184,12 +184,14 @@ static void shows_original_code(struct test *test)
 {
     struct program *target = start_working(test, "orders");
     const char *bytes = program_await_line(converse(target, NULL, "x probed\n", 0), "0x");
-    struct program *shell = converse(
-        target, test->variant ? "-xmode=breakpoint" : NULL,
-        "break probed\ntrace probed:return { @ = count(); }\ncontinue\nx probed\ndisas\n", 0);
+    struct program *shell = converse(target, test->variant ? "-xmode=breakpoint" : NULL,
+                                     "break probed\ntrace probed:return { @ = count(); "
+                                     "}\ncontinue\nx probed\ndisas probed + 1\nprint $pc\n",
+                                     0);
     program_expect_output(shell, bytes);
     expect_lines(shell, ARGV("orders`probed:", "=>[*] 0x* <+0x0>: *; probe probed:entry",
-                             "    0x*call* <weigh>", "  [*] 0x*ret*; probe probed:return"));
+                             "    0x*call* <*snprintf>", "    0x*call* <weigh>",
+                             "  [*] 0x*ret*; probe probed:return", "$pc = 0x* <probed>"));
     stop_working(target);
 }
 

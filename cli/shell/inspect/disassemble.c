@@ -23,6 +23,18 @@ static void append_probes(const armed_probe_vector *probes, struct text *out)
     }
 }
 
+// A PLT entry is named for what it has been bound to.
+static void label_target(struct stage *stage, uint64_t target, struct text *out)
+{
+    const struct scope *scope = atlas_scope_at(&stage->atlas, target);
+    uint64_t slot, bound;
+    bool binds;
+    if (!stage_label(stage, target, out) && scope &&
+        module_plt_slot(scope->module, target - scope->bias, &slot, &binds) && !binds &&
+        stage_read(stage, scope->bias + slot, &bound, sizeof bound) == sizeof bound)
+        stage_label(stage, bound, out);
+}
+
 // `start` is what offsets count from, or 0 to have each instruction named in full.
 static void show(struct stage *stage, const struct instruction *instruction, uint64_t start,
                  struct text *out)
@@ -46,7 +58,7 @@ static void show(struct stage *stage, const struct instruction *instruction, uin
         text_printf(out, "  # 0x%" PRIx64, instruction->target);
     if (instruction->relative_at || instruction->flow == FLOW_CALL ||
         instruction_is_direct_jump(instruction))
-        stage_label(stage, instruction->target, out);
+        label_target(stage, instruction->target, out);
     append_probes(&probes, out);
     text_append_string(out, "\n");
 }

@@ -65,7 +65,10 @@ static bool find_function(struct stage *stage, const char *name, struct target_v
     const struct function *function = stage_find_function(stage, name, &scope);
     if (!function)
         return false;
-    const struct type pointer = scalar_pointer(&scalar_void);
+    // As in GNU C, adding to a function's address counts bytes.
+    static const struct type code = {
+        .kind = TYPE_INTEGER, .name = "function", .size = 1, .alignment = 1, .is_complete = true};
+    const struct type pointer = scalar_pointer(&code);
     *value = (struct target_value){.type = arena_copy(&stage->arena, &pointer, sizeof pointer)};
     value_set_whole(&stage->arena, value, FRAGMENT_COMPUTED,
                     term_constant(&stage->arena, scope->bias + function->range.start));

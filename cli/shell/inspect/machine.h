@@ -9,6 +9,7 @@ enum { MACHINE_VECTOR_REGISTERS = 16, MACHINE_VECTOR_WORDS = 2 * MACHINE_VECTOR_
 struct named_register {
     const char *name;
     enum ureg ureg;
+    bool holds_address;
     size_t offset; // in struct registers
 };
 

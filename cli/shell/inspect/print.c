@@ -1,6 +1,7 @@
 // print and whatis.
 #include "cli/shell/inspect/commands.h"
 #include "cli/shell/inspect/evaluate.h"
+#include "cli/shell/inspect/machine.h"
 #include "cli/shell/inspect/render.h"
 #include "probes/dwarf/scalars.h"
 
@@ -39,6 +40,13 @@ static bool evaluate_repeated(struct stage *stage, const char *text, const char 
     return true;
 }
 
+static bool names_address_register(const char *text)
+{
+    const struct named_register *named =
+        *text == '$' ? machine_register_named(text + 1, strlen(text + 1)) : NULL;
+    return named && named->holds_address;
+}
+
 bool inspect_print(struct inspector *inspector, const char *operands, struct text *out,
                    struct error *error)
 {
@@ -57,6 +65,8 @@ bool inspect_print(struct inspector *inspector, const char *operands, struct tex
         return false;
     if (datum.size && datum.gaps[0] == GAP_UNREAD)
         return evaluate_require_whole(stage, &datum, error);
+    if (!style.format && names_address_register(operands))
+        style.format = 'a';
     render_name(operands, out);
     text_append_string(out, " = ");
     render_datum(stage, &datum, style, out);

@@ -6,7 +6,8 @@
 
 #define GENERAL(name, NAME)                                                                        \
     {                                                                                              \
-        name, UREG_##NAME, offsetof(struct registers, general[NAME])                               \
+        name, UREG_##NAME, (NAME) == RSP || (NAME) == RBP,                                         \
+            offsetof(struct registers, general[NAME])                                              \
     }
 
 const struct named_register machine_registers[] = {
@@ -26,8 +27,8 @@ const struct named_register machine_registers[] = {
     GENERAL("r13", R13),
     GENERAL("r14", R14),
     GENERAL("r15", R15),
-    {"rip", UREG_RIP, offsetof(struct registers, pc)},
-    {"eflags", UREG_FLAGS, offsetof(struct registers, flags)},
+    {"rip", UREG_RIP, true, offsetof(struct registers, pc)},
+    {"eflags", UREG_FLAGS, false, offsetof(struct registers, flags)},
     {0},
 };
 
