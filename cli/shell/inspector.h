@@ -1,6 +1,4 @@
 // The shell's commands that look at a scene, and change it. They run in the tracing thread.
-// Their expressions are compiled with `has_bare_names` (lang/compile.h), as a condition's should
-// be.
 #pragma once
 
 #include "cli/shell/scene.h"
@@ -57,4 +55,4 @@ size_t inspector_complete(struct inspector *inspector, const char *expression, s
 void inspector_prepare_copy(struct inspector *inspector, const struct probe *probe);
 // Copies a held scene's registers, its stack, and what its arguments point to.
 struct scene *inspector_copy(struct inspector *inspector, const struct scene *held);
-void inspector_destroy_copy(struct scene *copy);
+void inspector_destroy_copy(struct scene *scene);

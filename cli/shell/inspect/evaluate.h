@@ -19,9 +19,9 @@ bool evaluate_require_whole(struct stage *stage, const struct datum *datum, stru
 // A number, a pointer, or the address of an array, a struct or a function.
 bool evaluate_address(struct stage *stage, const char *text, uint64_t *address,
                       struct error *error);
-// Where the frame has an argument or its result. It is a view's `find`, for the selected frame.
-enum answer evaluate_find(void *stage, const struct value_query *query, struct target_value *value,
-                          struct error *error);
+// The `find` of a view of the selected frame. Its context is the stage.
+enum answer evaluate_find(void *context, const struct value_query *query,
+                          struct target_value *value, struct error *error);
 
 // The first of the signs that is outside all brackets and quotes, or NULL.
 const char *expression_find_sign(const char *text, const char *signs);

@@ -63,7 +63,7 @@ static void add_frames(struct stage *stage, struct call_frame frame, uint64_t ad
     frame.name = function && function->name ? spell(stage, function->name)
                                             : name_without_symbol(stage, address);
     frame.point.function_name = frame.name;
-    if (function) {
+    if (function && frame.scope) {
         struct point here = frame.point;
         const uint64_t own = address - frame.scope->bias;
         if (here.kind == POINT_RETURN && module_function_at(frame.scope->module, own) == function)
