@@ -150,6 +150,8 @@ static bool emit_inline_call(struct generator *generator, const struct step *ste
     case CALL_CAPTURE_SAVE:
     case CALL_CAPTURE_LOAD:
         return lean_emit_capture(generator, step);
+    case CALL_UREG:
+        return generator_is_lean(generator) && lean_emit_register(generator, step);
     case CALL_BAND:
         aggregate_emit_band(generator, step);
         return true;

@@ -99,6 +99,8 @@ void arithmetic_emit(struct generator *generator, const struct step *step);
 void aggregate_emit(struct generator *generator, const struct step *step);
 void aggregate_emit_band(struct generator *generator, const struct step *step);
 void lean_emit_builtin(struct generator *generator, enum builtin builtin);
+// Fails unless the register is one that holds arguments or results.
+bool lean_emit_register(struct generator *generator, const struct step *step);
 // Saves or loads an entry() value. Fails unless that is a scalar and the code is lean.
 bool lean_emit_capture(struct generator *generator, const struct step *step);
 // Where lean code finds the firing probe's id. Uses rax.

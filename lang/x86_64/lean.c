@@ -101,6 +101,22 @@ void lean_emit_builtin(struct generator *generator, enum builtin builtin)
         generator->is_refused = true;
 }
 
+// Typed arguments and results are read this way.
+bool lean_emit_register(struct generator *generator, const struct step *step)
+{
+    static const struct {
+        uint8_t ureg, place;
+    } known[] = {{UREG_RDI, RDI}, {UREG_RSI, RSI}, {UREG_RDX, RDX}, {UREG_RCX, RCX},
+                 {UREG_R8, R8},   {UREG_R9, R9},   {UREG_RAX, RAX}};
+    for (size_t i = 0; step->inputs[0].is_constant && i < COUNT_OF(known); i++) {
+        if ((uint64_t)step->inputs[0].constant == known[i].ureg) {
+            asm_load(generator->as, RAX, argument_place(generator, known[i].place));
+            return true;
+        }
+    }
+    return false;
+}
+
 // Frames. Only the first slot of a key's first bucket is used.
 
 #define IN_SLOT(field) at_reg(R10, offsetof(struct frame_slot, field))
