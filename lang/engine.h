@@ -112,7 +112,7 @@ enum { BLOCK_LIVE = 0x50de5a7e, BLOCK_MUTED = BLOCK_LIVE + 1 };
 struct block_head *engine_thread_head(const struct engine_thread *thread);
 
 // Requests, from a thread that waits in probe code until it is answered or the gate closes.
-enum request_kind { REQUEST_NONE, REQUEST_LOADER, REQUEST_ROUTE, REQUEST_HALT };
+enum request_kind { REQUEST_NONE, REQUEST_LOADER, REQUEST_ROUTE, REQUEST_HALT, REQUEST_UNWIND_MAP };
 
 struct request {
     enum request_kind kind;
@@ -155,6 +155,7 @@ struct target_access {
     bool (*vector_word)(void *context, unsigned word, uint64_t *value);
     // Called for a destination that has no route yet.
     enum route (*route)(void *context, uint64_t destination);
+    void (*want_unwind_map)(void *context);
     void *context;
 };
 

@@ -142,6 +142,7 @@ struct process {
     struct disposition dispositions[FORCED_COUNT];
     bool warned_of_forcing;
     unsigned lookout_purposes;
+    bool wants_unwind_map; // for call trees, though the program may not use stacks
 
     struct engine_process *engine;
     struct engine_thread *stand_in; // the block on which samples fire, or NULL

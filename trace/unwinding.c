@@ -126,8 +126,8 @@ static const struct unwind_map *map_of(struct process *process)
 void unwinding_update(struct process *process)
 {
     struct session *session = process->session;
-    if (!session->engine || !session->program->uses_stacks || process->is_leaving ||
-        process->is_gone)
+    if (!session->engine || !(session->program->uses_stacks || process->wants_unwind_map) ||
+        process->is_leaving || process->is_gone)
         return;
     const struct unwind_map *map = map_of(process);
     if (process->pid == session->first_target)

@@ -119,6 +119,13 @@ enum route host_route(struct context *context, uint64_t destination)
     return target->route ? target->route(target->context, destination) : ROUTE_LOST;
 }
 
+void host_want_unwind_map(struct context *context)
+{
+    const struct target_access *target = target_of(context);
+    if (target->want_unwind_map)
+        target->want_unwind_map(target->context);
+}
+
 static void ring(_Atomic uint32_t *doorbell)
 {
     atomic_fetch_add(doorbell, 1);

@@ -196,7 +196,7 @@ struct block_head *engine_thread_head(const struct engine_thread *thread)
 struct request engine_thread_request(const struct engine_thread *thread)
 {
     const uint32_t kind = atomic_load(&thread->block->request);
-    if (kind != REQUEST_LOADER && kind != REQUEST_ROUTE && kind != REQUEST_HALT)
+    if (kind > REQUEST_UNWIND_MAP)
         return (struct request){REQUEST_NONE, 0};
     return (struct request){(enum request_kind)kind, thread->block->destination};
 }

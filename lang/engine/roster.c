@@ -177,7 +177,7 @@ static bool admit(struct roster *roster, const struct clause *clause, struct err
     demands[DEMAND_GLOBALS] = roster->program->globals_size;
     demands[DEMAND_SELFTIME] |= (clause->needs & NEEDS_SELFTIME) != 0;
     demands[DEMAND_TREES] |= (clause->needs & NEEDS_CALL) != 0;
-    demands[DEMAND_STACKS] |= roster->program->uses_stacks;
+    demands[DEMAND_STACKS] |= roster->program->uses_stacks | demands[DEMAND_TREES];
     const uint32_t mark = origin->mark ? origin->mark : ++demands[DEMAND_ORIGINS];
     const struct extent captures = place_captures(roster, clause, demands);
     survey_routine(roster, clause->body, demands);

@@ -25,6 +25,8 @@ uint64_t host_monotonic_time(void);
 
 // Asks sonde about a tail jump's destination.
 enum route host_route(struct context *context, uint64_t destination);
+// Asks sonde to fill in the unwind map, and waits until it has.
+void host_want_unwind_map(struct context *context);
 void host_ring_doorbell(struct context *context);
 
 static inline uint64_t clock_read(const struct clock_scale *scale)

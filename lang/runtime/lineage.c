@@ -2,6 +2,7 @@
 
 #include "lang/runtime/frames.h"
 #include "lang/runtime/host.h"
+#include "lang/runtime/stacks.h"
 
 // Frames' keys are addresses, or have GO_KEY. Homes share their table.
 #define GO_KEY (UINT64_C(1) << 61)
@@ -10,9 +11,9 @@
 
 enum {
     GRANULE_SIZE = 1024,
-    // How far above a call its parent is looked for, on a stack whose top is known or is not.
-    KNOWN_REACH = 1 << 20,
-    BLIND_REACH = 8 << 10,
+    LONGEST_REACH = 1 << 20, // of one scan
+    LONGEST_WALK = 1024,     // in frames
+    BLIND_REACH = 8 << 10, // above a place that the thread is not at, whose stack has no known top
 };
 
 uint64_t lineage_frame_key(uint64_t goroutine, uint64_t height)
@@ -74,21 +75,61 @@ static struct open_call *lineage_resident(const struct context *context, uint64_
     return call && call->home == home ? call : NULL;
 }
 
+// The innermost call in the lowest granule that has one within the range, from `address` up.
+static struct open_call *lineage_scan(const struct context *context, uint64_t address,
+                                      struct range stack)
+{
+    const uint64_t last = min_u64(stack.end - 1, address + LONGEST_REACH) / GRANULE_SIZE;
+    for (uint64_t granule = address / GRANULE_SIZE; granule <= last; granule++) {
+        struct open_call *call = lineage_resident(context, GRANULE_HOME | granule);
+        if (call && range_contains(stack, call->height))
+            return call;
+    }
+    return NULL;
+}
+
+static bool lineage_has_unwind_map(const struct context *context)
+{
+    const struct unwind_maps *maps = context->world->unwind_maps;
+    return maps->halves[atomic_load(&maps->current) & 1].generation;
+}
+
+// Only a walk can tell a large frame from the gap between two stacks. Few programs come here, so
+// the tables that it takes are not made until one does.
+static __attribute__((noinline)) struct open_call *lineage_walk(struct context *context,
+                                                                uint64_t address)
+{
+    if (!lineage_has_unwind_map(context))
+        host_want_unwind_map(context);
+    const struct unwinder unwinder = stack_unwinder(context);
+    struct unwind_cursor cursor;
+    enum stack_end end;
+    stack_begin(context, &unwinder, &cursor);
+    for (size_t i = 0; i < LONGEST_WALK && unwind_next(&cursor, &end); i++) {
+        if (cursor.sp <= address || cursor.sp - address > LONGEST_REACH)
+            break; // a signal's frame leads to another stack
+        struct open_call *call = lineage_scan(context, address, (struct range){0, cursor.sp});
+        if (call)
+            return call;
+        address = cursor.sp - 1;
+    }
+    return NULL;
+}
+
+// A call whose parent is in the same granule needs no walk, as no stack is so nearly full.
 static __attribute__((noinline)) struct open_call *lineage_search(struct context *context,
                                                                   uint64_t address)
 {
     const struct block *block = context->block;
-    struct range stack = {block->side_stack.start, block->side_stack.end};
-    if (!range_contains(stack, address))
-        stack = (struct range){0, address + BLIND_REACH};
-    const uint64_t count = min_u64(stack.end - address, KNOWN_REACH) / GRANULE_SIZE + 1;
-    for (uint64_t i = 0; i <= count; i++) {
-        struct open_call *call =
-            lineage_resident(context, GRANULE_HOME | (address / GRANULE_SIZE + i));
-        if (call && range_contains(stack, call->height))
-            return lineage_innermost(context, call);
-    }
-    return NULL;
+    const struct range side = {block->side_stack.start, block->side_stack.end};
+    if (range_contains(side, address))
+        return lineage_innermost(context, lineage_scan(context, address, side));
+    struct open_call *call = lineage_resident(context, GRANULE_HOME | address / GRANULE_SIZE);
+    if (!call && context->site && address == context->values[VALUE_STACK_POINTER])
+        call = lineage_walk(context, address);
+    else if (!call)
+        call = lineage_scan(context, address, (struct range){0, address + BLIND_REACH});
+    return lineage_innermost(context, call);
 }
 
 struct open_call *lineage_innermost(const struct context *context, struct open_call *call)

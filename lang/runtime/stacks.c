@@ -1,11 +1,12 @@
 // ustack() and its kin.
+#include "lang/runtime/stacks.h"
+
 #include "lang/runtime/calls.h"
 #include "lang/runtime/hooks.h"
 #include "lang/runtime/host.h"
 #include "lang/runtime/scripts/probe.h"
 #include "lang/runtime/spaces.h"
 #include "lang/runtime/tuples.h"
-#include "lang/runtime/unwind.h"
 
 #include <string.h>
 
@@ -33,7 +34,7 @@ static bool stack_read(void *context, uint64_t address, uint64_t *word)
     return host_read_stack(context, address, word);
 }
 
-static struct unwinder stack_unwinder(struct context *context)
+struct unwinder stack_unwinder(struct context *context)
 {
     const struct world *world = context->world;
     host_begin_walk(context);
@@ -47,8 +48,8 @@ static struct unwinder stack_unwinder(struct context *context)
     };
 }
 
-static void stack_begin(struct context *context, const struct unwinder *unwinder,
-                        struct unwind_cursor *cursor)
+void stack_begin(struct context *context, const struct unwinder *unwinder,
+                 struct unwind_cursor *cursor)
 {
     const struct site *site = context->site;
     const bool is_at_edge = site->kind != HOOK_POINT && site->kind != HOOK_LOOP &&

@@ -66,8 +66,8 @@ static const char *draw(struct test *test, const struct program *sonde)
     return drawing;
 }
 
-#define TASK(id) "task:" #id "(wait:" #id "(leaf:" #id "())leaf:" #id "())\n"
-#define TASKS TASK(0) TASK(1) TASK(2) "schedule:9(leaf:9())\n"
+#define TASK(id) "task:" #id "(wait:" #id "(leaf:" #id "()leaf:" #id "())leaf:" #id "())\n"
+#define TASKS TASK(2) TASK(1) TASK(0) "schedule:9(leaf:9())\n"
 
 static const struct scene {
     const char *name, *drawing;

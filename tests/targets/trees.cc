@@ -203,7 +203,7 @@ static void unwinding()
 
 // Coroutines, whose stacks are small and side by side
 
-enum { COROUTINES = 3, STACK_SIZE = 16384 };
+enum { COROUTINES = 3, STACK_SIZE = 18000 };
 static ucontext_t scheduler, contexts[COROUTINES];
 static void *bare_scheduler, *bare_contexts[COROUTINES];
 static bool is_bare;
@@ -229,8 +229,12 @@ static void yield(long id)
         swapcontext(&contexts[id], &scheduler);
 }
 
+// Its frame is larger than the distance from one stack's calls to the next one's.
 TRACED long t_wait(long id)
 {
+    volatile char buffer[12000];
+    buffer[0] = 0;
+    sink = t_leaf(id) + buffer[0];
     yield(id);
     return t_leaf(id) + 1;
 }
@@ -245,7 +249,7 @@ TRACED long t_task(long id)
 static void start_task()
 {
     static long started;
-    const long id = started++;
+    const long id = COROUTINES - ++started;
     sink = t_task(id);
     yield(id);
 }
@@ -253,10 +257,11 @@ static void start_task()
 TRACED long t_schedule(long turns)
 {
     for (long turn = 0; turn < turns; turn++) {
+        const long id = COROUTINES - 1 - turn % COROUTINES;
         if (is_bare)
-            bare_switch(&bare_scheduler, bare_contexts[turn % COROUTINES]);
+            bare_switch(&bare_scheduler, bare_contexts[id]);
         else
-            swapcontext(&scheduler, &contexts[turn % COROUTINES]);
+            swapcontext(&scheduler, &contexts[id]);
     }
     return t_leaf(turns) + 1;
 }
@@ -269,6 +274,7 @@ static void run_tasks(char (*stacks)[STACK_SIZE])
         makecontext(&contexts[id], start_task, 0);
         if (is_bare) {
             void **top = (void **)(stacks[id] + STACK_SIZE);
+            top[-1] = nullptr;
             top[-2] = (void *)start_task;
             bare_contexts[id] = top - 8;
         }

@@ -52,6 +52,11 @@ static enum route find_route(void *subject, uint64_t destination)
     return requests_route(((const struct subject *)subject)->process, destination);
 }
 
+static void want_unwind_map(void *subject)
+{
+    requests_unwind_map(((const struct subject *)subject)->process);
+}
+
 static struct target_access access_to(struct subject *subject)
 {
     return (struct target_access){
@@ -62,6 +67,7 @@ static struct target_access access_to(struct subject *subject)
         .cpu = last_cpu,
         .vector_word = vector_word,
         .route = find_route,
+        .want_unwind_map = want_unwind_map,
         .context = subject,
     };
 }

@@ -8,6 +8,7 @@
 #include "trace/patching/images.h"
 #include "trace/patching/plan.h"
 #include "trace/patching/routes.h"
+#include "trace/unwinding.h"
 
 static void hold_for_changes(struct process *process)
 {
@@ -45,6 +46,12 @@ enum route requests_route(struct process *process, uint64_t destination)
     return routes_resolve(process, destination);
 }
 
+void requests_unwind_map(struct process *process)
+{
+    process->wants_unwind_map = true;
+    unwinding_update(process);
+}
+
 static bool is_at_lookout(const struct thread *thread, struct request request)
 {
     struct stub_segment segment;
@@ -78,6 +85,8 @@ static void serve(struct thread *thread, struct request request)
     enum route route = ROUTE_UNKNOWN;
     if (request.kind == REQUEST_LOADER)
         requests_look_at_loader(process);
+    else if (request.kind == REQUEST_UNWIND_MAP)
+        requests_unwind_map(process);
     else
         route = requests_route(process, request.destination);
     // A route through an unbound PLT entry is good for one thread, which no other may overtake.

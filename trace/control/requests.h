@@ -1,6 +1,6 @@
-// What a hook asks of sonde: a look at the list of libraries, or the way to a new tail-call
-// destination. If the answer takes new patches, the process is put on hold first, so that the
-// thread gets no further than the end of its window until they are in.
+// What a hook asks of sonde: a look at the list of libraries, the way to a new tail-call
+// destination, or the unwind map. If the answer takes new patches, the process is put on hold
+// first, so that the thread gets no further than the end of its window until they are in.
 #pragma once
 
 #include "trace/state.h"
@@ -13,3 +13,4 @@ void requests_on_pause(struct thread *thread);
 // For the interpreter.
 void requests_look_at_loader(struct process *process);
 enum route requests_route(struct process *process, uint64_t destination);
+void requests_unwind_map(struct process *process);

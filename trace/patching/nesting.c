@@ -11,7 +11,7 @@ static const struct {
     {"__cxa_begin_catch", HOOK_CATCH},  {"longjmp", HOOK_LONGJMP},
     {"_longjmp", HOOK_LONGJMP},         {"siglongjmp", HOOK_LONGJMP},
     {"__longjmp_chk", HOOK_LONGJMP},    {"setcontext", HOOK_SET_CONTEXT},
-    {"swapcontext", HOOK_SWAP_CONTEXT},
+    {"swapcontext", HOOK_SWAP_CONTEXT}, {"__rust_panic_cleanup", HOOK_CATCH},
 };
 
 static bool is_chosen(const jump_place_vector *places, const struct function *function)

@@ -258,6 +258,11 @@ enum route host_route(struct context *context, uint64_t destination)
     return routes_get(context->world->arena, destination);
 }
 
+void host_want_unwind_map(struct context *context)
+{
+    target_ask(context, REQUEST_UNWIND_MAP, 0);
+}
+
 void target_enter(struct context *context, const struct site *site);
 
 HOT void target_enter(struct context *context, const struct site *site)
