@@ -382,6 +382,16 @@ static bool has_typographic_dash(const char *word)
            string_starts_with(word, "\u2212");
 }
 
+static void start_subcommand(struct arguments *arguments)
+{
+    const struct subcommand *subcommand = arguments->subcommand;
+    struct options defaults;
+    options_init(&defaults);
+    arguments->settings = memory_zeroed(subcommand->settings_size + 1);
+    if (subcommand->bufsize && arguments->options.bufsize == defaults.bufsize)
+        arguments->options.bufsize = subcommand->bufsize;
+}
+
 // Before any script, the first operand may name a subcommand.
 static void add_operand(struct arguments *arguments, const char *word)
 {
@@ -390,7 +400,7 @@ static void add_operand(struct arguments *arguments, const char *word)
     if (is_first && strcmp(word, "help") == 0)
         arguments->command = COMMAND_HELP;
     else if (is_first && (arguments->subcommand = subcommand_find(word)))
-        arguments->settings = memory_zeroed(arguments->subcommand->settings_size + 1);
+        start_subcommand(arguments);
     else
         vector_push(&arguments->macro_arguments, word);
 }

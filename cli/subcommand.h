@@ -47,6 +47,7 @@ struct subcommand {
     const char *const *formats;
     const struct setting *settings; // ends with a zeroed one
     size_t settings_size;           // of the zeroed struct that becomes arguments->settings
+    uint64_t bufsize;               // its own default for that option, or 0
     int (*run)(const struct arguments *arguments); // returns the exit status
 };
 
