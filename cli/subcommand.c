@@ -11,6 +11,7 @@
 // clang-format off
 #define SUBCOMMANDS(ROW) \
     ROW(command_shell) \
+    ROW(command_calls) \
     ROW(command_report) \
     ROW(command_ps) \
     ROW(command_profile) \
