@@ -13,6 +13,9 @@ void relocations_deinit(struct relocations *relocations);
 
 // The type of the relocation of the word at the address, or 0.
 unsigned relocations_type_at(const struct relocations *relocations, uint64_t address);
+// The name of the symbol that the word will be bound to, or NULL.
+const char *relocations_symbol_at(const struct relocations *relocations,
+                                  const struct elf_file *file, uint64_t address);
 // The link-time address that the word will point to, if it points into the file.
 bool relocations_pointer_at(const struct relocations *relocations, const struct elf_file *file,
                             uint64_t address, uint64_t *value);

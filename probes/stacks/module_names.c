@@ -48,45 +48,82 @@ static const char *readable(struct module_names *names, const char *symbol)
                                                    : symbol;
 }
 
-// A cold part counts as a function of its own, as in a debugger, so that an offset means something.
-static const struct function *function_at(struct module_names *names, uint64_t address)
+// What holds an address.
+struct holder {
+    uint64_t start;
+    const char *symbol; // or NULL
+    bool is_plt_entry;  // and `symbol` is where it leads
+};
+
+static bool find_plt_entry(struct module *module, uint64_t address, struct holder *holder)
 {
-    struct module *module = copy_of(names);
-    const struct piece *piece = module ? code_piece_at(module_code(module), address) : NULL;
-    return piece ? module_function_starting_at(module, piece->range.start) : NULL;
+    enum { USUAL_ENTRY_SIZE = 16, SHORT_ENTRY_SIZE = 8 };
+    uint64_t start = align_down(address, USUAL_ENTRY_SIZE), slot;
+    bool binds;
+    vector_each(section, &module->file.sections)
+        if (range_contains(section_range(section), address) &&
+            section->header.sh_entsize == SHORT_ENTRY_SIZE)
+            start = align_down(address, SHORT_ENTRY_SIZE);
+    if (!module_plt_slot(module, start, &slot, &binds))
+        return false;
+    const char *symbol = relocations_symbol_at(module_relocations(module), &module->file, slot);
+    *holder = (struct holder){start, symbol, true};
+    return true;
 }
 
-static const struct symbol *object_at(struct module_names *names, uint64_t address)
+// A cold part counts as a function of its own, as in a debugger, so that an offset means something.
+static void find_function(struct module *module, uint64_t address, struct holder *holder)
+{
+    const struct piece *piece = code_piece_at(module_code(module), address);
+    const struct function *function =
+        piece ? module_function_starting_at(module, piece->range.start) : NULL;
+    if (function)
+        *holder = (struct holder){function->range.start, function->name, false};
+}
+
+static void find_object(struct module *module, uint64_t address, struct holder *holder)
 {
     const struct symbol *best = NULL;
-    if (!names->copy || elf_file_is_code(&names->copy->file, address))
-        return NULL;
-    vector_each(symbol, &module_symbols(names->copy)->all)
+    vector_each(symbol, &module_symbols(module)->all)
         if (symbol->type == STT_OBJECT && address - symbol->value < symbol->size &&
             (!best || symbol_compare_aliases(symbol, best) < 0))
             best = symbol;
-    return best;
+    if (best)
+        *holder = (struct holder){best->value, best->name, false};
+}
+
+static const char *name_of_holder(struct module_names *names, struct holder holder)
+{
+    const uint64_t key = holder.start << 1 | !holder.symbol;
+    const char *name = map_get(&names->functions, key);
+    if (name)
+        return name;
+    if (!holder.symbol)
+        name = arena_printf(&names->arena, "%s`0x%" PRIx64, module_name(names->original),
+                            holder.start);
+    else if (holder.is_plt_entry)
+        name = arena_printf(&names->arena, "%s@plt", readable(names, holder.symbol));
+    else
+        name = readable(names, holder.symbol);
+    map_put(&names->functions, key, (void *)name);
+    return name;
 }
 
 struct frame_name module_names_function(struct module_names *names, uint64_t address, bool returns)
 {
-    const struct function *function = function_at(names, address - returns);
-    const struct symbol *object = function ? NULL : object_at(names, address);
-    const uint64_t start = function ? function->range.start : object ? object->value : address;
-    const char *symbol = function ? function->name : object ? object->name : NULL;
-    struct frame_name name = {
-        .function = map_get(&names->functions, start << 1 | !symbol),
+    struct module *module = copy_of(names);
+    struct holder holder = {.start = address};
+    if (module && !elf_file_is_code(&module->file, address - returns))
+        find_object(module, address, &holder);
+    else if (module && !find_plt_entry(module, address - returns, &holder))
+        find_function(module, address - returns, &holder);
+    return (struct frame_name){
+        .function = name_of_holder(names, holder),
         .module = module_name(names->original),
-        .offset = address - start,
+        .offset = address - holder.start,
         .address = address,
-        .has_symbol = symbol != NULL,
+        .has_symbol = holder.symbol != NULL,
     };
-    if (!name.function) {
-        name.function = symbol ? readable(names, symbol)
-                               : arena_printf(&names->arena, "%s`0x%" PRIx64, name.module, start);
-        map_put(&names->functions, start << 1 | !symbol, (void *)name.function);
-    }
-    return name;
 }
 
 static struct row row_at(struct unit *unit, uint64_t address)

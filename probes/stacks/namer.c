@@ -100,17 +100,16 @@ uint32_t namer_add_module(struct namer *namer, const struct module *module)
 static int keep_directory(struct namer *namer, const char *path)
 {
     struct stat status;
-    SCOPED_FD int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0 || fstat(fd, &status))
+    if (stat(path, &status))
         return -1;
     vector_each(directory, &namer->directories)
         if (directory->device == status.st_dev && directory->inode == status.st_ino)
             return directory->fd;
-    if (namer->directories.count == MOST_DIRECTORIES)
-        return -1;
-    vector_push(&namer->directories, {fd, status.st_dev, status.st_ino});
-    fd = -1;
-    return vector_last(&namer->directories).fd;
+    const bool has_room = namer->directories.count < MOST_DIRECTORIES;
+    const int fd = has_room ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (fd >= 0)
+        vector_push(&namer->directories, {fd, status.st_dev, status.st_ino});
+    return fd;
 }
 
 uint32_t namer_add_space(struct namer *namer, const char *directory, struct perf_map_owner owner)

@@ -167,6 +167,14 @@ static void names_stripped_functions_by_their_start(struct test *test)
     expect_words(sonde, test_format(test, "bare`0x%lx 8 10", strtoul(inner - 16, NULL, 16)));
 }
 
+// In a program that is not position-independent, a library function's address is its PLT entry's.
+static void names_plt_entries(struct test *test)
+{
+    expect_words(trace(test, "plt_address", MODE_AUTO,
+                       ARGV("-n", "probed:entry { @[uaddr(arg0 + 1)] = count(); }")),
+                 "plt_address`puts@plt+0x1 1");
+}
+
 static void leaves_nothing(struct test *test)
 {
     struct program *target = target_start(test, STACKS);
@@ -185,6 +193,7 @@ int main(int argc, char **argv)
     SUITE_ADD_MODES(&suite, merges_across_fork_and_exec);
     SUITE_ADD(&suite, has_the_layouts_of_dtrace);
     SUITE_ADD(&suite, names_stripped_functions_by_their_start);
+    SUITE_ADD(&suite, names_plt_entries);
     SUITE_ADD(&suite, leaves_nothing);
     return suite_run(&suite);
 }

@@ -83,7 +83,8 @@ static OPAQUE void use(void *memory)
 
 static void on_signal(int signal)
 {
-    use(alloca(signal));
+    use(&signal);
+    sink++;
 }
 
 static int compare(const void *a, const void *b)
