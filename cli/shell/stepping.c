@@ -28,6 +28,7 @@ struct stepper {
     uint64_t steps_left;
     pid_t pid, tid;
     bool is_go;
+    bool holds_all;       // as the stop that it began at did
     position top;         // of the frame that is being stepped or finished
     uint64_t finished_pc; // in that frame's function
     uint64_t resumed_at, halted_at;
@@ -148,10 +149,11 @@ static bool set_out(struct shell *shell, const struct footing *footing, struct e
     if (shell->wait != WAIT_STEP) {
         viewpoint_clear(shell);
         stepper->resumed_at = clock_now();
+        stepper->holds_all = shell->current.holds_all;
+        shell->wait = WAIT_STEP;
         stops_release(shell);
     }
     session_resume(shell->session, footing->tid);
-    shell->wait = WAIT_STEP;
     return true;
 }
 
@@ -171,7 +173,9 @@ static void stop_here(struct shell *shell, const struct footing *footing,
                       const struct error *failure)
 {
     stepping_cancel(shell);
-    stops_enter(shell, (struct stop){.pid = footing->pid, .tid = footing->tid});
+    stops_enter(shell, (struct stop){.pid = footing->pid,
+                                     .tid = footing->tid,
+                                     .holds_all = shell->stepper->holds_all});
     shell_finish(shell, failure);
 }
 

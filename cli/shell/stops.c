@@ -25,8 +25,11 @@ static struct stop take_queued(struct shell *shell, size_t index)
     return stop;
 }
 
+// A thread that is stepping may need any of the others.
 static bool all_should_stay_held(const struct shell *shell)
 {
+    if (shell->wait == WAIT_STEP)
+        return false;
     vector_each(stop, &shell->queue)
         if (stop->holds_all)
             return true;
@@ -61,6 +64,8 @@ void stops_enter(struct shell *shell, struct stop stop)
 {
     shell->current = stop;
     shell->selected = 0;
+    if (stop.holds_all)
+        viewpoint_pause(shell, stop.pid);
     viewpoint_hold(shell, stop.pid, stop.tid, stop.probe);
     inspector_describe(shell->inspector, &shell->viewpoint.scene, &shell->out);
 }
@@ -101,10 +106,9 @@ static void show_next(struct shell *shell)
 
 static void queue_stop(struct shell *shell, struct stop stop)
 {
-    struct error error;
     vector_push(&shell->queue, stop);
-    if (stop.holds_all && !session_halt_bystanders(shell->session, stop.pid, &error))
-        reporter_post(shell->reporter, error.text);
+    if (stop.holds_all && shell->wait != WAIT_STEP)
+        viewpoint_pause(shell, stop.pid);
 }
 
 static void take_halts(struct shell *shell);
@@ -230,11 +234,6 @@ void stops_review(struct shell *shell)
         on_last_exit(shell);
     if (shell->wait == WAIT_STEP)
         stepping_review(shell);
-    // A thread that is held for all may be one that the stepping thread needs.
-    if (shell->wait == WAIT_STEP && all_should_stay_held(shell)) {
-        stepping_cancel(shell);
-        shell->wait = WAIT_STOP;
-    }
     if (!shell->current.tid && shell->queue.count && shell->wait != WAIT_STEP)
         show_next(shell);
 }

@@ -157,6 +157,7 @@ static void holds_all_threads_when_asked(struct test *test)
     commander_expect(shell, "break -a probed\ncontinue\n", "matched");
     target_go(target);
     program_await_output(shell, "all threads are held");
+    commander_expect(shell, "finish\n", "returned");
     commander_expect(shell, "threads\nprobes\n", "KIND");
     assert_null(strstr(program_output(shell), " running "));
     assert_null(strstr(program_output(shell), " sleeping "));
