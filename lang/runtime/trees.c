@@ -249,6 +249,12 @@ struct open_call *trees_exiting(struct context *context, const struct site *site
 
 __attribute__((noinline)) void trees_follow_jump(struct context *context, const struct site *site)
 {
+    if (site->kind == HOOK_CATCH) {
+        struct stack_place caller = lineage_place(context, site->convention);
+        caller.height += sizeof(uint64_t);
+        trees_settle(context, caller);
+        return;
+    }
     struct block *block = context->block;
     struct range stack = {block->side_stack.start, block->side_stack.end};
     const uint64_t pointer = machine_next_stack(context, site->kind, &stack);

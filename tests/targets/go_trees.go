@@ -8,6 +8,7 @@ import (
 	"os"
 	"runtime"
 	"sync"
+	"time"
 )
 
 //go:noinline
@@ -37,7 +38,7 @@ func attempt(id int) int {
 //go:noinline
 func t_task(id int) int {
 	attempt(id)
-	runtime.Gosched()
+	time.Sleep(20 * time.Millisecond)
 	return t_leaf(id)
 }
 

@@ -8,10 +8,11 @@ static const struct {
     const char *name;
     enum hook_kind kind;
 } jumps[] = {
-    {"__cxa_begin_catch", HOOK_CATCH},  {"longjmp", HOOK_LONGJMP},
-    {"_longjmp", HOOK_LONGJMP},         {"siglongjmp", HOOK_LONGJMP},
-    {"__longjmp_chk", HOOK_LONGJMP},    {"setcontext", HOOK_SET_CONTEXT},
-    {"swapcontext", HOOK_SWAP_CONTEXT}, {"__rust_panic_cleanup", HOOK_CATCH},
+    {"__cxa_begin_catch", HOOK_CATCH},   {"longjmp", HOOK_LONGJMP},
+    {"_longjmp", HOOK_LONGJMP},          {"siglongjmp", HOOK_LONGJMP},
+    {"__longjmp_chk", HOOK_LONGJMP},     {"setcontext", HOOK_SET_CONTEXT},
+    {"swapcontext", HOOK_SWAP_CONTEXT},  {"__rust_panic_cleanup", HOOK_CATCH},
+    {"runtime.deferreturn", HOOK_CATCH}, // where Go goes on after a recover()
 };
 
 static bool is_chosen(const jump_place_vector *places, const struct function *function)

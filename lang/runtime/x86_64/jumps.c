@@ -47,8 +47,6 @@ static uint64_t jumps_context_pointer(struct context *context, uint64_t saved, s
 uint64_t machine_next_stack(struct context *context, enum hook_kind kind, struct range *stack)
 {
     const uint64_t *values = context->values;
-    if (kind == HOOK_CATCH)
-        return values[RSP] + sizeof(uint64_t);
     if (kind == HOOK_LONGJMP)
         return jumps_saved_pointer(context, values[RDI]);
     return jumps_context_pointer(context, values[kind == HOOK_SWAP_CONTEXT ? RSI : RDI], stack);

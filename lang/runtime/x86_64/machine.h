@@ -56,6 +56,6 @@ struct context;
 
 // Where a jump through the operand goes. Fails if that cannot be read.
 bool machine_destination(struct context *context, struct operand operand, uint64_t *destination);
-// The stack pointer with which a HOOK_CATCH or one of its kin goes on, or 0 if that is not known.
+// The stack pointer with which a longjmp or a change of context goes on, or 0 if that is not known.
 // Sets `stack` if it learns the bounds of the stack that this is on.
 uint64_t machine_next_stack(struct context *context, enum hook_kind kind, struct range *stack);
