@@ -8,7 +8,8 @@ enum {
     MOST_MEMBERS = 32,
     MOST_ELEMENTS = 8,
     MOST_LEVELS = 4,
-    FIELDS_FOR_A_VALUE = 64,
+    FIELDS_FOR_A_VALUE = 96,
+    MOST_TEXTS = 16, // after which members are shown as addresses
     MOST_SEARCH_STEPS = 4096,
     WORD = sizeof(uint64_t),
 };
@@ -17,7 +18,7 @@ struct planner {
     struct excerpt_rules rules;
     struct arena *arena;
     fragment_vector fields;
-    size_t field_limit;
+    size_t field_limit, text_count;
 };
 
 // Some bytes of a value.
@@ -191,6 +192,7 @@ static struct part plan_scalar(struct planner *planner, const struct type *type,
 
 static size_t add_text(struct planner *planner, const struct term *address, const struct term *most)
 {
+    planner->text_count++;
     return add_field(
         planner,
         make_term(planner, (struct term){.kind = TERM_TEXT, .left = address, .right = most}));
@@ -234,9 +236,14 @@ static const struct term *find_word(const struct planner *planner, struct place 
     return NULL;
 }
 
+static bool may_follow(const struct planner *planner, struct place place)
+{
+    return !place.may_be_stale && (place.level == 0 || planner->text_count < MOST_TEXTS);
+}
+
 static bool plan_counted_string(struct planner *planner, struct place place, struct part *part)
 {
-    for (size_t i = 0; !place.may_be_stale && i < COUNT_OF(counted_strings); i++) {
+    for (size_t i = 0; may_follow(planner, place) && i < COUNT_OF(counted_strings); i++) {
         const struct counted_string *form = &counted_strings[i];
         if (!pattern_matches(form->type, base_name(place.type)))
             continue;
@@ -345,7 +352,7 @@ static struct part plan_part(struct planner *planner, struct place place)
     if (type->kind == TYPE_ARRAY)
         return plan_array(planner, place);
     const struct term *word = word_of(planner, place);
-    if (word && type->kind == TYPE_POINTER && !place.may_be_stale) {
+    if (word && type->kind == TYPE_POINTER && may_follow(planner, place)) {
         if (is_character(type->element))
             return plan_text(planner, word, NULL);
         if (place.level == 0 && type->element->members && type->element->count)

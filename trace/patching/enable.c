@@ -228,7 +228,9 @@ static void specialise(struct session *session, struct sight *sight, struct matc
         refused->point.refusal = arena_copy_substring(arena, error.text, strcspn(error.text, "\n"));
     }
     match->clauses.count = kept;
-    if (session->lens && kept && refused->clauses.count)
+    // The subcommand's own clause is the last.
+    if (session->lens && kept && refused->clauses.count &&
+        vector_last(&refused->clauses)->index < vector_last(&match->clauses)->origin)
         excuse_clauses(session, refused);
 }
 
