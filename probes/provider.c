@@ -59,6 +59,11 @@ bool providers_need_process(const struct description *description)
     return false;
 }
 
+bool providers_fire_at_events(const struct description *description)
+{
+    return syscall_provider.claims(description) || proc_provider.claims(description);
+}
+
 bool providers_need_function(const struct description *description)
 {
     for (size_t i = 0; i < COUNT_OF(providers); i++)

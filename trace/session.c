@@ -56,6 +56,9 @@ void session_set_program(struct session *session, struct program *program, struc
     session->engine = engine;
     session->needs_processes = program->is_interactive;
     vector_each(clause, &program->clauses) {
+        // Their stacks pass through libraries, so the loader must be watched.
+        session->needs_processes |=
+            program->uses_stacks && providers_fire_at_events(&(*clause)->description);
         if (providers_need_process(&(*clause)->description)) {
             session->needs_processes = true;
             // A lens may have later variants follow pointers.

@@ -175,6 +175,17 @@ static void names_plt_entries(struct test *test)
                  "plt_address`puts@plt+0x1 1");
 }
 
+// No probe is in any module, and the C library is loaded after the launch.
+static void unwinds_from_a_system_call(struct test *test)
+{
+    struct program *sonde = sonde_launch(
+        test, STACKS, test->variant,
+        ARGV("--format", "jsonl", "-n", "syscall::write:entry { @[ustack()] = count(); }"));
+    target_finish(sonde);
+    program_expect_output(sonde, "[[\"libc.so.6`");
+    assert_int_equal(occurrences(program_output(sonde), "\"stacks`_start+0x21\"]]"), 2);
+}
+
 static void leaves_nothing(struct test *test)
 {
     struct program *target = target_start(test, STACKS);
@@ -194,6 +205,7 @@ int main(int argc, char **argv)
     SUITE_ADD(&suite, has_the_layouts_of_dtrace);
     SUITE_ADD(&suite, names_stripped_functions_by_their_start);
     SUITE_ADD(&suite, names_plt_entries);
+    SUITE_ADD_MODES(&suite, unwinds_from_a_system_call);
     SUITE_ADD(&suite, leaves_nothing);
     return suite_run(&suite);
 }
