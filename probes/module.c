@@ -145,6 +145,18 @@ bool module_symbol(struct module *module, const char *name, uint64_t *value)
     return symbol != NULL;
 }
 
+bool module_symbol_ending(struct module *module, const char *ending, uint64_t *value)
+{
+    const struct symbols *symbols = module_symbols(module);
+    vector_each(symbol, &symbols->all) {
+        if (string_ends_with(symbol->name, ending)) {
+            *value = symbol->value;
+            return true;
+        }
+    }
+    return false;
+}
+
 bool module_exports(struct module *module, const char *name)
 {
     const struct symbol *symbol = symbols_find(module_symbols(module), name);

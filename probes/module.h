@@ -40,6 +40,8 @@ const uint8_t *module_bytes(const struct module *module, uint64_t address, size_
 
 // The value of a defined symbol of any type.
 bool module_symbol(struct module *module, const char *name, uint64_t *value);
+// Likewise for the first whose name ends that way, for names that start with a hash.
+bool module_symbol_ending(struct module *module, const char *ending, uint64_t *value);
 // Whether it defines a function of that name that other modules can bind to.
 bool module_exports(struct module *module, const char *name);
 // Likewise, but not if the loader chooses the function, which may then be another module's.

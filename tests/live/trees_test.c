@@ -125,12 +125,14 @@ static void goroutines_have_their_own_trees(struct test *test)
     }
 }
 
+static const struct named panickers[] = {{"go_trees"}, {"rust_panic"}};
+
 // The sleep after the recovery is t_task's own time, and not that of the call that panicked.
 static void recovery_ends_a_call_at_once(struct test *test)
 {
     const struct program *sonde =
-        play(test, "go_trees",
-             "main.t_task:return, main.t_fail:return /outcome == CALL_RETURNED/ {"
+        play(test, ((const struct named *)test->row)->name,
+             "a.out:*t_task:return, a.out:*t_fail:return /outcome == CALL_RETURNED/ {"
              " @[\"slept\"] = sum(selftime >= 20000000); }");
     sonde_expect_value(sonde, "slept", 20);
 }
@@ -245,7 +247,7 @@ int main(int argc, char **argv)
     SUITE_ADD_ROWS_AND_MODES(&suite, shapes, scenes);
     SUITE_ADD_MODES(&suite, threads_have_their_own_trees);
     SUITE_ADD_MODES(&suite, goroutines_have_their_own_trees);
-    SUITE_ADD(&suite, recovery_ends_a_call_at_once);
+    SUITE_ADD_ROWS(&suite, recovery_ends_a_call_at_once, panickers);
     SUITE_ADD_MODES(&suite, recursion_keeps_its_depth);
     SUITE_ADD_ROWS_AND_MODES(&suite, detach_tells_open_from_unwound, leftovers);
     SUITE_ADD_MODES(&suite, crash_leaves_calls_open);

@@ -7,12 +7,13 @@
 static const struct {
     const char *name;
     enum hook_kind kind;
+    bool is_mangled; // the name only ends this way
 } jumps[] = {
-    {"__cxa_begin_catch", HOOK_CATCH},   {"longjmp", HOOK_LONGJMP},
-    {"_longjmp", HOOK_LONGJMP},          {"siglongjmp", HOOK_LONGJMP},
-    {"__longjmp_chk", HOOK_LONGJMP},     {"setcontext", HOOK_SET_CONTEXT},
-    {"swapcontext", HOOK_SWAP_CONTEXT},  {"__rust_panic_cleanup", HOOK_CATCH},
-    {"runtime.deferreturn", HOOK_CATCH}, // where Go goes on after a recover()
+    {"__cxa_begin_catch", HOOK_CATCH, false},   {"longjmp", HOOK_LONGJMP, false},
+    {"_longjmp", HOOK_LONGJMP, false},          {"siglongjmp", HOOK_LONGJMP, false},
+    {"__longjmp_chk", HOOK_LONGJMP, false},     {"setcontext", HOOK_SET_CONTEXT, false},
+    {"swapcontext", HOOK_SWAP_CONTEXT, false},  {"__rust_panic_cleanup", HOOK_CATCH, true},
+    {"runtime.deferreturn", HOOK_CATCH, false}, // where Go goes on after a recover()
 };
 
 static bool is_chosen(const jump_place_vector *places, const struct function *function)
@@ -27,9 +28,11 @@ void nesting_choose_jumps(const struct image *image, jump_place_vector *places)
 {
     for (size_t i = 0; image->follows_jumps && i < COUNT_OF(jumps); i++) {
         uint64_t address;
-        const struct function *function = module_symbol(image->module, jumps[i].name, &address)
-                                              ? module_function_at(image->module, address)
-                                              : NULL;
+        const bool is_there = jumps[i].is_mangled
+                                  ? module_symbol_ending(image->module, jumps[i].name, &address)
+                                  : module_symbol(image->module, jumps[i].name, &address);
+        const struct function *function =
+            is_there ? module_function_at(image->module, address) : NULL;
         if (function && function->range.start == address && !function->refusal &&
             !map_get(&image->barred, address) && !is_chosen(places, function))
             vector_push(places, {function, jumps[i].kind});
