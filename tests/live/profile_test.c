@@ -1,7 +1,11 @@
 // The profile-N provider and sonde profile. A test's row, if it has one, names the sampler.
 #include "tests/live/harness.h"
 
+#include <errno.h>
+#include <linux/filter.h>
 #include <linux/perf_event.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 static const struct named samplers[] = {{"perf"}, {"ptrace"}};
@@ -247,6 +251,36 @@ static void shows_progress_on_a_terminal(struct test *test)
     target_finish(target);
 }
 
+// As a container does.
+static void forbid_perf_events(void)
+{
+    struct sock_filter code[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT_OF(code), code});
+}
+
+static void falls_back_to_ptrace_and_says_so(struct test *test)
+{
+    struct program *target = target_start(test, "profiled crowd");
+    struct program *sonde = program_start_prepared(
+        test, ARGV(sonde_path(test), "profile", "-p", pid_of(target), "-x", "sampler=perf"),
+        forbid_perf_events);
+    program_expect_exit(sonde, 1);
+    program_expect_error(sonde, "cannot use perf events");
+    sonde = program_start_prepared(test, ARGV(sonde_path(test), "profile", "-p", pid_of(target)),
+                                   forbid_perf_events);
+    sonde_await_armed(sonde);
+    target_finish(target);
+    program_expect_exit(sonde, 0);
+    program_expect_error(sonde, "sampling with ptrace");
+    program_expect_output(sonde, "crowded");
+}
+
 static void refuses_bad_usage(struct test *test)
 {
     static const char *const cases[][3] = {
@@ -288,6 +322,7 @@ int main(int argc, char **argv)
     SUITE_ADD(&suite, shows_lines);
     SUITE_ADD(&suite, passes_on_the_commands_status);
     SUITE_ADD(&suite, shows_progress_on_a_terminal);
+    SUITE_ADD(&suite, falls_back_to_ptrace_and_says_so);
     SUITE_ADD(&suite, refuses_bad_usage);
     return suite_run(&suite);
 }
