@@ -56,6 +56,18 @@ static void recognise_python(struct module *module, uint64_t bias, struct script
     }
 }
 
+static const struct function *function_named(struct module *module, const char *name)
+{
+    uint64_t address;
+    return module_symbol(module, name, &address) ? module_function_at(module, address) : NULL;
+}
+
+static struct range range_of(const struct function *function, uint64_t bias)
+{
+    return function ? (struct range){function->range.start + bias, function->range.end + bias}
+                    : (struct range){0};
+}
+
 static uint64_t size_of(const struct function *function)
 {
     return function ? function->range.end - function->range.start : 0;
@@ -86,18 +98,13 @@ static const struct function *largest_callee(struct module *module, const struct
 static const struct function *find_lua_loop(struct module *module)
 {
     enum { MOST_CALLS = 3, SMALLEST_LOOP = 6000 };
-    uint64_t address;
-    if (module_symbol(module, "luaV_execute", &address))
-        return module_function_at(module, address);
-    if (!module_symbol(module, "lua_callk", &address))
-        return NULL;
-    for (unsigned depth = 1; depth <= MOST_CALLS; depth++) {
-        const struct function *loop =
-            largest_callee(module, module_function_at(module, address), depth);
-        if (size_of(loop) >= SMALLEST_LOOP)
-            return loop;
+    const struct function *loop = function_named(module, "luaV_execute");
+    for (unsigned depth = 1; !loop && depth <= MOST_CALLS; depth++) {
+        loop = largest_callee(module, function_named(module, "lua_callk"), depth);
+        if (size_of(loop) < SMALLEST_LOOP)
+            loop = NULL;
     }
-    return NULL;
+    return loop;
 }
 
 // lua_ident starts with "$LuaVersion: Lua 5.4.4 ", or "$Lua: Lua 5.1.5 ".
@@ -135,7 +142,8 @@ static void recognise_lua(struct module *module, uint64_t bias, struct script_ru
     } else if (runtimes->lua_loop.end) {
         text_printf(note, "%s has a second Lua in one process" NATIVE_ONLY, module_name(module));
     } else {
-        runtimes->lua_loop = (struct range){loop->range.start + bias, loop->range.end + bias};
+        runtimes->lua_loop = range_of(loop, bias);
+        runtimes->lua_resume = range_of(function_named(module, "lua_resume"), bias);
         runtimes->lua = *layout;
     }
 }

@@ -3,6 +3,7 @@
 #include "cli/shell/inspect/commands.h"
 #include "cli/shell/inspect/render.h"
 #include "probes/dwarf/rows.h"
+#include "trace/scripts.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -81,6 +82,27 @@ static bool parse_count(const char *operands, size_t *count, struct error *error
     return true;
 }
 
+// Those that come before a native frame. They have no number, since they cannot be selected.
+static void append_script_frames(struct stage *stage, const script_frame_vector *scripts,
+                                 size_t depth, struct text *out)
+{
+    SCOPED_VECTOR frame_name_vector names = {0};
+    vector_each(script, scripts)
+        if (script->before == depth)
+            namer_name_frame(session_namer(stage->session), script->word, NAME_FUNCTIONS, &names);
+    vector_each(name, &names) {
+        text_append_string(out, "    ");
+        render_name(name->function, out);
+        if (name->file) {
+            text_append_string(out, " at ");
+            render_name(name->file, out);
+        }
+        if (name->line)
+            text_printf(out, ":%u", name->line);
+        text_append_string(out, "\n");
+    }
+}
+
 bool inspect_backtrace(struct inspector *inspector, const char *operands, struct text *out,
                        struct error *error)
 {
@@ -90,10 +112,18 @@ bool inspect_backtrace(struct inspector *inspector, const char *operands, struct
         return false;
     stage_unwind(stage);
     const size_t count = stage->frames.count;
+    SCOPED_VECTOR script_frame_vector scripts = {0};
+    session_walk_scripts(stage->session, stage->scene->pid, &stage->scene->registers,
+                         stage_reader(stage), STACK_MOST_FRAMES, &scripts);
+    size_t depth = 0;
     for (size_t i = 0; i < min_u64(count, most); i++) {
+        if (stage->frames.items[i].depth == depth)
+            append_script_frames(stage, &scripts, depth++, out);
         text_printf(out, "#%-2zu ", i);
         append_frame(stage, &stage->frames.items[i], out);
     }
+    if (most >= count)
+        append_script_frames(stage, &scripts, depth, out);
     if (most < count)
         text_printf(out, "(%zu more; `backtrace %zu` shows them)\n", count - most, count);
     else if (stage->end == STACK_CUT)

@@ -196,6 +196,12 @@ static struct lua_progress *lua_progress_of(struct script_walk *walk, uint64_t s
     for (size_t i = 0; i < walk->lua_count; i++)
         if (walk->lua[i].state == state)
             return &walk->lua[i];
+    // Those that have been given whole make room.
+    size_t kept = 0;
+    for (size_t i = 0; i < walk->lua_count; i++)
+        if (walk->lua[i].call)
+            walk->lua[kept++] = walk->lua[i];
+    walk->lua_count = kept;
     if (!state || walk->lua_count == LUA_OPEN_STATES)
         return NULL;
     const struct lua_layout *layout = &walk->runtimes->lua;
@@ -255,9 +261,7 @@ void lua_pass_loop(struct script_walk *walk, const struct unwind_cursor *cursor)
 // A coroutine that was resumed has calls whose native frames went when it yielded.
 void lua_pass(struct script_walk *walk, struct range stack)
 {
-    while (walk->lua_count > 0 && range_contains(stack, walk->lua[walk->lua_count - 1].edge)) {
-        struct lua_progress *progress = &walk->lua[--walk->lua_count];
-        while (progress->call && !walk->is_cut)
-            lua_push_call(walk, progress, NULL);
-    }
+    for (struct lua_progress *each = walk->lua; each < walk->lua + walk->lua_count; each++)
+        while (range_contains(stack, each->edge) && each->call && !walk->is_cut)
+            lua_push_call(walk, each, NULL);
 }

@@ -219,6 +219,7 @@ void python_begin(struct script_walk *walk, uint64_t sp)
                 break;
         }
     }
+    walk->lacks_python = walk->has_failed && !walk->python.anchor;
 }
 
 static void python_push_run(struct script_walk *walk, struct python_run run)

@@ -32,6 +32,7 @@ struct lua_layout {
 struct script_runtimes {
     uint64_t python_state; // the address of _PyRuntime, or 0
     struct range lua_loop; // luaV_execute, or empty
+    struct range lua_resume;
     struct python_layout python;
     struct lua_layout lua;
 };

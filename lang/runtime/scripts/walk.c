@@ -1,17 +1,24 @@
 #include "lang/runtime/scripts/reading.h"
 
+static bool script_frame_is_in(const struct unwind_cursor *cursor, struct range function)
+{
+    return range_contains(function, cursor->pc - cursor->returns);
+}
+
 bool script_walk_step(struct script_walk *walk, struct unwind_cursor *cursor, enum stack_end *end)
 {
     const uint64_t sp = cursor->sp;
     if (!walk->has_begun && walk->runtimes->python_state)
         python_begin(walk, sp);
     walk->has_begun = true;
-    if (range_contains(walk->runtimes->lua_loop, cursor->pc - cursor->returns))
+    if (script_frame_is_in(cursor, walk->runtimes->lua_loop))
         lua_pass_loop(walk, cursor);
+    const bool is_resuming = script_frame_is_in(cursor, walk->runtimes->lua_resume);
     if (!unwind_next(cursor, end))
         return false;
     const struct range frame = {sp, cursor->sp};
-    lua_pass(walk, frame);
+    if (is_resuming || script_frame_is_in(cursor, walk->runtimes->lua_resume))
+        lua_pass(walk, frame);
     python_pass(walk, frame);
     return true;
 }
@@ -23,6 +30,8 @@ void script_walk_finish(struct script_walk *walk)
     // Without a thread pointer, only a native frame can show that the runs are this thread's.
     if (walk->thread_pointer)
         python_pass(walk, everywhere);
+    if (walk->lacks_python)
+        script_push(walk, script_word(SCRIPT_UNREADABLE, 0));
 }
 
 enum stack_end script_walk_all(struct script_walk *walk, struct unwind_cursor *cursor)

@@ -36,7 +36,8 @@ struct script_walk {
 
     // The rest is the walk's own, and starts as zeros.
     bool has_begun, is_cut;
-    bool has_failed; // some read of the present frame
+    bool lacks_python; // its threads could not be read, as from a copy of the stack
+    bool has_failed;   // some read of the present frame
     struct python_run python;
     uint64_t python_code_type;
     struct lua_progress lua[LUA_OPEN_STATES];

@@ -1,18 +1,16 @@
-// The frames of Python and Lua in stacks and profiles. SONDE_TEST_PYTHONS and SONDE_TEST_LUAS may
-// name further interpreters to test, with colons between them.
+// The frames of Python and Lua in stacks and profiles. Other versions of Python than the system's
+// are tested if they are on the PATH.
 #include "tests/live/harness.h"
 
-#include <math.h>
-
 struct language {
-    const char *script, *probe, *loop;
+    const char *script, *probe;
     const char *cases; // lines of input for the script
 };
 
 static const struct language python = {
-    "script_stacks.py", "getppid", "_PyEval_EvalFrameDefault",
+    "script_stacks.py", "getppid",
     "calls\ngenerators\ncoroutines\nthreads\nnames\nlong_functions\nreused_code\n"};
-static const struct language lua = {"script_stacks.lua", "remove", NULL,
+static const struct language lua = {"script_stacks.lua", "remove",
                                     "calls\ncallbacks\ncoroutines\nlong_functions\nreused_code\n"};
 
 struct interpreter {
@@ -27,6 +25,7 @@ static const struct interpreter interpreters[] = {
     {"python", &python, .program = "/usr/bin/python3"},
     {"python3.12", &python, .program = "python3.12", .is_optional = true},
     {"python3.13", &python, .program = "python3.13", .is_optional = true},
+    {"python-on-path", &python, .program = "python3.11", .is_optional = true},
     {"lua", &lua, .program = "lua5.4"},
     {"liblua", &lua, .library = "liblua5.4.so.0"},
     {"liblua-c++", &lua, .library = "liblua5.4-c++.so.0"},
@@ -51,8 +50,8 @@ static struct program *start_script(struct test *test, const struct interpreter 
         row->library
             ? program_start(test, ARGV(target_path(test, "lua_host"), row->library, script))
             : program_start(test, ARGV(find_program(test, row), script));
-    if (strcmp(program_await_line(target, "y"), "y") != 0 ||
-        !string_starts_with(program_output(target), "ready"))
+    program_await_output(target, "\n");
+    if (string_starts_with(program_output(target), "no library"))
         test_skip_without(test, row->library);
     return target;
 }
@@ -115,12 +114,121 @@ static void stacks_are_the_scripts_own(struct test *test)
     const char *wanted = frames_of(test, program_output(target), append_own_frame);
     expect(occurrences(wanted, "frame mark ") >= 45, "the script gave too few stacks");
     expect_same_lines(frames_of(test, program_output(sonde), append_script_frame), wanted);
-    assert_int_equal(occurrences(program_output(sonde), "\n              ["), 0);
+    assert_int_equal(occurrences(program_output(sonde), "[unreadable"), 0);
+}
+
+// `parts` must come in that order.
+static void expect_in_order(const char *text, const char *const parts[])
+{
+    for (; *parts; parts++) {
+        text = strstr(text, *parts);
+        expect(text, "\"%s\" is missing or out of place", *parts);
+        text += strlen(*parts);
+    }
+}
+
+static const struct {
+    struct interpreter interpreter;
+    const char *cases;
+    const char *const *parts;
+} interleavings[] = {
+    {{"python", &python, .program = "/usr/bin/python3"},
+     "calls\n",
+     ARGV("calls.<locals>.<lambda>", "_PyEval_EvalFrameDefault", "calls", "<module>",
+          "_PyEval_EvalFrameDefault", "PyEval_EvalCode")},
+    {{"lua", &lua, .program = "lua5.4"},
+     "callbacks\n",
+     ARGV("table.sort", "lua_pcallk", "pcall", "main chunk", "lua_pcallk")},
+};
+
+static void frames_are_among_native_ones(struct test *test)
+{
+    const __typeof__(interleavings[0]) *row = test->row;
+    struct program *target = start_script(test, &row->interpreter);
+    struct program *sonde = trace_cases(test, target, row->cases, "@[ustack()] = count();");
+    // Each stack ends with its count, and then an empty line.
+    const char *stack = strstr(program_output(sonde), row->parts[0]);
+    expect(stack, "no stack has %s", row->parts[0]);
+    const char *end = strstr(stack, "\n\n");
+    expect_in_order(test_format(test, "%.*s", end ? (int)(end - stack) : INT32_MAX, stack),
+                    row->parts);
+}
+
+static void the_shell_shows_them(struct test *test)
+{
+    struct program *target = start_script(test, &interpreters[0]);
+    struct program *shell = sonde_start(test, ARGV("shell", "-p", pid_of(target)));
+    program_send(shell, "break libc:getppid:entry\nprobes\n");
+    program_await_output(shell, "getppid");
+    program_send(target, "names\n");
+    program_send(shell, "continue\nbacktrace\ndetach\n");
+    program_close_input(shell);
+    program_expect_exit(shell, 0);
+    expect_in_order(program_output(shell), ARGV("#0 ", "    mark at ", "    größe at é.py:2\n",
+                                                "    <module> at ", "_PyEval_EvalFrameDefault"));
+}
+
+// The samples of the folded stacks that have the frame.
+static long samples_with(const char *folded, const char *frame)
+{
+    long samples = 0;
+    for (const char *end; (end = strchr(folded, '\n')); folded = end + 1)
+        if (memmem(folded, end - folded, frame, strlen(frame)))
+            samples += strtol(memrchr(folded, ' ', end - folded), NULL, 10);
+    return samples;
+}
+
+// With this many samples, three points are over four standard deviations.
+static void time_is_split_as_it_is_spent(struct test *test)
+{
+    enum { ENOUGH = 4000, TOLERANCE = 3 };
+    static const struct {
+        const char *frame;
+        long percent;
+    } shares[] = {{";seventy", 70}, {";twenty", 20}, {";ten", 10}};
+    struct program *target = start_script(test, test->row);
+    SCOPED_TEXT struct text folded = {0};
+    program_send(target, "split\n");
+    for (int runs = 0; samples_with(text_string(&folded), " ") < ENOUGH; runs++) {
+        expect(runs < 30, "too few samples");
+        struct program *sonde =
+            sonde_run(test, ARGV("profile", "-p", pid_of(target), "--hz", "4999", "--duration",
+                                 "1s", "--format", "folded"));
+        program_expect_exit(sonde, 0);
+        text_append_string(&folded, program_output(sonde));
+    }
+    const long total = samples_with(text_string(&folded), " ");
+    for (size_t i = 0; i < COUNT_OF(shares); i++) {
+        const long samples = samples_with(text_string(&folded), shares[i].frame);
+        expect(labs(100 * samples - shares[i].percent * total) <= TOLERANCE * total,
+               "%s has %ld of %ld samples", shares[i].frame, samples, total);
+    }
+}
+
+static void an_unknown_version_gets_a_note(struct test *test)
+{
+    struct program *target = target_start(test, "future_python");
+    struct program *sonde =
+        sonde_attach(target, MODE_AUTO, "pid$target::probed:entry { @[ustack()] = count(); }");
+    target_finish(target);
+    program_expect_exit(sonde, 0);
+    assert_int_equal(occurrences(program_errors(sonde), "Python 3.99.1, which sonde does not know"),
+                     1);
+    expect_in_order(program_output(sonde), ARGV("`probed", "`PyEval_EvalCode", "`main"));
 }
 
 int main(int argc, char **argv)
 {
     struct suite suite = suite_begin(argc, argv);
     SUITE_ADD_ROWS_AND_MODES(&suite, stacks_are_the_scripts_own, interpreters);
+    for (size_t i = 0; i < COUNT_OF(interleavings); i++) {
+        const struct interpreter *row = &interleavings[i].interpreter;
+        suite_add_modes(&suite, frames_are_among_native_ones, &interleavings[i],
+                        "frames_are_among_native_ones", row->name);
+        suite_add(&suite, time_is_split_as_it_is_spent, row, 0, "time_is_split_as_it_is_spent/%s",
+                  row->name);
+    }
+    SUITE_ADD(&suite, the_shell_shows_them);
+    SUITE_ADD(&suite, an_unknown_version_gets_a_note);
     return suite_run(&suite);
 }
