@@ -133,4 +133,4 @@ $(BUILD)/examples/demo/service: $(BUILD)/examples/demo/service.o
 
 include tests/tests.mk scripts/lint.mk
 
--include $(shell find $(BUILD) -name '*.d' -not -path '*/scripts/*' 2>/dev/null)
+-include $(shell find $(BUILD) -name '*.d' -not -path '*/tests/scripts/*' 2>/dev/null)
