@@ -1,4 +1,6 @@
 // Restores a process that a killed sonde left patched.
+#include "trace/repair.h"
+
 #include "trace/control/hold.h"
 #include "trace/control/inject.h"
 #include "trace/control/process.h"
@@ -71,4 +73,14 @@ void session_find_abandoned(pid_vector *pids)
             journal_is_abandoned(&status, &maps))
             vector_push(pids, *pid);
     }
+}
+
+void repair_leftovers(struct session *session, pid_t pid)
+{
+    struct error error;
+    const enum repair_outcome outcome = session_repair(session, pid, NULL, &error);
+    if (outcome == REPAIR_DONE)
+        session_notify(session, "repaired process %d, which a killed sonde had left patched", pid);
+    else if (outcome == REPAIR_FAILED)
+        session_notify(session, "%s", error.text);
 }

@@ -12,6 +12,7 @@
 #include "trace/patching/plan.h"
 #include "trace/patching/survey.h"
 #include "trace/patching/unused.h"
+#include "trace/repair.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -127,16 +128,6 @@ bool session_match(struct session *session, struct error *error)
             return false;
     }
     return unused_check(session, true, error);
-}
-
-static void repair_leftovers(struct session *session, pid_t pid)
-{
-    struct error error;
-    const enum repair_outcome outcome = session_repair(session, pid, NULL, &error);
-    if (outcome == REPAIR_DONE)
-        session_notify(session, "repaired process %d, which a killed sonde had left patched", pid);
-    else if (outcome == REPAIR_FAILED)
-        session_notify(session, "%s", error.text);
 }
 
 // The process may have loaded a library or run another program since it was matched.

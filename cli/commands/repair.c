@@ -2,31 +2,11 @@
 
 #include "cli/arguments.h"
 #include "cli/channel.h"
+#include "cli/standalone.h"
 #include "cli/status.h"
 #include "trace/kernel/access.h"
 #include "trace/ledger.h"
 #include "trace/session.h"
-
-static void notify(void *context, const char *message)
-{
-    (void)context;
-    message_print("%s", message);
-}
-
-// No signal may end a repair half-way.
-static struct session *start(void)
-{
-    const struct session_settings settings = {.ledger = -1, .notify = notify};
-    struct error error;
-    sigset_t all;
-    sigfillset(&all);
-    signal(SIGCHLD, SIG_DFL);
-    sigprocmask(SIG_BLOCK, &all, NULL);
-    struct session *session = session_create(&settings, &error);
-    if (!session)
-        message_print("%s", error.text);
-    return session;
-}
 
 static enum repair_outcome repair(struct session *session, pid_t pid, const struct text *journal)
 {
@@ -67,7 +47,7 @@ static bool repair_all(struct session *session)
 
 static int run(const struct arguments *arguments)
 {
-    struct session *session = start();
+    struct session *session = standalone_session(NULL);
     if (!session)
         return STATUS_FAILURE;
     bool ok = arguments->processes.count || repair_all(session);
@@ -79,7 +59,7 @@ static int run(const struct arguments *arguments)
 
 void repair_from_ledger(int ledger)
 {
-    struct session *session = start();
+    struct session *session = standalone_session(NULL);
     SCOPED_TEXT struct text journal = {0};
     pid_t pid;
     if (!session)

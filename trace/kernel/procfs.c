@@ -145,11 +145,13 @@ pid_t procfs_live_thread(pid_t pid)
 }
 
 // start-end rwxp offset major:minor inode path
-static struct mapping parse_mapping(char *at)
+struct mapping mapping_parse(char *line)
 {
+    char *at = line;
     struct mapping mapping;
     mapping.range.start = strtoull(at, &at, 16);
     mapping.range.end = strtoull(at + 1, &at, 16);
+    mapping.readable = at[1] == 'r';
     mapping.writable = at[2] == 'w';
     mapping.executable = at[3] == 'x';
     mapping.shared = at[4] == 's';
@@ -168,7 +170,7 @@ bool maps_read(pid_t tid, struct maps *maps)
     char *line = maps->text.bytes;
     for (char *end; (end = strchr(line, '\n')); line = end + 1) {
         *end = '\0';
-        vector_push(&maps->mappings, parse_mapping(line));
+        vector_push(&maps->mappings, mapping_parse(line));
     }
     return maps->mappings.count > 0;
 }

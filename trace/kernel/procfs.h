@@ -63,9 +63,12 @@ pid_t procfs_live_thread(pid_t pid);
 struct mapping {
     struct range range;
     uint64_t offset, device, inode;
-    bool writable, executable, shared;
+    bool readable, writable, executable, shared;
     const char *path; // "" if it has none
 };
+
+// A line of maps, or a mapping's first in smaps. The path points into it.
+struct mapping mapping_parse(char *line);
 
 struct maps {
     struct text text; // owns the paths

@@ -35,7 +35,7 @@ bool context_load(pid_t tid, struct context *context)
     return true;
 }
 
-bool context_store(pid_t tid, const struct context *context)
+struct user_regs_struct context_saved_registers(const struct context *context)
 {
     struct user_regs_struct saved = context->others;
     for (size_t reg = 0; reg < REG_COUNT; reg++)
@@ -44,6 +44,12 @@ bool context_store(pid_t tid, const struct context *context)
     saved.eflags = context->cpu.flags;
     saved.gs_base = context->cpu.gs_base;
     saved.orig_rax = context->system_call;
+    return saved;
+}
+
+bool context_store(pid_t tid, const struct context *context)
+{
+    const struct user_regs_struct saved = context_saved_registers(context);
     return ptrace(PTRACE_SETREGS, tid, NULL, &saved) == 0;
 }
 

@@ -20,6 +20,7 @@ struct context {
 };
 
 bool context_load(pid_t tid, struct context *context);
+struct user_regs_struct context_saved_registers(const struct context *context);
 bool context_store(pid_t tid, const struct context *context);
 // Of xmm0 to xmm15, which have two words each.
 bool context_read_vector_word(pid_t tid, unsigned word, uint64_t *value);

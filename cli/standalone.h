@@ -1,0 +1,9 @@
+// A session in sonde's own process, for a subcommand that attaches briefly and patches nothing.
+#pragma once
+
+#include "trace/session.h"
+
+// Blocks every signal, so that none can end or stop sonde half-way. Returns NULL after saying why.
+struct session *standalone_session(const string_vector *debug_directories);
+// Whether one of the signals that ask a program to end has come since.
+bool standalone_is_interrupted(void);

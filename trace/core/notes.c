@@ -1,0 +1,90 @@
+#include "trace/core/notes.h"
+
+#include "base/command_line.h"
+#include "trace/control/process.h"
+#include "trace/kernel/memory.h"
+#include "trace/kernel/tracee.h"
+
+#include <elf.h>
+#include <string.h>
+#include <unistd.h>
+
+static void append_padded(struct text *notes, const void *bytes, size_t size)
+{
+    text_append(notes, bytes, size);
+    text_repeat(notes, 0, align_up(size, sizeof(Elf64_Word)) - size);
+}
+
+void note_append(struct text *notes, const char *owner, uint32_t type, const void *bytes,
+                 size_t size)
+{
+    const Elf64_Nhdr header = {strlen(owner) + 1, size, type};
+    text_append(notes, &header, sizeof header);
+    append_padded(notes, owner, header.n_namesz);
+    append_padded(notes, bytes, size);
+}
+
+static struct elf_prpsinfo describe_process(const struct process *process)
+{
+    const pid_t tid = process_proc_id(process);
+    struct proc_status status;
+    procfs_status(tid, &status);
+    struct elf_prpsinfo info = {.pr_sname = 'R',
+                                .pr_uid = status.uid,
+                                .pr_gid = status.gid,
+                                .pr_pid = process->pid,
+                                .pr_ppid = status.parent,
+                                .pr_pgrp = getpgid(process->pid),
+                                .pr_sid = getsid(process->pid)};
+    memcpy(info.pr_fname, status.name, sizeof info.pr_fname - 1);
+    command_line_read(tid, info.pr_psargs, sizeof info.pr_psargs);
+    return info;
+}
+
+static void write_files(const struct segments *segments, struct text *notes)
+{
+    SCOPED_TEXT struct text table = {0}, paths = {0};
+    uint64_t head[] = {0, PAGE_BYTES};
+    text_append(&table, head, sizeof head);
+    vector_each(segment, &segments->all) {
+        const struct mapping *mapping = &segment->mapping;
+        const uint64_t row[] = {mapping->range.start, mapping->range.end,
+                                mapping->offset / PAGE_BYTES};
+        if (*mapping->path != '/')
+            continue;
+        head[0]++;
+        text_append(&table, row, sizeof row);
+        text_append(&paths, mapping->path, strlen(mapping->path) + 1);
+    }
+    memcpy(table.bytes, head, sizeof head);
+    text_append(&table, text_string(&paths), paths.length);
+    note_append(notes, "CORE", NT_FILE, table.bytes, table.length);
+}
+
+// A thread's other registers are the notes that follow its status.
+static void write_thread(const struct stilled_thread *thread, const struct elf_prpsinfo *info,
+                         struct text *notes)
+{
+    struct elf_prstatus status = {.pr_sighold = tracee_mask(thread->tid),
+                                  .pr_pid = thread->tid,
+                                  .pr_ppid = info->pr_ppid,
+                                  .pr_pgrp = info->pr_pgrp,
+                                  .pr_sid = info->pr_sid,
+                                  .pr_fpvalid = true};
+    core_general_registers(&thread->context, status.pr_reg);
+    note_append(notes, "CORE", NT_PRSTATUS, &status, sizeof status);
+    core_append_other_registers(thread->tid, notes);
+}
+
+void notes_write(const struct process *process, const stilled_vector *threads,
+                 const struct segments *segments, struct text *notes)
+{
+    const struct elf_prpsinfo info = describe_process(process);
+    SCOPED_TEXT struct text vector = {0};
+    note_append(notes, "CORE", NT_PRPSINFO, &info, sizeof info);
+    vector_each(thread, threads)
+        write_thread(thread, &info, notes);
+    if (procfs_read(process_proc_id(process), "auxv", &vector))
+        note_append(notes, "CORE", NT_AUXV, vector.bytes, vector.length);
+    write_files(segments, notes);
+}

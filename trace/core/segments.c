@@ -1,0 +1,210 @@
+#include "trace/core/segments.h"
+
+#include "trace/control/process.h"
+#include "trace/patching/journal.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+// What smaps says of a mapping after its first line.
+struct details {
+    uint64_t resident, anonymous, swapped, huge;
+    const char *flags;
+};
+
+static bool has_flag(const struct details *details, const char *flag)
+{
+    return strstr(details->flags, flag) != NULL;
+}
+
+static bool is_in_sondes_code(const struct process *process, uint64_t address)
+{
+    vector_each(region, &process->foothold.regions)
+        if (range_contains((*region)->range, address))
+            return true;
+    return false;
+}
+
+static bool is_sondes(const struct process *process, const struct mapping *mapping)
+{
+    return string_starts_with(mapping->path, JOURNAL_FILE_PREFIX) ||
+           (is_in_sondes_code(process, mapping->range.start) &&
+            is_in_sondes_code(process, mapping->range.end - 1));
+}
+
+// Its first page lets a debugger find the build id.
+static bool starts_elf_file(const struct process *process, const struct mapping *mapping)
+{
+    char magic[SELFMAG];
+    return mapping->offset == 0 && mapping->readable && !mapping->shared &&
+           target_read(process->memory, mapping->range.start, magic, SELFMAG) == SELFMAG &&
+           memcmp(magic, ELFMAG, SELFMAG) == 0;
+}
+
+// Only a privileged user may open it.
+static int open_shared(pid_t tid, const struct mapping *mapping)
+{
+    return open(procfs_path(tid, "map_files/%" PRIx64 "-%" PRIx64, mapping->range.start,
+                            mapping->range.end)
+                    .text,
+                O_RDONLY | O_CLOEXEC);
+}
+
+static uint64_t shared_contents(const struct process *process, const struct segment *segment)
+{
+    SCOPED_FD int file = open_shared(process_proc_id(process), &segment->mapping);
+    struct stat status;
+    return file >= 0 && fstat(file, &status) == 0
+               ? min_u64(segment->size, (uint64_t)status.st_blocks * S_BLKSIZE)
+               : segment->size;
+}
+
+// Returns how many of its bytes may have contents.
+static uint64_t choose(const struct process *process, struct segment *segment,
+                       const struct details *details)
+{
+    const struct mapping *mapping = &segment->mapping;
+    const uint64_t whole = mapping->range.end - mapping->range.start;
+    const uint64_t touched = details->resident + details->swapped + details->huge;
+    const bool is_unnamed = string_ends_with(mapping->path, " (deleted)") || *mapping->path == '[';
+    if (strcmp(mapping->path, "[vdso]") == 0)
+        return segment->size = whole;
+    if (!mapping->inode || details->huge || has_flag(details, " um")) {
+        segment->occupancy = OCCUPANCY_BY_PAGE_TABLE;
+        segment->size = touched ? whole : 0;
+        return touched;
+    }
+    if (mapping->shared && is_unnamed) {
+        segment->occupancy = OCCUPANCY_BY_FILE;
+        segment->size = whole;
+        return shared_contents(process, segment);
+    }
+    if ((is_unnamed && mapping->readable) ||
+        (!mapping->shared && details->anonymous + details->swapped))
+        return segment->size = whole;
+    return segment->size = starts_elf_file(process, mapping) ? PAGE_BYTES : 0;
+}
+
+static void add(const struct process *process, struct segments *segments, struct mapping mapping,
+                const struct details *details)
+{
+    struct segment segment = {.mapping = mapping};
+    if (is_sondes(process, &mapping) || strcmp(mapping.path, "[vsyscall]") == 0)
+        return;
+    const bool is_device = has_flag(details, " io") || has_flag(details, " pf");
+    if (!is_device && has_flag(details, " dd"))
+        segments->withheld += mapping.range.end - mapping.range.start;
+    else if (!is_device)
+        segments->most_stored += choose(process, &segment, details);
+    vector_push(&segments->all, segment);
+}
+
+static void add_size(const char *line, const char *label, uint64_t *bytes)
+{
+    if (string_starts_with(line, label))
+        *bytes += strtoull(line + strlen(label), NULL, 10) * 1024;
+}
+
+bool segments_read(const struct process *process, struct segments *segments, struct error *error)
+{
+    *segments = (struct segments){0};
+    if (!procfs_read(process_proc_id(process), "smaps", &segments->text) || !segments->text.length)
+        return error_set(error, "cannot read the mappings of process %d; it may have exited",
+                         process->pid);
+    struct mapping mapping = {0};
+    struct details details = {0};
+    for (char *line = segments->text.bytes, *end; (end = strchr(line, '\n')); line = end + 1) {
+        *end = '\0';
+        add_size(line, "Rss:", &details.resident);
+        add_size(line, "Anonymous:", &details.anonymous);
+        add_size(line, "Swap:", &details.swapped);
+        add_size(line, "Shared_Hugetlb:", &details.huge);
+        add_size(line, "Private_Hugetlb:", &details.huge);
+        if (!mapping.path)
+            mapping = mapping_parse(line);
+        if (!string_starts_with(line, "VmFlags:")) // which is the last
+            continue;
+        details.flags = line;
+        add(process, segments, mapping, &details);
+        mapping.path = NULL;
+        details = (struct details){0};
+    }
+    return true;
+}
+
+void segments_deinit(struct segments *segments)
+{
+    text_deinit(&segments->text);
+    vector_deinit(&segments->all);
+}
+
+void occupied_begin(struct occupied_search *search, pid_t tid, const struct segment *segment)
+{
+    search->segment = segment;
+    search->next = segment->mapping.range.start;
+    search->cached = (struct range){0, 0};
+    search->file = -1;
+    if (segment->size && segment->occupancy == OCCUPANCY_BY_PAGE_TABLE)
+        search->file = open(procfs_path(tid, "pagemap").text, O_RDONLY | O_CLOEXEC);
+    else if (segment->size && segment->occupancy == OCCUPANCY_BY_FILE)
+        search->file = open_shared(tid, &segment->mapping);
+}
+
+static bool is_in_page_table(struct occupied_search *search, uint64_t page, uint64_t end)
+{
+    const uint64_t present_or_swapped = UINT64_C(3) << 62;
+    if (!range_contains(search->cached, page)) {
+        const size_t count = min_u64(COUNT_OF(search->entries), (end - page) / PAGE_BYTES);
+        const size_t size = count * sizeof *search->entries;
+        if (target_read(search->file, page / PAGE_BYTES * sizeof *search->entries, search->entries,
+                        size) != size)
+            memset(search->entries, UINT8_MAX, size);
+        search->cached = (struct range){page, page + count * PAGE_BYTES};
+    }
+    return search->entries[(page - search->cached.start) / PAGE_BYTES] & present_or_swapped;
+}
+
+static struct range next_in_page_table(struct occupied_search *search, uint64_t end, uint64_t most)
+{
+    struct range part = {search->next, 0};
+    while (part.start < end && !is_in_page_table(search, part.start, end))
+        part.start += PAGE_BYTES;
+    part.end = part.start;
+    while (part.end < min_u64(end, part.start + most) && is_in_page_table(search, part.end, end))
+        part.end += PAGE_BYTES;
+    return part;
+}
+
+static struct range next_in_file(const struct occupied_search *search, uint64_t end)
+{
+    const struct mapping *mapping = &search->segment->mapping;
+    const uint64_t base = mapping->range.start - mapping->offset;
+    const off_t data = lseek(search->file, (off_t)(search->next - base), SEEK_DATA);
+    if (data < 0)
+        return (struct range){errno == ENXIO ? end : search->next, end};
+    const off_t hole = lseek(search->file, data, SEEK_HOLE);
+    return (struct range){base + align_down(data, PAGE_BYTES),
+                          hole > data ? base + align_up(hole, PAGE_BYTES) : end};
+}
+
+bool occupied_next(struct occupied_search *search, uint64_t most, struct range *part)
+{
+    const struct segment *segment = search->segment;
+    const uint64_t end = segment->mapping.range.start + segment->size;
+    *part = (struct range){search->next, end};
+    if (search->file >= 0)
+        *part = segment->occupancy == OCCUPANCY_BY_FILE ? next_in_file(search, end)
+                                                        : next_in_page_table(search, end, most);
+    search->next = part->end = min_u64(min_u64(part->end, end), part->start + most);
+    return part->start < part->end;
+}
+
+void occupied_end(struct occupied_search *search)
+{
+    release_fd(&search->file);
+}

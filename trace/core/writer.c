@@ -1,0 +1,188 @@
+#include "trace/core/writer.h"
+
+#include "trace/control/process.h"
+#include "trace/patching/journal.h"
+
+#include <elf.h>
+#include <string.h>
+
+enum { BUFFER_BYTES = 1 << 20 }; // small enough to stay in the CPU's cache
+
+struct writer {
+    const struct process *process;
+    pid_t tid;
+    const struct pending_file *file;
+    struct segments segments;
+    struct dump_watcher watcher;
+    struct dump_outcome *outcome;
+    struct error *error;
+    uint64_t done;
+    struct occupied_search search;
+    uint8_t buffer[BUFFER_BYTES];
+};
+
+static Elf64_Phdr describe_segment(const struct segment *segment)
+{
+    const struct mapping *mapping = &segment->mapping;
+    return (Elf64_Phdr){.p_type = PT_LOAD,
+                        .p_flags = (mapping->readable ? PF_R : 0) | (mapping->writable ? PF_W : 0) |
+                                   (mapping->executable ? PF_X : 0),
+                        .p_offset = segment->offset,
+                        .p_vaddr = mapping->range.start,
+                        .p_filesz = segment->size,
+                        .p_memsz = mapping->range.end - mapping->range.start,
+                        .p_align = PAGE_BYTES};
+}
+
+// A count that does not fit the ELF header goes in a section header made for it.
+static void write_elf_header(size_t program_headers, struct text *head)
+{
+    const bool is_extended = program_headers >= PN_XNUM;
+    const Elf64_Ehdr header = {
+        .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+        .e_type = ET_CORE,
+        .e_machine = core_machine,
+        .e_version = EV_CURRENT,
+        .e_phoff = sizeof header + is_extended * sizeof(Elf64_Shdr),
+        .e_shoff = is_extended * sizeof header,
+        .e_ehsize = sizeof header,
+        .e_phentsize = sizeof(Elf64_Phdr),
+        .e_phnum = min_u64(program_headers, PN_XNUM),
+        .e_shentsize = is_extended * sizeof(Elf64_Shdr),
+        .e_shnum = is_extended,
+    };
+    text_append(head, &header, sizeof header);
+    if (is_extended)
+        text_append(head, &(Elf64_Shdr){.sh_size = 1, .sh_info = program_headers},
+                    sizeof(Elf64_Shdr));
+}
+
+// Returns the file's length.
+static uint64_t lay_out(struct segments *segments, const struct text *notes, struct text *head)
+{
+    const size_t count = segments->all.count + 1;
+    write_elf_header(count, head);
+    const Elf64_Phdr note = {.p_type = PT_NOTE,
+                             .p_offset = head->length + count * sizeof note,
+                             .p_filesz = notes->length,
+                             .p_align = sizeof(Elf64_Word)};
+    text_append(head, &note, sizeof note);
+    uint64_t offset = align_up(note.p_offset + note.p_filesz, PAGE_BYTES);
+    vector_each(segment, &segments->all) {
+        segment->offset = offset;
+        offset += segment->size;
+        const Elf64_Phdr load = describe_segment(segment);
+        text_append(head, &load, sizeof load);
+    }
+    text_append(head, notes->bytes, notes->length);
+    return offset;
+}
+
+// The quick way reads only what the target itself could.
+static void read_part(struct writer *writer, struct range part)
+{
+    const size_t size = part.end - part.start;
+    size_t got = target_load(writer->tid, part.start, writer->buffer, size);
+    while (got < size) {
+        got += target_read(writer->process->memory, part.start + got, writer->buffer + got,
+                           size - got);
+        if (got == size)
+            break;
+        memset(writer->buffer + got, 0, PAGE_BYTES);
+        writer->outcome->unreadable += PAGE_BYTES;
+        got += PAGE_BYTES;
+    }
+}
+
+static bool is_blank(const uint8_t *page)
+{
+    static const uint8_t zeros[PAGE_BYTES];
+    return memcmp(page, zeros, PAGE_BYTES) == 0;
+}
+
+// Pages of zeros become holes.
+static bool store_part(struct writer *writer, uint64_t offset, size_t size)
+{
+    for (size_t start = 0, end; start < size; start = end + PAGE_BYTES) {
+        for (end = start; end < size && !is_blank(writer->buffer + end);)
+            end += PAGE_BYTES;
+        if (!pending_file_write(writer->file, offset + start, writer->buffer + start, end - start,
+                                writer->error))
+            return false;
+        writer->outcome->stored += end - start;
+    }
+    return true;
+}
+
+static bool write_segment(struct writer *writer, const struct segment *segment)
+{
+    bool ok = true;
+    occupied_begin(&writer->search, writer->tid, segment);
+    for (struct range part; ok && occupied_next(&writer->search, BUFFER_BYTES, &part);) {
+        read_part(writer, part);
+        writer->done += part.end - part.start;
+        ok = store_part(writer, segment->offset + (part.start - segment->mapping.range.start),
+                        part.end - part.start) &&
+             (writer->watcher.progress(writer->watcher.context, writer->done,
+                                       max_u64(writer->done, writer->segments.most_stored)) ||
+              error_set(writer->error, "interrupted, so no dump was written"));
+    }
+    occupied_end(&writer->search);
+    return ok;
+}
+
+static int compare_with_segment(const void *address, const void *segment)
+{
+    const uint64_t wanted = *(const uint64_t *)address;
+    const struct range range = ((const struct segment *)segment)->mapping.range;
+    return range_contains(range, wanted) ? 0 : compare_u64(wanted, range.start);
+}
+
+static bool remove_patches(const struct writer *writer)
+{
+    struct journal_entry entry;
+    for (size_t at = 0; journal_next(&writer->process->journal, &at, &entry);) {
+        const struct segment *segment =
+            bsearch(&entry.address, writer->segments.all.items, writer->segments.all.count,
+                    sizeof *segment, compare_with_segment);
+        const uint64_t within = segment ? entry.address - segment->mapping.range.start : 0;
+        if (entry.original && segment && within < segment->size &&
+            !pending_file_write(writer->file, segment->offset + within, entry.original,
+                                min_u64(entry.size, segment->size - within), writer->error))
+            return false;
+    }
+    return true;
+}
+
+static bool write_all(struct writer *writer, const stilled_vector *threads, uint64_t *length)
+{
+    SCOPED_TEXT struct text notes = {0}, head = {0};
+    if (!segments_read(writer->process, &writer->segments, writer->error))
+        return false;
+    notes_write(writer->process, threads, &writer->segments, &notes);
+    *length = lay_out(&writer->segments, &notes, &head);
+    *writer->outcome = (struct dump_outcome){
+        .stored = head.length, .withheld = writer->segments.withheld, .threads = threads->count};
+    if (!pending_file_write(writer->file, 0, head.bytes, head.length, writer->error))
+        return false;
+    vector_each(segment, &writer->segments.all)
+        if (!write_segment(writer, segment))
+            return false;
+    return remove_patches(writer);
+}
+
+bool core_write(const struct process *process, const stilled_vector *threads,
+                const struct pending_file *file, struct dump_watcher watcher,
+                struct dump_outcome *outcome, uint64_t *length, struct error *error)
+{
+    SCOPED_MEMORY struct writer *writer = memory_zeroed(sizeof *writer);
+    writer->process = process;
+    writer->tid = threads->items[0].tid;
+    writer->file = file;
+    writer->watcher = watcher;
+    writer->outcome = outcome;
+    writer->error = error;
+    const bool ok = write_all(writer, threads, length);
+    segments_deinit(&writer->segments);
+    return ok;
+}

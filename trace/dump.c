@@ -1,0 +1,138 @@
+#include "trace/dump.h"
+
+#include "base/clock.h"
+#include "trace/attend.h"
+#include "trace/control/hold.h"
+#include "trace/control/process.h"
+#include "trace/core/writer.h"
+#include "trace/patching/images.h"
+#include "trace/repair.h"
+
+#include <string.h>
+
+struct pause {
+    struct process *process;
+    bool was_attached;
+    uint64_t began;
+    stilled_vector threads;
+};
+
+static int compare_threads(const void *a, const void *b)
+{
+    return ((const struct stilled_thread *)a)->tid - ((const struct stilled_thread *)b)->tid;
+}
+
+static void list_threads(struct pause *pause)
+{
+    const struct process *process = pause->process;
+    vector_each(each, &process->threads) {
+        const struct thread *thread = *each;
+        struct stilled_thread stilled = {thread->tid, thread->context};
+        session_halted_registers(process->session, thread->tid, &stilled.context.cpu);
+        if (range_contains(process->foothold.arena, context_block(&stilled.context)))
+            context_set_block(&stilled.context, 0);
+        if (thread->state != THREAD_GONE && !thread->is_guest)
+            vector_push(&pause->threads, stilled);
+    }
+    vector_sort(&pause->threads, compare_threads);
+    for (size_t i = 1; i < pause->threads.count; i++) { // ids wrap around
+        const struct stilled_thread thread = pause->threads.items[i];
+        if (thread.tid == process->pid) {
+            memmove(pause->threads.items + 1, pause->threads.items, i * sizeof thread);
+            pause->threads.items[0] = thread;
+        }
+    }
+}
+
+// Call pause_end either way.
+static bool pause_begin(struct pause *pause, struct process *process, struct error *error)
+{
+    *pause = (struct pause){process, process->is_attached, clock_now(), {0}};
+    if (!(pause->was_attached ? hold_process(process, error) : hold_attach(process, error)))
+        return false;
+    if (!pause->was_attached && !process_reopen_after_exec(process))
+        return error_set(error, "process %d has just run another program; try again", process->pid);
+    list_threads(pause);
+    return pause->threads.count || error_set(error, "process %d has exited", process->pid);
+}
+
+// Returns how long it lasted.
+static uint64_t pause_end(struct pause *pause)
+{
+    if (pause->was_attached)
+        attend_all(pause->process->session);
+    else
+        hold_detach(pause->process);
+    vector_deinit(&pause->threads);
+    return clock_now() - pause->began;
+}
+
+static struct process *find_target(struct session *session, pid_t pid, struct error *error)
+{
+    attend_all(session);
+    struct process *process = process_find(session, pid);
+    if (!process)
+        error_set(error, "process %d has exited", pid);
+    else if (!process->is_attached)
+        repair_leftovers(session, pid);
+    return process;
+}
+
+bool session_dump(struct session *session, pid_t pid, const char *path, struct dump_watcher watcher,
+                  struct dump_outcome *outcome, struct error *error)
+{
+    SCOPED(segments_deinit) struct segments estimate = {0};
+    SCOPED(pending_file_close) struct pending_file file = {.fd = -1};
+    struct process *process = find_target(session, pid, error);
+    if (!process || !segments_read(process, &estimate, error) ||
+        !pending_file_open(&file, path, estimate.most_stored, error))
+        return false;
+    struct pause pause;
+    uint64_t length = 0;
+    const bool ok = pause_begin(&pause, process, error) &&
+                    core_write(process, &pause.threads, &file, watcher, outcome, &length, error);
+    outcome->paused = pause_end(&pause);
+    return ok && pending_file_publish(&file, length, error);
+}
+
+static void walk(struct process *process, const struct stilled_thread *thread,
+                 struct thread_stacks *stacks)
+{
+    enum { MOST_FRAMES = 1000 };
+    struct thread_stack stack = {.tid = thread->tid};
+    session_stack_words(process->session, process->pid, &thread->context.cpu,
+                        process_reader(process), MOST_FRAMES, &stack.words);
+    vector_push(&stacks->threads, stack);
+}
+
+bool session_dump_stacks(struct session *session, pid_t pid, struct thread_stacks *stacks,
+                         struct error *error)
+{
+    *stacks = (struct thread_stacks){0};
+    struct process *process = find_target(session, pid, error);
+    if (!process)
+        return false;
+    if (!process->is_scanned)
+        images_scan(process);
+    session_locate(session, pid, 0); // builds the unwind tables while the process still runs
+    struct pause pause;
+    const bool ok = pause_begin(&pause, process, error);
+    if (ok && !pause.was_attached)
+        images_scan(process);
+    vector_each(thread, &pause.threads)
+        walk(process, thread, stacks);
+    stacks->paused = pause_end(&pause);
+    vector_each(stack, &stacks->threads) {
+        struct proc_status status;
+        procfs_status(stack->tid, &status);
+        memcpy(stack->name, status.name, sizeof stack->name);
+    }
+    return ok;
+}
+
+void thread_stacks_deinit(struct thread_stacks *stacks)
+{
+    vector_each(stack, &stacks->threads)
+        vector_deinit(&stack->words);
+    vector_deinit(&stacks->threads);
+}
