@@ -16,6 +16,14 @@ static inline uint64_t clock_now(void)
     return now.tv_sec * SECOND + now.tv_nsec;
 }
 
+// Nanoseconds since the Unix epoch.
+static inline uint64_t clock_wall(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return now.tv_sec * SECOND + now.tv_nsec;
+}
+
 static inline struct timespec clock_timespec(uint64_t nanoseconds)
 {
     return (struct timespec){(time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND)};

@@ -1,12 +1,17 @@
 #include "cli/destination.h"
 
+#include "base/clock.h"
 #include "cli/channel.h"
+#include "cli/endings.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -37,6 +42,30 @@ bool destination_write(struct destination *destination, struct text *text)
     }
     text_truncate(text, 0);
     return is_whole;
+}
+
+// The signals are held back only meanwhile, so that one can still end a write that is blocked.
+bool destination_wait(const struct destination *destination, uint64_t deadline)
+{
+    sigset_t endings, usual;
+    endings_fill(&endings);
+    sigprocmask(SIG_BLOCK, &endings, &usual);
+    SCOPED_FD int signals = signalfd(-1, &endings, SFD_CLOEXEC | SFD_NONBLOCK);
+    struct pollfd watched[] = {{signals, POLLIN, 0}, {destination->file, 0, 0}};
+    int ready = 0;
+    for (uint64_t now; ready <= 0 && (now = clock_now()) < deadline;) {
+        const struct timespec timeout = clock_timespec(deadline - now);
+        ready = ppoll(watched, COUNT_OF(watched), &timeout, NULL);
+    }
+    if (ready <= 0)
+        sigprocmask(SIG_SETMASK, &usual, NULL);
+    return ready <= 0;
+}
+
+bool destination_can_redraw(void)
+{
+    const char *kind = getenv("TERM");
+    return isatty(STDOUT_FILENO) && !(kind && strcmp(kind, "dumb") == 0);
 }
 
 struct screen_size screen_size_of(int file)

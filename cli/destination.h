@@ -15,6 +15,13 @@ void destination_close(struct destination *destination);
 // Empties the text. Returns whether more can be written.
 bool destination_write(struct destination *destination, struct text *text);
 
+// Waits for a time on the monotonic clock. Returns false sooner if the reader leaves, or a signal
+// asks sonde to end.
+bool destination_wait(const struct destination *destination, uint64_t deadline);
+
+// Whether standard output is a terminal that takes control sequences.
+bool destination_can_redraw(void);
+
 struct screen_size {
     size_t rows, columns;
 };

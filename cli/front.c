@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "cli/channel.h"
 #include "cli/commands/repair.h"
+#include "cli/endings.h"
 #include "cli/progress.h"
 #include "cli/shell/dialogue.h"
 #include "cli/status.h"
@@ -214,13 +215,8 @@ static bool open_output(struct front *front, const char *path)
 // Signals are only blocked, never ignored, so that a launched command can be given them back.
 static void block_signals(sigset_t *heard, sigset_t *original, bool has_prompt)
 {
-    struct sigaction hangup;
-    sigemptyset(heard);
-    sigaddset(heard, SIGINT);
-    sigaddset(heard, SIGTERM);
+    endings_fill(heard);
     sigaddset(heard, SIGCHLD);
-    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) // as under nohup
-        sigaddset(heard, SIGHUP);
     sigset_t blocked = *heard;
     sigaddset(&blocked, SIGPIPE);
     sigaddset(&blocked, SIGXFSZ);

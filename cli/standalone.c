@@ -1,6 +1,7 @@
 #include "cli/standalone.h"
 
 #include "cli/channel.h"
+#include "cli/endings.h"
 
 static void notify(void *context, const char *message)
 {
@@ -26,14 +27,7 @@ struct session *standalone_session(const string_vector *debug_directories)
 
 bool standalone_is_interrupted(void)
 {
-    static const int endings[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
-    sigset_t pending;
-    sigpending(&pending);
-    for (size_t i = 0; i < COUNT_OF(endings); i++) {
-        struct sigaction action; // a blocked signal is pending even if it is ignored, as by nohup
-        if (sigismember(&pending, endings[i]) && sigaction(endings[i], NULL, &action) == 0 &&
-            action.sa_handler != SIG_IGN)
-            return true;
-    }
-    return false;
+    sigset_t endings;
+    endings_fill(&endings);
+    return sigtimedwait(&endings, NULL, &(struct timespec){0}) > 0;
 }

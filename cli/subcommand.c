@@ -13,6 +13,7 @@
     ROW(command_shell) \
     ROW(command_calls) \
     ROW(command_report) \
+    ROW(command_counters) \
     ROW(command_dump) \
     ROW(command_ps) \
     ROW(command_profile) \

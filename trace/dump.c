@@ -7,6 +7,7 @@
 #include "trace/core/writer.h"
 #include "trace/patching/images.h"
 #include "trace/repair.h"
+#include "trace/scripts.h"
 
 #include <string.h>
 
@@ -99,9 +100,22 @@ static void walk(struct process *process, const struct stilled_thread *thread,
                  struct thread_stacks *stacks)
 {
     enum { MOST_FRAMES = 1000 };
+    const struct registers *registers = &thread->context.cpu;
+    const struct memory_reader memory = process_reader(process);
+    SCOPED_VECTOR stack_frame_vector native = {0};
+    SCOPED_VECTOR script_frame_vector scripts = {0};
     struct thread_stack stack = {.tid = thread->tid};
-    session_stack_words(process->session, process->pid, &thread->context.cpu,
-                        process_reader(process), MOST_FRAMES, &stack.words);
+    const enum stack_end end =
+        session_walk_stack(process->session, process->pid, registers, memory, MOST_FRAMES, &native);
+    session_walk_scripts(process->session, process->pid, registers, memory, MOST_FRAMES, &scripts);
+    for (size_t i = 0, script = 0; i <= native.count; i++) {
+        for (; script < scripts.count && scripts.items[script].before <= i; script++)
+            vector_push(&stack.words, scripts.items[script].word);
+        if (i < native.count)
+            vector_push(&stack.words, native.items[i].word);
+    }
+    if (end != STACK_WHOLE)
+        vector_push(&stack.words, frame_mark(end));
     vector_push(&stacks->threads, stack);
 }
 

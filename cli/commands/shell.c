@@ -1,8 +1,8 @@
 // sonde shell
+#include "cli/destination.h"
 #include "cli/front.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 static const char help[] =
@@ -27,9 +27,8 @@ static const char help[] =
 
 static bool may_use_colour(const struct arguments *arguments)
 {
-    const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
-    return !arguments->output && isatty(STDOUT_FILENO) && !(refusal && *refusal) &&
-           !(terminal && strcmp(terminal, "dumb") == 0);
+    const char *refusal = getenv("NO_COLOR");
+    return !arguments->output && destination_can_redraw() && !(refusal && *refusal);
 }
 
 static int run(const struct arguments *arguments)
