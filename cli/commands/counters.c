@@ -95,8 +95,7 @@ static int watch_alone(struct counters *counters)
     const uint64_t duration = counters->arguments->duration;
     const uint64_t end = duration ? counters->watch.shown_at + min_u64(duration, INT64_MAX) : NEVER;
     for (bool goes_on = true; goes_on;) {
-        goes_on = destination_wait(&destination, min_u64(counters->due, end)) &&
-                  clock_now() < end;
+        goes_on = destination_wait(&destination, min_u64(counters->due, end)) && clock_now() < end;
         goes_on ? show(counters, &out) : show_last(counters, &out);
         goes_on &= destination_write(&destination, &out) && counters->watch.processes.count;
     }
@@ -110,7 +109,8 @@ static bool write_script(void *context, struct session *session, struct text *sc
 {
     struct counters *counters = context;
     text_append_string(script, "#pragma D option switchrate=10ms\nBEGIN { }\n");
-    return !counters->meter.selection || meter_write_script(&counters->meter, session, script, error);
+    return !counters->meter.selection ||
+           meter_write_script(&counters->meter, session, script, error);
 }
 
 static void begin(void *context, struct consumer *consumer, struct output *output)
@@ -181,9 +181,9 @@ const struct subcommand command_counters = {
     .needs_target = true,
     .operand_name = "a function",
     .formats = (const char *const[]){"text", "jsonl", NULL},
-    .settings = (const struct setting[]){{"--every", "a time", SETTING_TIME,
-                                          offsetof(struct settings, every)},
-                                         {0}},
+    .settings =
+        (const struct setting[]){
+            {"--every", "a time", SETTING_TIME, offsetof(struct settings, every)}, {0}},
     .settings_size = sizeof(struct settings),
     .run = run,
 };

@@ -33,6 +33,9 @@ struct settings {
     bool only_stacks;
 };
 
+const char dump_warning[] = "a dump holds the process's secrets, such as keys and passwords, so "
+                            "only you can read it; share it with care";
+
 void dump_describe(const struct dump_outcome *outcome, pid_t pid, const char *path,
                    struct text *out)
 {
@@ -43,9 +46,7 @@ void dump_describe(const struct dump_outcome *outcome, pid_t pid, const char *pa
     if (outcome->unreadable)
         text_printf(out, ", with zeros for %s that could not be read",
                     figure_size(outcome->unreadable).text);
-    text_printf(out, "; process %d was paused for %s\n", pid, figure_time(outcome->paused).text);
-    text_append_string(out, "a dump holds the process's secrets, such as keys and passwords, so "
-                            "only you can read it; share it with care");
+    text_printf(out, "; process %d was paused for %s", pid, figure_time(outcome->paused).text);
 }
 
 struct progress {
@@ -79,9 +80,8 @@ static bool write_core(struct session *session, pid_t pid, const struct argument
         return false;
     SCOPED_TEXT struct text told = {0};
     dump_describe(&outcome, pid, arguments->output, &told);
-    const char *second = strrchr(told.bytes, '\n');
-    message_print("%.*s", (int)(second - told.bytes), told.bytes);
-    message_print("%s", second + 1);
+    message_print("%s", told.bytes);
+    message_print("%s", dump_warning);
     return true;
 }
 
@@ -188,9 +188,9 @@ const struct subcommand command_dump = {
     .takes = TAKES_PROCESS | TAKES_OUTPUT | TAKES_DEBUG,
     .needs_target = true,
     .formats = (const char *const[]){"text", "jsonl", NULL},
-    .settings = (const struct setting[]){{"--stacks",
-                                          .offset = offsetof(struct settings, only_stacks)},
-                                         {0}},
+    .settings =
+        (const struct setting[]){{"--stacks", .offset = offsetof(struct settings, only_stacks)},
+                                 {0}},
     .settings_size = sizeof(struct settings),
     .run = run,
 };

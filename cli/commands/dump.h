@@ -3,6 +3,7 @@
 
 #include "trace/dump.h"
 
-// Appends two lines, the second without its newline.
+// Both are one line, without its newline.
+extern const char dump_warning[];
 void dump_describe(const struct dump_outcome *outcome, pid_t pid, const char *path,
                    struct text *out);

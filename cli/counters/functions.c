@@ -30,7 +30,8 @@ void functions_write_lines(const struct function_rates *rates, struct text *out)
     SCOPED_VECTOR tally_lines lines = {0};
     tally_list(rates->tally, &lines);
     vector_each(line, &lines) {
-        text_printf(out, "  %11s calls/s", figure_count((uint64_t)(rate_of(rates, line) + 0.5)).text);
+        text_printf(out, "  %11s calls/s",
+                    figure_count((uint64_t)(rate_of(rates, line) + 0.5)).text);
         for (size_t i = 0; i < COUNT_OF(latencies); i++) {
             const uint64_t time = latency_of(line, &latencies[i]);
             text_printf(out, "  %s %-7s", latencies[i].name,
@@ -57,7 +58,8 @@ void functions_write_member(const struct function_rates *rates, struct text *out
         for (size_t i = 0; i < COUNT_OF(latencies); i++) {
             const uint64_t time = latency_of(line, &latencies[i]);
             text_printf(out, ",\"%s_ns\":", latencies[i].name);
-            time == NOT_KNOWN ? text_append_string(out, "null") : text_printf(out, "%" PRIu64, time);
+            time == NOT_KNOWN ? text_append_string(out, "null")
+                              : text_printf(out, "%" PRIu64, time);
         }
         text_append_string(out, "}");
     }

@@ -1,5 +1,6 @@
 #include "cli/shell/commands.h"
 
+#include "cli/shell/dumping.h"
 #include "cli/shell/orders.h"
 #include "cli/shell/stepping.h"
 #include "cli/shell/stops.h"
@@ -71,6 +72,9 @@ static const struct verb own_commands[] = {
      "  probes\n", TAKES_NOTHING, orders_describe, NULL},
     {"delete", "d", "delete [N...]", "take probes out of the target at once",
      "  delete 2\n  delete                          all of them\n", TAKES_WORDS, orders_delete, NULL},
+    {"dump", NULL, "dump FILE", "write a core file, which shows no patch",
+     "  dump server.core                the whole process is paused meanwhile\n",
+     TAKES_WORDS, dumping_write, NULL},
     {"help", "h", "help [COMMAND]", "list the commands, or give examples of one",
      "  help break\n", TAKES_COMMAND, help, NULL},
     {"detach", NULL, "detach", "restore the target and leave; also quit, or Ctrl-D",

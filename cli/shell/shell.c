@@ -183,7 +183,8 @@ void shell_run(const struct shell_parts *parts, int stop)
     shell.has_launched = shell.is_before_main;
     session_begin(shell.session);
     greet(&shell);
-    serve(&shell, parts->settings->requests, stop, duration ? clock_now() + duration : NEVER);
+    shell.requests = parts->settings->requests;
+    serve(&shell, shell.requests, stop, duration ? clock_now() + duration : NEVER);
     shell_flush(&shell);
     viewpoint_clear(&shell);
     stepping_destroy(shell.stepper);

@@ -54,6 +54,7 @@ struct shell {
     struct inspector *inspector;
     struct arena arena;
     struct text out; // not yet sent
+    int requests;
     bool is_ending;
 
     VECTOR(struct order) orders;

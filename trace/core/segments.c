@@ -49,13 +49,13 @@ static bool starts_elf_file(const struct process *process, const struct mapping 
 // Only a privileged user may open it.
 static int open_shared(pid_t tid, const struct mapping *mapping)
 {
-    return open(procfs_path(tid, "map_files/%" PRIx64 "-%" PRIx64, mapping->range.start,
-                            mapping->range.end)
-                    .text,
-                O_RDONLY | O_CLOEXEC);
+    return open(
+        procfs_path(tid, "map_files/%" PRIx64 "-%" PRIx64, mapping->range.start, mapping->range.end)
+            .text,
+        O_RDONLY | O_CLOEXEC);
 }
 
-static uint64_t shared_contents(const struct process *process, const struct segment *segment)
+static uint64_t shared_contents(const struct process *process, const struct core_segment *segment)
 {
     SCOPED_FD int file = open_shared(process_proc_id(process), &segment->mapping);
     struct stat status;
@@ -65,7 +65,7 @@ static uint64_t shared_contents(const struct process *process, const struct segm
 }
 
 // Returns how many of its bytes may have contents.
-static uint64_t choose(const struct process *process, struct segment *segment,
+static uint64_t choose(const struct process *process, struct core_segment *segment,
                        const struct details *details)
 {
     const struct mapping *mapping = &segment->mapping;
@@ -93,7 +93,7 @@ static uint64_t choose(const struct process *process, struct segment *segment,
 static void add(const struct process *process, struct segments *segments, struct mapping mapping,
                 const struct details *details)
 {
-    struct segment segment = {.mapping = mapping};
+    struct core_segment segment = {.mapping = mapping};
     if (is_sondes(process, &mapping) || strcmp(mapping.path, "[vsyscall]") == 0)
         return;
     const bool is_device = has_flag(details, " io") || has_flag(details, " pf");
@@ -143,7 +143,7 @@ void segments_deinit(struct segments *segments)
     vector_deinit(&segments->all);
 }
 
-void occupied_begin(struct occupied_search *search, pid_t tid, const struct segment *segment)
+void occupied_begin(struct occupied_search *search, pid_t tid, const struct core_segment *segment)
 {
     search->segment = segment;
     search->next = segment->mapping.range.start;
@@ -194,7 +194,7 @@ static struct range next_in_file(const struct occupied_search *search, uint64_t 
 
 bool occupied_next(struct occupied_search *search, uint64_t most, struct range *part)
 {
-    const struct segment *segment = search->segment;
+    const struct core_segment *segment = search->segment;
     const uint64_t end = segment->mapping.range.start + segment->size;
     *part = (struct range){search->next, end};
     if (search->file >= 0)

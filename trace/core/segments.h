@@ -12,7 +12,7 @@ enum occupancy {
     OCCUPANCY_BY_FILE, // shared memory, whose pages this process need not have touched
 };
 
-struct segment {
+struct core_segment {
     struct mapping mapping;
     uint64_t size; // from its start, of what is in the core
     enum occupancy occupancy;
@@ -21,7 +21,7 @@ struct segment {
 
 struct segments {
     struct text text; // owns the paths
-    VECTOR(struct segment) all;
+    VECTOR(struct core_segment) all;
     uint64_t most_stored, withheld; // bytes
 };
 
@@ -31,14 +31,14 @@ void segments_deinit(struct segments *segments);
 
 // Finds, in order, the parts of one segment that have contents.
 struct occupied_search {
-    const struct segment *segment;
+    const struct core_segment *segment;
     int file; // the page table or the shared memory, or -1
     uint64_t next;
     struct range cached; // the pages that `entries` describes
     uint64_t entries[8192];
 };
 
-void occupied_begin(struct occupied_search *search, pid_t tid, const struct segment *segment);
+void occupied_begin(struct occupied_search *search, pid_t tid, const struct core_segment *segment);
 // A part has at most `most` bytes. Returns false at the end.
 bool occupied_next(struct occupied_search *search, uint64_t most, struct range *part);
 void occupied_end(struct occupied_search *search);

@@ -21,7 +21,7 @@ struct writer {
     uint8_t buffer[BUFFER_BYTES];
 };
 
-static Elf64_Phdr describe_segment(const struct segment *segment)
+static Elf64_Phdr describe_segment(const struct core_segment *segment)
 {
     const struct mapping *mapping = &segment->mapping;
     return (Elf64_Phdr){.p_type = PT_LOAD,
@@ -114,7 +114,7 @@ static bool store_part(struct writer *writer, uint64_t offset, size_t size)
     return true;
 }
 
-static bool write_segment(struct writer *writer, const struct segment *segment)
+static bool write_segment(struct writer *writer, const struct core_segment *segment)
 {
     bool ok = true;
     occupied_begin(&writer->search, writer->tid, segment);
@@ -134,7 +134,7 @@ static bool write_segment(struct writer *writer, const struct segment *segment)
 static int compare_with_segment(const void *address, const void *segment)
 {
     const uint64_t wanted = *(const uint64_t *)address;
-    const struct range range = ((const struct segment *)segment)->mapping.range;
+    const struct range range = ((const struct core_segment *)segment)->mapping.range;
     return range_contains(range, wanted) ? 0 : compare_u64(wanted, range.start);
 }
 
@@ -142,7 +142,7 @@ static bool remove_patches(const struct writer *writer)
 {
     struct journal_entry entry;
     for (size_t at = 0; journal_next(&writer->process->journal, &at, &entry);) {
-        const struct segment *segment =
+        const struct core_segment *segment =
             bsearch(&entry.address, writer->segments.all.items, writer->segments.all.count,
                     sizeof *segment, compare_with_segment);
         const uint64_t within = segment ? entry.address - segment->mapping.range.start : 0;

@@ -22,7 +22,8 @@ enum {
     LARGEST_AREA = 16 << 10,
 };
 
-// CPUs lay out the XSAVE area as they please, and debuggers expect these offsets, which are Intel's.
+// CPUs lay out the XSAVE area as they please, and debuggers expect these offsets, which are
+// Intel's.
 static const struct {
     unsigned feature, offset, size;
 } parts[] = {{2, 576, 256}, {5, 1088, 64}, {6, 1152, 512}, {7, 1664, 1024}, {9, 2688, 8}};

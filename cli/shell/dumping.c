@@ -1,0 +1,38 @@
+#include "cli/shell/dumping.h"
+
+#include "cli/commands/dump.h"
+#include "cli/shell/stops.h"
+
+#include <poll.h>
+#include <string.h>
+
+// Whatever the front says meanwhile is Ctrl-C, or that it has gone.
+static bool is_still_wanted(void *requests, uint64_t done, uint64_t total)
+{
+    (void)done, (void)total;
+    return poll(&(struct pollfd){*(const int *)requests, POLLIN, 0}, 1, 0) <= 0;
+}
+
+bool dumping_write(struct shell *shell, const char *operands, struct error *error)
+{
+    if (string_starts_with(operands, "-o "))
+        operands += strlen("-o") + strspn(operands + strlen("-o"), " ");
+    if (!*operands || *operands == '-')
+        return error_set(error, "dump needs the name of a file, as in: dump server.core");
+    if (!stops_check_alive(shell, error))
+        return false;
+    SCOPED_VECTOR listed_thread_vector threads = {0};
+    session_list_threads(shell->session, &threads);
+    if (!threads.count)
+        return error_set(error, "the target has exited");
+    const pid_t pid = shell->current.tid ? shell->current.pid : threads.items[0].pid;
+    struct dump_outcome outcome;
+    if (!session_dump(shell->session, pid, operands,
+                      (struct dump_watcher){is_still_wanted, &shell->requests}, &outcome, error))
+        return false;
+    SCOPED_TEXT struct text told = {0};
+    dump_describe(&outcome, pid, operands, &told);
+    shell_say(shell, "%s", told.bytes);
+    shell_say(shell, "%s", dump_warning);
+    return true;
+}

@@ -1,0 +1,185 @@
+// sonde dump, checked with gdb and eu-stack.
+#include "tests/live/harness.h"
+
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+static struct program *start_hoard(struct test *test)
+{
+    struct program *target = target_start(test, "hoard");
+    target_await_idle(target);
+    return target;
+}
+
+static const char *dump(struct program *target)
+{
+    const char *core = test_path(target->test, "core");
+    chmod(test_path(target->test, ""), ACCESSPERMS); // for an unprivileged sonde
+    struct program *sonde = sonde_run(target->test, ARGV("dump", "-p", pid_of(target), "-o", core));
+    program_expect_exit(sonde, 0);
+    program_expect_error(sonde, "was paused for");
+    program_expect_error(sonde, "secrets");
+    return core;
+}
+
+// `subject` is a core file or a process id.
+static const char *ask_gdb(struct test *test, const char *subject, const char *commands)
+{
+    struct program *gdb = program_run(test, ARGV(test_need_program(test, "gdb"), "-nx", "-batch",
+                                                 "-iex", "set debuginfod enabled off", "-x",
+                                                 test_write_file(test, "commands", commands),
+                                                 target_path(test, "hoard"), subject));
+    program_expect_exit(gdb, 0);
+    return program_output(gdb);
+}
+
+static const char *marked_part(struct test *test, const char *output)
+{
+    const char *start = strstr(output, "<<"), *end = strstr(output, ">>");
+    expect(start && end, "gdb did not finish: %s", output);
+    return test_format(test, "%.*s", (int)(end - start), start);
+}
+
+static void gdb_sees_the_same_stacks(struct test *test)
+{
+    static const char commands[] = "echo <<\nthread apply all -q backtrace\necho >>\n";
+    struct program *target = start_hoard(test);
+    const struct snapshot *before = target_snapshot(target);
+    const char *core = dump(target);
+    snapshot_expect_same(before, ASPECTS_ALL);
+    const char *saved = marked_part(test, ask_gdb(test, core, commands));
+    assert_int_equal(occurrences(saved, "sleep_at_depth"), 2 + 3 + 4);
+    // gdb's own attach makes epoll_wait fail, so the target is not asked for its verdict.
+    assert_string_equal(saved, marked_part(test, ask_gdb(test, pid_of(target), commands)));
+}
+
+static void eu_stack_opens_it(struct test *test)
+{
+    struct program *target = start_hoard(test);
+    struct program *reader =
+        program_run(test, ARGV(test_need_program(test, "eu-stack"), "--core", dump(target)));
+    program_expect_exit(reader, 0);
+    assert_int_equal(occurrences(program_output(reader), "sleep_at_depth"), 2 + 3 + 4);
+    target_finish(target);
+}
+
+static void holds_what_no_file_has(struct test *test)
+{
+    test->unprivileged = test->variant;
+    struct program *target = start_hoard(test);
+    const long resident = process_status_number(test, target->pid, "VmRSS");
+    const char *core = dump(target);
+    assert_in_range(process_status_number(test, target->pid, "VmRSS"), 0, resident + 1024);
+    const char *told = ask_gdb(test, core,
+                               "printf \"%d %s %s %s\\n\", answer, sparse + (128 << 20), guarded, "
+                               "shared + 5 * 4096\n");
+    expect(strstr(told, "42 middle guarded child\n"), "gdb says: %s", told);
+    program_expect_exit(program_run(test, ARGV("grep", "-qF", "the-password", core)), 1);
+    struct stat status;
+    assert_int_equal(stat(core, &status), 0);
+    assert_int_equal(status.st_mode & ALLPERMS, S_IRUSR | S_IWUSR);
+    assert_true(status.st_size > 256 << 20 && status.st_blocks * S_BLKSIZE < 16 << 20);
+    target_finish(target);
+}
+
+static void shell_dump_shows_no_patch(struct test *test)
+{
+    static const char commands[] = "echo <<\nx/16xb probed\nx/16xb sleep_at_depth\necho >>\n"
+                                   "backtrace\nprint $gs_base\ninfo proc mappings\n";
+    struct program *target = start_hoard(test);
+    const char *plain = marked_part(test, ask_gdb(test, dump(target), commands));
+    const char *core = test_path(test, "stopped");
+    struct program *shell =
+        sonde_start(test, ARGV("shell", "-p", pid_of(target), "-x",
+                               test_format(test, "mode=%s", mode_name(test->variant))));
+    program_send(shell, "break sleep_at_depth\nbreak probed\nprint 1234 + 1\ncontinue\n");
+    program_await_output(shell, "1235");
+    target_go(target);
+    program_send(shell, test_format(test, "dump %s\n", core));
+    program_close_input(shell);
+    program_expect_exit(shell, 0);
+    const char *told = ask_gdb(test, core, commands);
+    assert_string_equal(marked_part(test, told), plain);
+    expect(strstr(told, ">>#0  probed (x=") && strstr(told, "$1 = 0\n") && !strstr(told, "memfd"),
+           "gdb says: %s", told);
+    target_verdict(target);
+}
+
+static void limit_file_size(void)
+{
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){64 << 10, 64 << 10});
+}
+
+static void failed_write_leaves_the_old_file(struct test *test)
+{
+    struct program *target = start_hoard(test);
+    const char *core = test_write_file(test, "core", "older");
+    struct program *sonde = program_start_prepared(
+        test, ARGV(sonde_path(test), "dump", "-p", pid_of(target), "-o", core), limit_file_size);
+    program_expect_exit(sonde, 1);
+    program_expect_error(sonde, "File too large");
+    assert_string_equal(test_read_file(test, core), "older");
+    assert_string_equal(program_output(program_run(test, ARGV("ls", "-A", test_path(test, "")))),
+                        "core\n");
+    target_finish(target);
+}
+
+#define UNSHARE "unshare", "--map-root-user", "--mount"
+
+static void checks_free_space_first(struct test *test)
+{
+    if (program_wait(program_run(test, ARGV(UNSHARE, "true"))) != 0)
+        test_skip_unsupported(test, "namespaces for this user");
+    static const char command[] = "mount -t tmpfs -o size=8k none \"$1\" && { sleep 1000 & } && "
+                                  "\"$0\" dump -p $! -o \"$1\"core; status=$?; kill $!; "
+                                  "ls -A \"$1\"; exit $status";
+    struct program *sonde = program_run(
+        test, ARGV(UNSHARE, "sh", "-c", command, sonde_path(test), test_path(test, "")));
+    program_expect_exit(sonde, 1);
+    program_expect_error(sonde, "not enough free space");
+    assert_string_equal(program_output(sonde), "");
+}
+
+static void refuses_what_it_would_have_to_wait_for(struct test *test)
+{
+    struct program *target = start_hoard(test);
+    const char *pipe = test_path(test, "pipe");
+    assert_int_equal(mkfifo(pipe, S_IRUSR | S_IWUSR), 0);
+    struct program *sonde = sonde_run(test, ARGV("dump", "-p", pid_of(target), "-o", pipe));
+    program_expect_exit(sonde, 1);
+    program_expect_error(sonde, "needs a regular file");
+    program_expect_exit(sonde_run(test, ARGV("dump", "-p", pid_of(target))), 2);
+    target_finish(target);
+}
+
+static void prints_every_stack(struct test *test)
+{
+    struct program *target = start_hoard(test);
+    const struct snapshot *before = target_snapshot(target);
+    for (const char *const *format = ARGV("text", "jsonl"); *format; format++) {
+        struct program *sonde =
+            sonde_run(test, ARGV("dump", "--stacks", "-p", pid_of(target), "--format", *format));
+        program_expect_exit(sonde, 0);
+        assert_int_equal(occurrences(program_output(sonde), "sleep_at_depth"), 2 + 3 + 4);
+        for (const pid_t *tid = process_threads(test, target->pid); *tid; tid++)
+            program_expect_output(
+                sonde, test_format(test, **format == 't' ? "thread %d (" : "\"tid\":%d,", *tid));
+    }
+    snapshot_expect_same(before, ASPECTS_ALL);
+    target_finish(target);
+}
+
+int main(int argc, char **argv)
+{
+    struct suite suite = suite_begin(argc, argv);
+    SUITE_ADD(&suite, gdb_sees_the_same_stacks);
+    SUITE_ADD(&suite, eu_stack_opens_it);
+    SUITE_ADD(&suite, holds_what_no_file_has);
+    suite_add(&suite, holds_what_no_file_has, NULL, true, "holds_what_no_file_has/unprivileged");
+    SUITE_ADD_MODES(&suite, shell_dump_shows_no_patch);
+    SUITE_ADD(&suite, failed_write_leaves_the_old_file);
+    SUITE_ADD(&suite, checks_free_space_first);
+    SUITE_ADD(&suite, refuses_what_it_would_have_to_wait_for);
+    SUITE_ADD(&suite, prints_every_stack);
+    return suite_run(&suite);
+}
