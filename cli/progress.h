@@ -1,5 +1,4 @@
-// One line at the foot of the terminal, which each update replaces. Only the front's printer uses
-// it.
+// One line at the foot of the terminal, which each update replaces. Only one thread may use it.
 #pragma once
 
 // Does nothing unless stderr is a terminal that sonde has in the foreground.

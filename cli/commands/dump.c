@@ -7,6 +7,7 @@
 #include "cli/destination.h"
 #include "cli/output/escape.h"
 #include "cli/output/figure.h"
+#include "cli/progress.h"
 #include "cli/standalone.h"
 #include "cli/status.h"
 #include "trace/kernel/access.h"
@@ -49,19 +50,16 @@ void dump_describe(const struct dump_outcome *outcome, pid_t pid, const char *pa
     text_printf(out, "; process %d was paused for %s", pid, figure_time(outcome->paused).text);
 }
 
-struct progress {
-    uint64_t due; // NEVER unless it is wanted
-    bool is_shown;
-};
-
 // The target is paused, so a terminal that is not ready is not waited for.
 static bool show_progress(void *context, uint64_t done, uint64_t total)
 {
-    struct progress *progress = context;
-    if (clock_now() >= progress->due && poll(&(struct pollfd){STDERR_FILENO, POLLOUT, 0}, 1, 0)) {
-        dprintf(STDERR_FILENO, "\rsonde: dumping: %3d%% of %s\033[K", (int)(100 * done / total),
-                figure_size(total).text);
-        *progress = (struct progress){clock_now() + 100 * MILLISECOND, true};
+    uint64_t *due = context;
+    if (clock_now() >= *due && poll(&(struct pollfd){STDERR_FILENO, POLLOUT, 0}, 1, 0) > 0) {
+        SCOPED_TEXT struct text line = {0};
+        text_printf(&line, "dumping: %3d%% of %s", (int)(100 * done / total),
+                    figure_size(total).text);
+        progress_show(line.bytes);
+        *due = clock_now() + 100 * MILLISECOND;
     }
     return !standalone_is_interrupted();
 }
@@ -69,13 +67,11 @@ static bool show_progress(void *context, uint64_t done, uint64_t total)
 static bool write_core(struct session *session, pid_t pid, const struct arguments *arguments,
                        struct error *error)
 {
-    struct progress progress = {isatty(STDERR_FILENO) && !arguments->options.quiet ? 0 : NEVER,
-                                false};
+    uint64_t due = arguments->options.quiet ? NEVER : 0;
     struct dump_outcome outcome;
     const bool ok = session_dump(session, pid, arguments->output,
-                                 (struct dump_watcher){show_progress, &progress}, &outcome, error);
-    if (progress.is_shown)
-        dprintf(STDERR_FILENO, "\r\033[K");
+                                 (struct dump_watcher){show_progress, &due}, &outcome, error);
+    progress_erase();
     if (!ok)
         return false;
     SCOPED_TEXT struct text told = {0};

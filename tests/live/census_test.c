@@ -121,7 +121,11 @@ static void counters_agree_with_proc(struct test *test)
     const char *line = program_await_line(sonde, "{\"type\":\"counters\"");
     assert_int_equal(process_tracer(test, target->pid), 0);
     assert_int_equal(member(line, "threads"), 5);
-    assert_int_equal(member(line, "fds"), 3);
+    long descriptors = 0;
+    for (const int *fd = directory_numbers(test, test_format(test, "/proc/%d/fd", target->pid), 1);
+         *fd; fd++)
+        descriptors++;
+    assert_int_equal(member(line, "fds"), descriptors);
     assert_int_equal(member(line, "rss_bytes") / 1024,
                      process_status_number(test, target->pid, "VmRSS"));
     // Each of four threads is always either running or waiting to.
