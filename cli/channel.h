@@ -10,8 +10,9 @@ enum stream {
     STREAM_REOPEN,   // a path and its NUL, for freopen()
     STREAM_TRUNCATE, // one byte, for ftruncate()
     STREAM_PROGRESS, // a line that replaces the last, on a terminal
-    STREAM_DONE,     // this and the next are in cli/shell/wire.h
+    STREAM_DONE,     // from here on they are in cli/shell/wire.h
     STREAM_COMPLETIONS,
+    STREAM_NEWS,
 };
 
 // Blocks while the front is not reading, and does nothing once it is gone.

@@ -83,7 +83,9 @@ static unsigned receive(void)
     unsigned stream = STREAM_DONE;
     if (!dialogue_receive(prompt.dialogue, &stream))
         prompt.is_over = true;
-    else if (stream != STREAM_DONE && stream != STREAM_COMPLETIONS)
+    else if (stream == STREAM_NEWS)
+        dialogue_request(prompt.dialogue, SHELL_SEEN, "");
+    else if (stream < STREAM_DONE)
         print_above_line(stream);
     return stream;
 }

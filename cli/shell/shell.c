@@ -49,6 +49,13 @@ void shell_flush(struct shell *shell)
     text_truncate(&shell->out, 0);
 }
 
+void shell_break_news(struct shell *shell)
+{
+    shell->is_unseen = true;
+    shell_flush(shell);
+    reporter_post_frame(shell->reporter, STREAM_NEWS, "", 1);
+}
+
 void shell_finish(struct shell *shell, const struct error *failure)
 {
     const char outcome = failure ? SHELL_FAILED : SHELL_SUCCEEDED;
@@ -115,6 +122,8 @@ static void serve_request(struct shell *shell, int requests)
         shell->is_ending = true;
     else if (request == SHELL_INTERRUPT)
         stops_interrupt(shell);
+    else if (request == SHELL_SEEN)
+        shell->is_unseen = false;
     else if (request == SHELL_COMPLETE)
         complete(shell, text_string(&text));
     else

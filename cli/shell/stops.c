@@ -95,7 +95,9 @@ static void show_next(struct shell *shell)
     shell_announce(shell, "thread %d stopped at break %u%s", stop.tid, stop.number,
                    text_string(&others));
     stops_enter(shell, stop);
-    shell->is_unseen = shell->wait == WAIT_NONE;
+    shell->is_unseen = false;
+    if (shell->wait == WAIT_NONE)
+        shell_break_news(shell);
     if (shell->wait == WAIT_SNAP)
         shell_say(shell, "the snap has not been hit yet, and stays armed");
     if (shell->wait != WAIT_NONE)
@@ -122,7 +124,7 @@ static void show_copy(struct shell *shell, struct scene *copy, unsigned number)
     shell_announce(shell, "snap %u: copied thread %d", number, copy->tid);
     viewpoint_browse(shell, copy);
     inspector_describe(shell->inspector, copy, &shell->out);
-    shell->is_unseen = true;
+    shell_break_news(shell);
     if (shell->wait == WAIT_SNAP)
         shell_finish(shell, NULL);
 }
@@ -253,10 +255,10 @@ void stops_interrupt(struct shell *shell)
     shell_finish(shell, NULL);
 }
 
-// Commands in a pipe were written before the hit came, so theirs is a wait for that very hit.
+// A command that was written before the hit was seen, as all in a pipe are, is a wait for that hit.
 static bool has_what_it_waits_for(struct shell *shell)
 {
-    if (shell->settings->is_interactive || !shell->is_unseen)
+    if (!shell->is_unseen)
         return false;
     return shell->viewpoint.kind != SEEING_COPY || !orders_first(shell, ORDER_BREAK);
 }

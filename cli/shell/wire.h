@@ -8,6 +8,7 @@ enum shell_request {
     SHELL_EXECUTE,   // a line; STREAM_DONE follows its output, however long that takes
     SHELL_COMPLETE,  // the line up to the cursor; answered by STREAM_COMPLETIONS
     SHELL_INTERRUPT, // one byte; a command that is waiting gives up
+    SHELL_SEEN,      // one byte; the answer to STREAM_NEWS
 };
 
 // The byte of STREAM_DONE. The shell also sends one when it is first ready.
@@ -15,3 +16,6 @@ enum shell_outcome { SHELL_SUCCEEDED, SHELL_FAILED };
 
 // STREAM_COMPLETIONS is a run of strings, each with its NUL: the end of the line that is being
 // completed, which may be empty, and then each text that could replace it.
+
+// STREAM_NEWS is one byte, after the announcement of a stop that came unasked. A `continue` that
+// was sent before the answer to it was typed before the stop was seen, and must not release it.

@@ -168,10 +168,10 @@ static void completes(struct test *test)
 static void lists_several_completions(struct test *test)
 {
     struct program *shell = attach(target_start(test, "till"));
-    program_send(shell, "d\t");
+    program_send(shell, "de\t");
+    screen_await(shell, "delete");
     screen_await(shell, "detach");
-    screen_await(shell, "disas");
-    screen_await_last_line(shell, PROMPT " d");
+    screen_await_last_line(shell, PROMPT " de");
     leave(shell);
 }
 
