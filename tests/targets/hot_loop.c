@@ -1,14 +1,35 @@
-// build: gcc -O2 -g -pthread -o $OUT $SRC
+// build: gcc -O2 -g -pthread -o $OUT $SRC && gcc -O2 -g -pthread -DINSTRUMENTED -finstrument-functions -o $OUT.instrumented $SRC
 // Usage: hot_loop CALLS THREADS [deep]
-// For the benchmark. Each thread calls probed with 0, 1, 2 and so on; prints the time that took.
+// For the benchmark. Each thread calls probed with 0, 1, 2 and so on; prints the time that took,
+// and the processor time.
 // With `deep`, probed is the sixteenth frame of its stack.
 #include "target.h"
 #include <pthread.h>
 #include <time.h>
 
-enum { MAX_THREADS = 64 };
+enum { MAX_THREADS = 1000 };
 static pthread_barrier_t start;
-static long calls;
+static long calls, processor_time, counted;
+static __thread long entries;
+
+#ifdef INSTRUMENTED
+// The least that a count could cost with the compiler's help.
+OPAQUE __attribute__((no_instrument_function)) void __cyg_profile_func_enter(void *function, void *caller)
+{
+    entries++;
+}
+
+OPAQUE __attribute__((no_instrument_function)) void __cyg_profile_func_exit(void *function, void *caller)
+{
+}
+#endif
+
+__attribute__((no_instrument_function)) static long now(clockid_t clock)
+{
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return time.tv_sec * 1000000000 + time.tv_nsec;
+}
 
 OPAQUE long probed(long x)
 {
@@ -17,13 +38,14 @@ OPAQUE long probed(long x)
 
 static void *work(void *elapsed)
 {
-    struct timespec began, ended;
     pthread_barrier_wait(&start);
-    clock_gettime(CLOCK_MONOTONIC, &began);
+    entries = 0;
+    const long had_run = now(CLOCK_THREAD_CPUTIME_ID), began = now(CLOCK_MONOTONIC);
     for (long i = 0, count = calls; i < count; i++)
         probed(i);
-    clock_gettime(CLOCK_MONOTONIC, &ended);
-    *(long *)elapsed = (ended.tv_sec - began.tv_sec) * 1000000000 + ended.tv_nsec - began.tv_nsec;
+    *(long *)elapsed = now(CLOCK_MONOTONIC) - began;
+    __atomic_add_fetch(&processor_time, now(CLOCK_THREAD_CPUTIME_ID) - had_run, __ATOMIC_RELAXED);
+    __atomic_add_fetch(&counted, entries, __ATOMIC_RELAXED);
     return NULL;
 }
 
@@ -56,6 +78,6 @@ int main(int argc, char **argv)
         pthread_join(threads[i], NULL);
         total += elapsed[i];
     }
-    printf("nanoseconds %ld\n", total);
+    printf("nanoseconds %ld processor %ld counted %ld\n", total, processor_time, counted);
     return ok(calls * count, calls * count);
 }

@@ -1,0 +1,64 @@
+#include "tests/bench/goals.h"
+
+#include "tests/bench/rows.h"
+
+enum bound { AT_LEAST, AT_MOST };
+
+struct cell {
+    const char *row, *column;
+};
+
+// The bound is on `figure`, or with a `divisor`, on their ratio.
+static const struct goal {
+    const char *name;
+    enum bound bound;
+    double limit;
+    struct cell figure, divisor;
+} goals[] = {
+#define CHEAPER(row, peer, times)                                                                  \
+    {                                                                                              \
+        row ": times cheaper than " peer, AT_LEAST, times, {row, peer},                            \
+        {                                                                                          \
+            row, "sonde"                                                                           \
+        }                                                                                          \
+    }
+    CHEAPER("count() at entry", "bpftrace", 300),
+    CHEAPER("false predicate", "bpftrace", 300),
+    CHEAPER("integer-keyed sum", "bpftrace", 100),
+    CHEAPER("quantize(duration)", "bpftrace", 60),
+    CHEAPER("sonde stats", "uftrace record", 3),
+    CHEAPER("sonde calls", "uftrace record", 1),
+    {"breakpoints: times cheaper than ltrace",
+     AT_LEAST,
+     2.5,
+     {"quantize(duration)", "ltrace"},
+     {"quantize(duration)", "sonde, breakpoints"}},
+    {"two threads: times the cost with one",
+     AT_MOST,
+     1.2,
+     {"count(), two threads", "sonde"},
+     {"count(), two threads", "sonde, one thread"}},
+};
+
+static void print_goal(const struct goal *goal)
+{
+    // Two runs of a loop differ by this many nanoseconds a call, so a ratio to less means nothing.
+    const double resolution = 0.2;
+    double value, divisor = 1;
+    if (!figure_median(goal->figure.row, goal->figure.column, &value) ||
+        (goal->divisor.row && !figure_median(goal->divisor.row, goal->divisor.column, &divisor))) {
+        printf("  %-12s %s\n", "not measured", goal->name);
+        return;
+    }
+    value /= divisor < resolution ? resolution : divisor;
+    const bool met = goal->bound == AT_LEAST ? value >= goal->limit : value <= goal->limit;
+    printf("  %-12s %-60s %8.*f, at %s %g\n", met ? "met" : "MISSED", goal->name,
+           value < 100 ? 2 : 0, value, goal->bound == AT_LEAST ? "least" : "most", goal->limit);
+}
+
+void goals_print(void)
+{
+    printf("\nGoals\n");
+    for (size_t i = 0; i < COUNT_OF(goals); i++)
+        print_goal(&goals[i]);
+}

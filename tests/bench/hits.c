@@ -1,0 +1,127 @@
+// What a hit adds to a call of a small function, in a loop that does nothing else.
+#include "tests/bench/rows.h"
+#include "tests/bench/tracers.h"
+
+#define WITH(id) (1u << (id))
+
+struct work {
+    const char *name;
+    unsigned others; // The tracers to measure beside sonde.
+    struct job job;
+    long (*total)(long calls); // What one thread's calls add to the output, if not their number.
+    long most_calls;           // If there is a limit.
+    bool is_deep, has_two_threads;
+};
+
+static long only_the_first(long calls)
+{
+    return calls > 0;
+}
+
+static long sum_of_arguments(long calls)
+{
+    return calls * (calls - 1) / 2;
+}
+
+#define COUNT_JOB                                                                                  \
+    {                                                                                              \
+        ARGV("-n", "probed:entry { @ = count(); }"), "uprobe:PATH:probed { @ = count(); }"         \
+    }
+
+static const struct work works[] = {
+    {"count() at entry", WITH(COMPILED_IN) | WITH(BREAKPOINTS) | WITH(BPFTRACE) | WITH(GDB),
+     .job = COUNT_JOB},
+    // It is true once, which shows that the probe is there.
+    {"false predicate", WITH(BPFTRACE),
+     .job = {ARGV("-n", "probed:entry /arg0 == 0/ { @ = count(); }"),
+             "uprobe:PATH:probed /arg0 == 0/ { @ = count(); }"},
+     .total = only_the_first},
+    {"integer-keyed sum", WITH(BPFTRACE),
+     .job = {ARGV("-n", "probed:entry { @[arg0 & 15] = sum(arg0); }"),
+             "uprobe:PATH:probed { @[arg0 & 15] = sum(arg0); }"},
+     .total = sum_of_arguments},
+    {"quantize(duration)", WITH(BREAKPOINTS) | WITH(BPFTRACE) | WITH(LTRACE),
+     .job = {ARGV("-n", "probed:return { @ = quantize(duration); }"),
+             "uprobe:PATH:probed { @began[tid] = nsecs; } uretprobe:PATH:probed /@began[tid]/"
+             " { @ = hist(nsecs - @began[tid]); delete(@began[tid]); }"}},
+    {"sonde stats", WITH(UFTRACE), .job = {ARGV("stats", "--format=jsonl", "probed")},
+     .most_calls = 5000000},
+    {"sonde stats --count", .job = {ARGV("stats", "--format=jsonl", "--count", "probed")}},
+    // A burst, since neither could write out calls at this rate for long.
+    {"sonde calls", WITH(UFTRACE), .job = {ARGV("calls", "--format=jsonl", "probed")},
+     .most_calls = 100000},
+    {"16-frame ustack() key",
+     .job = {ARGV("-n",
+                  "probed:entry { @[ustack()] = count(); } END { printa(\"\\n%@d\\n\", @); }")},
+     .most_calls = 2000000, .is_deep = true},
+    {"count(), two threads", WITH(BPFTRACE), .job = COUNT_JOB, .has_two_threads = true},
+};
+
+static const char *const *loop_arguments(struct test *test, long calls, long threads)
+{
+    const struct work *work = test->row;
+    return joined(test, ARGV(test_format(test, "%ld", calls), test_format(test, "%ld", threads)),
+                  ARGV(work->is_deep ? "deep" : NULL));
+}
+
+static double nanoseconds_per_call(struct program *target)
+{
+    const long calls = target_finish(target).entries;
+    return (double)program_number(target, "nanoseconds ") / (double)calls;
+}
+
+static struct program *start_untraced(struct test *test, long threads)
+{
+    struct program *target =
+        program_start(test, joined(test, ARGV(target_path(test, "hot_loop")),
+                                   loop_arguments(test, tracers[SONDE].calls, threads)));
+    program_await_output(target, "ready\n");
+    return target;
+}
+
+static double added_nanoseconds(struct test *test, enum tracer_id id, long threads)
+{
+    const struct work *work = test->row;
+    const long calls = work->most_calls && work->most_calls < tracers[id].calls ? work->most_calls
+                                                                                : tracers[id].calls;
+    const double untraced = nanoseconds_per_call(start_untraced(test, threads));
+    const struct traced run = tracer_start(
+        test, id, joined(test, ARGV("hot_loop"), loop_arguments(test, calls, threads)), &work->job);
+    const double traced = nanoseconds_per_call(run.target);
+    program_expect_exit(run.tracer, 0);
+    tracer_expect_total(id, run.tracer, threads * (work->total ? work->total(calls) : calls));
+    return traced - untraced;
+}
+
+static void measure(struct test *test)
+{
+    const struct work *work = test->row;
+    for (long round = rounds(); round > 0; round--) {
+        for (enum tracer_id id = 0; id < TRACERS; id++)
+            if ((id == SONDE || work->others & WITH(id)) && tracer_is_usable(test, id))
+                figure_add(work->name, tracers[id].name, "ns",
+                           added_nanoseconds(test, id, 1 + work->has_two_threads));
+        if (work->has_two_threads)
+            figure_add(work->name, "sonde, one thread", "ns", added_nanoseconds(test, SONDE, 1));
+    }
+}
+
+// The slowest untraced run shows how large the noise is.
+static void measure_after_detach(struct test *test)
+{
+    const struct work *work = test->row;
+    for (long round = 2 * rounds(); round > 0; round--) {
+        figure_add(work->name, "never traced", "ns", nanoseconds_per_call(start_untraced(test, 1)));
+        struct program *target = start_untraced(test, 1);
+        sonde_detach(sonde_attach(target, MODE_JUMP, COUNT_PROBED));
+        figure_add(work->name, "once traced", "ns", nanoseconds_per_call(target));
+    }
+}
+
+void hits_add_rows(struct suite *suite)
+{
+    static const struct work after_detach = {.name = "a whole call, after detach"};
+    for (size_t i = 0; i < COUNT_OF(works); i++)
+        suite_add(suite, measure, &works[i], 0, "%s", works[i].name);
+    suite_add(suite, measure_after_detach, &after_detach, 0, "%s", after_detach.name);
+}

@@ -1,0 +1,9 @@
+// Each file of rows adds them to the suite as tests, which check that results are exact and then
+// call figure_add. A new file needs a line here and one in bench.c.
+#pragma once
+
+#include "tests/bench/figures.h"
+#include "tests/live/harness.h"
+
+void hits_add_rows(struct suite *suite);
+void sampling_add_rows(struct suite *suite);
