@@ -8,6 +8,8 @@
 #   sanitize      unit tests under ASan and UBSan
 #   fuzz          each fuzzer for FUZZ_SECONDS
 #   lint, format
+#   deb           a Debian package; check-deb tries it as a new user would
+# `make install`, `uninstall` and `dist` install no package. See packaging/install.mk.
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
@@ -131,6 +133,6 @@ demo:
 $(BUILD)/examples/demo/service: $(BUILD)/examples/demo/service.o
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^
 
-include tests/tests.mk scripts/lint.mk
+include packaging/install.mk tests/tests.mk scripts/lint.mk
 
 -include $(shell find $(BUILD) -name '*.d' -not -path '*/tests/scripts/*' 2>/dev/null)

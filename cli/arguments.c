@@ -1,287 +1,10 @@
 #include "cli/arguments.h"
 
+#include "cli/flags.h"
 #include "cli/words.h"
 
 #include <ctype.h>
 #include <string.h>
-#include <sys/stat.h>
-
-const char arguments_version[] = "sonde 0.1.0\n";
-
-const char arguments_help[] =
-    "sonde traces a live process with D scripts, and leaves it as it was.\n"
-    "\n"
-    "  sonde -p 1234 -n 'malloc:entry { @bytes = quantize(arg0); }' --duration 10s\n"
-    "  sonde -p nginx -n 'a.out:ngx_http_*:return { @[probefunc] = avg(duration); }'\n"
-    "  sonde -s latency.d -- ./server --port 8080\n"
-    "  sonde -l -p 1234 -n 'libssl*:SSL_*:entry'\n"
-    "  sonde repair [-p PID]...       remove what a killed sonde left in a process\n"
-    "\n"
-    "Target   -p PID|NAME      attach            -c 'CMD', -- CMD ARG...  launch\n"
-    "         --follow         children too      --duration 10s  then detach\n"
-    "         --trust-seccomp  don't vet filters --debug-dir DIR  has debug files\n"
-    "Script   -s FILE          - is stdin        -n TEXT  on the command line\n"
-    "         -f -m -P -i      like -n, ending in a function, module, provider, id\n"
-    "         -C               run cpp, with -D NAME[=VALUE], -U NAME and -I DIR\n"
-    "         -w               allow writes      -Z  allow unmatched descriptions\n"
-    "         -x NAME[=VALUE]  set an option     -b SIZE  the same as -x bufsize=\n"
-    "         ARG...           become $1, $2     --uprobe LINE  a kernel-style probe\n"
-    "Output   -q               only your output  -F  indent by call depth\n"
-    "         -o FILE          append to FILE    --format text|jsonl\n"
-    "Inspect  -l, -lv          list the probes   -e  only compile   -S  show bytecode\n"
-    "         -h               this help         -V  version\n"
-    "\n"
-    "The manuals are sonde(1), and sonde-d(7) for the language.\n";
-
-struct parser {
-    struct arguments *arguments;
-    struct error *error;
-    char *const *next; // the words not yet read, up to a NULL
-    VECTOR(const struct flag *) given;
-};
-
-struct flag {
-    const char *name;
-    const char *value_name; // NULL if it takes no value
-    bool (*apply)(struct parser *parser, const struct flag *flag, const char *value);
-    const char *text; // for `apply`
-    size_t number;    // likewise
-    unsigned shared;  // the subcommands that take it have one of these
-};
-
-static bool turn_on(struct parser *parser, const struct flag *flag, const char *value)
-{
-    (void)value;
-    *(bool *)((char *)parser->arguments + flag->number) = true;
-    return true;
-}
-
-static bool keep_text(struct parser *parser, const struct flag *flag, const char *value)
-{
-    *(const char **)((char *)parser->arguments + flag->number) = value;
-    return true;
-}
-
-static bool set_command(struct parser *parser, const struct flag *flag, const char *value)
-{
-    (void)value;
-    const enum command present = parser->arguments->command, wanted = (enum command)flag->number;
-    if (present == COMMAND_HELP)
-        return true;
-    if (present != COMMAND_TRACE && present != wanted && wanted != COMMAND_HELP)
-        return error_set(parser->error, "only one of -l and -V can be given");
-    parser->arguments->command = wanted;
-    return true;
-}
-
-static bool add_text(struct parser *parser, const struct flag *flag, const char *value)
-{
-    vector_push(&parser->arguments->scripts,
-                {.value = value, .rightmost = (enum description_field)flag->number});
-    return true;
-}
-
-static bool add_file(struct parser *parser, const struct flag *flag, const char *value)
-{
-    (void)flag;
-    vector_push(&parser->arguments->scripts,
-                {.value = value, .is_file = true, .rightmost = FIELD_NAME});
-    return true;
-}
-
-static bool add_uprobe(struct parser *parser, const struct flag *flag, const char *value)
-{
-    (void)flag;
-    vector_push(&parser->arguments->scripts,
-                {.value = value, .is_uprobe = true, .rightmost = FIELD_NAME});
-    return true;
-}
-
-static bool add_debug_directory(struct parser *parser, const struct flag *flag, const char *value)
-{
-    struct stat status;
-    if (stat(value, &status) != 0 || !S_ISDIR(status.st_mode))
-        return error_set(parser->error, "%s needs %s, and '%s' is not one", flag->name,
-                         flag->value_name, value);
-    vector_push(&parser->arguments->debug_directories, value);
-    return true;
-}
-
-static bool add_process(struct parser *parser, const struct flag *flag, const char *value)
-{
-    if (!*value || *value == '-')
-        return error_set(parser->error, "%s needs %s, not '%s'", flag->name, flag->value_name,
-                         value);
-    vector_push(&parser->arguments->processes, value);
-    return true;
-}
-
-static bool add_launch(struct parser *parser, const struct flag *flag, const char *value)
-{
-    char *const *words = words_split(&parser->arguments->arena, value);
-    if (!words)
-        return error_set(parser->error, "the command after %s has an unclosed quote", flag->name);
-    if (!words[0])
-        return error_set(parser->error, "the command after %s is empty", flag->name);
-    vector_push(&parser->arguments->launches, words);
-    return true;
-}
-
-static bool add_preprocessor_flag(struct parser *parser, const struct flag *flag, const char *value)
-{
-    vector_push(&parser->arguments->preprocessor_flags, flag->name);
-    if (value)
-        vector_push(&parser->arguments->preprocessor_flags, value);
-    return true;
-}
-
-static bool set_duration(struct parser *parser, const struct flag *flag, const char *value)
-{
-    const struct setting setting = {flag->name, flag->value_name, SETTING_TIME, 0};
-    return setting_apply(&setting, &parser->arguments->duration, value, parser->error);
-}
-
-static bool set_script_option(struct parser *parser, const char *name, const char *value)
-{
-    if (options_set(&parser->arguments->options, name, value, false, parser->error))
-        return true;
-    parser->arguments->has_bad_option = true;
-    return false;
-}
-
-static bool set_named_option(struct parser *parser, const struct flag *flag, const char *value)
-{
-    return set_script_option(parser, flag->text, value);
-}
-
-static bool add_library_directory(struct parser *parser, const struct flag *flag, const char *value)
-{
-    (void)flag;
-    vector_push(&parser->arguments->library_directories, value);
-    return true;
-}
-
-static bool add_preprocessor_words(struct parser *parser, const struct flag *flag,
-                                   const char *value)
-{
-    char *const *words = words_split(&parser->arguments->arena, value);
-    if (!words)
-        return error_set(parser->error, "%s has an unclosed quote", flag->name);
-    for (; *words; words++)
-        vector_push(&parser->arguments->preprocessor_flags, *words);
-    return true;
-}
-
-static bool ignore(struct parser *parser, const struct flag *flag, const char *value)
-{
-    (void)parser, (void)flag, (void)value;
-    return true;
-}
-
-static bool refuse(struct parser *parser, const struct flag *flag, const char *value)
-{
-    (void)value;
-    return error_set(parser->error, "there is no %s: %s", flag->name, flag->text);
-}
-
-static bool set_option(struct parser *parser, const struct flag *flag, const char *value);
-
-#define MEMBER(name) .number = offsetof(struct arguments, name)
-
-static const struct flag flags[] = {
-    {"-s", "a script's path", .apply = add_file},
-    {"-n", "a script", add_text, .number = FIELD_NAME},
-    {"-f", "a function", add_text, .number = FIELD_FUNCTION},
-    {"-m", "a module", add_text, .number = FIELD_MODULE},
-    {"-P", "a provider", add_text, .number = FIELD_PROVIDER},
-    {"-i", "a probe's id", add_text, .number = FIELD_ID},
-    {"--uprobe", "a line of the kernel's uprobe_events", .apply = add_uprobe},
-    {"--debug-dir", "a directory", .apply = add_debug_directory, .shared = TAKES_DEBUG},
-    {"-p", "a process id or name", .apply = add_process, .shared = TAKES_PROCESS},
-    {"--pid", "a process id or name", .apply = add_process, .shared = TAKES_PROCESS},
-    {"-c", "a command", .apply = add_launch, .shared = TAKES_LAUNCH},
-    {"--follow", NULL, turn_on, MEMBER(follow), .shared = TAKES_LAUNCH},
-    {"--duration", "a time such as 10s or 500ms", .apply = set_duration, .shared = TAKES_DURATION},
-    {"--trust-seccomp", NULL, turn_on, MEMBER(trust_seccomp), .shared = TAKES_PROBES},
-    {"-l", NULL, set_command, .number = COMMAND_LIST},
-    {"--list", NULL, set_command, .number = COMMAND_LIST},
-    {"-h", NULL, set_command, .number = COMMAND_HELP, .shared = ~0U},
-    {"--help", NULL, set_command, .number = COMMAND_HELP, .shared = ~0U},
-    {"-V", NULL, set_command, .number = COMMAND_VERSION},
-    {"--version", NULL, set_command, .number = COMMAND_VERSION},
-    {"-v", NULL, turn_on, MEMBER(verbose)},
-    {"--verbose", NULL, turn_on, MEMBER(verbose)},
-    {"-e", NULL, turn_on, MEMBER(compile_only)},
-    {"-S", NULL, turn_on, MEMBER(show_bytecode)},
-    {"-q", NULL, turn_on, MEMBER(options.quiet), .shared = TAKES_OUTPUT},
-    {"--quiet", NULL, turn_on, MEMBER(options.quiet), .shared = TAKES_OUTPUT},
-    {"-F", NULL, turn_on, MEMBER(options.flowindent)},
-    {"-Z", NULL, turn_on, MEMBER(options.zdefs), .shared = TAKES_PROBES},
-    {"-w", NULL, turn_on, MEMBER(options.destructive), .shared = TAKES_WRITES},
-    {"-x", "an option, as in -x strsize=1k", .apply = set_option, .shared = TAKES_PROBES},
-    {"-b", "a size", set_named_option, .text = "bufsize", .shared = TAKES_PROBES},
-    {"-o", "a file", keep_text, MEMBER(output), .shared = TAKES_OUTPUT},
-    {"--output", "a file", keep_text, MEMBER(output), .shared = TAKES_OUTPUT},
-    {"--format", "a format, such as text or jsonl", keep_text, MEMBER(format),
-     .shared = TAKES_OUTPUT},
-    {"-C", NULL, turn_on, MEMBER(preprocess)},
-    {"-D", "a macro", .apply = add_preprocessor_flag},
-    {"-U", "a macro", .apply = add_preprocessor_flag},
-    {"-I", "a directory", .apply = add_preprocessor_flag},
-    {"-H", .apply = add_preprocessor_flag},
-    {"-X", "one of a, c, s and t", set_named_option, .text = "stdc"},
-    {"-L", "a directory", .apply = add_library_directory},
-    {"-xcpppath", "a program", keep_text, MEMBER(preprocessor)},
-    {"-xcppargs", "flags for the preprocessor", .apply = add_preprocessor_words},
-    {"-64", .apply = ignore},
-    {"-32", NULL, refuse, .text = "sonde traces only 64-bit programs"},
-    {"-G", NULL, refuse, .text = "sonde does not build probes into programs"},
-    {"-a", NULL, refuse, .text = "anonymous tracing needs a kernel"},
-    {"-A", NULL, refuse, .text = "anonymous tracing needs a kernel"},
-};
-
-// DTrace also spells these flags as -x options.
-static const struct {
-    const char *option, *flag;
-} aliases[] = {{"cpp", "-C"},    {"cpphdrs", "-H"},        {"define", "-D"},
-               {"incdir", "-I"}, {"undef", "-U"},          {"verbose", "-S"},
-               {"libdir", "-L"}, {"cpppath", "-xcpppath"}, {"cppargs", "-xcppargs"}};
-
-static const struct flag *find_flag(const char *name)
-{
-    for (size_t i = 0; i < COUNT_OF(flags); i++)
-        if (strcmp(flags[i].name, name) == 0)
-            return &flags[i];
-    return NULL;
-}
-
-static bool apply_flag(struct parser *parser, const struct flag *flag, const char *value)
-{
-    if (flag->value_name && !value)
-        return error_set(parser->error, "%s needs %s", flag->name, flag->value_name);
-    if (!flag->value_name && value)
-        return error_set(parser->error, "%s takes no value", flag->name);
-    vector_push(&parser->given, flag);
-    return flag->apply(parser, flag, value);
-}
-
-// Returns what stands before the first =. The value is NULL if there is none.
-static const char *split_assignment(struct parser *parser, const char *text, const char **value)
-{
-    const size_t length = strcspn(text, "=");
-    *value = text[length] ? text + length + 1 : NULL;
-    return arena_copy_substring(&parser->arguments->arena, text, length);
-}
-
-static bool set_option(struct parser *parser, const struct flag *flag, const char *value)
-{
-    (void)flag;
-    const char *name = split_assignment(parser, value, &value);
-    for (size_t i = 0; i < COUNT_OF(aliases); i++)
-        if (strcmp(aliases[i].option, name) == 0)
-            return apply_flag(parser, find_flag(aliases[i].flag), value);
-    return set_script_option(parser, name, value);
-}
 
 static const char *take_word(struct parser *parser)
 {
@@ -304,9 +27,9 @@ static bool unknown_flag(struct parser *parser, const char *name)
     subcommand_each_setting(setting, subcommand)
         if (!meant && resembles(setting->name, name))
             meant = setting->name;
-    for (size_t i = 0; i < COUNT_OF(flags) && !meant; i++)
-        if (resembles(flags[i].name, name) && (!subcommand || flags[i].shared & subcommand->takes))
-            meant = flags[i].name;
+    for (const struct flag *flag = flags; flag->name && !meant; flag++)
+        if (resembles(flag->name, name) && flag_suits(flag, subcommand))
+            meant = flag->name;
     if (meant)
         return error_set(parser->error, "unknown option %s; did you mean %s?", name, meant);
     return error_set(parser->error, "unknown option %s; sonde %s%s-h lists the options", name,
@@ -330,33 +53,33 @@ static bool parse_setting(struct parser *parser, const struct setting *setting, 
 
 static bool parse_long(struct parser *parser, const char *word)
 {
-    const char *value, *name = split_assignment(parser, word, &value);
+    const char *value, *name = flag_split(parser, word, &value);
     const struct setting *setting = find_setting(parser, name);
     if (setting)
         return parse_setting(parser, setting, value);
-    const struct flag *flag = find_flag(name);
+    const struct flag *flag = flag_find(name);
     if (!flag)
         return unknown_flag(parser, name);
-    return apply_flag(parser, flag, flag->value_name && !value ? take_word(parser) : value);
+    return flag_apply(parser, flag, flag->value_name && !value ? take_word(parser) : value);
 }
 
 static bool parse_letters(struct parser *parser, const char *word)
 {
     // Otherwise "-follow" would quietly ask for a function named "ollow".
     const char *doubled = arena_printf(&parser->arguments->arena, "-%s", word);
-    if (word[2] && (find_flag(doubled) || find_setting(parser, doubled)))
+    if (word[2] && (flag_find(doubled) || find_setting(parser, doubled)))
         return unknown_flag(parser, word);
     for (const char *letter = word + 1; *letter; letter++) {
         const char name[] = {'-', *letter, '\0'};
         const struct setting *setting = find_setting(parser, name);
         if (setting)
             return parse_setting(parser, setting, letter[1] ? letter + 1 : NULL);
-        const struct flag *flag = find_flag(name);
+        const struct flag *flag = flag_find(name);
         if (!flag)
             return unknown_flag(parser, isascii(*letter) ? name : word);
         if (flag->value_name)
-            return apply_flag(parser, flag, letter[1] ? letter + 1 : take_word(parser));
-        if (!apply_flag(parser, flag, NULL))
+            return flag_apply(parser, flag, letter[1] ? letter + 1 : take_word(parser));
+        if (!flag_apply(parser, flag, NULL))
             return false;
     }
     return true;
@@ -441,7 +164,7 @@ static bool check_subcommand(const struct parser *parser)
     struct arguments *arguments = parser->arguments;
     const struct subcommand *subcommand = arguments->subcommand;
     vector_each(flag, &parser->given)
-        if (!((*flag)->shared & subcommand->takes))
+        if (!flag_suits(*flag, subcommand))
             return error_set(parser->error, "%s does not take %s; sonde %s -h lists its options",
                              subcommand->name, (*flag)->name, subcommand->name);
     arguments->command = COMMAND_SUBCOMMAND;
@@ -471,7 +194,7 @@ static bool parse_all(struct parser *parser)
     while (*parser->next)
         if (!parse_word(parser, take_word(parser)))
             return false;
-    if (arguments->command == COMMAND_HELP || arguments->command == COMMAND_VERSION)
+    if (arguments->command >= COMMAND_HELP)
         return true;
     if (arguments->subcommand)
         return check_subcommand(parser);

@@ -4,7 +4,14 @@
 #include "cli/subcommand.h"
 #include "lang/compile.h"
 
-enum command { COMMAND_TRACE, COMMAND_LIST, COMMAND_SUBCOMMAND, COMMAND_HELP, COMMAND_VERSION };
+enum command {
+    COMMAND_TRACE,
+    COMMAND_LIST,
+    COMMAND_SUBCOMMAND,
+    COMMAND_HELP, // from here on they only print
+    COMMAND_VERSION,
+    COMMAND_COMPLETIONS,
+};
 
 // -s, -n, -f, -m, -P, -i or --uprobe
 struct script_argument {
@@ -41,7 +48,3 @@ void arguments_deinit(struct arguments *arguments);
 bool arguments_have_target(const struct arguments *arguments);
 // Their lines have a layout of their own, so then records get no heading and no prefix.
 bool arguments_have_only_uprobes(const struct arguments *arguments);
-
-// What -h and -V print.
-extern const char arguments_help[];
-extern const char arguments_version[];

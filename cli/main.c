@@ -1,5 +1,6 @@
 #include "cli/channel.h"
 #include "cli/front.h"
+#include "cli/help.h"
 #include "cli/list.h"
 #include "cli/output/consumer.h"
 #include "cli/script.h"
@@ -12,6 +13,13 @@ static int print(const char *text)
 {
     const size_t length = strlen(text);
     return write_fully(STDOUT_FILENO, text, length) == length ? STATUS_OK : STATUS_FAILURE;
+}
+
+static int print_completions(const struct subcommand *subcommand)
+{
+    SCOPED_TEXT struct text words = {0};
+    help_list_words(subcommand, &words);
+    return print(text_string(&words));
 }
 
 static int fail(int status, const struct error *error)
@@ -43,9 +51,11 @@ static int run(struct arguments *arguments)
 {
     switch (arguments->command) {
     case COMMAND_HELP:
-        return print(arguments->subcommand ? arguments->subcommand->help : arguments_help);
+        return print(arguments->subcommand ? arguments->subcommand->help : help_screen);
     case COMMAND_VERSION:
-        return print(arguments_version);
+        return print(help_version);
+    case COMMAND_COMPLETIONS:
+        return print_completions(arguments->subcommand);
     case COMMAND_SUBCOMMAND:
         return arguments->subcommand->run(arguments);
     case COMMAND_LIST:
@@ -60,6 +70,8 @@ int main(int argc, char **argv)
 {
     SCOPED(arguments_deinit) struct arguments arguments = {0};
     struct error error;
+    if (argc < 2)
+        return print(help_screen) == STATUS_OK ? STATUS_USAGE : STATUS_FAILURE;
     if (arguments_parse(&arguments, argc, argv, &error))
         return run(&arguments);
     return fail(arguments.has_bad_option ? STATUS_FAILURE : STATUS_USAGE, &error);

@@ -25,7 +25,7 @@
 #define DECLARE(name) extern const struct subcommand name;
 SUBCOMMANDS(DECLARE)
 #define ADDRESS(name) &(name),
-static const struct subcommand *const subcommands[] = {SUBCOMMANDS(ADDRESS)};
+const struct subcommand *const subcommands[] = {SUBCOMMANDS(ADDRESS) NULL};
 
 // The formats that the end of a file's name asks for.
 static const struct {
@@ -38,7 +38,7 @@ static const struct {
 
 const struct subcommand *subcommand_find(const char *name)
 {
-    for (size_t i = 0; i < COUNT_OF(subcommands); i++)
+    for (size_t i = 0; subcommands[i]; i++)
         if (strcmp(subcommands[i]->name, name) == 0)
             return subcommands[i];
     return NULL;
@@ -48,7 +48,7 @@ const char *subcommand_suggest(const char *name)
 {
     const char *best = NULL;
     size_t least = strlen(name) > 3 ? 3 : 2;
-    for (size_t i = 0; i < COUNT_OF(subcommands); i++) {
+    for (size_t i = 0; subcommands[i]; i++) {
         const size_t distance = string_distance(subcommands[i]->name, name);
         if (distance < least) {
             least = distance;

@@ -51,6 +51,9 @@ struct subcommand {
     int (*run)(const struct arguments *arguments); // returns the exit status
 };
 
+// Ends with NULL.
+extern const struct subcommand *const subcommands[];
+
 // NULL if there is none.
 const struct subcommand *subcommand_find(const char *name);
 // The name that was probably meant, or NULL.

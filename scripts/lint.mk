@@ -2,7 +2,7 @@
 
 files_in = $(sort $(shell find $(wildcard $(1)) -type f \( $(2) \)))
 CODE_FILES = $(call files_in,$(LAYERS) tests examples,-name '*.[ch]' -o -name '*.cc')
-SHELL_SCRIPTS = $(shell grep -rlE '^.!.*\b(ba)?sh$$' .ci scripts examples tests)
+SHELL_SCRIPTS = $(shell grep -rlE '^.!.*\b(ba)?sh$$' .ci scripts packaging examples tests) packaging/bash/sonde
 
 .PHONY: lint format run-lint lint-format lint-layers lint-manuals lint-shell
 

@@ -17,7 +17,12 @@ struct invocation {
 static const struct invocation invocations[] = {
     {"help", {"-h"}, .output = "sonde -p 1234 -n"},
     {"version", {"-V"}, .output = "sonde 0.1.0\n"},
-    {"nothing", .error = "sonde: no script", .status = 2},
+    {"nothing", .output = "sonde -p 1234 -n", .status = 2},
+    {"no_script", {"-q"}, .error = "sonde: no script", .status = 2},
+    {"own_help", {"help", "ps"}, .output = "sonde ps lists"},
+    {"mistyped_command", {"porfile"}, .error = "did you mean 'profile'?", .status = 2},
+    {"mistyped_own_option", {"profile", "--wal"}, .error = "did you mean --wall?", .status = 2},
+    {"foreign_option", {"ps", "-w"}, .error = "ps does not take -w", .status = 2},
     {"mistyped", {"--duraton", "1s"}, .error = "did you mean --duration?", .status = 2},
     {"bad_option", {"-x", "bufsize=lots", "-n", HELLO}, .error = "takes a size", .status = 1},
     {"unknown_option", {"-xfoo", "-n", HELLO}, .error = "unknown option 'foo'", .status = 1},

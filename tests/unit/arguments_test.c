@@ -1,6 +1,7 @@
 // The command line, the options that it sets, and the decoding of scripts.
 #include "base/clock.h"
 #include "cli/arguments.h"
+#include "cli/help.h"
 #include "cli/script_encoding.h"
 #include "cli/words.h"
 
@@ -166,13 +167,24 @@ static void refuses_what_is_not_text(void **state)
     }
 }
 
+static void expect_one_screen(const char *help)
+{
+    size_t lines = 0;
+    for (const char *line = help; *line; line += strcspn(line, "\n") + 1, lines++)
+        if (strcspn(line, "\n") > 79)
+            fail_msg("too long: %.80s", line);
+    assert_in_range(lines, 1, 23);
+    assert_true(string_starts_with(strstr(help, "\n\n"), "\n\n  sonde "));
+}
+
 static void help_fits_one_screen(void **state)
 {
     (void)state;
-    size_t lines = 0;
-    for (const char *line = arguments_help; *line; line += strcspn(line, "\n") + 1, lines++)
-        assert_in_range(strcspn(line, "\n"), 0, 80);
-    assert_in_range(lines, 1, 23);
+    expect_one_screen(help_screen);
+    for (const struct subcommand *const *each = subcommands; *each; each++) {
+        expect_one_screen((*each)->help);
+        assert_non_null(strstr(help_screen, (*each)->name));
+    }
 }
 
 int main(void)
