@@ -102,7 +102,8 @@ test:
 	@$(RUN_TESTS) $(UNIT_TESTS) $(LIVE_TESTS)
 
 test-real:
-	@$(INSTALL_PACKAGES) build cmocka targets redis python lua postgres stacks browser
+	@$(INSTALL_PACKAGES) build cmocka targets redis python lua postgres stacks browser \
+		$(if $(filter 0,$(shell id -u)),peers)
 	+@$(MAKE_AFRESH) --silent $(BUILD)/sonde $(REAL_TESTS)
 	@$(RUN_TESTS) $(REAL_TESTS)
 

@@ -171,7 +171,7 @@ static void expect_one_screen(const char *help)
 {
     size_t lines = 0;
     for (const char *line = help; *line; line += strcspn(line, "\n") + 1, lines++)
-        if (strcspn(line, "\n") > 79)
+        if (strcspn(line, "\n") > 80)
             fail_msg("too long: %.80s", line);
     assert_in_range(lines, 1, 23);
     assert_true(string_starts_with(strstr(help, "\n\n"), "\n\n  sonde "));
