@@ -69,6 +69,8 @@ $(BUILD)/probes/demangle.o $(BUILD)/probes/elf/debug.o $(BUILD)/tests/unit/toolc
 	$(BUILD)/features
 
 $(BUILD)/cli/stacks/flame.o: cli/stacks/flame.css cli/stacks/flame.js
+# Link-time optimisation does not see what assembly defines.
+$(BUILD)/cli/stacks/flame.o $(BUILD)/lang/x86_64/image.o: override CFLAGS += -fno-lto
 
 # The names of system calls, as array initialisers.
 SYSTEM_CALLS := $(BUILD)/probes/providers/system_calls.inc

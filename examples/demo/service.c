@@ -43,7 +43,8 @@ int main(void)
     prctl(PR_SET_PTRACER, demo);
     puts("serving");
     fflush(stdout);
-    for (volatile uint64_t reply = 0; getppid() == demo;)
-        reply ^= handle_request(cache, (uint64_t)random() % KEYS);
+    static volatile uint64_t reply;
+    while (getppid() == demo)
+        reply = reply ^ handle_request(cache, (uint64_t)random() % KEYS);
     return 0;
 }
