@@ -4,7 +4,7 @@
 #   test          unit tests, and live tests on the programs of tests/targets
 #   test-real     live tests on real servers
 #   stress        thousands of attaches and kills; stress-short is what CI runs
-#   bench         the cost of a hit, beside bpftrace's
+#   bench         what sonde costs, beside its peers, and which goals that meets
 #   sanitize      unit tests under ASan and UBSan
 #   fuzz          each fuzzer for FUZZ_SECONDS
 #   lint, format

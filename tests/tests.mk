@@ -34,7 +34,8 @@ $(BUILD)/tests/live/real/stacks_test: | $(BUILD)/tests/live/real/walker
 $(BUILD)/tests/live/real/walker: %: %.o $(BUILD)/libsonde.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
-$(BENCH): $(call objects,tests/bench/*.c) $(LIVE_SUPPORT) | $(BUILD)/tests/targets/gaps $(BUILD)/tests/targets/hot_loop
+$(BENCH): $(call objects,tests/bench/*.c) $(LIVE_SUPPORT) | $(BUILD)/tests/targets/gaps $(BUILD)/tests/targets/hot_loop \
+	$(addprefix $(BUILD)/tests/targets/,ballast multitude paced stopwatch)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lcmocka
 
 # The code a compiler makes of a target is the point of it, so its first line has its command.
@@ -122,7 +123,7 @@ stress-short: STRESS_SECONDS ?= 2
 
 # bpftrace works only for root, so no one else is asked to install it.
 bench:
-	@$(INSTALL_PACKAGES) build cmocka $(if $(filter 0,$(shell id -u)),peers)
+	@$(INSTALL_PACKAGES) build cmocka redis $(if $(filter 0,$(shell id -u)),peers)
 	+@$(MAKE_AFRESH) --silent $(BUILD)/sonde $(BENCH)
 	@$(BENCH)
 

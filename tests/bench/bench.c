@@ -31,6 +31,9 @@ int main(int argc, char **argv)
     struct suite suite = suite_begin(argc, argv);
     suite_add(&suite, note_versions, &versions, 0, "versions");
     hits_add_rows(&suite);
+    sessions_add_rows(&suite);
+    redis_add_rows(&suite);
+    growth_add_rows(&suite);
     sampling_add_rows(&suite);
     const bool listing = suite.list_only;
     const int status = suite_run(&suite);

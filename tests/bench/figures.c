@@ -15,6 +15,11 @@ long rounds(void)
     return environment_number("BENCH_RUNS", 5);
 }
 
+long few_rounds(void)
+{
+    return rounds() / 2 + 1;
+}
+
 // With no column, finds the row's first figure.
 static struct figure *find(const char *row, const char *column)
 {

@@ -6,6 +6,8 @@
 
 // How many samples to take: BENCH_RUNS, or 5.
 long rounds(void);
+// For a row whose samples take seconds.
+long few_rounds(void);
 
 void figure_add(const char *row, const char *column, const char *unit, double sample);
 // False if the figure was not measured.

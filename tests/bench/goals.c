@@ -38,6 +38,38 @@ static const struct goal {
      1.2,
      {"count(), two threads", "sonde"},
      {"count(), two threads", "sonde, one thread"}},
+    {"redis: percent of throughput kept", AT_LEAST, 85,
+     .figure = {"redis latency by command, pipelined", "sonde"}},
+    CHEAPER("start, attach, first hit, detach", "bpftrace", 10),
+    CHEAPER("peak memory", "bpftrace", 5),
+    {"one function: longest pause in ms", AT_MOST, 2,
+     .figure = {"longest pause, one function", "sonde"}},
+    {"all of redis: longest pause in ms", AT_MOST, 50,
+     .figure = {"longest pause, every entry and return in redis", "sonde"}},
+    {"a dump: times gcore's pause",
+     AT_MOST,
+     1,
+     {"longest pause, a dump of 1 GB", "sonde"},
+     {"longest pause, a dump of 1 GB", "gcore"}},
+    {"after detach: times the slowest untraced call",
+     AT_MOST,
+     1,
+     {"a whole call, after detach", "once traced"},
+     {"a whole call, after detach", "the slowest never traced"}},
+// The two largest sizes are compared, since at small ones a fixed cost would hide any excess.
+#define GROWS(row, small, large)                                                                   \
+    {                                                                                              \
+        row ", " #small " to " #large, AT_MOST, (double)(large) / (small), {row, #large},          \
+        {                                                                                          \
+            row, #small                                                                            \
+        }                                                                                          \
+    }
+    GROWS("probes: time to attach and detach", 10000, 50000),
+    GROWS("probes: peak memory", 10000, 50000),
+    GROWS("threads: time to attach and detach", 100, 1000),
+    GROWS("threads: peak memory", 100, 1000),
+    GROWS("keys: time to attach and detach", 100000, 1000000),
+    GROWS("keys: peak memory", 100000, 1000000),
 };
 
 static void print_goal(const struct goal *goal)
@@ -52,7 +84,7 @@ static void print_goal(const struct goal *goal)
     }
     value /= divisor < resolution ? resolution : divisor;
     const bool met = goal->bound == AT_LEAST ? value >= goal->limit : value <= goal->limit;
-    printf("  %-12s %-60s %8.*f, at %s %g\n", met ? "met" : "MISSED", goal->name,
+    printf("  %-12s %-62s %8.*f, at %s %g\n", met ? "met" : "MISSED", goal->name,
            value < 100 ? 2 : 0, value, goal->bound == AT_LEAST ? "least" : "most", goal->limit);
 }
 

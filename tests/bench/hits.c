@@ -110,12 +110,16 @@ static void measure(struct test *test)
 static void measure_after_detach(struct test *test)
 {
     const struct work *work = test->row;
+    double slowest = 0;
     for (long round = 2 * rounds(); round > 0; round--) {
-        figure_add(work->name, "never traced", "ns", nanoseconds_per_call(start_untraced(test, 1)));
+        const double untraced = nanoseconds_per_call(start_untraced(test, 1));
+        slowest = untraced > slowest ? untraced : slowest;
+        figure_add(work->name, "never traced", "ns", untraced);
         struct program *target = start_untraced(test, 1);
         sonde_detach(sonde_attach(target, MODE_JUMP, COUNT_PROBED));
         figure_add(work->name, "once traced", "ns", nanoseconds_per_call(target));
     }
+    figure_add(work->name, "the slowest never traced", "ns", slowest);
 }
 
 void hits_add_rows(struct suite *suite)

@@ -6,4 +6,7 @@
 #include "tests/live/harness.h"
 
 void hits_add_rows(struct suite *suite);
+void sessions_add_rows(struct suite *suite);
+void redis_add_rows(struct suite *suite);
+void growth_add_rows(struct suite *suite);
 void sampling_add_rows(struct suite *suite);

@@ -12,17 +12,6 @@ const char *private_copy(struct test *test, const char *path, const char *name)
     return copy;
 }
 
-const char *const *joined(struct test *test, const char *const first[], const char *const then[])
-{
-    VECTOR(const char *) words = {0};
-    for (; *first; first++)
-        vector_push(&words, *first);
-    for (; *then; then++)
-        vector_push(&words, *then);
-    vector_push(&words, NULL);
-    return test_own(test, words.items);
-}
-
 static struct program *attach_sonde(struct program *target, const struct job *job, const char *mode)
 {
     struct test *test = target->test;
@@ -64,6 +53,15 @@ static long sum_of_lines(const char *text, const char *ends)
     return total;
 }
 
+// In a histogram of sonde's, each count follows a bar. A key may end in a digit.
+static long sum_of_counts(const char *histograms)
+{
+    long total = 0;
+    for (const char *bar = histograms; (bar = strchr(bar, '|')); bar++)
+        total += strtol(bar + strspn(bar, "|@ "), NULL, 10);
+    return total;
+}
+
 static long sonde_total(const struct program *sonde)
 {
     const char *path = test_path(sonde->test, "output");
@@ -71,6 +69,8 @@ static long sonde_total(const struct program *sonde)
     unlink(path);
     if (strstr(output, "\"type\":\"call\""))
         return occurrences(output, "\"outcome\":\"returned\"");
+    if (strstr(output, "- Distribution -"))
+        return sum_of_counts(output);
     const char *calls = strstr(output, "\"calls\":");
     return calls ? strtol(strchr(calls, ':') + 1, NULL, 10) : sum_of_lines(output, "\n");
 }
@@ -148,6 +148,14 @@ static struct program *launch_gdb(struct test *test, const char *const argv[])
                                      "-ex", "break *probed", "-ex", "ignore 1 2000000000", "-ex",
                                      "run", "-ex", "info breakpoints", "--args"),
                                 argv));
+}
+
+void gdb_visit(const struct program *target)
+{
+    program_expect_exit(
+        program_run(target->test, ARGV("gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off",
+                                       "-p", pid_of(target))),
+        0);
 }
 
 static long gdb_total(const struct program *gdb)

@@ -39,8 +39,8 @@ void tracers_print_obstacles(void);
 struct traced tracer_start(struct test *test, enum tracer_id id, const char *const argv[],
                            const struct job *job);
 void tracer_expect_total(enum tracer_id id, const struct program *tracer, long exact);
+// Has gdb attach and leave at once.
+void gdb_visit(const struct program *target);
 
 // A copy of a program, in the test's own directory.
 const char *private_copy(struct test *test, const char *path, const char *name);
-// One list of arguments after another.
-const char *const *joined(struct test *test, const char *const first[], const char *const then[]);

@@ -110,6 +110,17 @@ struct program *program_start_on_terminal(struct test *test, const char *const a
     return adopt(test, pid, argv, (const int[]){fcntl(master, F_DUPFD_CLOEXEC, 0), master, -1});
 }
 
+const char *const *joined(struct test *test, const char *const first[], const char *const then[])
+{
+    VECTOR(const char *) words = {0};
+    for (; *first; first++)
+        vector_push(&words, *first);
+    for (; *then; then++)
+        vector_push(&words, *then);
+    vector_push(&words, NULL);
+    return test_own(test, words.items);
+}
+
 struct program *program_start(struct test *test, const char *const argv[])
 {
     return program_start_prepared(test, argv, NULL);

@@ -27,6 +27,9 @@ struct program {
     int status; // The exit code, or KILLED_BY(signal).
 };
 
+// One list of arguments after another.
+const char *const *joined(struct test *test, const char *const first[], const char *const then[]);
+
 struct program *program_start(struct test *test, const char *const argv[]);
 // Calls `prepare` in the child just before exec: to set a limit or a variable, say.
 struct program *program_start_prepared(struct test *test, const char *const argv[],

@@ -48,12 +48,17 @@ static long count_sockets(const struct program *server)
 
 struct redis redis_start(struct test *test)
 {
+    return redis_start_as(test, ARGV(server_path(test)));
+}
+
+struct redis redis_start_as(struct test *test, const char *const command[])
+{
     test_need_program(test, "redis-cli");
     test_need_program(test, "redis-benchmark");
     struct redis redis = {.port = free_port(test)};
-    redis.server =
-        program_start(test, ARGV(server_path(test), "--bind", LOOPBACK, "--port", redis.port,
-                                 "--save", "", "--dir", test_path(test, "")));
+    redis.server = program_start(test, joined(test, command,
+                                              ARGV("--bind", LOOPBACK, "--port", redis.port,
+                                                   "--save", "", "--dir", test_path(test, ""))));
     program_await_output(redis.server, "Ready to accept connections");
     return redis;
 }

@@ -9,6 +9,8 @@ struct redis {
 };
 
 struct redis redis_start(struct test *test);
+// With that command in the place of redis-server.
+struct redis redis_start_as(struct test *test, const char *const command[]);
 // Sends a command of one key `times` times, and returns the last reply.
 const char *redis_repeat(const struct redis *redis, long times, const char *command,
                          const char *key);
