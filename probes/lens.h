@@ -14,7 +14,7 @@ struct lens {
     enum answer (*find)(void *context, const struct sight *sight, const struct value_query *query,
                         struct target_value *value, struct error *error);
     // Told of a probe before it can fire, and perhaps again.
-    void (*enabled)(void *context, const struct probe *probe, const struct scope *scope);
+    void (*enabled)(void *context, const struct probe *probe, const struct sight *sight);
     // Told of a probe that will not fire, at least in one process.
     void (*refused)(void *context, const struct probe *probe);
 };

@@ -108,6 +108,11 @@ bool budget_only_counts(const struct budget *budget)
     return budget->figure->offset == AT(calls);
 }
 
+bool budget_is_spoilt_by(enum loss loss, uint64_t count)
+{
+    return count && loss != LOSS_STRING_CUT;
+}
+
 // With no call there is no duration: none can be too long, and none is long enough.
 static bool allows(const struct budget *budget, uint64_t value)
 {

@@ -1,7 +1,7 @@
 #include "cli/calls/conditions.h"
 
 #include "cli/calls/excerpt.h"
-#include "cli/calls/selection.h"
+#include "lang/compile.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -12,7 +12,7 @@ struct trial {
     struct session *session;
 };
 
-void selection_quote(struct text *script, const char *string)
+static void append_quoted(struct text *script, const char *string)
 {
     text_append_string(script, "\"");
     for (const unsigned char *at = (const unsigned char *)string; *at; at++) {
@@ -98,7 +98,7 @@ static bool write_test(const struct conditions *conditions, const char *filter,
     if (redactions_match(redactions, key.bytes))
         return error_set(error, "that tag is redacted");
     text_printf(test, "annotation(\"%s\") %s ", key.bytes, is_negated ? "!=" : "==");
-    selection_quote(test, filter + key.length + is_negated + 1);
+    append_quoted(test, filter + key.length + is_negated + 1);
     return true;
 }
 

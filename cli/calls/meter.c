@@ -84,7 +84,7 @@ static bool take_row(struct meter *meter, const struct table *table, const struc
         tuple_read(&tuple, table->aggregation->keys[i], &fields[i]);
     struct tally_key key;
     struct tally_calls calls;
-    if (!selection_name_probe(meter->selection, fields[0].word, &key) ||
+    if (!traced_find_row(selection_traced(meter->selection), fields[0].word, &key) ||
         !read_calls(meter, fields[1 + groups->count].word, row->words, &calls))
         return false;
     tally_add(meter->whole, &key, &calls);
@@ -106,8 +106,8 @@ void meter_read(struct meter *meter, struct consumer *consumer, struct output *o
 {
     tally_clear(meter->window);
     if (!meter->groups.count)
-        selection_add_named(meter->selection,
-                            &(struct tally_calls){.is_untimed = meter->only_counts}, meter->window);
+        traced_list_named(selection_traced(meter->selection),
+                          &(struct tally_calls){.is_untimed = meter->only_counts}, meter->window);
     struct table *table = consumer_table(consumer, "calls");
     struct arena arena = {0};
     uint64_t damaged = 0;

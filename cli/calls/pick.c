@@ -140,6 +140,11 @@ static size_t stem_length(const char *function)
     return tag ? min_u64(length, tag - function) : length;
 }
 
+bool pick_has_parameters(const struct pick *pick)
+{
+    return has_parameters(pick->function);
+}
+
 bool pick_names(const struct pick *pick, const struct scope *scope, const char *function)
 {
     // Overloads are shown under one name.

@@ -160,17 +160,26 @@ static const struct call *call_of(const struct call_node *node)
     return node ? &node->call : NULL;
 }
 
+// Budgets go by rows, where overloads have names of their own.
+static void count_call(struct recorder *recorder, struct call call)
+{
+    struct tally_key row;
+    if (traced_find_row(selection_traced(recorder->selection), call.id, &row))
+        call.function = row.function;
+    tally_add_call(recorder->tally, &call, call.is_error);
+}
+
 // Makes calls of the nodes that are wanted, numbering each before its callees.
 static void prepare_tree(struct recorder *recorder, struct call_node *root, struct arena *arena)
 {
     for (struct call_node *node = root, *next; node; node = next) {
         next = first_wanted(node->first_child);
+        if (recorder->tally && node->is_match)
+            count_call(recorder, node->call);
         node->call.id = ++recorder->last_id;
         node->call.parent = call_of(node->parent);
         node->call.first_child = call_of(next);
         decode_values(recorder, node, arena);
-        if (recorder->tally && node->is_match)
-            tally_add_call(recorder->tally, &node->call, node->call.is_error);
         for (; !next && node; node = node->parent) {
             next = first_wanted(node->next_sibling);
             node->call.next_sibling = call_of(next);
@@ -201,10 +210,8 @@ static void print_tree(void *context, struct call_node *root)
 static void begin(void *context, struct consumer *consumer, struct output *output)
 {
     struct recorder *recorder = context;
-    struct timespec wall;
-    clock_gettime(CLOCK_REALTIME, &wall);
     const uint64_t now = clock_now(), every = recorder->settings->common.every;
-    recorder->wall_offset = wall.tv_sec * SECOND + wall.tv_nsec - now;
+    recorder->wall_offset = clock_wall() - now;
     recorder->window_end = every ? now + min_u64(every, INT64_MAX) : NEVER;
     recorder->consumer = consumer;
     recorder->output = output;
@@ -218,6 +225,7 @@ static void take_beginning(struct recorder *recorder, const struct record *recor
 {
     const struct field *fields = steps[0].fields;
     const struct call call = {
+        .id = record->probe->id, // until the call is numbered
         .is_tail = fields[BEGINNING_IS_TAIL].word,
         .pid = record->pid,
         .tid = record->tid,
@@ -275,7 +283,7 @@ static void take_record(void *context, const struct record *record, const struct
 static void note_loss(void *context, enum loss loss, uint64_t count)
 {
     struct recorder *recorder = context;
-    recorder->has_losses |= count && loss != LOSS_STRING_CUT && loss != LOSS_EARLY_RETURN;
+    recorder->has_losses |= budget_is_spoilt_by(loss, count);
 }
 
 // As usual, the user is told of it.
@@ -310,9 +318,8 @@ static int finish(void *context)
                        incomplete, incomplete == 1 ? " is" : "s are");
     if (!recorder->tally)
         return STATUS_OK;
-    return selection_judge(recorder->selection, recorder->tally,
-                           recorder->has_losses || incomplete || recorder->is_full,
-                           recorder->output);
+    return traced_judge(selection_traced(recorder->selection), recorder->tally,
+                        recorder->has_losses || incomplete || recorder->is_full, recorder->output);
 }
 
 struct job recorder_job(struct recorder *recorder)

@@ -1,35 +1,21 @@
 #include "cli/calls/selection.h"
 
-#include "cli/calls/budget.h"
 #include "cli/calls/conditions.h"
 #include "cli/calls/typing.h"
-#include "cli/status.h"
 #include "probes/lens.h"
-#include "probes/search.h"
 
 #include <string.h>
-
-// The functions of one name in one module, which share a row.
-struct traced {
-    struct tally_key key;
-    bool is_named;   // by a FUNC that has no wildcard
-    bool is_refused; // some probe of it is
-    bool in_budget[];
-};
 
 struct selection {
     const struct options *options;
     struct arena arena;
     pick_vector picks;
     struct conditions conditions;
-    VECTOR(struct budget) budgets;
+    budget_vector budgets;
+    struct traced *traced;
     struct typing typing;
     struct lens lens;
     int own_lines; // of the script, before the subcommand's clauses
-
-    pthread_mutex_t lock; // the tracer's thread adds to what follows, and the reporter's reads it
-    VECTOR(struct traced *) traced;
-    struct map by_name, by_probe;
 };
 
 static enum answer find(void *context, const struct sight *sight, const struct value_query *query,
@@ -38,52 +24,22 @@ static enum answer find(void *context, const struct sight *sight, const struct v
     return typing_find(&((struct selection *)context)->typing, sight, query, value, error);
 }
 
-static struct traced *add_traced(struct selection *selection, const struct probe *probe,
-                                 const struct scope *scope)
-{
-    struct traced *traced =
-        arena_allocate(&selection->arena, sizeof *traced + selection->budgets.count * sizeof(bool));
-    traced->key.module = arena_copy_string(&selection->arena, probe->module);
-    traced->key.function = arena_copy_string(&selection->arena, probe->function);
-    vector_each(pick, &selection->picks)
-        traced->is_named |=
-            strcmp(pick->function, probe->function) == 0 && search_module(scope, pick->module);
-    for (size_t i = 0; i < selection->budgets.count; i++)
-        traced->in_budget[i] =
-            pick_names(&selection->budgets.items[i].pick, scope, probe->function);
-    vector_push(&selection->traced, traced);
-    return traced;
-}
-
 // The clauses of --tag and --error may also be on other functions.
 static bool is_traced(const struct selection *selection, const struct probe *probe)
 {
     return probe->clauses[probe->clause_count - 1]->description.line > selection->own_lines;
 }
 
-static void note_enabled(void *context, const struct probe *probe, const struct scope *scope)
+static void note_enabled(void *context, const struct probe *probe, const struct sight *sight)
 {
     struct selection *selection = context;
-    SCOPED_TEXT struct text name = {0};
-    if (!is_traced(selection, probe))
-        return;
-    text_printf(&name, "%s/%s", probe->module, probe->function);
-    const uint64_t hash = hash_bytes(name.bytes, name.length);
-    pthread_mutex_lock(&selection->lock);
-    if (!map_get(&selection->by_name, hash))
-        map_put(&selection->by_name, hash, add_traced(selection, probe, scope));
-    map_put(&selection->by_probe, probe->id, map_get(&selection->by_name, hash));
-    pthread_mutex_unlock(&selection->lock);
+    if (is_traced(selection, probe))
+        traced_add_probe(selection->traced, probe, sight);
 }
 
 static void note_refused(void *context, const struct probe *probe)
 {
-    struct selection *selection = context;
-    pthread_mutex_lock(&selection->lock);
-    struct traced *traced = map_get(&selection->by_probe, probe->id);
-    if (traced)
-        traced->is_refused = true;
-    pthread_mutex_unlock(&selection->lock);
+    traced_note_refusal(((struct selection *)context)->traced, probe);
 }
 
 static bool parse(struct selection *selection, const string_vector *operands,
@@ -115,7 +71,7 @@ struct selection *selection_create(const struct arguments *arguments,
     selection->typing.rules =
         (struct excerpt_rules){&settings->redactions, arguments->options.strsize};
     typing_init(&selection->typing);
-    pthread_mutex_init(&selection->lock, NULL);
+    selection->traced = traced_create(&selection->picks, &selection->budgets);
     if (parse(selection, &arguments->macro_arguments, settings, error))
         return selection;
     selection_destroy(selection);
@@ -126,10 +82,7 @@ void selection_destroy(struct selection *selection)
 {
     if (!selection)
         return;
-    map_deinit(&selection->by_name);
-    map_deinit(&selection->by_probe);
-    vector_deinit(&selection->traced);
-    pthread_mutex_destroy(&selection->lock);
+    traced_destroy(selection->traced);
     typing_deinit(&selection->typing);
     vector_deinit(&selection->budgets);
     conditions_deinit(&selection->conditions);
@@ -148,26 +101,56 @@ bool selection_has_tag(const struct selection *selection, const char *key)
     return conditions_have_tag(&selection->conditions, key);
 }
 
-static bool tell_if_inlined(void *session, const struct sight *sight)
+// What a pick matches.
+struct copies {
+    struct traced *traced;
+    const char *inlined; // the name of one that is, or NULL
+    bool has_own_code;
+    struct arena *arena;
+};
+
+static bool note_copy(void *visitor, const struct sight *sight)
 {
-    if (sight->point->instance)
-        session_notify(session,
-                       "the compiler has inlined %s in places, where its calls are not seen",
-                       sight->point->function_name);
-    return sight->point->instance != NULL;
+    struct copies *copies = visitor;
+    const struct point *point = sight->point;
+    copies->has_own_code |= !point->instance;
+    if (point->instance)
+        traced_add_inlined(copies->traced, point);
+    if (point->instance && !copies->inlined)
+        copies->inlined = arena_copy_string(copies->arena, point->function_name);
+    return false;
+}
+
+// Entries alone are seen in every copy.
+static struct copies find_unseen_copies(struct selection *selection, const struct pick *pick,
+                                        struct session *session)
+{
+    struct copies copies = {selection->traced, .arena = &selection->arena};
+    if (selection->lens.needs_returns)
+        pick_each_function(pick, session, note_copy, &copies);
+    return copies;
 }
 
 static bool resolve(struct selection *selection, struct pick *pick, struct session *session,
                     struct error *error)
 {
+    const bool may_wait = selection->options->zdefs;
     if (!pick->text)
         return true;
-    if (!pick_resolve(pick, session, selection->options->zdefs, &selection->arena, error))
+    if (!pick_resolve(pick, session, may_wait, &selection->arena, error))
         return false;
     if (pick->signature)
         vector_push(&selection->typing.signatures, *pick);
-    if (selection->lens.needs_returns)
-        pick_each_function(pick, session, tell_if_inlined, session);
+    const struct copies copies = find_unseen_copies(selection, pick, session);
+    if (copies.inlined && !copies.has_own_code && !may_wait)
+        return error_set(error,
+                         "cannot trace %s: it exists only inlined, so it has no return; count its "
+                         "calls with stats --count, trace its caller, or build with -fno-inline",
+                         pick->text);
+    if (copies.inlined)
+        session_notify(session,
+                       "the compiler has inlined %s in places, where its calls are not seen",
+                       copies.inlined);
     return true;
 }
 
@@ -209,9 +192,12 @@ bool selection_begin_script(struct selection *selection, struct session *session
         if (!resolve(selection, &each->pick, session, error) ||
             !check_traced(selection, &each->pick, session, error))
             return error_prefix(error, "--error '%s': ", each->text);
-    vector_each(budget, &selection->budgets)
+    vector_each(budget, &selection->budgets) {
         if (!check_traced(selection, &budget->pick, session, error))
             return error_prefix(error, "--budget '%s': ", budget->text);
+        // A FUNC that is a glob does not look for them.
+        find_unseen_copies(selection, &budget->pick, session);
+    }
     if (!conditions_write(&selection->conditions, &selection->picks, selection->options, session,
                           script, error))
         return false;
@@ -252,24 +238,9 @@ bool selection_decode(struct selection *selection, const struct step *step, stru
     return *data != NULL;
 }
 
-bool selection_name_probe(struct selection *selection, uint64_t id, struct tally_key *key)
+struct traced *selection_traced(const struct selection *selection)
 {
-    pthread_mutex_lock(&selection->lock);
-    const struct traced *traced = map_get(&selection->by_probe, id);
-    pthread_mutex_unlock(&selection->lock);
-    if (traced)
-        *key = traced->key;
-    return traced != NULL;
-}
-
-void selection_add_named(struct selection *selection, const struct tally_calls *none,
-                         struct tally *tally)
-{
-    pthread_mutex_lock(&selection->lock);
-    vector_each(traced, &selection->traced)
-        if ((*traced)->is_named && !(*traced)->is_refused)
-            tally_add(tally, &(*traced)->key, none);
-    pthread_mutex_unlock(&selection->lock);
+    return selection->traced;
 }
 
 bool selection_has_budgets(const struct selection *selection)
@@ -283,39 +254,4 @@ bool selection_budgets_only_count(const struct selection *selection)
         if (!budget_only_counts(budget))
             return false;
     return true;
-}
-
-static int judge(struct selection *selection, size_t index, const struct tally *tally,
-                 bool has_losses, struct output *output)
-{
-    const struct budget *budget = &selection->budgets.items[index];
-    SCOPED_VECTOR VECTOR(struct tally_key) functions = {0};
-    bool has_refusal = false;
-    pthread_mutex_lock(&selection->lock);
-    vector_each(traced, &selection->traced) {
-        has_refusal |= (*traced)->in_budget[index] && (*traced)->is_refused;
-        if ((*traced)->in_budget[index])
-            vector_push(&functions, (*traced)->key);
-    }
-    pthread_mutex_unlock(&selection->lock);
-    if (functions.count && !budget_holds(budget, tally, functions.items, functions.count, output))
-        return STATUS_OVER_BUDGET;
-    const char *doubt = !functions.count ? "it names no function that was traced"
-                        : has_refusal    ? "a function that it names could not be probed"
-                        : has_losses     ? "some calls were lost or faulted"
-                                         : NULL;
-    if (doubt)
-        output_message(output, "budget '%s' cannot be judged: %s", budget->text, doubt);
-    return doubt ? STATUS_FAILURE : STATUS_OK;
-}
-
-int selection_judge(struct selection *selection, const struct tally *tally, bool has_losses,
-                    struct output *output)
-{
-    int worst = STATUS_OK;
-    for (size_t i = 0; i < selection->budgets.count; i++) {
-        const int status = judge(selection, i, tally, has_losses, output);
-        worst = status > worst ? status : worst;
-    }
-    return worst;
 }

@@ -6,7 +6,7 @@
 
 #include "cli/arguments.h"
 #include "cli/calls/settings.h"
-#include "cli/calls/tally.h"
+#include "cli/calls/traced.h"
 #include "cli/output/output.h"
 #include "trace/session.h"
 
@@ -45,19 +45,8 @@ const char *selection_failure(const struct selection *selection);
 bool selection_decode(struct selection *selection, const struct step *step, struct arena *arena,
                       const struct datum **data, size_t *count);
 
-// The function of a probe, by its id. Fails if there is no such probe.
-bool selection_name_probe(struct selection *selection, uint64_t id, struct tally_key *key);
-// Gives a row to each function that a FUNC names without a wildcard, though it was never called.
-void selection_add_named(struct selection *selection, const struct tally_calls *none,
-                         struct tally *tally);
-
-// Appends a D string constant.
-void selection_quote(struct text *script, const char *string);
+struct traced *selection_traced(const struct selection *selection);
 
 bool selection_has_budgets(const struct selection *selection);
 // Whether all of them can be judged by counting entries.
 bool selection_budgets_only_count(const struct selection *selection);
-// Tells of each budget that a tally without tags breaks. Returns the exit status: 3 if one is
-// broken, and otherwise 1 if one cannot be judged, as when `has_losses`.
-int selection_judge(struct selection *selection, const struct tally *tally, bool has_losses,
-                    struct output *output);

@@ -61,7 +61,6 @@ struct tally_window {
     uint64_t start_ns, end_ns;
 };
 
-void tally_print(const struct tally *tally, const char *format, struct text *out);
 void tally_print_window(const struct tally *tally, const char *format,
                         const struct tally_window *window, struct text *out);
 // The window may be NULL.

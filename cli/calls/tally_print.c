@@ -210,8 +210,3 @@ void tally_print_window(const struct tally *tally, const char *format,
     tally_list(tally, &lines);
     tally_print_lines(&lines, format, window, out);
 }
-
-void tally_print(const struct tally *tally, const char *format, struct text *out)
-{
-    tally_print_window(tally, format, NULL, out);
-}

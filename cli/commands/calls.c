@@ -1,9 +1,8 @@
 // sonde calls
 #include "cli/calls/recorder.h"
 #include "cli/calls/recording.h"
+#include "cli/channel.h"
 #include "cli/status.h"
-
-#include <stdio.h>
 
 static const char help[] =
     "sonde calls prints a tree for each outermost call of the functions you name.\n"
@@ -38,7 +37,7 @@ static int run(const struct arguments *arguments)
     struct error error;
     struct selection *selection = selection_create(arguments, &chosen->common, &error);
     if (!selection) {
-        fprintf(stderr, "sonde: %s\n", error.text);
+        message_print("%s", error.text);
         return STATUS_USAGE;
     }
     struct recorder *recorder = recorder_create(chosen, selection, arguments->format);

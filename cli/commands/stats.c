@@ -59,8 +59,7 @@ static bool note_fault(void *context, const struct fault_report *fault)
 
 static void note_loss(void *context, enum loss loss, uint64_t count)
 {
-    (void)count;
-    ((struct stats *)context)->meter.has_losses |= loss != LOSS_STRING_CUT;
+    ((struct stats *)context)->meter.has_losses |= budget_is_spoilt_by(loss, count);
 }
 
 static void poll_window(void *context)
@@ -77,8 +76,8 @@ static int finish(void *context)
 {
     struct stats *stats = context;
     print_window(stats);
-    return selection_judge(stats->meter.selection, stats->meter.whole, stats->meter.has_losses,
-                           stats->output);
+    return traced_judge(selection_traced(stats->meter.selection), stats->meter.whole,
+                        stats->meter.has_losses, stats->output);
 }
 
 static bool check_settings(const struct stats *stats, struct error *error)

@@ -104,6 +104,11 @@ static const struct outcome {
      ARGV("shapes::grow(long)", "shapes::twice", "--budget", "shapes::grow(long).calls==1",
           "--budget", "shapes::twice.calls==1"),
      "map([.function, .calls]) | sort", "[[\"shapes::grow\",1],[\"shapes::twice<long>\",1]]"},
+    {"overloads", "gcc-O2/cxx_names",
+     ARGV("shapes::grow", "--budget", "shapes::grow(long).calls==1", "--budget",
+          "shapes::grow.calls==2"),
+     "map([.function, .calls]) | sort",
+     "[[\"shapes::grow(char const*)\",1],[\"shapes::grow(long)\",1]]"},
     {"go", "go_typed", ARGV("main.mixed"), ".[].completed", "1"},
 };
 
@@ -207,15 +212,41 @@ static const struct verdict {
     {"statement", ARGV("query", "--error", "1) exit(7); if (0"), 2, "one D expression"},
 };
 
-static void statuses(struct test *test)
+static void expect_verdict(struct test *test, const char *name)
 {
     const struct verdict *row = test->row;
-    struct program *target = target_start(test, "tenants");
+    struct program *target = target_start(test, name);
     struct program *sonde = jsonl_start(target, "stats", row->words);
     test_await(test, sonde->ended || strstr(program_errors(sonde), "matched "));
     target_finish(target);
     program_expect_exit(sonde, row->status);
     program_expect_error(sonde, row->message);
+}
+
+static void statuses(struct test *test)
+{
+    expect_verdict(test, "tenants");
+}
+
+static void calls_has_budgets_for_overloads(struct test *test)
+{
+    jsonl_expect(jsonl_trace(test, "calls", "gcc-O2/cxx_names",
+                             ARGV("shapes::grow", "--budget", "shapes::grow(long).calls==1",
+                                  "--budget", "shapes::grow.calls==2")),
+                 "map(.function)", "[\"shapes::grow\",\"shapes::grow\"]");
+}
+
+static const struct verdict inlinings[] = {
+    {"unseen calls", ARGV("sometimes", "--budget", "sometimes.calls<=1"), 1, "has inlined copies"},
+    {"under a glob", ARGV("a.out:some*", "--budget", "sometimes.calls<=1"), 1,
+     "has inlined copies"},
+    {"counted", ARGV("sometimes", "--count", "--budget", "sometimes.calls<=1"), 3, "calls is 2"},
+    {"only inlined", ARGV("always"), 1, "cannot trace always: it exists only inlined"},
+};
+
+static void inlined_copies(struct test *test)
+{
+    expect_verdict(test, "inlined_calls");
 }
 
 static const struct rendering {
@@ -250,6 +281,8 @@ int main(int argc, char **argv)
     SUITE_ADD_MODES(&suite, windows_lose_no_call);
     SUITE_ADD(&suite, memory_does_not_grow_with_calls);
     SUITE_ADD_ROWS(&suite, statuses, verdicts);
+    SUITE_ADD(&suite, calls_has_budgets_for_overloads);
+    SUITE_ADD_ROWS(&suite, inlined_copies, inlinings);
     SUITE_ADD_ROWS(&suite, formats_escape_tags, renderings);
     return suite_run(&suite);
 }

@@ -262,7 +262,7 @@ static void add_enabling(struct session *session, const struct sight *sight, str
             .prototype = prototype_of(session, sight),
         });
     if (session->lens && sight->scope)
-        session->lens->enabled(session->lens->context, probe, sight->scope);
+        session->lens->enabled(session->lens->context, probe, sight);
     if (!point->refusal && (sight->scope || point->kind >= POINT_CALL_ENTRY))
         unused_note_probe(session, probe, sight->scope ? sight->scope->module : NULL);
 }
