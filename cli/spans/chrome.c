@@ -23,10 +23,11 @@ struct thread {
     size_t next_to_try;
 };
 
+// There is no displayTimeUnit, which some versions of Perfetto take for the unit of every time.
 static void begin(struct spans *spans, struct text *out)
 {
     (void)spans;
-    text_append_string(out, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
+    text_append_string(out, "{\"traceEvents\":[");
 }
 
 static void open_event(struct spans *spans, const char *name, char phase, struct text *out)

@@ -117,6 +117,16 @@ static void overlapping_trees_get_lanes(void **state)
     assert_int_equal(count_of(out.bytes, "thread 9, lane 2"), 1);
 }
 
+// Older versions of Perfetto know a trace by this beginning, and others rescale times by the key.
+static void chrome_begins_with_its_events(void **state)
+{
+    (void)state;
+    SCOPED_TEXT struct text out = {0};
+    record("chrome", 0, 1, &out);
+    assert_true(string_starts_with(out.bytes, "{\"traceEvents\":["));
+    assert_int_equal(count_of(out.bytes, "displayTimeUnit"), 0);
+}
+
 static void a_size_limit_leaves_a_whole_file(void **state)
 {
     (void)state;
@@ -225,6 +235,7 @@ int main(void)
         cmocka_unit_test(jsonl_has_null_for_the_unknown),
         cmocka_unit_test(folded_weighs_by_self_time),
         cmocka_unit_test(overlapping_trees_get_lanes),
+        cmocka_unit_test(chrome_begins_with_its_events),
         cmocka_unit_test(a_size_limit_leaves_a_whole_file),
 #ifdef WITH_JSON_C
         cmocka_unit_test(a_replay_is_the_same_as_the_live_output),
