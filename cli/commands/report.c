@@ -33,9 +33,9 @@ static const char help[] =
 
 #ifdef WITH_JSON_C
 
-static int fail(const char *doing, const char *path)
+static int cannot_read(const char *path)
 {
-    message_print("cannot %s %s: %s", doing, path, strerror(errno));
+    message_print("cannot read %s: %s", path, strerror(errno));
     return STATUS_FAILURE;
 }
 
@@ -50,7 +50,7 @@ static int check_input(const char *path, const char *output_path)
     struct stat input, output;
     if (is_standard_input(path) ? fstat(STDIN_FILENO, &input) < 0
                                 : stat(path, &input) < 0 || access(path, R_OK) < 0)
-        return fail("read", path);
+        return cannot_read(path);
     const bool has_output =
         (output_path ? stat(output_path, &output) : fstat(STDOUT_FILENO, &output)) == 0;
     if (!has_output || !S_ISREG(input.st_mode) || input.st_dev != output.st_dev ||
@@ -65,7 +65,7 @@ static int feed_path(struct feed *feed, const char *path)
     if (is_standard_input(path))
         return feed_file(feed, STDIN_FILENO, "standard input");
     SCOPED_FD int input = open(path, O_RDONLY | O_CLOEXEC);
-    return input < 0 ? fail("read", path) : feed_file(feed, input, path);
+    return input < 0 ? cannot_read(path) : feed_file(feed, input, path);
 }
 
 // After damage, what came before it is still written, as a valid file.
@@ -90,17 +90,14 @@ static int open_and_render(struct feed *feed, const struct arguments *arguments)
         if (status != STATUS_OK)
             return status;
     }
-    SCOPED_FD int file =
-        path ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR) : -1;
-    if (path && file < 0)
-        return fail("write to", path);
-    feed->output = path ? file : STDOUT_FILENO;
-    feed->output_name = path ? path : "standard output";
-    if (strcmp(arguments->format, "pprof") == 0 && isatty(feed->output)) {
+    if (!destination_open(&feed->output, path))
+        return STATUS_FAILURE;
+    const bool is_garbled = strcmp(arguments->format, "pprof") == 0 && isatty(feed->output.file);
+    if (is_garbled)
         message_print("pprof is a binary format; name a file with -o");
-        return STATUS_USAGE;
-    }
-    return render(feed, &arguments->macro_arguments);
+    const int status = is_garbled ? STATUS_USAGE : render(feed, &arguments->macro_arguments);
+    destination_close(&feed->output);
+    return status;
 }
 
 static int run(const struct arguments *arguments)

@@ -38,20 +38,13 @@ void feed_catch_signals(void)
 {
     const struct sigaction once = {.sa_handler = interrupt, .sa_flags = SA_RESETHAND};
     sigaction(SIGINT, &once, NULL);
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
 }
 
 int feed_flush(struct feed *feed)
 {
-    const size_t length = feed->is_closed ? 0 : feed->out->length;
-    const bool has_failed = write_fully(feed->output, text_string(feed->out), length) < length;
-    feed->is_closed |= has_failed;
+    feed->is_closed = feed->is_closed || !destination_write(&feed->output, feed->out);
     text_truncate(feed->out, 0);
-    if (!has_failed || errno == EPIPE)
-        return STATUS_OK;
-    message_print("cannot write to %s: %s", feed->output_name, strerror(errno));
-    return STATUS_FAILURE;
+    return feed->output.has_failed ? STATUS_FAILURE : STATUS_OK;
 }
 
 static int damaged(const struct input *input, uint64_t line_number, const char *complaint)

@@ -1,13 +1,13 @@
 // Feeds a file to a replay a line at a time, and writes the output as it comes.
 #pragma once
 
+#include "cli/destination.h"
 #include "cli/replay/replay.h"
 
 struct feed {
     struct replay *replay;
     struct text *out; // the replay's
-    int output;
-    const char *output_name;
+    struct destination output;
     bool is_closed; // the output takes no more
 };
 
