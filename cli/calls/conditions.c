@@ -85,6 +85,18 @@ bool conditions_have_tag(const struct conditions *conditions, const char *key)
     return false;
 }
 
+bool conditions_have_bare_result(const struct conditions *conditions)
+{
+    vector_each(each, &conditions->errors) {
+        const char *text = each->expression, *use = strstr(text, "retval");
+        while (use && use > text && use[-1] == ' ')
+            use--;
+        if (use && (use == text || use[-1] != ')'))
+            return true;
+    }
+    return false;
+}
+
 static bool write_test(const struct conditions *conditions, const char *filter,
                        const string_vector *redactions, struct text *test, struct error *error)
 {

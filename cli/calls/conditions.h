@@ -20,6 +20,8 @@ bool conditions_parse(struct conditions *conditions, const struct call_settings 
                       struct arena *arena, struct error *error);
 void conditions_deinit(struct conditions *conditions);
 bool conditions_have_tag(const struct conditions *conditions, const char *key);
+// Whether some --error uses retval with no cast.
+bool conditions_have_bare_result(const struct conditions *conditions);
 
 // Appends their clauses. The picks must have been resolved. Fails if an expression suits none of
 // its functions.

@@ -181,6 +181,7 @@ bool selection_begin_script(struct selection *selection, struct session *session
                             struct text *script, struct error *error)
 {
     selection->typing.session = session;
+    selection->typing.warns_of_raw_result = conditions_have_bare_result(&selection->conditions);
     session_set_lens(session, &selection->lens);
     vector_each(pick, &selection->picks)
         if (!resolve(selection, pick, session, error))

@@ -272,6 +272,20 @@ static enum answer find_argument(struct typing *typing, const struct sight *sigh
     return ask_plainly(sight, query, value, error);
 }
 
+// An int of -1 leaves 4294967295 in the register, so that `retval < 0` would never hold.
+static void warn_of_raw_result(struct typing *typing, const struct sight *sight,
+                               const struct signature *signature)
+{
+    if (!typing->warns_of_raw_result || (signature && signature->result) ||
+        described_function(sight))
+        return;
+    typing->warns_of_raw_result = false;
+    session_notify(typing->session,
+                   "%s has no types, so its retval is the whole register, in which an int is not "
+                   "negative; write (int)retval or (long)retval, or give its signature",
+                   sight->point->function_name);
+}
+
 enum answer typing_find(struct typing *typing, const struct sight *sight,
                         const struct value_query *query, struct target_value *value,
                         struct error *error)
@@ -294,6 +308,8 @@ enum answer typing_find(struct typing *typing, const struct sight *sight,
         !point->instance && (is_argument || query->kind == VALUE_RETURNED)
             ? signature_of(typing, sight)
             : NULL;
+    if (query->kind == VALUE_RETURNED)
+        warn_of_raw_result(typing, sight, signature);
     if (signature && is_argument && (point->kind == POINT_ENTRY || query->at_entry))
         return find_argument(typing, sight, signature, query, value, error);
     if (!signature || is_argument || !signature->result || point->kind != POINT_RETURN)

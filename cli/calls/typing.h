@@ -8,11 +8,12 @@
 
 #include <pthread.h>
 
-// Set the first three members, and call typing_init.
+// Set the first four members, and call typing_init.
 struct typing {
     struct session *session;
     struct excerpt_rules rules;
     pick_vector signatures;
+    bool warns_of_raw_result; // once, if an expression takes a result that has no type
 
     struct arena arena;
     struct map by_shape; // of excerpts, so that functions which are alike share their code

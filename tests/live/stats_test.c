@@ -72,6 +72,19 @@ static void tags_group_and_errors_count(struct test *test)
     program_expect_error(sonde, "does not apply to idle");
 }
 
+static void untyped_result_is_told_of(struct test *test)
+{
+    static const char warning[] = "place has no types, so its retval is the whole register";
+    program_expect_error(stats_of(test, "orders_stripped", ARGV("place", "--error", "retval < 0")),
+                         warning);
+    struct program *sonde =
+        stats_of(test, "orders_stripped", ARGV("place", "--error", "(int)retval < 0"));
+    jsonl_expect(sonde, ".[].errors", "3");
+    program_expect_no_error(sonde, warning);
+    program_expect_no_error(stats_of(test, "tenants", ARGV("query", "--error", "retval < 0")),
+                            "no types");
+}
+
 static const struct outcome {
     const char *name, *target;
     const char *const *words;
@@ -276,6 +289,7 @@ int main(int argc, char **argv)
     SUITE_ADD_MODES(&suite, counting_knows_no_times);
     SUITE_ADD_MODES(&suite, unwound_calls_are_errors);
     SUITE_ADD_MODES(&suite, tags_group_and_errors_count);
+    SUITE_ADD(&suite, untyped_result_is_told_of);
     SUITE_ADD_ROWS(&suite, options_choose_calls, outcomes);
     SUITE_ADD_MODES(&suite, open_call_breaks_a_budget);
     SUITE_ADD_MODES(&suite, windows_lose_no_call);
