@@ -14,7 +14,14 @@
 
 enum shape { SHAPE_BUFFER, SHAPE_COUNT, SHAPE_VECTOR, SHAPE_MESSAGE };
 // When a short result can be put down to the interruption.
-enum condition_kind { IF_ANY, IF_BLOCKING, IF_WAITING_FOR_ALL, IF_ENDLESS };
+enum condition_kind {
+    IF_ANY,
+    IF_BLOCKING,
+    IF_PLAIN_AND_BLOCKING, // it has no flag, and no offset
+    IF_NOT_A_PIPE, // into one it moves only what fits, and a second call could wait for ever
+    IF_WAITING_FOR_ALL,
+    IF_ENDLESS,
+};
 
 enum { NO_FLAGS = SYSTEM_CALL_ARGUMENTS, LARGEST_TRANSFER = INT_MAX & -PAGE_BYTES };
 
@@ -27,10 +34,14 @@ static const struct transfer_call {
     {SYS_write, SYS_write, SHAPE_BUFFER, IF_BLOCKING, 1, 2, NO_FLAGS},
     {SYS_sendto, SYS_sendto, SHAPE_BUFFER, IF_BLOCKING, 1, 2, 3},
     {SYS_writev, SYS_write, SHAPE_VECTOR, IF_BLOCKING, 1, 2, NO_FLAGS},
+    {SYS_pwritev2, SYS_write, SHAPE_VECTOR, IF_PLAIN_AND_BLOCKING, 1, 2, 5},
     {SYS_sendmsg, SYS_sendto, SHAPE_MESSAGE, IF_BLOCKING, 1, 2, 2},
-    {SYS_sendfile, SYS_sendfile, SHAPE_COUNT, IF_ANY, 0, 3, NO_FLAGS},
+    {SYS_sendfile, SYS_sendfile, SHAPE_COUNT, IF_NOT_A_PIPE, 0, 3, NO_FLAGS},
+    {SYS_copy_file_range, SYS_copy_file_range, SHAPE_COUNT, IF_ANY, 0, 4, NO_FLAGS},
+    {SYS_recvmsg, SYS_recvfrom, SHAPE_MESSAGE, IF_WAITING_FOR_ALL, 1, 2, 2},
     {SYS_recvfrom, SYS_recvfrom, SHAPE_BUFFER, IF_WAITING_FOR_ALL, 1, 2, 3},
     {SYS_read, SYS_read, SHAPE_BUFFER, IF_ENDLESS, 1, 2, NO_FLAGS},
+    {SYS_readv, SYS_read, SHAPE_VECTOR, IF_ENDLESS, 1, 2, NO_FLAGS},
     {SYS_pread64, SYS_pread64, SHAPE_BUFFER, IF_ENDLESS, 1, 2, NO_FLAGS},
     {SYS_getrandom, SYS_getrandom, SHAPE_BUFFER, IF_ANY, 0, 1, NO_FLAGS},
 };
@@ -59,27 +70,45 @@ static bool socket_is_stream(pid_t pid, int descriptor)
     return !getsockopt(copy, SOL_SOCKET, SO_TYPE, &type, &size) && type == SOCK_STREAM;
 }
 
+// Control data ends a read early, and a further call would drop any that came with the rest.
+static bool takes_control_data(const struct transfer *transfer, pid_t tid)
+{
+    const uint64_t address = context_argument(&transfer->interrupted, transfer->call->buffer);
+    struct msghdr message;
+    return transfer->call->shape == SHAPE_MESSAGE &&
+           (target_load(tid, address, &message, sizeof message) != sizeof message ||
+            message.msg_control);
+}
+
 static bool is_owed_the_rest(const struct transfer *transfer, const struct thread *thread)
 {
-    const pid_t tid = thread->tid;
     enum { MEMORY_DEVICES = 1, KERNEL_LOG = 11 }; // /dev/zero and /dev/urandom; /dev/kmsg
+    enum { OFFSET_ARGUMENT = 3 };
+    const pid_t tid = thread->tid;
     const enum condition_kind condition = transfer->call->condition;
     const int descriptor = (int)context_argument(&transfer->interrupted, 0);
     const uint64_t flags = flags_of(transfer);
     struct stat file;
-    if (transfer->call->number == SYS_getrandom)
+    if (condition == IF_ANY)
         return true;
     if (stat(procfs_path(tid, "fd/%d", descriptor).text, &file))
         return false;
     if (condition == IF_ENDLESS)
         return S_ISCHR(file.st_mode) && major(file.st_rdev) == MEMORY_DEVICES &&
                minor(file.st_rdev) != KERNEL_LOG;
+    if (flags & MSG_DONTWAIT || !is_blocking(tid, descriptor))
+        return false;
     if (condition == IF_WAITING_FOR_ALL)
-        return (flags & (MSG_WAITALL | MSG_PEEK | MSG_DONTWAIT)) == MSG_WAITALL &&
-               socket_is_stream(thread->process->pid, descriptor) && is_blocking(tid, descriptor);
-    // Only a fatal signal cuts short a write to a file.
-    return (condition == IF_ANY || !S_ISREG(file.st_mode)) && !(flags & MSG_DONTWAIT) &&
-           is_blocking(tid, descriptor);
+        return (flags & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL &&
+               !takes_control_data(transfer, tid) &&
+               socket_is_stream(thread->process->pid, descriptor);
+    if (condition == IF_NOT_A_PIPE)
+        return !S_ISFIFO(file.st_mode);
+    if (condition == IF_PLAIN_AND_BLOCKING &&
+        ((uint32_t)flags ||
+         context_argument(&transfer->interrupted, OFFSET_ARGUMENT) != UINT64_MAX))
+        return false;
+    return !S_ISREG(file.st_mode); // only a fatal signal cuts short a write to a file
 }
 
 // The first part of the call's buffers that is yet to be done.
