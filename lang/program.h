@@ -101,7 +101,7 @@ struct program {
     VECTOR(const struct action *) actions;
     uint32_t globals_size, locals_size;
     bool may_grow;    // some clause reads argN, retval or a typed value, and so may gain variants
-    bool uses_stacks; // set it before creating the engine if a later source may
+    bool uses_stacks;
     bool is_interactive; // clauses come and go while it runs, and may call breakpoint()
     // Stored strings in SPACE_GLOBALS start as "", not NULL.
     struct compiler *compiler; // the declarations so far, which later sources may use

@@ -42,6 +42,7 @@ struct image {
     bool is_permanent; // it cannot be unloaded
     bool is_matched, is_gone, has_slots;
     bool has_no_interpreter;
+    bool has_altered_head; // its first bytes differ from its file's
 
     // What is wanted. Setting `is_stale` has it planned again.
     bool is_stale;
@@ -126,7 +127,7 @@ struct process {
     VECTOR(struct image *) images;
     struct map unusable_files; // by inode: mapped as code, but not ELF that sonde can read
     struct {
-        uint64_t earliest_look, latest_look;
+        uint64_t earliest_look, latest_look, rest;
     } libraries;                   // when sampling may, and must, scan for them again
     struct map routes;             // the destinations whose routes probe code has been told
     address_vector passing_routes; // given to one waiting thread, and then forgotten

@@ -139,6 +139,19 @@ static void names_a_library_loaded_later(struct test *test)
     expect_share(watch(test, "plugin", FOLDED("--hz", "997")), "jn", 80, 100);
 }
 
+// A launch leaves the slots of the breakpoint that held the command, which an attach does not have.
+static void tells_apart_libraries_at_one_address(struct test *test)
+{
+    struct program *sonde = sonde_start(test, FOLDED("--hz", "997", "-x", sampler_option(test),
+                                                     "-o", test_path(test, "out"), "--",
+                                                     target_path(test, "profiled"), "plugins"));
+    sonde_await_armed(sonde);
+    target_finish(sonde);
+    const struct program *profile = program_run(test, ARGV("cat", test_path(test, "out")));
+    expect_share(profile, ";plugins;often", 68, 80);
+    expect_share(profile, ";plugins;seldom", 19, 30);
+}
+
 // The target checks these three itself.
 static void leaves_waits_alone(struct test *test)
 {
@@ -312,6 +325,7 @@ int main(int argc, char **argv)
     SUITE_ADD_ROWS(&suite, places_time_in_system_calls, samplers);
     SUITE_ADD(&suite, places_it_for_ordinary_user);
     SUITE_ADD_ROWS(&suite, names_a_library_loaded_later, samplers);
+    SUITE_ADD_ROWS(&suite, tells_apart_libraries_at_one_address, samplers);
     SUITE_ADD_ROWS(&suite, leaves_waits_alone, samplers);
     SUITE_ADD_ROWS(&suite, leaves_waits_alone_by_wall_time, samplers);
     SUITE_ADD_ROWS(&suite, leaves_transfers_whole, samplers);

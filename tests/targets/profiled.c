@@ -1,15 +1,18 @@
-// build: gcc -O2 -g -pthread -o $OUT $SRC -ldl
+// build: gcc -O2 -g -pthread -o $OUT $SRC -ldl && for f in often seldom; do gcc -O2 -fPIC -shared -DPLUGIN=$f -o $OUT-$f.so $SRC; done
 // Usage: profiled WORK
 // Spends known amounts of time in known functions, for the profiler.
 #include "target.h"
 #include <alloca.h>
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
@@ -35,6 +38,10 @@ INLINE void burn(long nanoseconds)
         for (int i = 0; i < 20000; i++)
             sink++;
 }
+
+#ifdef PLUGIN
+void PLUGIN(long nanoseconds) { burn(nanoseconds); }
+#else
 
 OPAQUE void seventy(long unit) { burn(7 * unit); }
 OPAQUE void twenty(long unit) { burn(2 * unit); }
@@ -140,6 +147,20 @@ static void plugin(void)
         sink += (long)bessel(20000, 30000);
 }
 
+// Each of the two is loaded just where the other was.
+OPAQUE void plugins(void)
+{
+    for (int i = 0; i < 24; i++) {
+        const char *name = i % 2 ? "often" : "seldom";
+        char path[4096];
+        snprintf(path, sizeof path, "%s-%s.so", program_invocation_name, name);
+        void *library = dlopen(path, RTLD_NOW);
+        check(library != NULL, "dlopen");
+        ((void (*)(long))dlsym(library, name))((i % 2 ? 24 : 8) * MILLISECOND);
+        dlclose(library);
+    }
+}
+
 // Enters each wait straight from running, which is when an interrupt can meet it.
 static void waits(void)
 {
@@ -165,12 +186,18 @@ static void waits(void)
 
 enum { BLOCK = 1 << 20, BLOCKS = 60 };
 static unsigned char pattern[BLOCK];
+static int by_message;
 
 static void *receive(void *socket)
 {
     static unsigned char block[BLOCK];
     for (int i = 0; i < BLOCKS; i++) {
-        check(recv((int)(long)socket, block, BLOCK, MSG_WAITALL) == BLOCK, "recv was cut short");
+        const int end = (int)(long)socket;
+        struct iovec parts[] = {{block, 5000}, {block + 5000, BLOCK - 5000}};
+        struct msghdr message = {.msg_iov = parts, .msg_iovlen = 2};
+        check((by_message ? recvmsg(end, &message, MSG_WAITALL)
+                          : recv(end, block, BLOCK, MSG_WAITALL)) == BLOCK,
+              "a read was cut short");
         check(!memcmp(block, pattern, BLOCK), "the bytes have changed");
     }
     return NULL;
@@ -188,6 +215,7 @@ static void *send_by(void *way)
         const ssize_t sent = (long)way == 0   ? write(ends[0], pattern, BLOCK)
                              : (long)way == 1 ? send(ends[0], pattern, BLOCK, 0)
                              : (long)way == 2 ? writev(ends[0], parts, 3)
+                             : (long)way == 3 ? pwritev2(ends[0], parts, 3, -1, 0)
                                               : sendmsg(ends[0], &message, 0);
         check(sent == BLOCK, "a write was cut short");
     }
@@ -195,15 +223,60 @@ static void *send_by(void *way)
     return NULL;
 }
 
+static int file_of_pattern(void)
+{
+    const int file = memfd_create("pattern", 0);
+    check(write(file, pattern, BLOCK) == BLOCK, "write");
+    return file;
+}
+
+static void *copy_files(void *unused)
+{
+    const int from = file_of_pattern(), to = file_of_pattern();
+    for (int i = 0; i < 4 * BLOCKS; i++) {
+        off_t in = 0, out = 0;
+        check(copy_file_range(from, &in, to, &out, BLOCK, 0) == BLOCK && in == BLOCK,
+              "a copy was cut short");
+    }
+    return unused;
+}
+
+static void *read_zeros(void *unused)
+{
+    static char block[BLOCK];
+    const int zero = open("/dev/zero", O_RDONLY);
+    for (int i = 0; i < 20 * BLOCKS; i++)
+        check(readv(zero, &(struct iovec){block, BLOCK}, 1) == BLOCK, "readv was cut short");
+    return unused;
+}
+
+// It is short by nature, and nobody else would make room for the rest.
+static void *fill_own_pipe(void *unused)
+{
+    static char block[BLOCK];
+    const int file = file_of_pattern();
+    int ends[2];
+    check(!pipe(ends), "pipe");
+    for (int i = 0; i < 100 * BLOCKS; i++) {
+        const ssize_t sent = sendfile(ends[1], file, &(off_t){0}, BLOCK);
+        check(sent > 0 && read(ends[0], block, BLOCK) == sent, "sendfile");
+    }
+    return unused;
+}
+
 static void transfers(void)
 {
     for (int i = 0; i < BLOCK; i++)
         pattern[i] = (unsigned char)(i % 251);
-    for (long way = 0; way < 4; way++) {
+    for (long way = 0; way < 5; way++) {
         pthread_t sender;
+        by_message = way % 2;
         pthread_create(&sender, NULL, send_by, (void *)way);
         pthread_join(sender, NULL);
     }
+    in_threads(copy_files, 1);
+    in_threads(read_zeros, 1);
+    in_threads(fill_own_pipe, 1);
 }
 
 OPAQUE long probed(long x) { return (x * 3 + 1) ^ (x >> 7); }
@@ -238,6 +311,7 @@ static const struct {
     {"split", split},   {"crowd", crowd},         {"churn", churn},     {"family", family},
     {"naps", naps},     {"deep", deep},           {"kernel", in_kernel}, {"plugin", plugin},
     {"waits", waits},   {"transfers", transfers}, {"calling", calling}, {"multitude", multitude},
+    {"plugins", plugins},
 };
 
 int main(int argc, char **argv)
@@ -248,3 +322,4 @@ int main(int argc, char **argv)
             works[i].run();
     return ok(0, 0);
 }
+#endif

@@ -1,10 +1,8 @@
 #include "trace/sampling/clocked.h"
 
 #include "base/clock.h"
-#include "trace/sampling/libraries.h"
 #include "trace/sampling/polled.h"
 #include "trace/sampling/stops.h"
-#include "trace/sampling/x86_64/frame_pointer.h"
 #include "trace/sampling/x86_64/registers.h"
 #include "trace/scripts.h"
 
@@ -130,10 +128,7 @@ static void take(struct meter *meter, const struct perf_record *record, uint64_t
         .copy_size = record->stack_size,
     };
     sample.registers.fs_base = thread->context.cpu.fs_base;
-    libraries_refresh(thread->process);
-    if (!registers_leave_probe_code(&sample))
-        frame_pointer_recover(&sample);
-    sample_walk(&sample, &(struct stack_frame){0});
+    sample_settle(&sample, true);
     if (sample.has_strayed && is_running && stops_request(meter, count, 0))
         return;
     meter->unseen += needs_stop(meter) || sample.has_strayed;
@@ -141,7 +136,7 @@ static void take(struct meter *meter, const struct perf_record *record, uint64_t
     sample_fire(&sample, rate->probe, count);
 }
 
-// The kernel's count of lost records comes late, and includes mappings and repeats. So losses are
+// The kernel's count of lost records comes late, and includes repeats. So losses are
 // found by the time that has passed.
 static void count_missed(struct meter *meter, uint64_t count)
 {
@@ -201,14 +196,8 @@ void clocked_drain(struct meter *meter)
     if (!meter->clock.mapping)
         return;
     const bool was_full = perf_is_full(&meter->clock);
-    while (room && perf_next(&meter->clock, &record)) {
-        if (record.kind == PERF_MAPPED) {
-            libraries_note_change(meter->sampler->thread->process);
-        } else {
-            on_sample(meter, &record);
-            room--;
-        }
-    }
+    for (; room && perf_next(&meter->clock, &record); room--)
+        on_sample(meter, &record);
     meter->has_overflowed |= was_full;
     tune(meter);
 }

@@ -1,12 +1,17 @@
 #include "trace/sampling/libraries.h"
 
 #include "base/clock.h"
+#include "trace/kernel/memory.h"
 #include "trace/patching/images.h"
+
+#include <string.h>
 
 // Reading the mappings holds up the target's mmap, and compiled code suggests it at every sample.
 // So looks that find nothing get only this part of the time.
-enum { TIME_SHARE = 200 };
+enum { TIME_SHARE = 200, LOOKS_IN_A_BURST = 16 };
 #define LONGEST_TRUST (250 * MILLISECOND)
+
+enum { HEAD_BYTES = 1024 };
 
 // Nothing in them was patched. Left to the plans, they would have every thread stopped.
 static size_t drop_gone_images(struct process *process)
@@ -23,30 +28,73 @@ static size_t drop_gone_images(struct process *process)
     return before - process->images.count;
 }
 
-bool libraries_look(struct process *process)
+// Returns whether any has come or gone.
+static bool scan(struct process *process)
 {
     const uint64_t start = clock_now();
     const size_t before = process->images.count;
-    if (process->session->needs_processes || process->is_holding || process->is_gone ||
-        process->journal.length || start < process->libraries.earliest_look)
-        return false;
     images_scan(process);
     const bool has_grown = process->images.count > before;
     const bool has_changed = drop_gone_images(process) || has_grown;
     const uint64_t end = clock_now();
-    const uint64_t rest = has_changed ? 0 : min_u64((end - start) * TIME_SHARE, SECOND);
-    process->libraries.earliest_look = end + rest;
-    process->libraries.latest_look = end + LONGEST_TRUST;
+    process->libraries.rest = min_u64((end - start) * TIME_SHARE, SECOND);
+    process->libraries.latest_look = end + max_u64(process->libraries.rest, LONGEST_TRUST);
     return has_changed;
 }
 
-void libraries_note_change(struct process *process)
+// Otherwise the loader is watched, or the plans are about to scan.
+static bool may_scan(const struct process *process)
 {
-    process->libraries.latest_look = 0;
+    return !process->session->needs_processes && !process->is_holding && !process->is_gone;
+}
+
+bool libraries_look(struct process *process)
+{
+    if (!may_scan(process) || clock_now() < process->libraries.earliest_look)
+        return false;
+    if (scan(process))
+        return true;
+    const uint64_t now = clock_now(), rest = process->libraries.rest;
+    process->libraries.earliest_look =
+        max_u64(process->libraries.earliest_look, now - min_u64(now, LOOKS_IN_A_BURST * rest)) +
+        rest;
+    return false;
 }
 
 void libraries_refresh(struct process *process)
 {
-    if (clock_now() >= process->libraries.latest_look)
-        libraries_look(process);
+    if (may_scan(process) && clock_now() >= process->libraries.latest_look)
+        scan(process);
+}
+
+// A file's first bytes have its layout and its build id.
+static bool seems_replaced(const struct process *process, const struct image *image)
+{
+    uint8_t mapped[HEAD_BYTES];
+    size_t count;
+    const struct range first = module_segments(image->module, &count)->range;
+    const size_t size = min_u64(first.end - first.start, sizeof mapped);
+    const uint8_t *filed = module_bytes(image->module, first.start, size);
+    return filed &&
+           (target_read(process->memory, first.start + image->bias, mapped, size) != size ||
+            memcmp(mapped, filed, size) != 0);
+}
+
+bool libraries_verify(struct process *process, const stack_frame_vector *frames)
+{
+    const struct image *last = NULL;
+    for (size_t i = 0; may_scan(process) && i < frames->count; i++) {
+        const uint64_t pc = frames->items[i].pc;
+        if (last && range_contains(last->extent, pc))
+            continue;
+        struct image *image = images_at(process, pc);
+        last = image;
+        if (!image || image->is_permanent || image->has_altered_head ||
+            !seems_replaced(process, image))
+            continue;
+        if (scan(process))
+            return true;
+        image->has_altered_head = seems_replaced(process, image);
+    }
+    return false;
 }

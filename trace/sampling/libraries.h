@@ -2,11 +2,13 @@
 // mappings again when a sample suggests that they have changed.
 #pragma once
 
+#include "trace/stacks.h"
 #include "trace/state.h"
 
 // Returns whether any has come or gone. It does nothing if it has looked too lately.
 bool libraries_look(struct process *process);
-// For when the kernel has reported a new mapping of code.
-void libraries_note_change(struct process *process);
-// Before a sample: looks if there has been such a change, or has been no look for a while.
+// Before a sample: looks if there has been no look for a while.
 void libraries_refresh(struct process *process);
+// A library is often loaded just where another was. Returns whether that, or any other change, has
+// come to light in a stack, which must then be walked again.
+bool libraries_verify(struct process *process, const stack_frame_vector *frames);

@@ -34,7 +34,6 @@ static int open_event(pid_t tid, uint64_t period, bool in_kernel)
         .sample_stack_user = PERF_STACK_BYTES,
         .exclude_kernel = !in_kernel,
         .exclude_hv = true,
-        .mmap = true,
         .wakeup_events = 1,
     };
     return (int)syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
@@ -93,7 +92,6 @@ static bool read_sample(const struct perf_clock *clock, uint64_t position,
     const bool in_user =
         (head.header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER;
     *record = (struct perf_record){
-        .kind = PERF_SAMPLED,
         .time = head.time,
         .kernel_pc = in_user ? 0 : head.pc,
         .cpu = head.cpu,
@@ -103,21 +101,6 @@ static bool read_sample(const struct perf_clock *clock, uint64_t position,
     };
     copy_out(clock, position + sizeof head, stack, record->stack_size);
     return true;
-}
-
-// Returns false for a record that is of no use.
-static bool read_record(const struct perf_clock *clock, uint64_t position, uint32_t type,
-                        struct perf_record *record)
-{
-    switch (type) {
-    case PERF_RECORD_SAMPLE:
-        return read_sample(clock, position, record);
-    case PERF_RECORD_MMAP:
-        *record = (struct perf_record){.kind = PERF_MAPPED};
-        return true;
-    default:
-        return false;
-    }
 }
 
 static uint64_t unread_bytes(const struct perf_clock *clock)
@@ -143,7 +126,8 @@ bool perf_next(struct perf_clock *clock, struct perf_record *record)
     while (!is_found && perf_has_records(clock)) {
         struct perf_event_header header;
         copy_out(clock, control->data_tail, &header, sizeof header);
-        is_found = read_record(clock, control->data_tail, header.type, record);
+        is_found =
+            header.type == PERF_RECORD_SAMPLE && read_sample(clock, control->data_tail, record);
         __atomic_store_n(&control->data_tail, control->data_tail + header.size, __ATOMIC_RELEASE);
     }
     return is_found;

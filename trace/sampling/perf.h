@@ -16,7 +16,6 @@ struct perf_clock {
 };
 
 struct perf_record {
-    enum { PERF_SAMPLED, PERF_MAPPED } kind;
     uint64_t time;      // on the event's clock
     uint64_t kernel_pc; // 0 in user mode
     uint32_t cpu;

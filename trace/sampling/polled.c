@@ -1,9 +1,7 @@
 #include "trace/sampling/polled.h"
 
 #include "base/clock.h"
-#include "trace/sampling/libraries.h"
 #include "trace/sampling/stops.h"
-#include "trace/sampling/x86_64/frame_pointer.h"
 #include "trace/sampling/x86_64/registers.h"
 
 // A stopped thread may be waiting for sonde, so a round of many threads is done in parts.
@@ -67,10 +65,7 @@ static bool capture_sleep(struct sampler *sampler, uint64_t runs)
     *sample = (struct sample){thread, registers_from_blockage(&blockage),
                               .kernel_pc = SOMEWHERE_IN_KERNEL, .cpu = CPU_UNKNOWN};
     sample->registers.fs_base = thread->context.cpu.fs_base;
-    libraries_refresh(thread->process);
-    registers_leave_probe_code(sample);
-    frame_pointer_recover(sample);
-    sample_walk(sample, &(struct stack_frame){0});
+    sample_settle(sample, false);
     sampler->asleep_runs = runs;
     if (runs ? activity_read(thread->tid).runs == runs
              : activity_read_blockage(thread->tid, &after) && after.sp == blockage.sp)
@@ -149,8 +144,8 @@ uint64_t polled_run(struct sampling *sampling, struct rate *rate)
 
 void polled_finish(struct sampling *sampling, struct sampler *sampler)
 {
-    sampler_each_meter(meter, sampler) if (sampling->is_wall && meter->is_idle &&
-                                           sampler->asleep.thread &&
-                                           meter->rate->tick > meter->last_tick)
-        sample_fire(&sampler->asleep, meter->rate->probe, meter->rate->tick - meter->last_tick);
+    sampler_each_meter(meter, sampler)
+        if (sampling->is_wall && meter->is_idle && sampler->asleep.thread &&
+            meter->rate->tick > meter->last_tick)
+            sample_fire(&sampler->asleep, meter->rate->probe, meter->rate->tick - meter->last_tick);
 }

@@ -4,6 +4,7 @@
 #include "trace/kernel/memory.h"
 #include "trace/patching/images.h"
 #include "trace/sampling/libraries.h"
+#include "trace/sampling/x86_64/frame_pointer.h"
 #include "trace/sampling/x86_64/registers.h"
 
 #include <string.h>
@@ -112,10 +113,19 @@ enum stack_end sample_walk(struct sample *sample, struct stack_frame *last)
         end = session_walk_stack(process->session, process->pid, &sample->registers,
                                  (struct memory_reader){read_memory, sample}, STACK_MOST_FRAMES,
                                  &frames);
-    } while ((end == STACK_BROKEN || leaves_modules(&frames)) && libraries_look(process));
+    } while (libraries_verify(process, &frames) ||
+             ((end == STACK_BROKEN || leaves_modules(&frames)) && libraries_look(process)));
     if (frames.count)
         *last = vector_last(&frames);
     return end;
+}
+
+void sample_settle(struct sample *sample, bool has_frame_pointer)
+{
+    libraries_refresh(sample->thread->process);
+    if (!registers_leave_probe_code(sample) || !has_frame_pointer)
+        frame_pointer_recover(sample);
+    sample_walk(sample, &(struct stack_frame){0});
 }
 
 void sample_fire(struct sample *sample, const struct probe *probe, uint64_t count)

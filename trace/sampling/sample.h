@@ -30,5 +30,8 @@ void sample_deinit(struct sample *sample);
 uint64_t sample_word(struct sample *sample, uint64_t address);
 // Walks the native stack without firing anything, and looks for new libraries if it meets one.
 enum stack_end sample_walk(struct sample *sample, struct stack_frame *last);
+// Readies a new sample to be fired: places it in the target's own code, finds any library that it
+// passes through, and reads its stack.
+void sample_settle(struct sample *sample, bool has_frame_pointer);
 // For a sample that stands for `count` periods.
 void sample_fire(struct sample *sample, const struct probe *probe, uint64_t count);

@@ -123,8 +123,7 @@ static void add_thread(struct thread *thread, bool is_new)
     sampler->index = sampling->samplers.count;
     vector_push(&sampling->samplers, sampler);
     thread->sampler = sampler;
-    sampler_each_meter(meter, sampler)
-    {
+    sampler_each_meter(meter, sampler) {
         meter->sampler = sampler;
         meter->rate = &sampling->rates.items[meter - sampler->meters];
         if (sampling->access != PERF_NONE)
@@ -141,8 +140,7 @@ static void close_meters(struct sampler *sampler)
     const bool was_running = sampling->is_running;
     sampling->is_running = false;
     polled_finish(sampling, sampler);
-    sampler_each_meter(meter, sampler)
-    {
+    sampler_each_meter(meter, sampler) {
         clocked_review(meter);
         clocked_close(meter);
         meter->awaited = 0;
@@ -197,7 +195,8 @@ uint64_t sampling_run(struct session *session)
         return next;
     if (sampling->clocked_count && clock_now() >= sampling->next_review) {
         vector_each(sampler, &sampling->samplers)
-            sampler_each_meter(meter, *sampler) clocked_review(meter);
+            sampler_each_meter(meter, *sampler)
+                clocked_review(meter);
         sampling->next_review = clock_now() + REVIEW_INTERVAL;
     }
     vector_each(rate, &sampling->rates)
@@ -236,9 +235,9 @@ void sampling_on_ready(struct session *session)
     struct epoll_event ignored[16];
     epoll_wait(session->sampling->ready, ignored, COUNT_OF(ignored), 0);
     vector_each(sampler, &session->sampling->samplers)
-        sampler_each_meter(meter,
-                           *sampler) if (meter->clock.mapping && perf_has_records(&meter->clock))
-            clocked_drain(meter);
+        sampler_each_meter(meter, *sampler)
+            if (meter->clock.mapping && perf_has_records(&meter->clock))
+                clocked_drain(meter);
 }
 
 bool sampling_watches_calls(const struct thread *thread)

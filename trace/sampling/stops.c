@@ -1,9 +1,6 @@
 #include "trace/sampling/stops.h"
 
 #include "trace/patching/images.h"
-#include "trace/sampling/libraries.h"
-#include "trace/sampling/x86_64/frame_pointer.h"
-#include "trace/sampling/x86_64/registers.h"
 
 static void prepare(struct sample *sample, struct thread *thread, bool has_trapped)
 {
@@ -14,10 +11,7 @@ static void prepare(struct sample *sample, struct thread *thread, bool has_trapp
     const struct patch *patch = images_patch_at(thread->process, trap);
     if (patch && !patch_is_jump(patch) && (has_trapped || tracee_has_pending_trap(thread->tid)))
         sample->registers.pc = trap;
-    libraries_refresh(thread->process);
-    if (!registers_leave_probe_code(sample))
-        frame_pointer_recover(sample);
-    sample_walk(sample, &(struct stack_frame){0});
+    sample_settle(sample, true);
 }
 
 bool stops_request(struct meter *meter, uint64_t count, uint64_t runs)
@@ -60,7 +54,9 @@ static bool was_only_waking(struct sampler *sampler)
 
 static bool is_awaited(struct sampler *sampler)
 {
-    sampler_each_meter(meter, sampler) if (meter->awaited) return true;
+    sampler_each_meter(meter, sampler)
+        if (meter->awaited)
+            return true;
     return false;
 }
 
@@ -73,8 +69,7 @@ void stops_take(struct sampler *sampler, struct event event)
     const bool counts = !was_only_waking(sampler);
     if (counts)
         prepare(&sample, sampler->thread, event.kind == EVENT_SIGNAL && event.signal == SIGTRAP);
-    sampler_each_meter(meter, sampler)
-    {
+    sampler_each_meter(meter, sampler) {
         if (counts)
             sample_fire(&sample, meter->rate->probe, meter->awaited);
         else
