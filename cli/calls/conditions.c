@@ -6,6 +6,8 @@
 #include <ctype.h>
 #include <string.h>
 
+static const char redacted_expression[] = "\"" REDACTED "\"";
+
 // Where the clauses are tried out.
 struct trial {
     const struct options *options;
@@ -73,7 +75,7 @@ static bool parse_tag(struct call_condition *tag, const string_vector *redaction
     if (!parse_expression(tag, tag->text + length + 1, arena, error))
         return false;
     if (redactions_match(redactions, tag->key))
-        tag->expression = "\"" REDACTED "\"";
+        tag->expression = redacted_expression;
     return tag->pick.text || error_set(error, "%s", form);
 }
 
@@ -83,6 +85,16 @@ bool conditions_have_tag(const struct conditions *conditions, const char *key)
         if (strcmp(tag->key, key) == 0)
             return true;
     return false;
+}
+
+bool conditions_redact_tag(const struct conditions *conditions, struct call_condition *tag,
+                           struct error *error)
+{
+    SCOPED_TEXT struct text use = {0};
+    text_printf(&use, "annotation(\"%s\")", tag->key);
+    tag->expression = redacted_expression;
+    return !conditions->filter || !strstr(conditions->filter, use.bytes) ||
+           error_set(error, "it reads what is redacted, so --where cannot test it");
 }
 
 bool conditions_have_bare_result(const struct conditions *conditions)

@@ -20,6 +20,9 @@ bool conditions_parse(struct conditions *conditions, const struct call_settings 
                       struct arena *arena, struct error *error);
 void conditions_deinit(struct conditions *conditions);
 bool conditions_have_tag(const struct conditions *conditions, const char *key);
+// Gives the tag a fixed value in place of its expression. Fails if a --where needs the real one.
+bool conditions_redact_tag(const struct conditions *conditions, struct call_condition *tag,
+                           struct error *error);
 // Whether some --error uses retval with no cast.
 bool conditions_have_bare_result(const struct conditions *conditions);
 

@@ -1,7 +1,7 @@
 #include "cli/calls/selection.h"
 
 #include "cli/calls/conditions.h"
-#include "cli/calls/typing.h"
+#include "cli/calls/secrets.h"
 #include "probes/lens.h"
 
 #include <string.h>
@@ -154,6 +154,17 @@ static bool resolve(struct selection *selection, struct pick *pick, struct sessi
     return true;
 }
 
+static bool keep_secrets(struct selection *selection, struct call_condition *tag,
+                         struct session *session, struct error *error)
+{
+    if (!secrets_are_named(&selection->typing, &tag->pick, tag->expression))
+        return true;
+    if (!conditions_redact_tag(&selection->conditions, tag, error))
+        return false;
+    session_notify(session, "the tag %s reads what is redacted, so it is redacted too", tag->key);
+    return true;
+}
+
 // Whether some FUNC matches a function that another pick names.
 struct overlap_search {
     const struct pick *other;
@@ -187,7 +198,8 @@ bool selection_begin_script(struct selection *selection, struct session *session
         if (!resolve(selection, pick, session, error))
             return false;
     vector_each(tag, &selection->conditions.tags)
-        if (!resolve(selection, &tag->pick, session, error))
+        if (!resolve(selection, &tag->pick, session, error) ||
+            !keep_secrets(selection, tag, session, error))
             return error_prefix(error, "--tag '%s': ", tag->text);
     vector_each(each, &selection->conditions.errors)
         if (!resolve(selection, &each->pick, session, error) ||

@@ -10,11 +10,6 @@
 
 enum { MOST_TERM_STEPS = 256 };
 
-struct subjects {
-    struct subject items[MOST_PARAMETERS];
-    size_t count;
-};
-
 struct shape {
     const char *text;
     const struct excerpt *excerpt;
@@ -153,8 +148,8 @@ static bool must_hide_raw(struct typing *typing, const struct sight *sight)
     return has_name;
 }
 
-static void gather_arguments(struct typing *typing, const struct sight *sight,
-                             struct subjects *subjects)
+bool typing_list_arguments(struct typing *typing, const struct sight *sight,
+                           struct subjects *subjects)
 {
     const struct signature *signature = signature_of(typing, sight);
     Dwarf_Die *function = signature ? NULL : described_function(sight);
@@ -162,12 +157,11 @@ static void gather_arguments(struct typing *typing, const struct sight *sight,
         gather_described(sight, function, subjects);
     else
         gather_declared(typing, sight, signature ? signature : &signature_raw, subjects);
-    const bool hides_all = !signature && !function && must_hide_raw(typing, sight);
     for (size_t i = 0; i < subjects->count; i++) {
         struct subject *subject = &subjects->items[i];
         if (!subject->value.name)
             subject->value.name = arena_printf(&typing->arena, "arg%zu", i);
-        subject->is_redacted = hides_all || is_redacted(typing, subject->value.name, i);
+        subject->is_redacted = is_redacted(typing, subject->value.name, i);
     }
     // A buffer's field has its length too.
     for (size_t i = 0; i < subjects->count; i++)
@@ -175,6 +169,16 @@ static void gather_arguments(struct typing *typing, const struct sight *sight,
             subjects->items[i].is_redacted |=
                 subjects->items[j].is_redacted &&
                 subjects->items[i].length == &subjects->items[j].value;
+    return signature || function;
+}
+
+static void gather_arguments(struct typing *typing, const struct sight *sight,
+                             struct subjects *subjects)
+{
+    if (typing_list_arguments(typing, sight, subjects) || !must_hide_raw(typing, sight))
+        return;
+    for (size_t i = 0; i < subjects->count; i++)
+        subjects->items[i].is_redacted = true;
 }
 
 static bool returns_nothing(const struct sight *sight, Dwarf_Die *function)

@@ -26,6 +26,16 @@ struct typing {
 void typing_init(struct typing *typing);
 void typing_deinit(struct typing *typing);
 
+struct subjects {
+    struct subject items[MOST_PARAMETERS];
+    size_t count;
+};
+
+// Each has a name, and is redacted if --redact gives that name or its position. Returns whether
+// they have types, and are not the raw registers.
+bool typing_list_arguments(struct typing *typing, const struct sight *sight,
+                           struct subjects *subjects);
+
 // What a lens answers.
 enum answer typing_find(struct typing *typing, const struct sight *sight,
                         const struct value_query *query, struct target_value *value,
