@@ -205,6 +205,8 @@ enum runtime_call {
 
     CALL_BYTE_SWAP,       // value, size
     CALL_BAND,            // value: its band_of()
+    CALL_TCP_INFO,        // descriptor, bytes just read: a union tcp_sample
+    CALL_GATHER,          // iovecs, their count, bytes to skip, size: a copy in scratch
     CALL_RAND,            //
     CALL_PROGENYOF,       // pid
     CALL_FLOAT_WIDEN,     // a float's bits: returns a double's

@@ -153,6 +153,7 @@ struct target_access {
     uint32_t (*cpu)(void *context);      // where the thread last ran
     // One half of a vector register: `word` is twice its number, plus 1 for the upper half.
     bool (*vector_word)(void *context, unsigned word, uint64_t *value);
+    bool (*tcp_info)(void *context, int fd, void *info, uint32_t size);
     // Called for a destination that has no route yet.
     enum route (*route)(void *context, uint64_t destination);
     void (*want_unwind_map)(void *context);

@@ -113,6 +113,12 @@ uint64_t host_monotonic_time(void)
     return clock_now();
 }
 
+bool host_tcp_info(struct context *context, int fd, void *info, uint32_t size)
+{
+    const struct target_access *target = target_of(context);
+    return context->site && target->tcp_info && target->tcp_info(target->context, fd, info, size);
+}
+
 enum route host_route(struct context *context, uint64_t destination)
 {
     const struct target_access *target = target_of(context);

@@ -113,8 +113,9 @@ static void survey_routine(struct roster *roster, const struct routine *routine,
             demands[DEMAND_CPU_TIME] |= number == BUILTIN_VTIMESTAMP;
         } else if (operation->opcode == OP_CALL) {
             roster->uses_names |= number == CALL_NAME;
-            demands[DEMAND_SCRATCH] |= number == CALL_ALLOCA;
+            demands[DEMAND_SCRATCH] |= number == CALL_ALLOCA || number == CALL_GATHER;
             demands[DEMAND_RAISE] |= number == CALL_RAISE;
+            demands[DEMAND_TCP_INFO] |= number == CALL_TCP_INFO;
             demands[DEMAND_COPYOUT] |= number == CALL_COPYOUT || number == CALL_COPYOUTSTR;
         }
     }

@@ -22,6 +22,7 @@ enum demand {
     DEMAND_CPU_TIME,
     DEMAND_RAISE,
     DEMAND_COPYOUT,
+    DEMAND_TCP_INFO,
     DEMAND_COUNT,
 };
 

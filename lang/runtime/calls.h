@@ -64,6 +64,8 @@
     ROW(CALL_PEEK_WORD, call_peek_word, 2)                                                         \
     ROW(CALL_IS_READABLE, call_is_readable, 2)                                                     \
     ROW(CALL_BAND, call_band, 1)                                                                   \
+    ROW(CALL_TCP_INFO, call_tcp_info, 2)                                                           \
+    ROW(CALL_GATHER, call_gather, 4)                                                               \
     ROW(CALL_STRLEN, call_strlen, 1)                                                               \
     ROW(CALL_STRJOIN, call_strjoin, 3)                                                             \
     ROW(CALL_SUBSTR, call_substr, 4)                                                               \
@@ -165,6 +167,9 @@ uint64_t call_peek_text(struct context *context, uint64_t out, uint64_t address,
 uint64_t call_peek_word(struct context *context, uint64_t address, uint64_t size);
 uint64_t call_is_readable(struct context *context, uint64_t address, uint64_t size);
 uint64_t call_band(struct context *context, uint64_t value);
+uint64_t call_tcp_info(struct context *context, uint64_t fd, uint64_t size_read);
+uint64_t call_gather(struct context *context, uint64_t vector, uint64_t count, uint64_t skip,
+                     uint64_t size);
 uint64_t call_strlen(struct context *context, uint64_t string);
 uint64_t call_strjoin(struct context *context, uint64_t out, uint64_t first, uint64_t second);
 uint64_t call_substr(struct context *context, uint64_t out, uint64_t string, uint64_t index,

@@ -22,6 +22,8 @@ bool host_vector_word(struct context *context, unsigned word, uint64_t *value);
 uint64_t host_cpu_time(struct context *context);
 uint32_t host_cpu(struct context *context);
 uint64_t host_monotonic_time(void);
+// Reads TCP_INFO of one of the firing process's descriptors.
+bool host_tcp_info(struct context *context, int fd, void *info, uint32_t size);
 
 // Asks sonde about a tail jump's destination.
 enum route host_route(struct context *context, uint64_t destination);

@@ -221,6 +221,7 @@ size_t native_system_calls(const struct engine *engine, struct system_call_use *
         {{SYS_getcpu, "getcpu"}, layout->settings.cpu_source == CPU_FROM_KERNEL},
         {{SYS_getpid, "getpid"}, raises || writes},
         {{SYS_kill, "kill"}, raises},
+        {{SYS_getsockopt, "getsockopt"}, room[DEMAND_TCP_INFO]},
         {{SYS_process_vm_writev, "process_vm_writev"}, writes},
     };
     size_t count = 0;

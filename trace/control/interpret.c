@@ -7,6 +7,11 @@
 #include "trace/kernel/memory.h"
 #include "trace/patching/foothold.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 struct subject {
     struct process *process;
     pid_t tid;
@@ -47,6 +52,15 @@ static bool vector_word(void *subject, unsigned word, uint64_t *value)
     return context_read_vector_word(((const struct subject *)subject)->tid, word, value);
 }
 
+// The thread is stopped, and the copy is closed at once, so the socket lives no longer for it.
+static bool tcp_info(void *subject, int fd, void *info, uint32_t size)
+{
+    const pid_t pid = ((const struct subject *)subject)->signalled;
+    SCOPED_FD int process = (int)syscall(SYS_pidfd_open, pid, 0);
+    SCOPED_FD int copy = (int)syscall(SYS_pidfd_getfd, process, fd, 0);
+    return copy >= 0 && getsockopt(copy, IPPROTO_TCP, TCP_INFO, info, &size) == 0;
+}
+
 static enum route find_route(void *subject, uint64_t destination)
 {
     return requests_route(((const struct subject *)subject)->process, destination);
@@ -66,6 +80,7 @@ static struct target_access access_to(struct subject *subject)
         .cpu_time = cpu_time,
         .cpu = last_cpu,
         .vector_word = vector_word,
+        .tcp_info = tcp_info,
         .route = find_route,
         .want_unwind_map = want_unwind_map,
         .context = subject,

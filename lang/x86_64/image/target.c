@@ -7,6 +7,8 @@
 
 #include <errno.h>
 #include <linux/futex.h>
+#include <linux/tcp.h>
+#include <netinet/in.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -228,6 +230,13 @@ uint32_t host_cpu(struct context *context)
     else
         system_call(SYS_getcpu, (uintptr_t)&word, 0, 0, 0, 0);
     return word & CPU_BITS;
+}
+
+bool host_tcp_info(struct context *context, int fd, void *info, uint32_t size)
+{
+    (void)context;
+    return system_call(SYS_getsockopt, fd, IPPROTO_TCP, TCP_INFO, (uintptr_t)info,
+                       (uintptr_t)&size) == 0;
 }
 
 void host_ring_doorbell(struct context *context)
