@@ -18,6 +18,7 @@
     ROW(command_ps) \
     ROW(command_profile) \
     ROW(command_repair) \
+    ROW(command_requests) \
     ROW(command_stats) \
     /* end */
 // clang-format on

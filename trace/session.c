@@ -45,6 +45,13 @@ struct session *session_create(const struct session_settings *settings, struct e
     return session;
 }
 
+void session_expect_silence(struct session *session, const struct text *script)
+{
+    session->first_silent_line = 1;
+    for (size_t i = 0; i < script->length; i++)
+        session->first_silent_line += script->bytes[i] == '\n';
+}
+
 void session_set_lens(struct session *session, const struct lens *lens)
 {
     session->lens = lens;

@@ -46,6 +46,8 @@ bool session_load(struct session *session, struct error *error);
 const struct environment *session_environment(struct session *session);
 // Adds to a compile error why the description that the compiler last asked about matched nothing.
 void session_explain_unmatched(struct session *session, struct error *error);
+// The clauses that will follow this much of the script may never fire, and nothing is said of that.
+void session_expect_silence(struct session *session, const struct text *script);
 // The lens must outlive the session.
 void session_set_lens(struct session *session, const struct lens *lens);
 // Before session_match, and before session_load too unless the script needs the environment.

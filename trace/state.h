@@ -269,6 +269,7 @@ struct session {
     struct map witnesses;    // by clause: a probe that it has had
     struct map shadowed;     // the clauses that a lens has kept from some probe
     const struct lens *lens; // or NULL
+    int first_silent_line; // see session_expect_silence; or 0
     uint32_t last_probe_id;
     enabling_vector own_probes; // those that are in no module
     VECTOR(struct tick) ticks;

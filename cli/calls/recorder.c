@@ -28,6 +28,8 @@ struct recorder {
     struct consumer *consumer;
     struct output *output;
     struct recording *recording;
+    void (*take)(void *context, const struct call *root); // or NULL
+    void *take_context;
     struct assembly assembly;
     struct tally *tally; // if there are budgets
     struct arena values; // of the last few trees
@@ -67,6 +69,18 @@ void recorder_destroy(struct recorder *recorder)
     arena_deinit(&recorder->values);
     arena_deinit(&recorder->arena);
     free(recorder);
+}
+
+void recorder_divert(struct recorder *recorder,
+                     void (*take)(void *context, const struct call *root), void *context)
+{
+    recorder->take = take;
+    recorder->take_context = context;
+}
+
+uint64_t recorder_wall_offset(const struct recorder *recorder)
+{
+    return recorder->wall_offset;
 }
 
 // The program
@@ -193,7 +207,10 @@ static void print_tree(void *context, struct call_node *root)
     if (!root->is_wanted || recorder->is_full)
         return;
     prepare_tree(recorder, root, &recorder->values);
-    recorder->is_full = !recording_add(recorder->recording, &root->call);
+    if (recorder->take)
+        recorder->take(recorder->take_context, &root->call);
+    else
+        recorder->is_full = !recording_add(recorder->recording, &root->call);
     if (recorder->last_id - recorder->first_in_values >= CALLS_IN_AN_ARENA) {
         arena_deinit(&recorder->values);
         recorder->first_in_values = recorder->last_id;

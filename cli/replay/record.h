@@ -33,4 +33,5 @@ struct record_type {
     void (*destroy)(void *state);
 };
 
-extern const struct record_type replay_calls, replay_stats, replay_samples, replay_heap;
+extern const struct record_type replay_calls, replay_stats, replay_samples, replay_heap,
+    replay_requests;

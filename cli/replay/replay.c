@@ -8,7 +8,7 @@
 enum { NESTING_MAX = 128 };
 
 static const struct record_type *const types[] = {&replay_calls, &replay_stats, &replay_samples,
-                                                  &replay_heap};
+                                                  &replay_heap, &replay_requests};
 
 struct replay {
     const struct replay_settings *settings;

@@ -130,6 +130,8 @@ void unused_tell_unfired(struct session *session)
         const uint64_t identity = identity_of(session, clause);
         if (clause->index != clause->origin || map_get(&told, identity) ||
             map_get(&session->shadowed, clause->index) ||
+            (session->first_silent_line &&
+             clause->description.line >= session->first_silent_line) ||
             (!witness && !providers_need_process(&clause->description)))
             continue;
         map_put(&told, identity, session);
