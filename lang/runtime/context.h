@@ -126,6 +126,11 @@ struct context {
     uint64_t end_time;      // its, if it is ending
     enum call_outcome outcome;
 
+    // Where lean code found the call's parent, and where it is writing a record.
+    struct open_call *lean_parent;
+    struct chunk *lean_chunk;
+    struct record_head *lean_record;
+
     // What raise() was given. It waits for the end of the hook, since a signal may end the process.
     uint8_t signal_count, signals[15];
 };

@@ -4,11 +4,6 @@
 #include "lang/runtime/host.h"
 #include "lang/runtime/stacks.h"
 
-// Frames' keys are addresses, or have GO_KEY. Homes share their table.
-#define GO_KEY (UINT64_C(1) << 61)
-#define GRANULE_HOME (UINT64_C(1) << 60)
-#define THREAD_HOME (UINT64_C(1) << 59)
-
 enum {
     GRANULE_SIZE = 1024,
     LONGEST_REACH = 1 << 20, // of one scan

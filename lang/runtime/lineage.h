@@ -7,6 +7,11 @@
 
 #include "lang/runtime/context.h"
 
+// Frames' keys are addresses, or have GO_KEY. Homes share their table.
+#define GO_KEY (UINT64_C(1) << 61)
+#define GRANULE_HOME (UINT64_C(1) << 60)
+#define THREAD_HOME (UINT64_C(1) << 59)
+
 struct stack_place {
     uint64_t height;    // a caller's is greater; it is the address, except in Go
     uint64_t base;      // the address, less the height

@@ -7,8 +7,6 @@
 #include "lang/runtime/tags.h"
 #include "lang/runtime/withheld.h"
 
-enum { MOST_SPARE_CALLS = 64, CALL_SERIAL_BITS = 38 };
-
 static struct open_call *trees_take(const struct context *context)
 {
     const struct pool *pool = &context->world->calls;

@@ -8,6 +8,8 @@
 #include "lang/runtime/hooks.h"
 #include "lang/runtime/lineage.h"
 
+enum { MOST_SPARE_CALLS = 64, CALL_SERIAL_BITS = 38 };
+
 // Ends the calls that an entry shows to have been unwound. If the site has a role, opens its call
 // as context->call; and fails, counting that, if there is no room.
 bool trees_enter(struct context *context, const struct site *site);

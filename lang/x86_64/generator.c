@@ -6,6 +6,7 @@ void generator_deinit(struct generator *generator)
 {
     vector_deinit(&generator->branches);
     vector_deinit(&generator->failures);
+    vector_deinit(&generator->risky_reads);
 }
 
 // Homes
@@ -152,6 +153,11 @@ static bool emit_inline_call(struct generator *generator, const struct step *ste
         return lean_emit_capture(generator, step);
     case CALL_UREG:
         return generator_is_lean(generator) && lean_emit_register(generator, step);
+    case CALL_RECORD:
+    case CALL_RECORD_ACTION:
+        return lean_emit_record(generator, step);
+    case CALL_TREE_FACT:
+        return tree_emit_fact(generator, step);
     case CALL_BAND:
         aggregate_emit_band(generator, step);
         return true;
@@ -173,7 +179,7 @@ static void emit_runtime_call(struct generator *generator, const struct step *st
 static void emit_probe_id(struct generator *generator)
 {
     emit_load_half(generator->as, RAX,
-                   generator_is_lean(generator) ? lean_probe_id(generator)
+                   generator_is_lean(generator) ? lean_probe_id(generator, 0)
                                                 : IN_CONTEXT(generator, probe));
 }
 
@@ -191,6 +197,8 @@ static void emit_builtin(struct generator *generator, enum builtin builtin)
         asm_load(as, RAX, IN_CONTEXT(generator, values[VALUE_RESULT]));
     } else if (builtin == BUILTIN_DURATION) {
         asm_load(as, RAX, IN_CONTEXT(generator, duration));
+    } else if (builtin == BUILTIN_SELFTIME) {
+        asm_load(as, RAX, IN_CONTEXT(generator, selftime));
     } else if (builtin == BUILTIN_ID) {
         emit_probe_id(generator);
     } else if (builtin == BUILTIN_TID) {

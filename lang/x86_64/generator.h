@@ -22,6 +22,9 @@ typedef VECTOR(struct open_jump) open_jumps;
 
 enum { HOME_REGISTERS = 5 };
 
+// What lean code does with a node of a call tree.
+enum tree_work { TREE_IGNORED, TREE_OPEN, TREE_CLOSE };
+
 struct generator {
     struct assembler *as;
     const struct linkage *linkage;
@@ -35,6 +38,10 @@ struct generator {
     // Lean code calls nothing, and finds the thread's registers by these places. Otherwise NULL.
     const uint8_t *argument_places;
     const struct clause_code *capturing; // in lean code, the clause if it has entry() expressions
+    enum tree_work tree;
+    VECTOR(uint64_t) risky_reads; // instructions that may fault, and give up if they do
+    uint32_t record_room;         // 0 if records are left to the general path
+    bool has_record;              // on every path to the present step
     bool has_kept_time;
     bool has_effects; // so that it is too late to give up
     bool is_refused;  // the routine cannot be lean
@@ -103,5 +110,9 @@ void lean_emit_builtin(struct generator *generator, enum builtin builtin);
 bool lean_emit_register(struct generator *generator, const struct step *step);
 // Saves or loads an entry() value. Fails unless that is a scalar and the code is lean.
 bool lean_emit_capture(struct generator *generator, const struct step *step);
-// Where lean code finds the firing probe's id. Uses rax.
-struct operand lean_probe_id(struct generator *generator);
+// Fails unless the code is lean and the fields are words.
+bool lean_emit_record(struct generator *generator, const struct step *step);
+// Fails if lean code has no call to tell of.
+bool tree_emit_fact(struct generator *generator, const struct step *step);
+// Where lean code finds the id of one of the site's probes. Uses rax.
+struct operand lean_probe_id(struct generator *generator, size_t index);

@@ -34,6 +34,12 @@ static inline void emit_arithmetic(struct assembler *as, enum arithmetic kind, e
     asm_modrm(as, 8, kind << 3 | 3, to, from);
 }
 
+static inline void emit_arithmetic_half(struct assembler *as, enum arithmetic kind, enum reg to,
+                                        struct operand from)
+{
+    asm_modrm(as, 4, kind << 3 | 3, to, from);
+}
+
 static inline void emit_arithmetic_immediate(struct assembler *as, size_t width,
                                              enum arithmetic kind, struct operand to, int32_t value)
 {
@@ -106,6 +112,13 @@ static inline void emit_store_sized(struct assembler *as, struct operand to, enu
 static inline void emit_load_half(struct assembler *as, enum reg to, struct operand from)
 {
     emit_load_extended(as, to, from, 4, false);
+}
+
+// Changes rax.
+static inline void emit_move_half(struct assembler *as, struct operand to, struct operand from)
+{
+    emit_load_half(as, RAX, from);
+    emit_store_sized(as, to, RAX, 4);
 }
 
 // `size` is 4 or 8.

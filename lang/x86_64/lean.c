@@ -4,7 +4,11 @@
 
 #include "lang/runtime/frames.h"
 #include "lang/runtime/hooks.h"
+#include "lang/x86_64/lean_parts.h"
 #include "lang/x86_64/trampoline.h"
+
+// Each probe may have clauses of its own. Past this much code, records and trees get no more.
+enum { MOST_LEAN_SIZE = 1 << 20 };
 
 enum frame_work {
     FRAMES_IGNORED,
@@ -17,6 +21,8 @@ struct lean_code {
     const struct clause *clause; // with FRAMES_OPEN, the one to capture for, or NULL
     enum frame_work frames;
     bool returning;
+    bool keeps_tree;
+    bool fires_entry; // with FRAMES_OPEN: the clause is instead the entry probe's
 };
 
 static const enum reg working_registers[] = {RDX, R10, R11};
@@ -33,10 +39,9 @@ static struct operand in_site(struct generator *generator, size_t offset)
     return at_reg(RAX, SITE_OFFSET + (int64_t)offset);
 }
 
-// The site has just one.
-struct operand lean_probe_id(struct generator *generator)
+struct operand lean_probe_id(struct generator *generator, size_t index)
 {
-    return in_site(generator, sizeof(struct site));
+    return in_site(generator, sizeof(struct site) + index * sizeof(uint32_t));
 }
 
 // Leaves clock_read() in rax. Changes rdx.
@@ -66,6 +71,14 @@ static void emit_clock_and_keep(struct generator *generator)
     generator->has_kept_time = true;
 }
 
+// Makes the time in rax the clause's, as builtin_timestamp() does.
+static void emit_set_timestamp(struct generator *generator)
+{
+    asm_store(generator->as, IN_CONTEXT(generator, state.timestamp), RAX);
+    if (generator->record_room)
+        asm_store(generator->as, IN_BLOCK(generator, records.pending_time), RAX);
+}
+
 static void emit_timestamp(struct generator *generator)
 {
     struct assembler *as = generator->as;
@@ -73,7 +86,7 @@ static void emit_timestamp(struct generator *generator)
     emit_arithmetic_immediate(as, 8, ALU_COMPARE, in_reg(RAX), 0);
     const struct pending_jump is_known = asm_branch_forward(as, CC_NE);
     emit_clock_and_keep(generator);
-    asm_store(as, IN_CONTEXT(generator, state.timestamp), RAX);
+    emit_set_timestamp(generator);
     asm_land(as, is_known);
 }
 
@@ -122,13 +135,19 @@ bool lean_emit_register(struct generator *generator, const struct step *step)
 #define IN_SLOT(field) at_reg(R10, offsetof(struct frame_slot, field))
 #define IN_FRAME(field) at_reg(R11, offsetof(struct frame, field))
 
-// Leaves the key in rcx, the arena in rdx, and the number and address of the bucket in rax and r10.
-static void emit_bucket(struct generator *generator)
+void lean_emit_height(struct generator *generator)
 {
     struct assembler *as = generator->as;
     asm_load(as, RAX, IN_BLOCK(generator, head.stub_return));
     emit_load_half(as, RCX, at_reg(RAX, SHIFT_OFFSET));
     emit_arithmetic(as, ALU_ADD, RCX, IN_BLOCK(generator, thread_stack));
+}
+
+// Leaves the key in rcx, the arena in rdx, and the number and address of the bucket in rax and r10.
+static void emit_bucket(struct generator *generator)
+{
+    struct assembler *as = generator->as;
+    lean_emit_height(generator);
     asm_load(as, RAX, in_reg(RCX));
     generator_hash(generator);
     emit_arithmetic_immediate(as, 4, ALU_AND, in_reg(RAX), FRAME_BUCKETS_SMALL - 1);
@@ -160,13 +179,7 @@ static void emit_frame_at(struct generator *generator, struct operand handle)
     asm_load(generator->as, R11, in_reg(RAX));
 }
 
-static void emit_move_half(struct assembler *as, struct operand to, struct operand from)
-{
-    emit_load_half(as, RAX, from);
-    emit_store_sized(as, to, RAX, 4);
-}
-
-static void emit_open(struct generator *generator)
+static void emit_open(struct generator *generator, size_t probe_index)
 {
     enum { COMPARE_EXCHANGE = 0x0fb1 };
     struct assembler *as = generator->as;
@@ -179,33 +192,66 @@ static void emit_open(struct generator *generator)
     emit_move_half(as, IN_BLOCK(generator, spare_frames), IN_FRAME(next));
     emit_arithmetic_immediate(as, 4, ALU_SUBTRACT, IN_BLOCK(generator, spare_frame_count), 1);
     emit_store_immediate(as, IN_FRAME(next), 0, 4);
-    emit_move_half(as, IN_FRAME(probe), lean_probe_id(generator));
+    emit_move_half(as, IN_FRAME(probe), lean_probe_id(generator, probe_index));
+}
+
+static bool uses_timestamp(const struct generator *generator)
+{
+    return roster_uses_builtin(generator->linkage->layout->roster, BUILTIN_TIMESTAMP);
+}
+
+// The clock is read last, to leave the probe's own work out of the duration. A record that has no
+// time yet shares the reading. r11 must point to the frame.
+static void emit_start(struct generator *generator)
+{
+    struct assembler *as = generator->as;
+    if (generator->tree) {
+        asm_store(as, IN_CONTEXT(generator, frame), R11);
+        lean_tree_open(generator, IN_FRAME(call));
+        asm_load(as, R10, in_reg(R11));
+        asm_load(as, R11, IN_CONTEXT(generator, frame));
+    }
     emit_clock(generator);
     asm_store(as, IN_FRAME(start), RAX);
+    if (generator->tree)
+        asm_store(as, at_reg(R10, offsetof(struct open_call, start)), RAX);
+    if (generator->record_room && !uses_timestamp(generator))
+        emit_set_timestamp(generator);
 }
 
 static void emit_expect_own_frame(struct generator *generator)
 {
-    enum { XOR_FROM = ALU_XOR << 3 | 3, OR_FROM = ALU_OR << 3 | 3 };
     struct assembler *as = generator->as;
     emit_bucket(generator);
     emit_arithmetic(as, ALU_COMPARE, RCX, IN_SLOT(key));
     generator_fail_if(generator, CC_NE);
     emit_frame_at(generator, IN_SLOT(open));
-    emit_load_half(as, RAX, lean_probe_id(generator));
-    asm_modrm(as, 4, XOR_FROM, RAX, IN_FRAME(probe));
-    asm_modrm(as, 4, OR_FROM, RAX, IN_FRAME(next));
-    asm_modrm(as, 4, OR_FROM, RAX, IN_SLOT(waiting));
+    emit_load_half(as, RAX, lean_probe_id(generator, 0));
+    emit_arithmetic_half(as, ALU_XOR, RAX, IN_FRAME(probe));
+    emit_arithmetic_half(as, ALU_OR, RAX, IN_FRAME(next));
+    emit_arithmetic_half(as, ALU_OR, RAX, IN_SLOT(waiting));
     generator_fail_if(generator, CC_NE);
     emit_arithmetic_immediate(as, 4, ALU_COMPARE, IN_BLOCK(generator, spare_frame_count),
                               FRAMES_MOST_SPARES);
     generator_fail_if(generator, CC_AE);
-    emit_clock_and_keep(generator);
-    emit_arithmetic(as, ALU_SUBTRACT, RAX, IN_FRAME(start));
-    generator_fail_if(generator, CC_B);
-    asm_store(as, IN_CONTEXT(generator, duration), RAX);
     asm_store(as, IN_CONTEXT(generator, slot), R10);
     asm_store(as, IN_CONTEXT(generator, frame), R11);
+}
+
+// r11 must point to the frame, and rcx hold its key. In a tree, a call's end is its timestamp.
+static void emit_end_time(struct generator *generator)
+{
+    if (generator->tree) {
+        lean_tree_expect(generator, IN_FRAME(call));
+        emit_clock_and_keep(generator);
+        emit_set_timestamp(generator);
+        lean_tree_time(generator);
+        return;
+    }
+    emit_clock_and_keep(generator);
+    emit_arithmetic(generator->as, ALU_SUBTRACT, RAX, IN_FRAME(start));
+    generator_fail_if(generator, CC_B);
+    asm_store(generator->as, IN_CONTEXT(generator, duration), RAX);
 }
 
 static void emit_close(struct generator *generator)
@@ -218,6 +264,8 @@ static void emit_close(struct generator *generator)
     emit_arithmetic_immediate(as, 4, ALU_ADD, IN_BLOCK(generator, spare_frame_count), 1);
     emit_store_immediate(as, IN_SLOT(open), 0, 4);
     emit_store_immediate(as, IN_SLOT(key), 0, 8);
+    if (generator->tree)
+        lean_tree_close(generator);
 }
 
 // Captures. They are saved in the spare frame that is about to be opened, which changes nothing.
@@ -286,6 +334,8 @@ static void emit_save(struct generator *generator)
 static void emit_restore(struct generator *generator)
 {
     struct assembler *as = generator->as;
+    if (generator->record_room)
+        emit_store_immediate(as, IN_BLOCK(generator, records.pending_time), 0, 8);
     for (size_t i = 0; i < generator->homes_in_registers; i++)
         asm_load(as, home_register(i), saved(generator, home_register(i)));
     for (size_t i = 0; i < COUNT_OF(working_registers); i++)
@@ -297,19 +347,34 @@ static void emit_restore(struct generator *generator)
 
 static void emit_routine(struct generator *generator, const struct step *steps, size_t count)
 {
-    if (count && roster_uses_builtin(generator->linkage->layout->roster, BUILTIN_TIMESTAMP))
+    if (count && generator->tree != TREE_CLOSE &&
+        (generator->record_room || uses_timestamp(generator)))
         emit_store_immediate(generator->as, IN_CONTEXT(generator, state.timestamp), 0, 8);
+    if (generator->record_room)
+        emit_store_immediate(generator->as, IN_CONTEXT(generator, state.record_size), 0, 4);
     generator_emit_steps(generator, steps, count);
 }
 
-static void emit_opening(struct generator *generator, const struct step *steps, size_t count)
+static void emit_mark(struct generator *generator, const struct clause *clause)
 {
+    emit_store_true(generator->as,
+                    in_block(generator, layout_mark_of(generator->linkage->layout, clause)));
+}
+
+static void emit_opening(struct generator *generator, const struct lean_code *code,
+                         const struct step *steps, size_t count)
+{
+    if (generator->tree)
+        lean_tree_prepare(generator);
+    if (code->fires_entry)
+        emit_mark(generator, code->clause);
     if (generator->capturing)
         emit_begin_capture(generator);
     emit_routine(generator, steps, count);
     generator->is_refused |= generator->has_effects;
     emit_expect_absent(generator);
-    emit_open(generator);
+    emit_open(generator, code->fires_entry);
+    emit_start(generator);
 }
 
 static void emit_firing(struct generator *generator, const struct lean_code *code,
@@ -321,8 +386,9 @@ static void emit_firing(struct generator *generator, const struct lean_code *cod
         emit_expect_absent(generator);
     if (generator->capturing)
         emit_expect_captured(generator);
-    emit_store_true(generator->as,
-                    in_block(generator, layout_mark_of(generator->linkage->layout, code->clause)));
+    if (code->frames == FRAMES_CLOSE)
+        emit_end_time(generator);
+    emit_mark(generator, code->clause);
     emit_routine(generator, steps, code->clause->body->length);
     if (code->frames == FRAMES_CLOSE)
         emit_close(generator);
@@ -331,12 +397,12 @@ static void emit_firing(struct generator *generator, const struct lean_code *cod
 static const struct routine *routine_of(const struct lean_code *code)
 {
     static const struct routine nothing = {0};
-    if (code->frames != FRAMES_OPEN)
+    if (code->frames != FRAMES_OPEN || code->fires_entry)
         return code->clause->body;
     return code->clause ? code->clause->capture : &nothing;
 }
 
-static void emit_work(struct generator *generator, const struct lean_code *code)
+static void emit_work(struct generator *generator, const struct lean_code *code, bool records)
 {
     // Below the block, with room for all of them.
     const int64_t stack_homes = -RETURN_SLOT - BYTECODE_MAX_REGISTERS * (int64_t)sizeof(uint64_t);
@@ -345,19 +411,26 @@ static void emit_work(struct generator *generator, const struct lean_code *code)
     if (code->clause && code->clause->capture)
         generator->capturing =
             &generator->linkage->layout->roster->clause_codes[code->clause->index];
+    if (records)
+        generator->record_room =
+            lean_record_room(&generator->linkage->world.settings, steps, routine->length);
+    if (code->keeps_tree)
+        generator->tree = code->returning ? TREE_CLOSE : TREE_OPEN;
     generator_assign_homes(generator, steps, routine->length, stack_homes);
     emit_save(generator);
     if (code->frames == FRAMES_OPEN)
-        emit_opening(generator, steps, routine->length);
+        emit_opening(generator, code, steps, routine->length);
     else
         emit_firing(generator, code, steps);
+    if (generator->record_room)
+        lean_record_publish(generator, code->clause);
     if (generator->has_kept_time)
         emit_store_immediate(generator->as, IN_CONTEXT(generator, lean_time), 0, 8);
 }
 
 // Returns the entry; or 0, having emitted nothing.
-static uint64_t emit_code(struct assembler *as, const struct linkage *linkage,
-                          const struct lean_code *code, uint64_t trampoline)
+static uint64_t emit_code(struct lean *lean, struct assembler *as, const struct linkage *linkage,
+                          const struct lean_code *code, bool records, uint64_t trampoline)
 {
     enum { CACHE_LINE = 64 };
     const size_t start = as->bytes.count;
@@ -369,16 +442,19 @@ static uint64_t emit_code(struct assembler *as, const struct linkage *linkage,
     };
     asm_align(as, CACHE_LINE);
     const uint64_t entry = asm_here(as);
-    emit_work(&generator, code);
+    emit_work(&generator, code, records);
     emit_restore(&generator);
     asm_code(as, OPCODE_RET);
     vector_each(failure, &generator.failures)
         asm_land(as, failure->jump);
+    for (size_t i = 0; !generator.is_refused && i < generator.risky_reads.count; i++)
+        map_put(&lean->escapes, generator.risky_reads.items[i], (void *)(uintptr_t)asm_here(as));
     emit_restore(&generator);
     asm_jump(as, trampoline);
     generator_deinit(&generator);
     if (generator.is_refused)
         as->bytes.count = start;
+    lean->size += as->bytes.count - start;
     return generator.is_refused ? 0 : entry;
 }
 
@@ -395,8 +471,26 @@ static unsigned needs_of(struct probe_list probes)
     unsigned needs = 0;
     for (size_t i = 0; i < probes.count; i++)
         for (size_t j = 0; j < probes.items[i]->clause_count; j++)
-            needs |= probes.items[i]->clauses[j]->needs & NEEDS_ENTRY;
+            needs |= probes.items[i]->clauses[j]->needs;
     return needs;
+}
+
+// An entry runs at most one routine: its own probe's clause, or its return probe's captures.
+static bool describe_tree(struct lean_code *code, const struct hook *hook)
+{
+    const unsigned needs = needs_of(hook->returns);
+    code->keeps_tree = true;
+    code->frames = code->returning ? FRAMES_CLOSE : FRAMES_OPEN;
+    code->fires_entry = hook->fired.count > 0;
+    if (hook->kind == HOOK_POINT || hook->returns.count != 1 ||
+        !(needs & (NEEDS_ENTRY | NEEDS_TREE)))
+        return false;
+    if (code->fires_entry)
+        return !code->returning && !(needs & NEEDS_CAPTURE) && code->clause &&
+               !(code->clause->needs & NEEDS_ENTRY);
+    const bool runs_routine = code->returning || needs & NEEDS_CAPTURE;
+    code->clause = runs_routine ? only_clause(hook->returns) : NULL;
+    return code->clause || !runs_routine;
 }
 
 // Fails if the hook is not one of those that lean code can do.
@@ -404,14 +498,14 @@ static bool describe(struct lean_code *code, const struct linkage *linkage, cons
 {
     const bool returning = hook->kind == HOOK_RETURN, entering = hook->kind == HOOK_ENTRY;
     const struct clause *clause = only_clause(returning ? hook->returns : hook->fired);
-    *code = (struct lean_code){clause, FRAMES_IGNORED, returning};
+    *code = (struct lean_code){.clause = clause, .returning = returning};
     if (hook->convention != CONVENTION_SYSV || !(returning || entering || hook->kind == HOOK_POINT))
         return false;
     if (linkage->world.settings.uses_trees && hook->framed)
-        return false;
+        return describe_tree(code, hook);
     if (hook->kind != HOOK_POINT && (hook->framed || (entering && hook->may_loop)))
         code->frames = FRAMES_ABSENT;
-    const unsigned needs = needs_of(hook->fired) | needs_of(hook->returns);
+    const unsigned needs = (needs_of(hook->fired) | needs_of(hook->returns)) & NEEDS_ENTRY;
     if (!needs)
         return clause && !(returning && hook->fired.count);
     code->frames = returning ? FRAMES_CLOSE : FRAMES_OPEN;
@@ -424,7 +518,7 @@ static bool describe(struct lean_code *code, const struct linkage *linkage, cons
 static uint64_t key_of(const struct lean_code *code)
 {
     const uint64_t clause = code->clause ? code->clause->index + UINT64_C(1) : 0;
-    return clause << 16 | code->frames << 8 | code->returning;
+    return clause << 16 | code->frames << 8 | code->fires_entry << 2 | code->keeps_tree << 1 | code->returning;
 }
 
 // Where no code could be lean, the entry is the trampoline's.
@@ -434,7 +528,11 @@ void lean_prepare(struct lean *lean, struct assembler *as, const struct linkage 
     struct lean_code code;
     if (!describe(&code, linkage, hook) || map_get(&lean->entries, key_of(&code)))
         return;
-    const uint64_t entry = emit_code(as, linkage, &code, trampoline);
+    // Giving up at its first record may let a clause's predicate be lean, when the rest cannot.
+    const bool has_room = lean->size < MOST_LEAN_SIZE;
+    uint64_t entry = has_room ? emit_code(lean, as, linkage, &code, true, trampoline) : 0;
+    if (!entry && (has_room || !code.keeps_tree))
+        entry = emit_code(lean, as, linkage, &code, false, trampoline);
     map_put(&lean->entries, key_of(&code), (void *)(uintptr_t)(entry ? entry : trampoline));
 }
 
@@ -444,7 +542,13 @@ uint64_t lean_entry(const struct lean *lean, const struct linkage *linkage, cons
     return describe(&code, linkage, hook) ? (uintptr_t)map_get(&lean->entries, key_of(&code)) : 0;
 }
 
+uint64_t lean_escape(const struct lean *lean, uint64_t pc)
+{
+    return (uintptr_t)map_get(&lean->escapes, pc);
+}
+
 void lean_deinit(struct lean *lean)
 {
+    map_deinit(&lean->escapes);
     map_deinit(&lean->entries);
 }

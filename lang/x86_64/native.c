@@ -190,11 +190,16 @@ bool native_recover(const struct native *native, struct engine_thread *thread,
         registers->pc = guarded.end;
         return true;
     }
+    const uint64_t escape = lean_escape(&native->lean, registers->pc);
+    if (escape) {
+        registers->pc = escape;
+        return true;
+    }
     struct block *block = thread->block;
     block->losses[LOSS_DAMAGE]++;
     block->stack_top = block_stack_top(thread->address);
     block_end_clause(block);
-    // Shortcuts and lean code check every address. That leaves a body's call, for want of a stack;
+    // Shortcuts and lean code check every other address. That leaves a body's call, for want of a stack;
     // nothing has been changed by then.
     if (!is_past_trampoline(native, registers->pc)) {
         registers->pc += TRAMPOLINE_CALL_LENGTH;

@@ -21,6 +21,9 @@ enum value {
 
 enum cpu_source { CPU_FROM_KERNEL, CPU_FROM_RDTSCP, CPU_FROM_RDPID };
 
+// The kernel keeps the processor's number in the low bits of what both instructions give.
+enum { MACHINE_CPU_BITS = 0xfff };
+
 enum cpu_source machine_cpu_source(void);
 
 // The kernel's name for the clock that machine_ticks() reads.

@@ -218,10 +218,8 @@ __attribute__((noinline)) uint64_t host_monotonic_time(void)
     return target_clock(CLOCK_MONOTONIC);
 }
 
-// The kernel keeps the processor's number in the low bits of what both instructions give.
 uint32_t host_cpu(struct context *context)
 {
-    enum { CPU_BITS = 0xfff };
     uint64_t word = 0;
     if (context->world->settings.cpu_source == CPU_FROM_RDPID)
         __asm__ volatile("rdpid %0" : "=r"(word));
@@ -229,7 +227,7 @@ uint32_t host_cpu(struct context *context)
         __asm__ volatile("rdtscp" : "=c"(word) : : "rax", "rdx");
     else
         system_call(SYS_getcpu, (uintptr_t)&word, 0, 0, 0, 0);
-    return word & CPU_BITS;
+    return word & MACHINE_CPU_BITS;
 }
 
 bool host_tcp_info(struct context *context, int fd, void *info, uint32_t size)
