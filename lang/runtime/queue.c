@@ -8,6 +8,8 @@
 
 #include <string.h>
 
+enum { MOST_READ_AHEAD = 16 * MACHINE_PAGE_SIZE };
+
 uint64_t call_record(struct context *context)
 {
     if (!context->state.record_size) {
@@ -40,6 +42,10 @@ static struct chunk *queue_add_chunk(struct context *context, struct chunk *last
     struct chunk *chunk = pool_at(&world->records, handle, world->settings.record_chunk_size);
     if (!chunk)
         return NULL;
+    // A read maps all the neighbouring pages that sonde has made ready, and a write only its own.
+    for (size_t at = 0; at < min_u64(world->settings.record_chunk_size, MOST_READ_AHEAD);
+         at += MACHINE_PAGE_SIZE)
+        (void)((const volatile uint8_t *)chunk)[at];
     atomic_store_explicit(&chunk->next, 0, memory_order_relaxed);
     atomic_store_explicit(&chunk->used, 0, memory_order_relaxed);
     queue->last = handle;

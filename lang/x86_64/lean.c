@@ -47,7 +47,7 @@ struct operand lean_probe_id(struct generator *generator, size_t index)
 // Leaves clock_read() in rax. Changes rdx.
 static void emit_clock(struct generator *generator)
 {
-    enum { SHIFT_RIGHT_DOUBLE = 0x0fac };
+    enum { SHIFT_LEFT_DOUBLE = 0x0fa4 };
     struct assembler *as = generator->as;
     const struct clock_scale *scale = &generator->linkage->world.settings.clock;
     generator->is_refused |= !scale->rate;
@@ -56,10 +56,13 @@ static void emit_clock(struct generator *generator)
     emit_arithmetic(as, ALU_OR, RAX, in_reg(RDX));
     asm_constant(as, RDX, scale->ticks);
     emit_arithmetic(as, ALU_SUBTRACT, RAX, in_reg(RDX));
-    asm_constant(as, RDX, scale->rate);
+    // Above a gigahertz, the rate can be shifted instead of the product.
+    const bool is_fast = scale->rate <= UINT32_MAX;
+    asm_constant(as, RDX, is_fast ? scale->rate << 32 : scale->rate);
     emit_multiply_wide(as, RDX);
-    asm_modrm_immediate(as, 8, SHIFT_RIGHT_DOUBLE, RDX, in_reg(RAX), 32, 1);
-    asm_constant(as, RDX, scale->nanoseconds);
+    if (!is_fast)
+        asm_modrm_immediate(as, 8, SHIFT_LEFT_DOUBLE, RAX, in_reg(RDX), 32, 1);
+    asm_constant(as, RAX, scale->nanoseconds);
     emit_arithmetic(as, ALU_ADD, RAX, in_reg(RDX));
 }
 
@@ -137,10 +140,8 @@ bool lean_emit_register(struct generator *generator, const struct step *step)
 
 void lean_emit_height(struct generator *generator)
 {
-    struct assembler *as = generator->as;
-    asm_load(as, RAX, IN_BLOCK(generator, head.stub_return));
-    emit_load_half(as, RCX, at_reg(RAX, SHIFT_OFFSET));
-    emit_arithmetic(as, ALU_ADD, RCX, IN_BLOCK(generator, thread_stack));
+    asm_load(generator->as, RCX, IN_BLOCK(generator, thread_stack));
+    asm_lea(generator->as, RCX, at_reg(RCX, LEAN_STACK_SHIFT));
 }
 
 // Leaves the key in rcx, the arena in rdx, and the number and address of the bucket in rax and r10.
@@ -238,14 +239,11 @@ static void emit_expect_own_frame(struct generator *generator)
     asm_store(as, IN_CONTEXT(generator, frame), R11);
 }
 
-// r11 must point to the frame, and rcx hold its key. In a tree, a call's end is its timestamp.
+// r11 must point to the frame, and rcx hold its key.
 static void emit_end_time(struct generator *generator)
 {
     if (generator->tree) {
         lean_tree_expect(generator, IN_FRAME(call));
-        emit_clock_and_keep(generator);
-        emit_set_timestamp(generator);
-        lean_tree_time(generator);
         return;
     }
     emit_clock_and_keep(generator);
@@ -380,6 +378,10 @@ static void emit_opening(struct generator *generator, const struct lean_code *co
 static void emit_firing(struct generator *generator, const struct lean_code *code,
                         const struct step *steps)
 {
+    if (generator->tree) {
+        emit_clock_and_keep(generator);
+        emit_set_timestamp(generator);
+    }
     if (code->frames == FRAMES_CLOSE)
         emit_expect_own_frame(generator);
     else if (code->frames == FRAMES_ABSENT)
@@ -518,7 +520,8 @@ static bool describe(struct lean_code *code, const struct linkage *linkage, cons
 static uint64_t key_of(const struct lean_code *code)
 {
     const uint64_t clause = code->clause ? code->clause->index + UINT64_C(1) : 0;
-    return clause << 16 | code->frames << 8 | code->fires_entry << 2 | code->keeps_tree << 1 | code->returning;
+    return clause << 16 | code->frames << 8 | code->fires_entry << 2 | code->keeps_tree << 1 |
+           code->returning;
 }
 
 // Where no code could be lean, the entry is the trampoline's.

@@ -1,11 +1,14 @@
 // Lean code does the usual case of a simple hook without the runtime: one clause that calls
-// nothing, and the opening or closing of one frame and its node in a call tree. A body calls it as it would
-// the trampoline. It saves only the registers that it uses, and at anything unusual it puts them
-// back and goes on to the trampoline, having changed nothing.
+// nothing, and the opening or closing of one frame and its node in a call tree. A body calls it as
+// it would the trampoline. It saves only the registers that it uses, and at anything unusual it
+// puts them back and goes on to the trampoline, having changed nothing.
 #pragma once
 
 #include "base/map.h"
 #include "lang/x86_64/generator.h"
+
+// The stack shift of the bodies that may call it.
+enum { LEAN_STACK_SHIFT = RED_ZONE + sizeof(uint64_t) };
 
 // What has been emitted into one address space. It starts as zeros.
 struct lean {

@@ -3,17 +3,16 @@
 
 #include "lang/x86_64/generator.h"
 
-// Leaves the thread's stack pointer in rcx. Changes only rax besides.
+// Leaves the thread's stack pointer in rcx. Changes nothing else.
 void lean_emit_height(struct generator *generator);
 
 // Gives up unless an entry is usual. Describes its call in a spare node, which changes nothing.
 void lean_tree_prepare(struct generator *generator);
 // Opens that call, and stores its handle. Leaves its address in r11.
 void lean_tree_open(struct generator *generator, struct operand handle);
-// Gives up unless that call's return, at the height in rcx, is usual. Leaves its address in r11.
+// Gives up unless that call's return, at the height in rcx, is usual. Sets its duration and self
+// time, as of the clause's timestamp.
 void lean_tree_expect(struct generator *generator, struct operand handle);
-// Sets the duration and self time of the call at r11, which ends at the time in rax.
-void lean_tree_time(struct generator *generator);
 void lean_tree_close(struct generator *generator);
 
 // The most that a routine's record can take; or 0 if lean code cannot make it.

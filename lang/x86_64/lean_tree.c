@@ -176,11 +176,23 @@ void lean_tree_open(struct generator *generator, struct operand handle)
 
 // Endings
 
+static void emit_times(struct generator *generator)
+{
+    struct assembler *as = generator->as;
+    asm_load(as, RAX, IN_CONTEXT(generator, state.timestamp));
+    emit_arithmetic(as, ALU_SUBTRACT, RAX, IN_CALL(start));
+    generator_fail_if(generator, CC_B);
+    asm_store(as, IN_CONTEXT(generator, duration), RAX);
+    emit_arithmetic(as, ALU_SUBTRACT, RAX, IN_CALL(callee_time));
+    generator_fail_if(generator, CC_B);
+    asm_store(as, IN_CONTEXT(generator, selftime), RAX);
+}
+
 void lean_tree_expect(struct generator *generator, struct operand handle)
 {
     struct assembler *as = generator->as;
-    emit_load_half(as, RAX, handle);
-    emit_load_half(as, RDX, IN_BLOCK(generator, innermost_call));
+    emit_load_half(as, RDX, handle);
+    emit_load_half(as, RAX, IN_BLOCK(generator, innermost_call));
     emit_expect(generator, RAX, CC_E, in_reg(RDX));
     emit_call_at(generator, R11);
     emit_expect(generator, RCX, CC_E, IN_CALL(height));
@@ -198,17 +210,7 @@ void lean_tree_expect(struct generator *generator, struct operand handle)
     asm_land(as, emit_parent(generator, IN_CALL(parent)));
     asm_store(as, IN_CONTEXT(generator, call), R11);
     asm_store(as, IN_CONTEXT(generator, lean_parent), R10);
-}
-
-void lean_tree_time(struct generator *generator)
-{
-    struct assembler *as = generator->as;
-    emit_arithmetic(as, ALU_SUBTRACT, RAX, IN_CALL(start));
-    generator_fail_if(generator, CC_B);
-    asm_store(as, IN_CONTEXT(generator, duration), RAX);
-    emit_arithmetic(as, ALU_SUBTRACT, RAX, IN_CALL(callee_time));
-    generator_fail_if(generator, CC_B);
-    asm_store(as, IN_CONTEXT(generator, selftime), RAX);
+    emit_times(generator);
 }
 
 void lean_tree_close(struct generator *generator)

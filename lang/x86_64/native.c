@@ -167,7 +167,8 @@ void native_emit_body(const struct native *native, struct assembler *as, const s
         return;
     struct pending_jump past_call = {0};
     const bool is_filtered = shortcut_emit_filter(&site, &past_call);
-    const uint64_t lean = lean_entry(&native->lean, &native->linkage, hook);
+    const uint64_t lean =
+        stack_shift == LEAN_STACK_SHIFT ? lean_entry(&native->lean, &native->linkage, hook) : 0;
     trampoline_emit_call(as, lean ? lean : native->trampoline.enter, hook, stack_shift);
     if (is_filtered)
         asm_land(as, past_call);
@@ -199,8 +200,8 @@ bool native_recover(const struct native *native, struct engine_thread *thread,
     block->losses[LOSS_DAMAGE]++;
     block->stack_top = block_stack_top(thread->address);
     block_end_clause(block);
-    // Shortcuts and lean code check every other address. That leaves a body's call, for want of a stack;
-    // nothing has been changed by then.
+    // Shortcuts and lean code check every other address. That leaves a body's call, for want of a
+    // stack; nothing has been changed by then.
     if (!is_past_trampoline(native, registers->pc)) {
         registers->pc += TRAMPOLINE_CALL_LENGTH;
     } else {

@@ -132,6 +132,31 @@ static void stale_page_fails_the_read(void **state)
     assert_int_equal(recovery.reads_failed, 1);
 }
 
+static void unreadable_caller_is_taken_to_be_open(void **state)
+{
+    (void)state;
+    struct rig *rig = begin_recovering("f:return { trace(calldepth); }");
+    struct hook hook = {HOOK_ENTRY, .returns = rig_probe(rig, "f", "return"), .framed = true};
+    const struct rig_hook *entry = rig_hook(rig, hook);
+    hook.kind = HOOK_RETURN;
+    const struct rig_hook *ret = rig_hook(rig, hook);
+    const uint64_t stack = (uintptr_t)rig->main.stack;
+    uint64_t *const pointer = &rig->main.registers.general[RSP];
+    engine_set_thread_stack(rig->main.thread, (struct range){stack, stack + RIG_STACK_SIZE});
+    uint64_t *const slot = (uint64_t *)(uintptr_t)(*pointer = stack + 8 * PAGE);
+    *slot = 1;
+    rig_run(rig, entry, NATIVE, 0, 0);
+    *pointer -= 2 * PAGE;
+    for (int i = 0; i < 2; i++) {
+        rig_run(rig, entry, NATIVE, 0, 0);
+        rig_run(rig, ret, NATIVE, 0, 0);
+        assert_int_equal(mprotect(slot, PAGE, PROT_NONE), 0);
+    }
+    rig_expect(rig, "2 ;2 ;");
+    assert_true(recovery.reads_failed > 0);
+    assert_int_equal(recovery.hooks_abandoned, 0);
+}
+
 static void thread_that_blocks_faults_raises_none(void **state)
 {
     (void)state;
@@ -439,6 +464,7 @@ int main(void)
         cmocka_unit_test(registers_flags_and_stack_are_kept),
         cmocka_unit_test(bodies_are_small_and_the_same_anywhere),
         cmocka_unit_test_teardown(stale_page_fails_the_read, end_recovering),
+        cmocka_unit_test_teardown(unreadable_caller_is_taken_to_be_open, end_recovering),
         cmocka_unit_test_teardown(thread_that_blocks_faults_raises_none, end_recovering),
         cmocka_unit_test_teardown(damage_abandons_the_hook, end_recovering),
         cmocka_unit_test(requests_wait_for_an_answer_or_the_gate),

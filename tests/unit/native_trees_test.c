@@ -128,7 +128,8 @@ static void all_ways_agree(void **state)
     (void)state;
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
         struct walk interpreted = {.random = seed, .ways = INTERPRETED};
-        struct walk other = {.random = seed, .ways = seed % 2 ? NATIVE : seed, .mixes = !(seed % 2)};
+        struct walk other = {
+            .random = seed, .ways = seed % 2 ? NATIVE : seed, .mixes = !(seed % 2)};
         take_walk(&interpreted);
         take_walk(&other);
         const char *difference = rig_difference(interpreted.rig, other.rig);
