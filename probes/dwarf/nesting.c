@@ -25,6 +25,11 @@ static bool visit(void *context, Dwarf_Die *path, size_t depth)
     return !wanted;
 }
 
+static bool is_at_start(const struct point *point)
+{
+    return point->function && point->address == point->function->range.start;
+}
+
 // Several rows may share an address. A function's first is its heading, a line probe has its own,
 // and otherwise the last statement is the one that has code.
 static struct row row_at(struct unit *unit, const struct point *point)
@@ -40,7 +45,7 @@ static struct row row_at(struct unit *unit, const struct point *point)
         const struct row row = rows_get(rows, i);
         if (row.is_end)
             continue;
-        if (line ? row.line == line : point->address == point->function->range.start)
+        if (line ? row.line == line : is_at_start(point))
             return row;
         if (row.is_statement || !best.is_statement)
             best = row;
@@ -52,9 +57,11 @@ static struct row row_of_call(Dwarf_Die *copy)
 {
     Dwarf_Die unit = die_unit(copy);
     Dwarf_Files *files;
+    size_t count;
+    const uint64_t index = die_number(copy, DW_AT_call_file, UINT64_MAX);
     struct row row = {.line = (int)die_number(copy, DW_AT_call_line, 0)};
-    if (dwarf_getsrcfiles(&unit, &files, NULL) == 0)
-        row.file = dwarf_filesrc(files, die_number(copy, DW_AT_call_file, SIZE_MAX), NULL, NULL);
+    if (dwarf_getsrcfiles(&unit, &files, &count) == 0 && index < count)
+        row.file = dwarf_filesrc(files, index, NULL, NULL);
     return row;
 }
 
@@ -66,7 +73,7 @@ void nesting_at(struct module *module, const struct point *point, nested_call_ve
     if (!function || !unit)
         return;
     struct search search = {.point = point};
-    if (point->instance || point->address != point->function->range.start)
+    if (point->instance || !is_at_start(point))
         die_walk(function, visit, &search);
     for (size_t i = 0; i <= search.chain.count; i++) {
         Dwarf_Die *die = i ? &search.chain.items[i - 1] : function;

@@ -14,5 +14,5 @@ struct nested_call {
 typedef VECTOR(struct nested_call) nested_call_vector;
 
 // Appends them from the outermost, if there is debug information. They end at the point's instance
-// if it has one, and at a function's first byte nothing has been entered.
+// if it has one, and at the first byte of the point's function, if it has one, nothing is entered.
 void nesting_at(struct module *module, const struct point *point, nested_call_vector *calls);

@@ -2,7 +2,7 @@
 
 #include "probes/contents.h"
 #include "probes/demangle.h"
-#include "probes/dwarf/inlined.h"
+#include "probes/dwarf/nesting.h"
 #include "probes/dwarf/rows.h"
 
 #include <inttypes.h>
@@ -134,35 +134,11 @@ static struct row row_at(struct unit *unit, uint64_t address)
     return row.is_end || row.line <= 0 ? (struct row){0} : row;
 }
 
-static const char *call_file(Dwarf_Die *copy)
+static const char *inlined_name(struct module_names *names, const struct nested_call *call)
 {
-    Dwarf_Die unit = die_unit(copy);
-    Dwarf_Files *files;
-    size_t count;
-    const uint64_t index = die_number(copy, DW_AT_call_file, UINT64_MAX);
-    return dwarf_getsrcfiles(&unit, &files, &count) == 0 && index < count
-               ? dwarf_filesrc(files, index, NULL, NULL)
-               : NULL;
-}
-
-static Dwarf_Die scope_within(Dwarf_Die *scope, uint64_t address)
-{
-    die_each_child(child, scope)
-    {
-        const int tag = dwarf_tag(&child);
-        if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) &&
-            dwarf_haspc(&child, address) > 0)
-            return child;
-    }
-    return (Dwarf_Die){0};
-}
-
-static const char *inlined_name(struct module_names *names, Dwarf_Die *copy)
-{
-    const char *symbol = die_linkage_name(copy), *name = die_name(copy);
-    if (symbol && demangle_applies(symbol))
-        return readable(names, symbol);
-    return name ? name : "?";
+    if (call->symbol && demangle_applies(call->symbol))
+        return readable(names, call->symbol);
+    return call->name ? call->name : "?";
 }
 
 static struct source_level *read_levels(struct module_names *names, uint64_t address)
@@ -171,16 +147,15 @@ static struct source_level *read_levels(struct module_names *names, uint64_t add
     struct debug_info *info = copy_of(names) ? info_of(names->copy) : NULL;
     if (!info || !info->dwarf)
         return level;
-    const Dwarf_Die *function = info_function_at(info, address);
-    Dwarf_Die scope = function ? *function : (Dwarf_Die){0};
-    for (size_t depth = 0; scope.addr && depth < DIE_DEPTH_LIMIT; depth++) {
-        scope = scope_within(&scope, address);
-        if (!scope.addr || dwarf_tag(&scope) != DW_TAG_inlined_subroutine ||
-            inlined_is_own_part(&scope))
+    SCOPED_VECTOR nested_call_vector calls = {0};
+    nesting_at(names->copy, &(struct point){.address = address}, &calls);
+    for (size_t i = 1; i < calls.count; i++) {
+        struct nested_call *call = &calls.items[i];
+        if (inlined_is_own_part(&call->instance.die))
             continue;
-        level->file = call_file(&scope);
-        level->line = die_number(&scope, DW_AT_call_line, 0);
-        const struct source_level inner = {inlined_name(names, &scope), .outer = level};
+        level->file = call[-1].file;
+        level->line = call[-1].line;
+        const struct source_level inner = {inlined_name(names, call), .outer = level};
         level = arena_copy(&names->arena, &inner, sizeof inner);
     }
     const struct row row = row_at(info_unit_at(info, address), address);
