@@ -26,7 +26,8 @@ static void spell_prefix(const struct type *type, struct text *text)
     }
     spell_prefix(type->element, text);
     if (type->kind == TYPE_POINTER)
-        text_append_string(text, needs_parentheses(type) ? "(*" : "*");
+        text_printf(text, "%s%c", needs_parentheses(type) ? "(" : "",
+                    type->is_reference ? '&' : '*');
 }
 
 void type_spell(const struct type *type, struct text *text)

@@ -37,6 +37,7 @@ struct type {
     const char *name; // "unsigned int", "struct point", "size_t"; NULL for pointers and arrays
     uint64_t size, alignment;
     bool is_signed, is_char, is_bool, is_complete;
+    bool is_reference;          // a pointer that C++ writes with &
     const struct type *element; // of a pointer or array
     size_t count;               // of elements, members or enumerators
     const struct member *members;

@@ -62,6 +62,9 @@ check_function check_bare_name;
 
 // check_access.c
 
+// What a C++ reference refers to, if its type is known. Any other value, or NULL, is left as it is.
+const struct expression *referent_of(struct compiler *compiler, const char *at,
+                                     const struct expression *value);
 check_function check_member, check_dereference, check_address, check_subscript, check_sizeof,
     check_offsetof;
 

@@ -34,6 +34,14 @@ static const struct expression *dereference(struct compiler *compiler, const cha
                                    target_type(compiler, at, pointer->type), OPERANDS(pointer)));
 }
 
+const struct expression *referent_of(struct compiler *compiler, const char *at,
+                                     const struct expression *value)
+{
+    const bool can_follow = value && value->type->is_reference &&
+                            import_definition(compiler, value->type->element)->is_complete;
+    return can_follow ? dereference(compiler, at, value) : value;
+}
+
 // 0 if any index is allowed. C ends a struct with an array of one to mean an array of any size.
 static uint64_t index_limit(const struct expression *array)
 {
@@ -113,7 +121,7 @@ static const struct expression *member_of(struct compiler *compiler, const struc
     if (node->sign == TOKEN_ARROW && !is_pointer)
         fail(compiler, node->at, "-> needs a pointer to a struct or union, not %s",
              type_text(compiler, whole->type));
-    if (node->sign == TOKEN_DOT && is_pointer)
+    if (node->sign == TOKEN_DOT && is_pointer && !whole->type->is_reference)
         fail(compiler, node->at, ". needs a struct or union, not %s; use ->",
              type_text(compiler, whole->type));
     const struct member *member = type_member(
@@ -139,7 +147,10 @@ const struct expression *check_member(struct compiler *compiler, const struct no
         node_names(compiler, node->operands[0], SYMBOL_LOCALS))
         return check_named_value(compiler, node);
     const struct expression *whole = check_operand(compiler, node->operands[0]);
-    return whole->kind == EXPRESSION_UNKNOWN ? whole : member_of(compiler, node, whole);
+    if (whole->kind == EXPRESSION_UNKNOWN)
+        return whole;
+    const struct expression *member = member_of(compiler, node, whole);
+    return node->is_bare ? referent_of(compiler, node->at, member) : member;
 }
 
 const struct expression *check_address(struct compiler *compiler, const struct node *node)

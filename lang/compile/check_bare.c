@@ -32,7 +32,8 @@ static const struct expression *find_member(struct compiler *compiler, const str
                                                  .at = node->at,
                                                  .name = node->name,
                                                  .operands = &pointer,
-                                                 .count = 1});
+                                                 .count = 1,
+                                                 .is_bare = true});
 }
 
 // To look for a global is to index the debug information, which argN and D's constants never need.
@@ -58,7 +59,7 @@ const struct expression *check_bare_name(struct compiler *compiler, const struct
     if (!value && !is_surely_own(symbol, name))
         value = find(compiler, node->at, VALUE_GLOBAL, name);
     if (value || symbol)
-        return value;
+        return referent_of(compiler, node->at, value);
     import_environment(compiler);
     value = import_enumerator(compiler, node->at, node->name);
     return value ? value : check_global(compiler, &global);

@@ -197,6 +197,7 @@ static const struct node *parse_suffix(struct parser *parser, const struct node 
     if (parser_accept(parser, TOKEN_DOT) || parser_accept(parser, TOKEN_ARROW)) {
         struct node *node = operator_node(parser, NODE_MEMBER, &token, operand, NULL);
         node->name = parse_member_name(parser);
+        node->is_bare = has_bare_names(parser);
         return node;
     }
     if (parser_accept(parser, TOKEN_INCREMENT) || parser_accept(parser, TOKEN_DECREMENT)) {

@@ -74,7 +74,10 @@ static struct node *convert_pointer(struct type_cache *cache, Dwarf_Die *die, un
     const struct node *element = convert_type_of(cache, die, depth);
     if (!element || element->derivations >= DERIVATION_LIMIT)
         element = cache->nothing;
-    return derive(cache, scalar_pointer(&element->type), element);
+    struct type pointer = scalar_pointer(&element->type);
+    pointer.is_reference =
+        dwarf_tag(die) == DW_TAG_reference_type || dwarf_tag(die) == DW_TAG_rvalue_reference_type;
+    return derive(cache, pointer, element);
 }
 
 static struct node *convert_function(struct type_cache *cache, Dwarf_Die *die, unsigned depth)

@@ -3,7 +3,6 @@
 #include "cli/output/escape.h"
 #include "cli/output/field.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -17,7 +16,6 @@ enum {
     MOST_PARTS = 10000,
     DEEPEST_PART = 24,
     LEAST_REPEATS = 10,
-    LEAST_GUESSED_TEXT = 3,
 };
 
 struct painter {
@@ -152,6 +150,23 @@ static void append_pointer(const struct painter *painter, uint64_t address, bool
     }
 }
 
+static void append_value(struct painter *painter, const struct type *type, uint64_t offset,
+                         struct text *out);
+
+// One inside a struct is not followed, since it may lead back there.
+static void append_reference(const struct painter *painter, const struct field *field,
+                             struct text *out)
+{
+    const struct type *type = field->type->element;
+    text_printf(out, "@0x%" PRIx64, field->word);
+    if (painter->depth || !type->is_complete)
+        return;
+    SCOPED_DATUM struct datum referent = datum_at(painter->stage, type, field->word);
+    text_append_string(out, " ");
+    append_value(&(struct painter){painter->stage, &referent, painter->style, .depth = 1}, type, 0,
+                 out);
+}
+
 static void append_scalar(const struct painter *painter, const struct field *field,
                           struct text *out)
 {
@@ -166,7 +181,9 @@ static void append_scalar(const struct painter *painter, const struct field *fie
     }
     const bool wants_text = painter->style.format == 's' && type->size == sizeof field->word &&
                             type->kind != TYPE_FLOAT && !painter->depth;
-    if (type->kind == TYPE_POINTER || wants_text)
+    if (type->is_reference)
+        append_reference(painter, field, out);
+    else if (type->kind == TYPE_POINTER || wants_text)
         append_pointer(painter, field->word, wants_text || type->element->is_char, out);
     else if (datum_type_is_bool(type) && field->word <= 1)
         text_append_string(out, field->word ? "true" : "false");
@@ -195,9 +212,6 @@ static void append_parts(const struct text *parts, bool may_share_lines, struct 
     }
     text_append_string(out, is_flat ? "}" : "\n}");
 }
-
-static void append_value(struct painter *painter, const struct type *type, uint64_t offset,
-                         struct text *out);
 
 static void append_member(struct painter *painter, const struct type *type, uint64_t offset,
                           size_t index, struct text *out)
@@ -358,46 +372,4 @@ void render_datum(struct stage *stage, const struct datum *datum, struct style s
                   struct text *out)
 {
     append_value(&(struct painter){stage, datum, .style = style}, datum->type, 0, out);
-}
-
-// The low bytes of a pointer are often printable, but a user-space one ends in two zeros after six.
-static bool looks_like_text(struct stage *stage, const uint8_t *bytes, size_t size)
-{
-    size_t length = 0;
-    while (length < size && bytes[length] < 0x80 &&
-           (isprint(bytes[length]) || isspace(bytes[length])))
-        length++;
-    if (length < size && bytes[length])
-        return length >= 2 * sizeof(uint64_t);
-    uint64_t word = 0;
-    uint8_t byte;
-    memcpy(&word, bytes, min_u64(size, sizeof word));
-    if (length < sizeof word && stage_read(stage, word, &byte, 1))
-        return false;
-    if (length >= LEAST_GUESSED_TEXT)
-        return true;
-    return length == LEAST_GUESSED_TEXT - 1 && isalnum(bytes[0]) && isalnum(bytes[1]);
-}
-
-const char *render_guess(struct stage *stage, uint64_t word, struct text *out)
-{
-    uint8_t bytes[BRIEF_TEXT];
-    const size_t got = stage_read(stage, word, bytes, sizeof bytes);
-    if (!got && !atlas_scope_at(&stage->atlas, word)) {
-        text_printf(out, "%" PRId64, (int64_t)word);
-        if (word > INT32_MAX && word <= UINT32_MAX)
-            text_printf(out, " or %" PRId32, (int32_t)word);
-        if (word > UINT16_MAX && -word > UINT16_MAX)
-            text_printf(out, " (0x%" PRIx64 ")", word);
-        return "number";
-    }
-    text_printf(out, "0x%" PRIx64, word);
-    const bool has_symbol = stage_label(stage, word, out);
-    const struct scope *scope = has_symbol ? atlas_scope_at(&stage->atlas, word) : NULL;
-    if (!looks_like_text(stage, bytes, got) ||
-        (scope && module_function_at(scope->module, word - scope->bias)))
-        return has_symbol ? "symbol" : "pointer";
-    text_append_string(out, " ");
-    render_text_at(stage, word, NESTED_TEXT, out);
-    return "string";
 }

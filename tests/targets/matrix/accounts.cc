@@ -21,6 +21,16 @@ struct Account : Holder {
     }
 };
 
+struct Entry {
+    Account &account;
+    int day;
+};
+
+OPAQUE bool audit(const Entry &entry, const int &floor)
+{
+    return entry.account.balance > floor + entry.day;
+}
+
 } // namespace bank
 
 int main()
@@ -30,6 +40,6 @@ int main()
     long calls = 0;
     wait_for_go();
     for (pollfd input = {0, POLLIN, 0}; !calls || poll(&input, 1, 1) == 0; calls++)
-        check(account.probed(reason, 99) == 611, "wrong result");
+        check(account.probed(reason, 99) == 611 && bank::audit({account, 3}, 7), "wrong result");
     return ok(calls, calls);
 }
