@@ -39,3 +39,11 @@ void labels_list_variables(struct module *module, const char *prefix, string_vec
             !strchr(symbol->name, '.'))
             vector_push(names, symbol->name);
 }
+
+void labels_list_extents(struct module *module, extent_vector *extents)
+{
+    const struct symbols *symbols = module_symbols(module);
+    vector_each(symbol, &symbols->all)
+        if (symbol->type == STT_OBJECT)
+            vector_push(extents, {symbol->value, symbol->value + symbol->size});
+}

@@ -3,6 +3,7 @@
 #include "cli/shell/inspect/commands.h"
 #include "cli/shell/inspect/datum.h"
 #include "cli/shell/inspect/machine.h"
+#include "probes/labels.h"
 
 #include <string.h>
 
@@ -11,7 +12,9 @@ enum {
     PAGE = 4096,
     MOST_STACK = 256 * 1024,
     STACK_STEP = 32 * 1024,
-    MOST_READS = 192, // of a page that a pointer leads to, whether or not it is there
+    MOST_READS = 192,     // of a page that a pointer leads to, whether or not it is there
+    MOST_DATA_PAGES = 64, // of one module's globals
+    LARGEST_GLOBAL = 8 * 1024,
     MOST_LEADS = 2048,
     DEEPEST_LEAD = 4,
     LEAST_OBJECT = 256, // since a pointer may be to an array, or to text
@@ -44,7 +47,7 @@ struct copier {
     struct memory_reader source;
     VECTOR(struct lead) leads;
     struct map tried, followed; // pages, and the addresses of leads
-    size_t reads, budget;
+    size_t reads_left, budget;
 };
 
 static size_t read_file(const struct copy *copy, uint64_t address, uint8_t *buffer, size_t size)
@@ -113,8 +116,9 @@ static void take(struct copier *copier, uint64_t address, uint64_t size)
         if (map_get(&copier->copy->pages, page) ||
             read_file(copier->copy, max_u64(page, address), &(uint8_t){0}, 1))
             continue;
-        if (map_get(&copier->tried, page) || copier->reads++ >= MOST_READS)
+        if (map_get(&copier->tried, page) || !copier->reads_left)
             return;
+        copier->reads_left--;
         map_put(&copier->tried, page, copier);
         if (!take_pages(copier, page, PAGE))
             return;
@@ -238,18 +242,51 @@ static void start_from_frame(struct copier *copier, const struct call_frame *fra
     }
 }
 
+// Where it is all too much, the buffers that make it so are cut short.
+static void take_data(struct copier *copier, const struct scope *scope, struct range data)
+{
+    SCOPED_VECTOR extent_vector globals = {0};
+    if (data.end - data.start <= (MOST_DATA_PAGES - 1) * (uint64_t)PAGE) {
+        take(copier, scope->bias + data.start, data.end - data.start);
+        return;
+    }
+    labels_list_extents(scope->module, &globals);
+    vector_each(global, &globals)
+        if (range_contains(data, global->start) && global->end - global->start <= LARGEST_GLOBAL)
+            take(copier, scope->bias + global->start, global->end - global->start);
+    vector_each(global, &globals)
+        if (range_contains(data, global->start) && global->end - global->start > LARGEST_GLOBAL)
+            take(copier, scope->bias + global->start, LARGEST_GLOBAL);
+}
+
+static void take_globals(struct copier *copier, const struct scope *scope)
+{
+    size_t count;
+    const struct load_segment *segments = module_segments(scope->module, &count);
+    copier->reads_left = MOST_DATA_PAGES;
+    // The last has the variables, and any before it only what the loader has filled in.
+    for (size_t i = count; i-- > 0;)
+        if (segments[i].writable)
+            take_data(copier, scope,
+                      (struct range){segments[i].range.start, segments[i].memory_end});
+}
+
 // The nearest memory comes first, so it is the farthest that the limits leave out.
 static void take_all(struct copy *copy, const struct scene *held)
 {
-    struct copier copier = {copy, held->access.memory, .budget = 16 * (size_t)MOST_LEADS};
+    struct copier copier = {copy, held->access.memory, .reads_left = MOST_READS,
+                            .budget = 16 * (size_t)MOST_LEADS};
     copy->has_vectors = held->access.vector_word != NULL;
     for (unsigned i = 0; copy->has_vectors && i < MACHINE_VECTOR_WORDS; i++)
         copy->has_vectors = held->access.vector_word(held->access.context, i, &copy->vectors[i]);
     take_stack(&copier, &held->registers);
     vector_each(frame, &copy->stage->frames)
         start_from_frame(&copier, frame);
-    for (size_t i = 0; i < copier.leads.count && copier.reads < MOST_READS; i++)
+    for (size_t i = 0; i < copier.leads.count && copier.reads_left; i++)
         follow(&copier, copier.leads.items[i]);
+    vector_each(scope, &copy->stage->atlas.scopes)
+        if (scope->is_executable || scope == copy->stage->frames.items->scope)
+            take_globals(&copier, scope);
     vector_deinit(&copier.leads);
     map_deinit(&copier.tried);
     map_deinit(&copier.followed);

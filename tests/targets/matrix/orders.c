@@ -25,6 +25,7 @@ struct order {
 int limit = 1234;
 const char *motto = "tab\there \033[31m\"red\"";
 long *far_away;
+long ledger[1 << 17];
 volatile long sink, opaque = 8000;
 
 OPAQUE long weigh(long grams)
