@@ -36,6 +36,7 @@ struct consumer {
     VECTOR(struct table *) tables; // by aggregation id
     uint64_t rows_drained_at;
     bool rows_are_fresh; // they were drained after this batch of records was made
+    bool is_interactive;
     int exit_status;
     struct map excused_sources;
 };
@@ -389,6 +390,7 @@ struct consumer *consumer_create(const struct program *program, struct engine *e
         .sink = {consumer, take_record, take_fault, take_row, take_loss},
         .output = {.streams = *streams, .options = program->options},
         .trouble = {.output = &consumer->output, .format = find_format(format)},
+        .is_interactive = program->is_interactive,
     };
     consumer->output.stacks.options = &consumer->output.options;
     if (!program->options.quietresize)
@@ -467,7 +469,7 @@ void consumer_show(struct consumer *consumer, const char *name)
 static void show_remains(struct consumer *consumer)
 {
     show_backlog(consumer);
-    if (consumer->format->end)
+    if (consumer->format->end && !consumer->is_interactive)
         consumer->format->end(&consumer->output);
     add_tables(consumer);
     const size_t count = consumer->tables.count;
