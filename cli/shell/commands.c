@@ -35,6 +35,7 @@ static const struct verb own_commands[] = {
      "  break handle if request->id == 7\n"
      "  break handle:return if retval < 0\n"
      "  break server.c:42               at a line; handle+0x1c is an offset\n"
+     "  break 42                        in the frame's file; *0x401136 is an address\n"
      "  break -a libc:malloc            and hold the other threads too (--all)\n",
      TAKES_PROBE, orders_break, NULL},
     {"tbreak", "tb", "tbreak [-a] PROBE [if EXPR]", "the same, for one hit only",
@@ -61,7 +62,9 @@ static const struct verb own_commands[] = {
      "  thread 2                        one that is running is paused only to be copied\n",
      TAKES_WORDS, threads_select, NULL},
     {"list", "l", "list PROBE", "list the probes that a description matches",
-     "  list handle*\n  list libc:mem*\n  list server.c:*\n", TAKES_PROBE, orders_list, NULL},
+     "  list handle*\n  list libc:mem*\n  list server.c:*\n"
+     "  list                            at a stop, the source around it\n",
+     TAKES_PROBE, orders_list, NULL},
     {"trace", NULL, "trace CLAUSE", "add a D clause while the target runs",
      "  trace malloc:entry { @sizes = quantize(arg0); }\n"
      "  trace handle:return /retval < 0/ { printf(\"%d\\n\", retval); }\n",
@@ -87,7 +90,18 @@ static const struct {
 } synonyms[] = {
     {"quit", "detach"}, {"q", "detach"}, {"exit", "detach"}, {"run", "continue"}, {"r", "continue"},
     {"where", "backtrace"}, {"disassemble", "disas"}, {"registers", "regs"}, {"?", "help"},
-    {"breakpoints", "probes"}, {"reg", "regs"},
+    {"breakpoints", "probes"}, {"reg", "regs"}, {"whatis", "ptype"},
+};
+
+// And what they will type in vain.
+static const struct {
+    const char *typed, *remedy;
+} absentees[] = {
+    {"until", "tbreak LINE, and then continue"}, {"advance", "tbreak LINE, and then continue"},
+    {"stepi", "tbreak *ADDRESS, and then continue"}, {"nexti", "tbreak *ADDRESS, and then continue"},
+    {"watch", "break PROBE if EXPR"}, {"condition", "delete N, and then break PROBE if EXPR"},
+    {"clear", "delete N"}, {"disable", "delete N"}, {"display", "trace PROBE { trace(EXPR); }"},
+    {"call", "print EXPR, which runs none of the target's code"},
 };
 // clang-format on
 
@@ -108,6 +122,9 @@ static bool explain_unknown(const char *name, struct error *error)
     enum { NEAR = 2 };
     struct verb each;
     const char *nearest = NULL;
+    for (size_t i = 0; i < COUNT_OF(absentees); i++)
+        if (strcmp(name, absentees[i].typed) == 0)
+            return error_set(error, "unknown command '%s'; use %s", name, absentees[i].remedy);
     for (size_t i = 0; command_at(i, &each); i++)
         if (string_distance(name, each.name) <= min_u64(NEAR, strlen(name) / 2) &&
             (!nearest || string_distance(name, each.name) < string_distance(name, nearest)))

@@ -31,6 +31,16 @@ extern const struct inspector_command inspector_commands[];
 // then one with the source text if that can be read.
 void inspector_describe(struct inspector *inspector, const struct scene *scene, struct text *out);
 
+// These append a place as cli/shell/place.h takes it. A line is in the selected frame's file, or
+// with no scene in that of main.
+bool inspector_place_line(struct inspector *inspector, const char *line, struct text *place,
+                          struct error *error);
+bool inspector_place_address(struct inspector *inspector, const char *expression,
+                             struct text *place, struct error *error);
+
+// Appends the source around the selected frame's line.
+bool inspector_list_source(struct inspector *inspector, struct text *out, struct error *error);
+
 // A call that is open in the present scene.
 struct open_frame {
     uint64_t pc;                        // an address inside its function

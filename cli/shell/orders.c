@@ -170,21 +170,22 @@ static bool check_has_thread(struct shell *shell, const char *place, struct erro
 
 static bool add_halting(struct shell *shell, struct order order, struct error *error)
 {
-    SCOPED_TEXT struct text place = {0}, clause = {0};
-    const char *condition = split_at_if(order.text, &place);
+    SCOPED_TEXT struct text typed = {0}, place = {0}, clause = {0};
+    const char *condition = split_at_if(order.text, &typed);
     if (!stops_check_alive(shell, error))
         return false;
-    if (!place.length)
+    if (!typed.length)
         return error_set(error, "say where: a function, FUNCTION:return, or FILE:LINE");
     if (condition && !*condition)
         return error_set(error, "`if` needs a condition after it");
-    if (strpbrk(place.bytes, "{}") || strstr(place.bytes, " /"))
+    if (strpbrk(typed.bytes, "{}") || strstr(typed.bytes, " /"))
         return error_set(error, "write PROBE or PROBE if EXPR; a whole clause is for trace");
-    if (!place_describe(place.bytes, &clause, error) ||
+    if (!place_resolve(shell->inspector, typed.bytes, &place, error) ||
         !check_has_thread(shell, place.bytes, error))
         return false;
-    if (condition)
-        text_printf(&clause, " /%s/", condition);
+    place_describe(place.bytes, &clause);
+    if (condition) // the blanks keep a * at either end from making a comment
+        text_printf(&clause, " / %s /", condition);
     text_append_string(&clause, " { breakpoint(); }");
     const uint32_t first = shell->program->clauses.count;
     if (!shell_compile(shell, clause.bytes, true, error))
@@ -279,10 +280,14 @@ static void list_point(void *shell, const struct point *point)
 
 bool orders_list(struct shell *shell, const char *operands, struct error *error)
 {
+    SCOPED_TEXT struct text place = {0};
+    if (!*operands && shell->viewpoint.kind != SEEING_NOTHING)
+        return inspector_list_source(shell->inspector, &shell->out, error);
     if (!*operands)
         return error_set(error, "say what to list, as in list handle* or list libc:mem*");
     return stops_check_alive(shell, error) &&
-           place_each_point(shell->session, operands, list_point, shell, error);
+           place_resolve(shell->inspector, operands, &place, error) &&
+           place_each_point(shell->session, place.bytes, list_point, shell, error);
 }
 
 bool orders_show(struct shell *shell, const char *operands, struct error *error)

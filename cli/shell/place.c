@@ -68,14 +68,24 @@ static bool take_offset(char *function, char *name, size_t size)
     return true;
 }
 
-bool place_describe(const char *place, struct text *description, struct error *error)
+// A star before a name is a glob's.
+bool place_resolve(struct inspector *inspector, const char *typed, struct text *place,
+                   struct error *error)
 {
-    if (consists_of(place, "0123456789"))
-        return error_set(error, "name a function, or a file and a line, as in server.c:%s",
-                         *place ? place : "42");
+    if (consists_of(typed, "0123456789"))
+        return inspector_place_line(inspector, typed, place, error);
+    if (*typed == '*' &&
+        (string_starts_with(typed, "*0x") || (typed[1] && strchr("$(& ", typed[1]))))
+        return inspector_place_address(inspector, typed + 1, place, error);
+    text_append_string(place, typed);
+    return true;
+}
+
+void place_describe(const char *place, struct text *description)
+{
     if (is_description(place)) {
         text_append_string(description, place);
-        return true;
+        return;
     }
     SCOPED_MEMORY char *text = memory_copy_string(place);
     char offset[sizeof "ffffffffffffffff"], *colon = last_lone_colon(text);
@@ -84,7 +94,7 @@ bool place_describe(const char *place, struct text *description, struct error *e
         *colon = '\0';
     if (colon && colon[1] && is_source_file(text) && consists_of(colon + 1, "0123456789*?")) {
         text_printf(description, "line$target::%s:%s", text, colon + 1);
-        return true;
+        return;
     }
     if (colon && is_probe_name(colon + 1))
         name = colon + 1;
@@ -103,7 +113,6 @@ bool place_describe(const char *place, struct text *description, struct error *e
     append_field(description, module);
     append_field(description, function);
     text_append_string(description, name);
-    return true;
 }
 
 // A program of its own parses the description, so that the session's gains no clause.
@@ -112,8 +121,7 @@ bool place_each_point(struct session *session, const char *place, point_callback
 {
     SCOPED_TEXT struct text description = {0};
     struct options options;
-    if (!place_describe(place, &description, error))
-        return false;
+    place_describe(place, &description);
     options_init(&options);
     struct program *program = program_create(&options);
     const struct source source = {.text = text_string(&description), .rightmost = FIELD_NAME};

@@ -3,12 +3,16 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "cli/shell/inspector.h"
 #include "probes/provider.h"
 #include "trace/session.h"
 
+// Spells out a line alone, as in `42`, and an address, as in `*0x401136` or `*$pc + 4`.
+bool place_resolve(struct inspector *inspector, const char *typed, struct text *place,
+                   struct error *error);
 // `f` and `module:f` are a function's entry; `f:return`, `f+0x1c` and `file.c:42` are as they look.
 // A description is left as it is.
-bool place_describe(const char *place, struct text *description, struct error *error);
+void place_describe(const char *place, struct text *description);
 // Tells of each point that the place names. Fails, saying why, if there is none.
 bool place_each_point(struct session *session, const char *place, point_callback *found,
                       void *context, struct error *error);

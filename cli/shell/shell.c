@@ -61,6 +61,7 @@ void shell_finish(struct shell *shell, const struct error *failure)
     const char outcome = failure ? SHELL_FAILED : SHELL_SUCCEEDED;
     SCOPED_TEXT struct text message = {0};
     shell->wait = WAIT_NONE;
+    shell->has_failed |= failure != NULL;
     shell_flush(shell);
     if (failure)
         message_format(&message, failure->text);
@@ -81,6 +82,7 @@ bool shell_compile(struct shell *shell, const char *text, bool has_bare_names, s
         .has_target = true,
         .environment = session_environment(shell->session),
         .has_bare_names = has_bare_names,
+        .has_brief_errors = true,
     };
     if (program_compile(shell->program, &compilation, error))
         return true;

@@ -59,6 +59,7 @@ struct shell {
 
     VECTOR(struct order) orders;
     unsigned last_number;
+    bool has_failed; // some command has
 
     struct stop current;       // its tid is 0 if there is none
     VECTOR(struct stop) queue; // held too, and not yet shown

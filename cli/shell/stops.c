@@ -275,8 +275,11 @@ bool stops_continue(struct shell *shell, const char *operands, struct error *err
     if (!stops_check_alive(shell, error))
         return false;
     // With nothing to wait for, the commands after it in a pipe would never be reached.
-    const bool only_releases = shell->current.tid && !shell->orders.count && !shell->queue.count &&
-                               !shell->settings->is_interactive && !shell->has_launched;
+    const bool is_endless = !shell->orders.count && !shell->queue.count &&
+                            !shell->settings->is_interactive && !shell->has_launched;
+    if (is_endless && !shell->current.tid && shell->has_failed)
+        return error_set(error, "no probe is enabled, so there is no stop to wait for");
+    const bool only_releases = is_endless && shell->current.tid;
     stops_release(shell);
     shell->wait = only_releases ? WAIT_NONE : WAIT_STOP;
     return true;

@@ -86,6 +86,8 @@ static void parse_predicate(struct parser *parser, struct clause_syntax *clause)
     parser->saw_assignment = false;
     clause->predicate = parse_expression(parser);
     clause->predicate_assigns = parser->saw_assignment;
+    if (parser->saw_assignment && parser->compiler->attempt->compilation->has_bare_names)
+        fail(parser->compiler, clause->predicate->at, "a condition cannot assign; == compares");
     parser_expect(parser, TOKEN_PREDICATE_END);
     parser->lexer.in_predicate = false;
 }

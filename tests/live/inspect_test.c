@@ -206,8 +206,61 @@ static void sees_members_of_this(struct test *test)
                       "this->balance + branch = 512", "id = 99", "#1  main ()*"));
     // clang leaves the library's types to the library's own debug information.
     if (string_starts_with(build_of(test), "gcc"))
-        expect_lines(converse(target, NULL, "snap *probed\nprint owner\nprint *reason\n", 0),
-                     ARGV("owner = \"a name that is too long *\"", "*reason = \"rent\""));
+        expect_lines(converse(target, NULL, "snap *probed\nprint owner\nprint reason\n", 0),
+                     ARGV("owner = \"a name that is too long *\"", "reason = \"rent\""));
+    stop_working(target);
+}
+
+static void follows_references(struct test *test)
+{
+    struct program *target = start_working(test, "accounts");
+    expect_lines(
+        converse(target, NULL,
+                 "break bank::audit if floor == 7 && entry.account.balance > floor\ncontinue\n"
+                 "args\nprint floor + 1\nprint entry.account.branch\nprint args.entry.day\n",
+                 0),
+        ARGV("*audit (entry=@0x* {...}, floor=@0x* 7) at *",
+             "*Entry &entry = @0x* {account = @0x*, day = 3}", "int &floor = @0x* 7",
+             "floor + 1 = 8", "entry.account.branch = 12", "args.entry.day = 3"));
+    stop_working(target);
+}
+
+// The target's buffer puts its other globals far apart, and is itself too large to copy.
+static void copies_globals(struct test *test)
+{
+    struct program *target = start_working(test, "orders");
+    struct program *shell = converse(
+        target, NULL,
+        "snap weigh\nprint limit\nprint far_away != 0\nprint ledger[2]\nprint ledger[99999]\n", 1);
+    expect_lines(shell, ARGV("limit = 1234", "far_away != 0 = 1", "ledger[[]2] = 0"));
+    assert_int_equal(occurrences(program_errors(shell), "was not copied"), 1);
+    stop_working(target);
+}
+
+static void breaks_at_an_address_or_a_bare_line(struct test *test)
+{
+    struct program *target = start_working(test, "orders");
+    struct program *shell = converse(target, NULL,
+                                     "tbreak 33\ncontinue\nlist\ntbreak 47\ncontinue\n"
+                                     "tbreak *(serve) if ticket == 7000\ncontinue\n"
+                                     "tbreak *$pc\ncontinue\nbreak *&limit\n",
+                                     1);
+    expect_lines(shell, ARGV("weigh (*) at orders.c:33", "31\tOPAQUE long weigh*", "33 =>\t*",
+                             "probed (*) at orders.c:47", "* stopped at break 3", "serve (*",
+                             "* stopped at break 4", "serve (*"));
+    program_expect_error(shell, "is not in the code of any module");
+    stop_working(target);
+}
+
+static void conditions_read_as_in_c(struct test *test)
+{
+    struct program *target = start_working(test, "orders");
+    struct program *shell =
+        converse(target, NULL,
+                 "break probed if count = 9\nsnap probed if *note == 'r'\nprint count / 2\n", 1);
+    program_expect_error(shell, "a condition cannot assign");
+    expect_lines(shell, ARGV("snap 1: copied *", "count / 2 = 1"));
+    assert_true(string_ends_with(program_output(shell), "= 1\n"));
     stop_working(target);
 }
 
@@ -260,6 +313,10 @@ int main(int argc, char **argv)
     SUITE_ADD_ROWS(&suite, sets_values, builds);
     SUITE_ADD_ROWS(&suite, browses_a_copy, builds);
     SUITE_ADD_ROWS(&suite, sees_members_of_this, builds);
+    SUITE_ADD_ROWS(&suite, follows_references, builds);
+    SUITE_ADD_ROWS(&suite, breaks_at_an_address_or_a_bare_line, builds);
+    SUITE_ADD(&suite, copies_globals);
+    SUITE_ADD(&suite, conditions_read_as_in_c);
     SUITE_ADD(&suite, refuses_to_set);
     SUITE_ADD(&suite, reads_without_a_stop);
     SUITE_ADD_MODES(&suite, shows_original_code);

@@ -41,6 +41,14 @@ static void keeps_a_stop_that_came_before_continue(struct test *test)
     target_verdict(target);
 }
 
+static void does_not_wait_for_a_break_that_failed(struct test *test)
+{
+    struct program *shell = commander_attach(target_start(test, "plain"), MODE_AUTO);
+    commander_expect(shell, "break probd\ncontinue\nprint 6 * 7\n", "42");
+    commander_leave(shell, 1);
+    program_expect_error(shell, "no stop to wait for");
+}
+
 static const struct place {
     const char *name, *typed, *matched;
 } places[] = {
@@ -125,6 +133,8 @@ static void goes_on_after_mistakes(struct test *test)
 {
     static const char *const mistakes[][2] = {
         {"brek probed", "did you mean break?"},
+        {"watch x", "use break PROBE if EXPR"},
+        {"ptype struct absent", "defines no struct absent"},
         {"break probd", "probed"},
         {"break probed if nothing_here", "nothing_here"},
         {"break probed if", "needs a condition"},
@@ -306,6 +316,7 @@ int main(int argc, char **argv)
     SUITE_ADD_MODES(&suite, snap_leaves_the_target_running);
     SUITE_ADD_MODES(&suite, launches_held_before_main);
     SUITE_ADD_MODES(&suite, traces_and_deletes_at_once);
+    SUITE_ADD(&suite, does_not_wait_for_a_break_that_failed);
     SUITE_ADD(&suite, goes_on_after_mistakes);
     SUITE_ADD_MODES(&suite, holds_all_threads_when_asked);
     SUITE_ADD(&suite, shows_a_running_thread);

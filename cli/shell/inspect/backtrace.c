@@ -25,23 +25,36 @@ static bool read_source(const char *root, const struct call_frame *frame, struct
     return fd >= 0 && text_read(source, fd, LARGEST_SOURCE);
 }
 
-static void append_source(const struct stage *stage, const struct call_frame *frame,
+// The frame's line, and so many on each side of it. Returns whether there were any.
+static bool append_source(const struct stage *stage, const struct call_frame *frame, int around,
                           struct text *out)
 {
     SCOPED_TEXT struct text source = {0};
     if (!frame->file ||
         !(read_source(stage->atlas.root.text, frame, &source) || read_source("", frame, &source)))
-        return;
+        return false;
+    const size_t before = out->length;
     const char *line = text_string(&source);
-    for (int number = 1; number < frame->line && *line; number++) {
+    for (int number = 1; *line && number - around <= frame->line; number++) {
+        if (number >= frame->line - around) {
+            text_printf(out, "%d%s\t", number, around && number == frame->line ? " =>" : "");
+            escape_append(out, line, min_u64(strcspn(line, "\r\n"), LONGEST_SOURCE_LINE),
+                          ESCAPE_TERMINAL);
+            text_append_string(out, "\n");
+        }
         line = strchrnul(line, '\n');
         line += *line != '\0';
     }
-    if (!*line)
-        return;
-    text_printf(out, "%d\t", frame->line);
-    escape_append(out, line, min_u64(strcspn(line, "\r\n"), LONGEST_SOURCE_LINE), ESCAPE_TERMINAL);
-    text_append_string(out, "\n");
+    return out->length > before;
+}
+
+bool inspector_list_source(struct inspector *inspector, struct text *out, struct error *error)
+{
+    enum { AROUND = 5 };
+    const struct stage *stage = inspector_stopped_stage(inspector, "", error);
+    return stage &&
+           (append_source(stage, stage_frame(stage), AROUND, out) ||
+            error_set(error, "this frame has no source that can be read; disas shows its code"));
 }
 
 static void append_frame(struct stage *stage, const struct call_frame *frame, struct text *out)
@@ -69,7 +82,7 @@ static void append_frame(struct stage *stage, const struct call_frame *frame, st
 void backtrace_describe(struct stage *stage, const struct call_frame *frame, struct text *out)
 {
     append_frame(stage, frame, out);
-    append_source(stage, frame, out);
+    append_source(stage, frame, 0, out);
 }
 
 static bool parse_count(const char *operands, size_t *count, struct error *error)

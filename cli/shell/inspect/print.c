@@ -1,4 +1,4 @@
-// print and whatis.
+// print and ptype.
 #include "cli/shell/inspect/commands.h"
 #include "cli/shell/inspect/evaluate.h"
 #include "cli/shell/inspect/machine.h"
@@ -98,10 +98,13 @@ bool inspect_type(struct inspector *inspector, const char *operands, struct text
     struct error ignored;
     if (!*operands)
         return error_set(error, "ptype needs an expression or a type, as in `ptype struct order`");
+    const bool is_tagged = string_starts_with(operands, "struct ") ||
+                           string_starts_with(operands, "union ") ||
+                           string_starts_with(operands, "enum ");
     if (!evaluate_compile(stage, operands, NULL, &formula, error) &&
         !evaluate_compile(stage, arena_printf(&stage->arena, "*(%s *)0", operands), NULL, &formula,
                           &ignored))
-        return false;
+        return is_tagged ? error_set(error, "the target defines no %s", operands) : false;
     type_spell(formula.type, &spelling);
     render_name(text_string(&spelling), out);
     text_append_string(out, "\n");
