@@ -1,5 +1,6 @@
 #include "trace/attend.h"
 
+#include "trace/control/forced.h"
 #include "trace/control/halts.h"
 #include "trace/control/hold.h"
 #include "trace/control/interpret.h"
@@ -75,6 +76,9 @@ void attend_leave(struct process *process)
         session_notify(process->session, "still detaching: %s", error.text);
     if (!process->is_gone)
         interpret_process_end(process);
+    // A thread may have trapped on its way to the hold.
+    if (!process->is_gone && process->journal.length && process->memory >= 0)
+        forced_update(process);
     const bool is_patched = !process->is_gone && process->journal.length;
     if (is_patched && process->memory < 0) {
         mute(process);

@@ -297,6 +297,21 @@ static void releases_on_detach(struct test *test)
     target_end(target);
 }
 
+// The thread that is let go traps again before it can be held for the patches to be taken out.
+static void leaves_a_blocked_handler_in_place(struct test *test)
+{
+    enum { ROUNDS = 5 };
+    for (int i = 0; i < ROUNDS; i++) {
+        struct program *target = target_start(test, "signals_blocked");
+        struct program *shell = commander_attach(target, MODE_BREAKPOINT);
+        commander_expect(shell, "break probed\ncontinue\n", "matched");
+        target_go(target);
+        program_await_output(shell, "stopped at break 1");
+        commander_leave(shell, 0);
+        target_verdict(target);
+    }
+}
+
 static void outlives_a_target_killed_while_held(struct test *test)
 {
     struct program *target = target_start(test, "spin");
@@ -326,6 +341,7 @@ int main(int argc, char **argv)
     SUITE_ADD(&suite, shows_queued_stops_in_turn);
     killings_add(&suite, releases_when_killed, "releases_when_killed");
     SUITE_ADD_MODES(&suite, releases_on_detach);
+    SUITE_ADD(&suite, leaves_a_blocked_handler_in_place);
     SUITE_ADD_MODES(&suite, outlives_a_target_killed_while_held);
     return suite_run(&suite);
 }
