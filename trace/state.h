@@ -264,12 +264,13 @@ struct session {
     uint64_t next_wait_deadline;
 
     struct map modules;      // by identity
+    struct map roots;        // of containers, by identity: a descriptor, plus one
     struct map probes;       // by identity
     struct map told;         // warnings that are given once: by what they are about
     struct map witnesses;    // by clause: a probe that it has had
     struct map shadowed;     // the clauses that a lens has kept from some probe
     const struct lens *lens; // or NULL
-    int first_silent_line; // see session_expect_silence; or 0
+    int first_silent_line;   // see session_expect_silence; or 0
     uint32_t last_probe_id;
     enabling_vector own_probes; // those that are in no module
     VECTOR(struct tick) ticks;

@@ -64,10 +64,29 @@ static char *path_of(const struct mapping *mapping)
     return path;
 }
 
+// A root other than sonde's is kept open, since frames may be named after the process has gone.
+static struct proc_path lasting_root(const struct process *process)
+{
+    enum { MOST_ROOTS = 256 };
+    struct map *roots = &process->session->roots;
+    const struct proc_path path = procfs_path(process_proc_id(process), "root");
+    struct stat root, own;
+    if (stat(path.text, &root) || stat("/", &own) ||
+        (root.st_dev == own.st_dev && root.st_ino == own.st_ino))
+        return path;
+    const uint64_t identity =
+        hash_bytes((uint64_t[]){root.st_dev, root.st_ino}, 2 * sizeof identity);
+    int fd = (int)(intptr_t)map_get(roots, identity) - 1;
+    if (fd < 0 && roots->count < MOST_ROOTS &&
+        (fd = open(path.text, O_PATH | O_DIRECTORY | O_CLOEXEC)) >= 0)
+        map_put(roots, identity, (void *)(intptr_t)(fd + 1));
+    return fd < 0 ? path : procfs_path(getpid(), "fd/%d", fd);
+}
+
 // The target may have a root of its own, in which its debug files are installed.
 static void add_debug_directories(const struct process *process, struct module *module)
 {
-    const struct proc_path root = procfs_path(process_proc_id(process), "root");
+    const struct proc_path root = lasting_root(process);
     const char *path = module_path(module);
     SCOPED_TEXT struct text system = {0}, beside = {0};
     text_printf(&system, "%s/usr/lib/debug", root.text);
@@ -196,4 +215,7 @@ void files_close_all(struct session *session)
     map_each(entry, &session->modules)
         module_close(entry->value);
     map_deinit(&session->modules);
+    map_each(entry, &session->roots)
+        close((int)(intptr_t)entry->value - 1);
+    map_deinit(&session->roots);
 }
