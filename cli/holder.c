@@ -246,6 +246,7 @@ int holder_run(const struct holder_settings *settings)
         .only_lists = arguments->command == COMMAND_LIST,
         .debug_directories = arguments->debug_directories,
         .shows_prototypes = arguments->command == COMMAND_LIST && arguments->verbose,
+        .hides_script = settings->job != NULL,
         .ledger = settings->ledger,
         .notify = notify,
         .context = holder.reporter,

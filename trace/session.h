@@ -18,6 +18,7 @@ struct session_settings {
     bool follow, trust_seccomp;
     bool only_lists; // a description that matches nothing is then only remarked on
     bool shows_prototypes;
+    bool hides_script; // a subcommand wrote it, so its descriptions mean nothing to the user
     string_vector debug_directories; // borrowed
     int ledger;                      // from ledger_create, or -1
     // Receives warnings. It must not block.

@@ -143,7 +143,7 @@ void unused_tell_unfired(struct session *session)
         if (session->lens)
             session_notify(session, "no call to %s was seen%s", clause->description.function,
                            text_string(&reason));
-        else
+        else if (!session->settings.hides_script)
             session_notify(session, "%s never fired%s", description, text_string(&reason));
     }
 }
