@@ -34,10 +34,6 @@ struct profiler {
     uint64_t started, collected, samples;
 };
 
-static const struct profile_column columns[] = {{"samples", "samples", UNIT_COUNT}};
-static const struct profile_kind cpu_kind = {"sample", "CPU time", columns, COUNT_OF(columns)};
-static const struct profile_kind wall_kind = {"sample", "Wall time", columns, COUNT_OF(columns)};
-
 static bool is_wall(const struct profiler *profiler)
 {
     return profiler->settings->wall || profiler->arguments->options.sampleclock == SAMPLE_WALL;
@@ -60,7 +56,7 @@ static bool write_script(void *context, struct session *session, struct text *sc
                 "#pragma D option sampleclock=%s\n"
                 "#pragma D option switchrate=50ms\n"
                 "profile-%s { @samples[ustack(%" PRIu64 ")] = sum(arg2); }\n",
-                is_wall(profiler) ? "wall" : "cpu",
+                profiler->view.clock,
                 profiler->settings->rate ? profiler->settings->rate : USUAL_RATE,
                 depth ? depth : USUAL_DEPTH);
     return true;
@@ -71,7 +67,7 @@ static void begin(void *context, struct consumer *consumer, struct output *outpu
     struct profiler *profiler = context;
     profiler->consumer = consumer;
     profiler->output = output;
-    profiler->profile = profile_create(is_wall(profiler) ? &wall_kind : &cpu_kind);
+    profiler->profile = profile_create(profile_kind_of_samples(profiler->view.clock));
     profiler->started = profiler->collected = clock_now();
 }
 
@@ -139,7 +135,8 @@ static bool settle_view(struct profiler *profiler, struct error *error)
     const struct settings *settings = profiler->settings;
     struct profile_view *view = &profiler->view;
     SCOPED_TEXT struct text probe = {0};
-    *view = (struct profile_view){arguments->format, .top = settings->top};
+    *view = (struct profile_view){arguments->format, .top = settings->top,
+                                  .clock = is_wall(profiler) ? "wall" : "cpu"};
     text_printf(&probe, PROFILE_PREFIX "%s", settings->rate ? settings->rate : USUAL_RATE);
     if (!tick_interval(probe.bytes, &view->period))
         return error_set(error,

@@ -4,16 +4,15 @@
 #include "cli/replay/record.h"
 #include "cli/stacks/profile.h"
 
+#include <string.h>
+
 enum { COLUMNS_MAX = 3 };
 
-static const struct profile_column sample_columns[] = {{"samples", "samples", UNIT_COUNT}};
 static const struct profile_column heap_columns[COLUMNS_MAX] = {
     {"live_bytes", "live", UNIT_BYTES},
     {"live_blocks", "blocks", UNIT_COUNT},
     {"total_bytes", "allocated", UNIT_BYTES},
 };
-static const struct profile_kind samples = {"sample", "Profile", sample_columns,
-                                            COUNT_OF(sample_columns)};
 static const struct profile_kind heap = {"heap", "Heap", heap_columns, COUNT_OF(heap_columns)};
 
 struct stacks {
@@ -21,6 +20,7 @@ struct stacks {
     struct profile *profile;
     struct profile_view view;
     struct text *out;
+    struct arena arena;
     bool has_records, has_mixed_periods;
 };
 
@@ -38,7 +38,7 @@ static void *create(const struct profile_kind *kind, const struct replay_setting
 
 static void *create_samples(const struct replay_settings *settings, struct text *out)
 {
-    return create(&samples, settings, out);
+    return create(profile_kind_of_samples(NULL), settings, out);
 }
 
 static void *create_heap(const struct replay_settings *settings, struct text *out)
@@ -53,6 +53,25 @@ static const char *name_at(struct saved_record *record, const char *field,
     if (name && !json_object_is_type(name, json_type_string))
         saved_reject(record, field, "holds something other than names");
     return json_object_get_string(name);
+}
+
+// Keeps a text for as long as each record has the same.
+static void agree_on(struct stacks *stacks, const char **kept, const char *text)
+{
+    if (!stacks->has_records && text)
+        *kept = arena_copy_string(&stacks->arena, text);
+    else if (*kept && (!text || strcmp(*kept, text) != 0))
+        *kept = NULL;
+}
+
+static void read_heading(struct stacks *stacks, struct saved_record *record)
+{
+    struct profile_view *view = &stacks->view;
+    const uint64_t duration = saved_number(record, "duration_ns", INT64_MAX, 0);
+    view->duration = !stacks->has_records || duration == view->duration ? duration : 0;
+    agree_on(stacks, &view->clock, saved_string(record, "clock"));
+    agree_on(stacks, &view->note, saved_string(record, "target"));
+    profile_set_kind(stacks->profile, profile_kind_of_samples(view->clock));
 }
 
 static bool add(void *state, struct saved_record *record)
@@ -74,6 +93,8 @@ static bool add(void *state, struct saved_record *record)
     for (size_t i = 0; i < stacks->kind->column_count; i++)
         values[i] = (int64_t)saved_number(record, stacks->kind->columns[i].field, INT64_MAX, 0);
     const uint64_t period = saved_number(record, "period_ns", INT64_MAX, 0);
+    if (stacks->kind != &heap)
+        read_heading(stacks, record);
     if (!record->is_sound)
         return false;
     profile_add(stacks->profile, frames.items, frames.count, values);
@@ -95,6 +116,7 @@ static void destroy(void *state)
 {
     struct stacks *stacks = state;
     profile_destroy(stacks->profile);
+    arena_deinit(&stacks->arena);
     free(stacks);
 }
 

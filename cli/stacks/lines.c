@@ -3,6 +3,7 @@
 #include "cli/output/number.h"
 #include "cli/stacks/tree.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 static void append_json_names(struct text *out, const struct profile *profile, uint32_t innermost,
@@ -20,12 +21,34 @@ static void append_json_names(struct text *out, const struct profile *profile, u
     text_append_string(out, "]");
 }
 
+static void append_json_text(struct text *out, const char *field, const char *text)
+{
+    if (!text)
+        return;
+    text_printf(out, ",\"%s\":", field);
+    escape_append_json(out, text, strlen(text));
+}
+
+// Each record describes the whole profile too, so that any selection of them can be replayed.
+static void append_json_ending(struct text *out, const struct profile_view *view)
+{
+    if (view->period)
+        text_printf(out, ",\"period_ns\":%" PRIu64, view->period);
+    append_json_text(out, "clock", view->clock);
+    if (view->clock && view->duration)
+        text_printf(out, ",\"duration_ns\":%" PRIu64, view->duration);
+    append_json_text(out, "target", view->clock ? view->note : NULL);
+    text_append_string(out, "}\n");
+}
+
 void profile_write_jsonl(const struct profile *profile, const struct profile_view *view,
                          struct text *out)
 {
     const struct profile_kind *kind = profile->kind;
     SCOPED_OUTLINE struct outline outline = outline_make(profile, view, true);
     SCOPED_VECTOR stack_vector stacks = outline_heaviest(&outline);
+    SCOPED_TEXT struct text ending = {0};
+    append_json_ending(&ending, view);
     vector_each(stack, &stacks) {
         text_printf(out, "{\"type\":\"%s\",\"stack\":", kind->type);
         append_json_names(out, outline.profile, *stack, false);
@@ -35,11 +58,7 @@ void profile_write_jsonl(const struct profile *profile, const struct profile_vie
         }
         text_append_string(out, ",\"modules\":");
         append_json_names(out, outline.profile, *stack, true);
-        if (view->period) {
-            text_append_string(out, ",\"period_ns\":");
-            number_append(out, view->period, false, 0);
-        }
-        text_append_string(out, "}\n");
+        text_append(out, ending.bytes, ending.length);
     }
 }
 

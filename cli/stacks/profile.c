@@ -25,6 +25,17 @@ static void add_stack(struct profile *profile, struct stack stack)
         vector_push(&profile->values, 0);
 }
 
+const struct profile_kind *profile_kind_of_samples(const char *clock)
+{
+    static const struct profile_column samples = {"samples", "samples", UNIT_COUNT};
+    static const struct profile_kind cpu = {"sample", "CPU time", &samples, 1},
+                                     wall = {"sample", "Wall time", &samples, 1},
+                                     unknown = {"sample", "Profile", &samples, 1};
+    if (clock && strcmp(clock, "cpu") == 0)
+        return &cpu;
+    return clock && strcmp(clock, "wall") == 0 ? &wall : &unknown;
+}
+
 struct profile *profile_create(const struct profile_kind *kind)
 {
     struct profile *profile = memory_zeroed(sizeof *profile);
@@ -32,6 +43,11 @@ struct profile *profile_create(const struct profile_kind *kind)
     vector_push(&profile->frames, {.function = "all"});
     add_stack(profile, (struct stack){0});
     return profile;
+}
+
+void profile_set_kind(struct profile *profile, const struct profile_kind *kind)
+{
+    profile->kind = kind;
 }
 
 void profile_destroy(struct profile *profile)

@@ -29,12 +29,16 @@ struct profile_kind {
     size_t column_count;
 };
 
+// Samples by the clock "cpu" or "wall", or else by one that is not known. It may be NULL.
+const struct profile_kind *profile_kind_of_samples(const char *clock);
+
 struct profile_view {
     const char *format; // one of profile_formats
     bool by_line;       // frames of one function differ if their lines do
     bool whole_stacks;  // text lists the heaviest stacks, and not a table of functions
     size_t top;         // rows or stacks in text; 0 for the usual number
     const char *note;   // shown with the title, or NULL: what was profiled, say
+    const char *clock;  // of samples, or NULL
     uint64_t period;    // nanoseconds that a sample stands for, or 0
     uint64_t duration;  // of the whole profile, or 0
 };
@@ -43,6 +47,8 @@ struct profile_view {
 extern const char *const profile_formats[];
 
 struct profile *profile_create(const struct profile_kind *kind);
+// The new kind must have the same columns.
+void profile_set_kind(struct profile *profile, const struct profile_kind *kind);
 void profile_destroy(struct profile *profile);
 // The innermost frame is first. Equal stacks are merged. There is a value for each column.
 void profile_add(struct profile *profile, const struct profile_frame *frames, size_t count,

@@ -235,6 +235,58 @@ static void writes_each_format(struct test *test)
     program_expect_output(pprof, "busy");
 }
 
+static void replay_has_the_same_heading(struct test *test)
+{
+    const char *path = test_path(test, "saved.jsonl");
+    watch(test, "naps", ARGV("profile", "--wall", "-o", path));
+    struct program *report = sonde_run(test, ARGV("report", path));
+    program_expect_output(report, "Wall time, process ");
+    program_expect_output(report, " samples in ");
+    const char *saved = test_read_file(test, path);
+    const char *other = "{\"type\":\"sample\",\"stack\":[\"f\"],\"samples\":1,\"clock\":\"cpu\"}\n";
+    path = test_write_file(test, "joined.jsonl", test_format(test, "%s%s", saved, other));
+    report = sonde_run(test, ARGV("report", path));
+    program_expect_output(report, "Profile: ");
+    program_expect_output(report, " samples\n");
+}
+
+static void says_once_that_it_is_empty(struct test *test)
+{
+    struct program *target = target_start(test, "profiled");
+    target_await_idle(target);
+    struct program *sonde =
+        sonde_run(test, ARGV("profile", "-p", pid_of(target), "--duration", "30ms"));
+    program_expect_error(sonde, "no samples were taken");
+    program_expect_no_error(sonde, "never fired");
+    target_finish(target);
+}
+
+// The root, the debug file and the map of compiled code are all gone when the names are needed.
+static void names_frames_of_an_ended_container(struct test *test)
+{
+    static const char command[] =
+        "cd \"$0\" && mkdir root && mount -t tmpfs none root && cd root && mkdir tmp && "
+        "for f in $(ldd \"$1\" | grep -o '/[^ ]*'); do cp --parents \"$f\" .; done && "
+        "objcopy --only-keep-debug \"$1\" inside.debug && "
+        "objcopy -S --add-gnu-debuglink=inside.debug \"$1\" inside && exec chroot . /inside "
+        "compiled";
+#define UNSHARE "unshare", "--map-root-user", "--mount", "--pid", "--fork"
+    if (program_wait(program_run(test, ARGV(UNSHARE, "true"))) != 0)
+        test_skip_unsupported(test, "namespaces for this user");
+    struct program *outer =
+        program_start(test, ARGV(UNSHARE, "sh", "-c", command, test_path(test, ""),
+                                 target_path(test, "gcc-O2/stacks")));
+    program_await_output(outer, "ready");
+    const char *pid = test_format(test, "%d", process_newest_child(test, outer->pid));
+    struct program *sonde =
+        sonde_start(test, ARGV("-p", pid, "-n", "probed:entry { @[ustack()] = count(); }"));
+    sonde_await_armed(sonde);
+    target_finish(outer);
+    program_expect_exit(sonde, 0);
+    program_expect_output(sonde, "inside`middle+0x");
+    program_expect_output(sonde, "made<");
+}
+
 static void shows_lines(struct test *test)
 {
     program_expect_output(
@@ -333,6 +385,9 @@ int main(int argc, char **argv)
     SUITE_ADD_ROWS(&suite, probe_sees_the_sampled_thread, samplers);
     SUITE_ADD_ROWS(&suite, probe_code_counts_as_the_probed, samplers);
     SUITE_ADD(&suite, writes_each_format);
+    SUITE_ADD(&suite, replay_has_the_same_heading);
+    SUITE_ADD(&suite, says_once_that_it_is_empty);
+    SUITE_ADD(&suite, names_frames_of_an_ended_container);
     SUITE_ADD(&suite, shows_lines);
     SUITE_ADD(&suite, passes_on_the_commands_status);
     SUITE_ADD(&suite, shows_progress_on_a_terminal);
