@@ -1,26 +1,14 @@
 #include "tests/live/support/redis.h"
 
+#include "tests/live/support/loopback.h"
 #include "tests/live/support/process.h"
 
-#include <errno.h>
-#include <netinet/in.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define LOOPBACK "127.0.0.1"
-
-static const char *free_port(struct test *test)
-{
-    SCOPED_FD int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    socklen_t size = sizeof address;
-    expect(fd >= 0 && bind(fd, (struct sockaddr *)&address, size) == 0 &&
-               getsockname(fd, (struct sockaddr *)&address, &size) == 0,
-           "cannot find a free port: %s", strerror(errno));
-    return test_format(test, "%d", ntohs(address.sin_port));
-}
 
 // Debian's redis-server package adds only a service and this link to what redis-tools installs.
 static const char *server_path(struct test *test)
@@ -55,7 +43,7 @@ struct redis redis_start_as(struct test *test, const char *const command[])
 {
     test_need_program(test, "redis-cli");
     test_need_program(test, "redis-benchmark");
-    struct redis redis = {.port = free_port(test)};
+    struct redis redis = {.port = loopback_free_port(test)};
     redis.server = program_start(test, joined(test, command,
                                               ARGV("--bind", LOOPBACK, "--port", redis.port,
                                                    "--save", "", "--dir", test_path(test, ""))));

@@ -1,0 +1,297 @@
+// sonde requests on nginx, Python and node.
+#include "tests/live/harness.h"
+#include "tests/live/support/jsonl.h"
+#include "tests/live/support/loopback.h"
+#include "tests/live/support/web.h"
+
+struct server {
+    const char *name;
+    struct web (*start)(struct test *test, const char *kind);
+    const char *kind, *version;
+};
+
+static const struct server nginx = {"nginx", web_start_nginx, "https", "1.1"};
+static const struct server python = {"python", web_start_python, "threads", "1.1"};
+
+static const struct server servers[] = {
+    {"nginx", web_start_nginx, "https", "1.1"},
+    {"nginx_plain", web_start_nginx, "http", "1.1"},
+    {"node", web_start_node, "https", "1.1"},
+    {"node_plain", web_start_node, "http", "1.1"},
+    {"nginx_http2", web_start_nginx, "https", "2"},
+    {"node_http2", web_start_node, "https", "2"},
+    {"python", web_start_python, "threads", "1.1"},
+    {"python_asyncio", web_start_python, "asyncio", "1.1"},
+    {"python_forks", web_start_python, "forks", "1.1"},
+    {"python_plain", web_start_python, "plain", "1.1"},
+};
+
+// The first so many take request bodies, and the first so many serve a large file.
+enum { FULL_SERVERS = 4, FILE_SERVERS = 6 };
+
+static struct web start(struct test *test)
+{
+    const struct server *server = test->row;
+    return server->start(test, server->kind);
+}
+
+static struct program *watch(const struct web *web)
+{
+    return jsonl_attach(web->server, "requests", ARGV("--follow"));
+}
+
+// Requests PREFIX1 and on, each with its number for both ids.
+static void fetch(const struct web *web, const char *prefix, int count, int at_once)
+{
+    struct test *test = web->server->test;
+    const struct server *server = test->row;
+    SCOPED_TEXT struct text orders = {0};
+    for (int i = 1; i <= count; i++)
+        text_printf(&orders,
+                    "%surl = %s%s\ninsecure\nnoproxy = *\nhttp%s\noutput = /dev/null\n"
+                    "header = \"traceparent: 00-%032d-%016d-01\"\n",
+                    i > 1 ? "next\n" : "", web_url(web, prefix),
+                    string_ends_with(prefix, "/") ? test_format(test, "%d", i) : "",
+                    server->version, i, i);
+    const bool shares = strcmp(server->version, "2") == 0;
+    program_expect_exit(
+        program_run(test, ARGV(test_need_program(test, "curl"), "-sSZ", "--parallel-max",
+                               test_format(test, "%d", at_once),
+                               shares ? "--no-parallel-immediate" : "--parallel-immediate", "-K",
+                               test_write_file(test, "orders", orders.bytes))),
+        0);
+}
+
+// The client may have its answer before the server's write has returned.
+static void detach_after(struct program *sonde, long requests)
+{
+    test_await(sonde->test, occurrences(program_output(sonde), "\"request\"") >= requests);
+    sonde_detach(sonde);
+}
+
+static void shows_each_request_once(struct test *test)
+{
+    const struct server *server = test->row;
+    const int count = (enum mode)test->variant == MODE_BREAKPOINT ? 100 : 1000;
+    const struct web web = start(test);
+    struct program *sonde = watch(&web);
+    fetch(&web, "/", count, strcmp(server->kind, "forks") == 0 ? 4 : count / 10);
+    detach_after(sonde, count);
+    jsonl_expect_true(sonde, test_format(test, "map(.path[1:] | tonumber) | sort == [range(1; %d)]",
+                                         count + 1));
+    jsonl_expect_true(sonde, "all((.path[1:] | tonumber) as $n | (.trace_id | tonumber) == $n and"
+                             " (.parent_id | tonumber) == $n and .status == 200 and .rtt_ns > 0 and"
+                             " .queue_ns != null and .app_ns > 0 and .outcome == \"answered\")");
+    jsonl_expect(sonde, "map(.version) | unique", test_format(test, "[\"%s\"]", server->version));
+    jsonl_expect_true(sonde, "group_by(.connection) | any(length > 1) and all((.[0].tls | if . then"
+                             " 1 else 0 end) == (map(select(.handshake_ns)) | length))");
+    program_expect_no_error(sonde, "undecodable");
+}
+
+static void finds_planted_delays(struct test *test)
+{
+    const struct web web = start(test);
+    struct program *sonde = watch(&web);
+    program_expect_exit(web_start_client(&web, "delays"), 0);
+    detach_after(sonde, 5);
+    jsonl_expect(sonde,
+                 "map([.path, (to_entries[] | select(.key | test(\"^(queue|handshake|read|app|send)"
+                 "_ns\")) | select(.value > 3e8) | .key)] | join(\" \")) | sort | join(\",\")",
+                 test_format(test,
+                             "\"/backlog queue_ns,/handshake%s,/idle,/sleep app_ns,"
+                             "/unread queue_ns\"",
+                             strcmp(web.scheme, "https") == 0 ? " handshake_ns" : ""));
+}
+
+static void follows_awkward_requests(struct test *test)
+{
+    const struct web web = start(test);
+    struct program *sonde = watch(&web);
+    program_expect_exit(web_start_client(&web, "awkward"), 0);
+    detach_after(sonde, 6);
+    jsonl_expect(sonde, "map(.path[:5] + (.trace_id // \"\")[:4]) | join(\" \")",
+                 "\"/firs /seco /\\\\377 /spliabab /chun /last\"");
+    jsonl_expect(sonde, ".[4].method", "\"POST\"");
+    assert_int_equal(occurrences(program_output(sonde), "secret"), 0);
+}
+
+static void follows_large_responses(struct test *test)
+{
+    const struct web web = start(test);
+    assert_int_equal(truncate(test_write_file(test, "large", ""), 3000000), 0);
+    struct program *sonde = watch(&web);
+    fetch(&web, "/files/large", 3, 1);
+    detach_after(sonde, 3);
+    jsonl_expect(sonde, "map(.response_bytes / 1e5 | floor)", "[30,30,30]");
+}
+
+static void refuses_older_connections(struct test *test)
+{
+    const struct web web = start(test);
+    struct program *client = web_start_client(&web, "straddle");
+    program_await_output(client, "ready\n");
+    struct program *sonde = watch(&web);
+    program_send(client, "\n");
+    program_expect_exit(client, 0);
+    detach_after(sonde, 1);
+    jsonl_expect(sonde, "map(.path)", "[\"/new\"]");
+    program_expect_error(sonde, "1 connection was undecodable: it began before the attach");
+}
+
+static void ignores_its_own_clients(struct test *test)
+{
+    const struct web web = start(test);
+    struct program *sonde = watch(&web);
+    fetch(&web, "/proxy", 1, 1);
+    detach_after(sonde, 2);
+    jsonl_expect(sonde, "map(.path) | sort", "[\"/proxied\",\"/proxy\"]");
+    program_expect_no_error(sonde, "undecodable");
+}
+
+// No slice of the file fits the buffer.
+static void gives_up_after_a_loss(struct test *test)
+{
+    const struct web web = start(test);
+    assert_int_equal(truncate(test_write_file(test, "large", ""), 100000), 0);
+    struct program *sonde = jsonl_attach(web.server, "requests", ARGV("--follow", "-b", "8k"));
+    fetch(&web, "/files/large", 3, 1);
+    program_await_error(sonde, "undecodable: some of its records were lost");
+    sonde_detach(sonde);
+    jsonl_expect(sonde, "map(.outcome)", "[\"open\"]");
+}
+
+static struct program *replay(struct program *sonde, const char *format)
+{
+    struct test *test = sonde->test;
+    const char *path = test_write_file(test, "saved.jsonl", program_output(sonde));
+    struct program *report = sonde_run(test, ARGV("report", "--format", format, path));
+    program_expect_exit(report, 0);
+    return report;
+}
+
+static void filters_and_replays(struct test *test)
+{
+    const struct web web = start(test);
+    struct program *sonde = jsonl_attach(
+        web.server, "requests", ARGV("--follow", "--trace-id", "00000000000000000000000000000002"));
+    fetch(&web, "/", 3, 3);
+    detach_after(sonde, 1);
+    jsonl_expect(sonde, "map(.path)", "[\"/2\"]");
+    assert_string_equal(program_output(replay(sonde, "jsonl")), program_output(sonde));
+    program_expect_output(replay(sonde, "text"), "| 200 GET /2  trace=");
+    jsonl_expect(replay(sonde, "chrome"), "[.[0].traceEvents[].name]",
+                 "[\"GET /2\",\"accept\",\"handshake\",\"queue\",\"app\",\"send\"]");
+    jsonl_expect(replay(sonde, "otlp"),
+                 "[.. | select(.kind? == 2) | .traceId, .parentSpanId | tonumber]", "[2,2]");
+}
+
+static void keeps_slow_requests(struct test *test)
+{
+    const struct web web = start(test);
+    struct program *sonde =
+        jsonl_attach(web.server, "requests", ARGV("--format=text", "--slower-than", "390ms"));
+    fetch(&web, "/", 3, 1);
+    fetch(&web, "/sleep", 1, 1);
+    program_await_output(sonde, "GET /sleep");
+    sonde_detach(sonde);
+    assert_int_equal(occurrences(program_output(sonde), " GET "), 1);
+    program_expect_output(sonde, "########");
+    program_expect_output(sonde, "\napp                  4 ");
+}
+
+static void nests_calls(struct test *test)
+{
+    const struct web web = start(test);
+    struct program *sonde = jsonl_attach(web.server, "requests", ARGV("libc:umask"));
+    fetch(&web, "/umask/", 60, 6);
+    detach_after(sonde, 60);
+    jsonl_expect_true(sonde, "INDEX(.id) as $calls | map(select(.type == \"request\")) | length =="
+                             " 60 and all([.calls[] | $calls[tostring].args[]] =="
+                             " [.path[7:] | tonumber])");
+}
+
+static const char stripped_source[] =
+    "#include <netinet/in.h>\n#include <openssl/ssl.h>\n#include <unistd.h>\n"
+    "int main(int argc, char **argv) {\n"
+    "  SSL_CTX *context = SSL_CTX_new(TLS_server_method());\n"
+    "  SSL_CTX_use_certificate_chain_file(context, argv[2]);\n"
+    "  SSL_CTX_use_PrivateKey_file(context, argv[2], SSL_FILETYPE_PEM);\n"
+    "  struct sockaddr_in at = {AF_INET, htons(atoi(argv[1])), {htonl(INADDR_LOOPBACK)}};\n"
+    "  int listener = socket(AF_INET, SOCK_STREAM, 0);\n"
+    "  if (bind(listener, (void *)&at, sizeof at) || listen(listener, 9)) return 1;\n"
+    "  dprintf(1, \"ready\\n\");\n"
+    "  for (SSL *ssl = SSL_new(context);; SSL_clear(ssl)) {\n"
+    "    char bytes[999];\n"
+    "    int fd = accept(listener, 0, 0);\n"
+    "    SSL_set_fd(ssl, fd); SSL_set_accept_state(ssl);\n"
+    "    if (SSL_read(ssl, bytes, sizeof bytes) > 0)\n"
+    "      SSL_write(ssl, \"HTTP/1.0 200 OK\\r\\n\\r\\n\", 19);\n"
+    "    SSL_shutdown(ssl); close(fd); dprintf(1, \"closed\\n\");\n"
+    "  }\n"
+    "}\n";
+
+// It reuses one SSL object, and its responses end with their connections.
+static void takes_addresses_in_a_stripped_library(struct test *test)
+{
+    const char *path = test_path(test, "server");
+    if (access("/usr/include/openssl/ssl.h", R_OK) != 0)
+        test_skip_without(test, "libssl-dev");
+    program_expect_exit(
+        program_run(test, ARGV("cc", "-o", path, test_write_file(test, "server.c", stripped_source),
+                               "-l:libssl.a", "-l:libcrypto.a")),
+        0);
+    const char *symbols = program_output(program_run(test, ARGV("nm", path)));
+    const char *reader = test_format(test, "SSL_read=0x%.16s", strstr(symbols, " T SSL_read\n") - 16);
+    const char *writer = test_format(test, "SSL_write=0x%.16s", strstr(symbols, " T SSL_write\n") - 16);
+    program_expect_exit(program_run(test, ARGV("strip", path)), 0);
+    struct web web = {.scheme = "https", .port = loopback_free_port(test)};
+    web.server = program_start(test, ARGV(path, web.port, web_certificate(test)));
+    program_await_output(web.server, "ready\n");
+
+    struct program *sonde = watch(&web);
+    fetch(&web, "/", 1, 1);
+    program_await_error(sonde, "its TLS was not that of a probed library");
+    sonde_detach(sonde);
+    program_expect_error(sonde, "searched for SSL_read, SSL_read_ex");
+
+    sonde = jsonl_attach(web.server, "requests", ARGV("--at", reader, "--at", writer));
+    fetch(&web, "/", 3, 1);
+    detach_after(sonde, 3);
+    jsonl_expect(sonde, "map(select(.handshake_ns > 0 and .outcome == \"answered\") | .path)",
+                 "[\"/1\",\"/2\",\"/3\"]");
+}
+
+static void add(struct suite *suite, void (*function)(struct test *), const char *name,
+                const struct server *server)
+{
+    suite_add(suite, function, server, MODE_AUTO, "%s/%s", name, server->name);
+}
+
+#define ADD(function, server) add(&suite, function, #function, server)
+
+int main(int argc, char **argv)
+{
+    struct suite suite = suite_begin(argc, argv);
+    for (size_t i = 0; i < COUNT_OF(servers); i++) {
+        ADD(shows_each_request_once, &servers[i]);
+        if (i < FULL_SERVERS)
+            ADD(follows_awkward_requests, &servers[i]);
+        if (i < FULL_SERVERS)
+            ADD(refuses_older_connections, &servers[i]);
+        if (i < FILE_SERVERS)
+            ADD(follows_large_responses, &servers[i]);
+        if (i < FULL_SERVERS - 1 || strcmp(servers[i].kind, "asyncio") == 0)
+            ADD(finds_planted_delays, &servers[i]);
+    }
+    suite_add(&suite, shows_each_request_once, &nginx, MODE_BREAKPOINT,
+              "shows_each_request_once/breakpoints");
+    ADD(finds_planted_delays, &python);
+    ADD(refuses_older_connections, &python);
+    ADD(keeps_slow_requests, &python);
+    ADD(nests_calls, &python);
+    ADD(ignores_its_own_clients, &nginx);
+    ADD(gives_up_after_a_loss, &nginx);
+    ADD(filters_and_replays, &nginx);
+    ADD(takes_addresses_in_a_stripped_library, &nginx);
+    return suite_run(&suite);
+}
