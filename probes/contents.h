@@ -1,6 +1,7 @@
 // The inside of a module, for the files of probes/ alone.
 #pragma once
 
+#include "base/map.h"
 #include "probes/elf/debug.h"
 #include "probes/elf/go.h"
 #include "probes/elf/relocations.h"
@@ -19,6 +20,7 @@ struct module {
     struct symbols symbols;
     struct debug_file debug;
     struct go_table go;
+    struct map searches; // what search.c remembers of each name
 
     bool has_usdt;
     struct usdt_notes usdt;

@@ -42,6 +42,7 @@ void module_close(struct module *module)
     unwind_deinit(&module->unwind);
     relocations_deinit(&module->relocations);
     vector_deinit(&module->usdt.all);
+    map_deinit(&module->searches);
     go_table_deinit(&module->go);
     symbols_deinit(&module->symbols);
     debug_file_close(&module->debug);

@@ -173,6 +173,44 @@ static void try_symbol(struct finder *finder, const struct symbol *symbol)
         vector_push(&finder->hits, (struct hit){*address, closeness, symbol});
 }
 
+// The symbols that a name matches, in the module's table as it was.
+struct remembered {
+    const char *name;
+    const struct symbol *table;
+    size_t table_size, count;
+    const uint64_t *indexes;
+};
+
+// A script may name a function in many clauses, and a large program has 100,000 symbols.
+static const struct remembered *recall(struct finder *finder, const struct symbols *symbols)
+{
+    struct module *module = finder->scope->module;
+    const uint64_t hash = hash_bytes(finder->pattern, finder->length);
+    struct remembered *known = map_get(&module->searches, hash);
+    if (known && known->table == symbols->all.items && known->table_size == symbols->all.count &&
+        strcmp(known->name, finder->pattern) == 0)
+        return known;
+    SCOPED_VECTOR address_vector indexes = {0};
+    vector_reserve(&indexes, 1);
+    for (size_t i = 0; i < symbols->all.count; i++)
+        if (compare_symbol(finder, symbols->all.items[i].name) != MATCH_NONE)
+            vector_push(&indexes, i);
+    known = arena_new(&module->arena, struct remembered);
+    *known = (struct remembered){
+        arena_copy_string(&module->arena, finder->pattern), symbols->all.items, symbols->all.count,
+        indexes.count, arena_copy(&module->arena, indexes.items, indexes.count * sizeof(uint64_t))};
+    map_put(&module->searches, hash, known);
+    return known;
+}
+
+static void try_symbols(struct finder *finder)
+{
+    const struct symbols *symbols = module_symbols(finder->scope->module);
+    const struct remembered *known = finder->is_wild ? NULL : recall(finder, symbols);
+    for (size_t i = 0; i < (known ? known->count : symbols->all.count); i++)
+        try_symbol(finder, &symbols->all.items[known ? known->indexes[i] : i]);
+}
+
 static int compare_hits(const void *a, const void *b)
 {
     const struct hit *left = a, *right = b;
@@ -276,9 +314,7 @@ void search_functions(const struct scope *scope, const char *pattern,
                             .length = strlen(pattern),
                             .is_wild = pattern_is_wild(pattern),
                             .clue = find_clue(pattern, &search->names)};
-    const struct symbols *symbols = module_symbols(scope->module);
-    vector_each(symbol, &symbols->all)
-        try_symbol(&finder, symbol);
+    try_symbols(&finder);
     prefer_literal(&finder);
     vector_sort(&finder.hits, compare_hits);
     vector_each(hit, &finder.hits)
