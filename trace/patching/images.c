@@ -121,6 +121,10 @@ static void add_image(struct process *process, const struct mapping *mapping,
         image->is_vdso ? vdso_padding(process, mapping->range) : segment_padding(image, text);
     if (image->is_loader && process->session->needs_processes && !process->is_leaving)
         watch_loader(image);
+    // V8 maps its built-ins a second time. The rest of the file is not around that copy.
+    vector_each(other, &process->images)
+        image->is_matched |=
+            (*other)->module == module && !(*other)->is_gone && mapping->offset > text->file_offset;
     vector_push(&process->images, image);
 }
 
