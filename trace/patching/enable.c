@@ -170,7 +170,7 @@ static const struct probe *probe_for(struct session *session, struct match *matc
         return probe;
     }
     map_put(&session->probes, identity, probe);
-    if (point.note)
+    if (point.note && !unused_is_silent(session, match->clauses.items[0]))
         tell_note(session, &point);
     return probe;
 }

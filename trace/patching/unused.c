@@ -116,6 +116,11 @@ static uint64_t identity_of(const struct session *session, const struct clause *
     return hash_bytes(name, strlen(name));
 }
 
+bool unused_is_silent(const struct session *session, const struct clause *clause)
+{
+    return session->first_silent_line && clause->description.line >= session->first_silent_line;
+}
+
 void unused_tell_unfired(struct session *session)
 {
     // exit() may have kept a later clause of a probe from running.
@@ -129,9 +134,7 @@ void unused_tell_unfired(struct session *session)
         const char *description = clause->description.text;
         const uint64_t identity = identity_of(session, clause);
         if (clause->index != clause->origin || map_get(&told, identity) ||
-            map_get(&session->shadowed, clause->index) ||
-            (session->first_silent_line &&
-             clause->description.line >= session->first_silent_line) ||
+            map_get(&session->shadowed, clause->index) || unused_is_silent(session, clause) ||
             (!witness && !providers_need_process(&clause->description)))
             continue;
         map_put(&told, identity, session);
