@@ -14,7 +14,8 @@ struct protocol {
 
 extern const struct protocol protocol_http1, protocol_http2;
 
-#define UNCOPIED_FRAMING "its framing lay in a part of a large transfer that was not copied"
+#define UNCOPIED_FRAMING                                                                           \
+    "its framing lay in a part of a large transfer that was not copied; raise --copy"
 #define TOO_MANY_EXCHANGES "it had more than 4,096 requests open at once"
 
 // Takes up to so many bytes, copied or not, and returns how many.

@@ -46,7 +46,7 @@ struct probed {
 #define COUNT_AT(argument) "(int)arg1 == 1 ? *(long *)entry(" argument ") : 0"
 // Where one of these functions is written with another, the inner one has recorded the bytes.
 #define INNERMOST "entry(self->moves) == self->moves"
-#define INNERMOST_TLS "entry(self->tls_moves) == self->tls_moves"
+#define INNERMOST_TLS "entry(self->tls_moves) == self->tls_moves || self->moved != entry(arg0)"
 #define CONSUMES(flags) INNERMOST " && !(entry(" flags ") & NOT_A_READ)"
 
 static const struct probed functions[] = {
@@ -78,10 +78,10 @@ static const struct probed functions[] = {
     {"SSL_set_fd", .role = ROLE_TLS_SET_FD},
     {"SSL_accept", ROLE_TLS_HANDSHAKE, "(int)arg1 == 1", "", NULL},
     {"SSL_do_handshake", ROLE_TLS_HANDSHAKE, "(int)arg1 == 1", "", NULL},
-    {"SSL_read", ROLE_TLS_READ, "(int)arg1", BUFFER, NULL},
+    {"SSL_read", ROLE_TLS_READ, "(int)arg1", BUFFER, INNERMOST_TLS},
     {"SSL_read_ex", ROLE_TLS_READ, COUNT_AT("arg3"), BUFFER, INNERMOST_TLS},
     {"SSL_read_early_data", ROLE_TLS_READ, COUNT_AT("arg3"), BUFFER, INNERMOST_TLS},
-    {"SSL_write", ROLE_TLS_WRITE, "(int)arg1", BUFFER, NULL},
+    {"SSL_write", ROLE_TLS_WRITE, "(int)arg1", BUFFER, INNERMOST_TLS},
     {"SSL_write_ex", ROLE_TLS_WRITE, COUNT_AT("arg3"), BUFFER, INNERMOST_TLS},
     {"SSL_write_ex2", ROLE_TLS_WRITE, COUNT_AT("arg4"), BUFFER, INNERMOST_TLS},
     {"SSL_write_early_data", ROLE_TLS_WRITE, COUNT_AT("arg3"), BUFFER, INNERMOST_TLS},
@@ -113,7 +113,7 @@ static const char declarations[] =
     "#pragma D option zdefs\n"
     "#pragma D option scratchsize=32k\n"
     "long sockets[int, int], objects[int, long];\n"
-    "self long moves, tls_moves, socket, socket_state, sampled_at, tcp;\n"
+    "self long moves, tls_moves, moved, socket, socket_state, sampled_at, tcp;\n"
     "this long kind, key, state, use, size, start, data, pieces, tcp, left, done, length, more;\n";
 
 #define RECORD(fields) "printf(\"%d%d%d%d%d%d%d%d%d\", " fields ");\n"
@@ -183,7 +183,9 @@ static const char tls_moved[] =
     "if (this->state != USE_IGNORED) {\n"
     "  if (!this->state) { " OBJECT " = " FRESH("USE_UNREAD") "; }\n"
     "  this->state = (" OBJECT " += SERIAL_STEP); this->more = EVENT_TLS_MORE;\n"
-    "  self->tls_moves += this->size > 0 && this->kind != EVENT_TLS_HANDSHAKE;\n"
+    "  if (this->size > 0 && this->kind != EVENT_TLS_HANDSHAKE) {\n"
+    "    self->tls_moves++; self->moved = this->key;\n"
+    "  }\n"
     "  " MOVE("this->kind", "self->socket, self->socket_state, self->sampled_at, self->tcp")
     "  " COPY_FIRST_SLICE
     "}\n"

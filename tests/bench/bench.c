@@ -33,6 +33,7 @@ int main(int argc, char **argv)
     hits_add_rows(&suite);
     sessions_add_rows(&suite);
     redis_add_rows(&suite);
+    nginx_add_rows(&suite);
     growth_add_rows(&suite);
     sampling_add_rows(&suite);
     const bool listing = suite.list_only;

@@ -40,6 +40,8 @@ static const struct goal {
      {"count(), two threads", "sonde, one thread"}},
     {"redis: percent of throughput kept", AT_LEAST, 85,
      .figure = {"redis latency by command, pipelined", "sonde"}},
+    {"nginx: percent of throughput kept", AT_LEAST, 90,
+     .figure = {"nginx with TLS under wrk", "sonde requests"}},
     CHEAPER("start, attach, first hit, detach", "bpftrace", 10),
     CHEAPER("peak memory", "bpftrace", 5),
     {"one function: longest pause in ms", AT_MOST, 2,

@@ -141,7 +141,7 @@ def plant_delays(is_tls, group):
 
 def be_awkward(is_tls):
     client = Client(is_tls)
-    client.send(request(b"/first?secret") + request(b"/second") + request(b"/\xff\xc2\x9b"))
+    client.send(request(b"/first?secret") + request(b"/second") + request(b"/%0a"))
     client.expect(3)
     for piece in (b"GET /sp", b"lit HTTP/1.1\r\nHost: a\r\nCookie: secret\r\nTracePa",
                   b"rent: 00-" + b"ab" * 16 + b"-" + b"cd" * 8 + b"-01\r\n\r", b"\n"):

@@ -77,8 +77,8 @@ static void shows_each_request_once(struct test *test)
     struct program *sonde = watch(&web);
     fetch(&web, "/", count, strcmp(server->kind, "forks") == 0 ? 4 : count / 10);
     detach_after(sonde, count);
-    jsonl_expect_true(sonde, test_format(test, "map(.path[1:] | tonumber) | sort == [range(1; %d)]",
-                                         count + 1));
+    jsonl_expect_true(
+        sonde, test_format(test, "map(.path[1:] | tonumber) | sort == [range(1; %d)]", count + 1));
     jsonl_expect_true(sonde, "all((.path[1:] | tonumber) as $n | (.trace_id | tonumber) == $n and"
                              " (.parent_id | tonumber) == $n and .status == 200 and .rtt_ns > 0 and"
                              " .queue_ns != null and .app_ns > 0 and .outcome == \"answered\")");
@@ -86,6 +86,7 @@ static void shows_each_request_once(struct test *test)
     jsonl_expect_true(sonde, "group_by(.connection) | any(length > 1) and all((.[0].tls | if . then"
                              " 1 else 0 end) == (map(select(.handshake_ns)) | length))");
     program_expect_no_error(sonde, "undecodable");
+    program_expect_no_error(sonde, "refused");
 }
 
 static void finds_planted_delays(struct test *test)
@@ -110,7 +111,7 @@ static void follows_awkward_requests(struct test *test)
     program_expect_exit(web_start_client(&web, "awkward"), 0);
     detach_after(sonde, 6);
     jsonl_expect(sonde, "map(.path[:5] + (.trace_id // \"\")[:4]) | join(\" \")",
-                 "\"/firs /seco /\\\\377 /spliabab /chun /last\"");
+                 "\"/firs /seco /%0a /spliabab /chun /last\"");
     jsonl_expect(sonde, ".[4].method", "\"POST\"");
     assert_int_equal(occurrences(program_output(sonde), "secret"), 0);
 }
@@ -119,7 +120,10 @@ static void follows_large_responses(struct test *test)
 {
     const struct web web = start(test);
     assert_int_equal(truncate(test_write_file(test, "large", ""), 3000000), 0);
-    struct program *sonde = watch(&web);
+    // node makes one write of all its chunks.
+    const bool is_node = ((const struct server *)test->row)->start == web_start_node;
+    struct program *sonde =
+        jsonl_attach(web.server, "requests", ARGV("--follow", is_node ? "--copy=4m" : NULL));
     fetch(&web, "/files/large", 3, 1);
     detach_after(sonde, 3);
     jsonl_expect(sonde, "map(.response_bytes / 1e5 | floor)", "[30,30,30]");
@@ -241,8 +245,10 @@ static void takes_addresses_in_a_stripped_library(struct test *test)
                                "-l:libssl.a", "-l:libcrypto.a")),
         0);
     const char *symbols = program_output(program_run(test, ARGV("nm", path)));
-    const char *reader = test_format(test, "SSL_read=0x%.16s", strstr(symbols, " T SSL_read\n") - 16);
-    const char *writer = test_format(test, "SSL_write=0x%.16s", strstr(symbols, " T SSL_write\n") - 16);
+    const char *reader =
+        test_format(test, "SSL_read=0x%.16s", strstr(symbols, " T SSL_read\n") - 16);
+    const char *writer =
+        test_format(test, "SSL_write=0x%.16s", strstr(symbols, " T SSL_write\n") - 16);
     program_expect_exit(program_run(test, ARGV("strip", path)), 0);
     struct web web = {.scheme = "https", .port = loopback_free_port(test)};
     web.server = program_start(test, ARGV(path, web.port, web_certificate(test)));
