@@ -210,7 +210,7 @@ static void nests_calls(struct test *test)
     fetch(&web, "/umask/", 60, 6);
     detach_after(sonde, 60);
     jsonl_expect_true(sonde, "INDEX(.id) as $calls | map(select(.type == \"request\")) | length =="
-                             " 60 and all([.calls[] | $calls[tostring].args[]] =="
+                             " 60 and all([.calls[] | $calls[tostring].args.arg0] =="
                              " [.path[7:] | tonumber])");
 }
 
