@@ -16,6 +16,7 @@
     ROW(command_counters) \
     ROW(command_dump) \
     ROW(command_ps) \
+    ROW(command_heap) \
     ROW(command_profile) \
     ROW(command_repair) \
     ROW(command_requests) \

@@ -225,6 +225,11 @@ enum runtime_call {
     CALL_CALLER,         //
     CALL_LOCATE,         // out, address: its frame word
 
+    CALL_HEAP_ADD,       // address, size: at the return of a call whose entry was seen
+    CALL_HEAP_REMOVE,    // address
+    CALL_HEAP_SET_ASIDE, // address: returns a ticket
+    CALL_HEAP_SETTLE,    // address, ticket, whether the block is gone
+
     CALL_RAISE,      // signal: sent to the firing process
     CALL_COPYOUT,    // from, target address, size
     CALL_COPYOUTSTR, // string, target address, most bytes

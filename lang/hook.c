@@ -28,8 +28,9 @@ static bool routine_reads_target(const struct routine *routine, bool stack_count
             call == CALL_PUSH_BYTES || call == CALL_PEEK_TEXT || call == CALL_PEEK_WORD ||
             call == CALL_IS_READABLE || call == CALL_GATHER)
             return true;
-        if (stack_counts && (call == CALL_STACK || call == CALL_PUSH_NEW_STACK ||
-                             call == CALL_STACK_DEPTH || call == CALL_CALLER))
+        if (stack_counts &&
+            (call == CALL_STACK || call == CALL_PUSH_NEW_STACK || call == CALL_STACK_DEPTH ||
+             call == CALL_CALLER || call == CALL_HEAP_ADD))
             return true;
     }
     return false;

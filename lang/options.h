@@ -9,6 +9,8 @@ enum sample_clock { SAMPLE_CPU, SAMPLE_WALL };
 enum buffer_policy { BUFFER_SWITCH, BUFFER_FILL, BUFFER_RING };
 enum buffer_resizing { RESIZE_AUTO, RESIZE_MANUAL };
 
+enum { OPTIONS_MOST_HEAP_BLOCKS = 1000 * 1000 * 1000 };
+
 struct options {
     bool quiet, flowindent, destructive, zdefs, defaultargs, argref, rawbytes;
     bool aggsortkey, aggsortrev, quietresize, ustacklines;
@@ -18,6 +20,8 @@ struct options {
     uint64_t aggsize;     // bytes of one thread's unread aggregation rows
     uint64_t dynvarsize;  // bytes of associative arrays and self-> variables
     uint64_t scratchsize; // bytes that one clause may alloca() and copyin()
+    uint64_t heapblocks;  // live blocks that sonde heap has room for in a process
+    uint64_t heapage;     // nanoseconds after which it takes one for live
     uint64_t nspec, specsize;
     uint64_t switchrate, aggrate; // nanoseconds between reads of records and of aggregations
     enum arming_mode mode;

@@ -17,4 +17,5 @@ struct lens {
     void (*enabled)(void *context, const struct probe *probe, const struct sight *sight);
     // Told of a probe that will not fire, at least in one process.
     void (*refused)(void *context, const struct probe *probe);
+    bool expects_silence; // most of its descriptions will not fire, and the user is not told so
 };

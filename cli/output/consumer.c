@@ -411,6 +411,11 @@ void consumer_use_report(struct consumer *consumer, const struct report *report)
         report->begin(report->context, consumer, &consumer->output);
 }
 
+struct engine *consumer_engine(const struct consumer *consumer)
+{
+    return consumer->engine;
+}
+
 void consumer_excuse_faults(struct consumer *consumer, size_t source)
 {
     map_put(&consumer->excused_sources, source, consumer);

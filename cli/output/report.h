@@ -23,5 +23,7 @@ void consumer_use_report(struct consumer *consumer, const struct report *report)
 // An aggregation by its name without the @, with every row up to this batch of records; or NULL.
 // The report may clear it.
 struct table *consumer_table(struct consumer *consumer, const char *name);
+// For the calls that are the drainer's to make.
+struct engine *consumer_engine(const struct consumer *consumer);
 // Ends tracing, as exit() does.
 void consumer_stop(struct consumer *consumer);

@@ -22,6 +22,7 @@ void drain_deinit(struct engine *engine)
     vector_deinit(&drainer->bucket_rows);
     vector_deinit(&drainer->key);
     vector_deinit(&drainer->words);
+    heap_census_deinit(&drainer->ended);
 }
 
 bool drain_note_damage(struct drainer *drainer, bool *is_damaged)

@@ -16,3 +16,5 @@ bool drain_report_losses(struct engine *engine, const struct sink *sink);
 void drain_rows_of(struct engine_thread *thread, const struct sink *sink);
 // Whether a table has used enough of aggsize that it should not wait for the next aggrate.
 bool drain_rows_are_pressing(const struct engine_thread *thread);
+
+void drain_census_of(struct engine_process *process, struct heap_census *census);

@@ -175,6 +175,7 @@ static void free_finished(struct drainer *drainer)
 {
     for (size_t i = drainer->processes.count; i-- > 0;) {
         if (drainer->processes.items[i]->is_finished) {
+            drain_census_of(drainer->processes.items[i], &drainer->ended);
             process_destroy(drainer->processes.items[i]);
             vector_remove(&drainer->processes, i);
         }

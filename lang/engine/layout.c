@@ -63,6 +63,8 @@ static void lay_out_block(struct layout *layout, const uint64_t *room,
     settings->record = place(&end, sizeof(struct record_head) + room[DEMAND_RECORD], word);
     settings->strings = place(&end, STRING_BUFFERS * align_up(settings->strsize + 1, word), word);
     settings->unwind_cache = place(&end, room[DEMAND_STACKS] * sizeof(struct unwind_cache), word);
+    settings->heap_stack =
+        place(&end, room[DEMAND_HEAP] * (options->ustackframes + 2) * word, word);
     settings->scratch = place(&end, align_up(scratch, word), word);
 
     layout->block.context_size = end;
@@ -109,6 +111,29 @@ static uint64_t for_every_thread(uint64_t size)
     return max_u64(min_u64(EXPECTED_THREADS * size, 512 * MB), 4 * size);
 }
 
+// Each level of live blocks is four times the one before, but the last has what remains. That is
+// at least half, and a third of all slots are spare, so that it has room for heapblocks.
+static struct heap_shape shape_heap(const struct options *options)
+{
+    enum { FIRST_LEVEL = 512, GROWTH = 4 };
+    const uint64_t buckets =
+        align_up(options->heapblocks * 3 / 2 / HEAP_BUCKET_SLOTS + 1, HEAP_GROUP_BUCKETS);
+    struct heap_shape shape = {.depth = options->ustackframes};
+    for (uint64_t size = FIRST_LEVEL, end = size; end <= buckets / 2; size *= GROWTH, end += size)
+        shape.starts[++shape.level_count] = end;
+    shape.starts[++shape.level_count] = buckets;
+    return shape;
+}
+
+static void lay_out_heap(struct layout *layout, uint64_t *end)
+{
+    layout->settings.heap = shape_heap(&layout->roster->program->options);
+    const uint64_t buckets = heap_bucket_count(&layout->settings.heap);
+    layout->arena.heap_stacks = place_pages(end, sizeof(struct heap_stacks));
+    layout->arena.heap_buckets = place_pages(end, buckets * sizeof(struct heap_bucket));
+    layout->arena.heap_groups = place_pages(end, buckets / HEAP_GROUP_BUCKETS);
+}
+
 static void lay_out_arena(struct layout *layout, const uint64_t *room)
 {
     struct settings *settings = &layout->settings;
@@ -133,6 +158,8 @@ static void lay_out_arena(struct layout *layout, const uint64_t *room)
         place_pool(&end, min_u64(frames, 512 * MB) + room[DEMAND_TREES] * TAGS_SIZE, 0);
     layout->arena.calls =
         place_pool(&end, room[DEMAND_TREES] * MOST_OPEN_CALLS * sizeof(struct open_call), 0);
+    if (room[DEMAND_HEAP])
+        lay_out_heap(layout, &end);
     layout->arena.size = end;
 }
 
@@ -205,6 +232,9 @@ struct world layout_world(const struct layout *layout, uint64_t globals, uint64_
         .rows = pool_in(arena, head + offsetof(struct arena_head, rows), layout->arena.rows),
         .frames = pool_in(arena, head + offsetof(struct arena_head, frames), layout->arena.frames),
         .calls = pool_in(arena, head + offsetof(struct arena_head, calls), layout->arena.calls),
+        .heap = {pointer_at(arena, layout->arena.heap_stacks),
+                 pointer_at(arena, layout->arena.heap_buckets),
+                 pointer_at(arena, layout->arena.heap_groups)},
         .unwind_maps = pointer_at(arena, layout->arena.unwind_maps),
         .unwind_tables = globals + layout->globals.unwind_tables.offset,
         .script_names = pointer_at(globals, layout->globals.script_names),

@@ -20,6 +20,7 @@ struct layout {
     struct {
         uint64_t head, unwind_maps, blocks, block_count, size;
         struct pool_extent records, rows, frames, calls;
+        uint64_t heap_stacks, heap_buckets, heap_groups;
     } arena;
     // A block is a stack, a struct block with its totals and marks, and a context with its buffers.
     struct {

@@ -36,6 +36,7 @@ static const struct {
     [DEMAND_SELFTIME] = {"selftime", .headroom = 0, .is_yes_or_no = true},
     [DEMAND_TREES] = {"call trees", .headroom = 0, .is_yes_or_no = true},
     [DEMAND_STACKS] = {"ustack() and its kin", .headroom = 0, .is_yes_or_no = true},
+    [DEMAND_HEAP] = {"a table of the heap", .headroom = 0, .is_yes_or_no = true},
     [DEMAND_CPU_TIME] = {"vtimestamp", .headroom = 1, .is_yes_or_no = true},
     [DEMAND_RAISE] = {"raise()", .headroom = 1, .is_yes_or_no = true, .is_destructive = true},
     [DEMAND_COPYOUT] = {"copyout()", .headroom = 1, .is_yes_or_no = true, .is_destructive = true},
@@ -114,6 +115,7 @@ static void survey_routine(struct roster *roster, const struct routine *routine,
         } else if (operation->opcode == OP_CALL) {
             roster->uses_names |= number == CALL_NAME;
             demands[DEMAND_SCRATCH] |= number == CALL_ALLOCA || number == CALL_GATHER;
+            demands[DEMAND_HEAP] |= number >= CALL_HEAP_ADD && number <= CALL_HEAP_SETTLE;
             demands[DEMAND_RAISE] |= number == CALL_RAISE;
             demands[DEMAND_TCP_INFO] |= number == CALL_TCP_INFO;
             demands[DEMAND_COPYOUT] |= number == CALL_COPYOUT || number == CALL_COPYOUTSTR;

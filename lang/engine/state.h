@@ -7,6 +7,7 @@
 
 #include "base/map.h"
 #include "lang/engine/registry.h"
+#include "lang/heap_census.h"
 
 // What the drainer knows of one block.
 struct block_reader {
@@ -46,7 +47,7 @@ struct engine_process {
 
     _Atomic(struct engine_thread *) newest_block;
     _Atomic uint32_t pid;
-    _Atomic bool is_removed;
+    _Atomic bool is_removed, heap_is_discarded;
     struct engine_process *next_arrival;
 
     // The drainer's.
@@ -60,7 +61,8 @@ struct drainer {
     VECTOR(uint8_t) record;
     VECTOR(uint64_t) chunk, bucket_rows, key;
     VECTOR(int64_t) words;
-    uint64_t damage; // not yet reported
+    struct heap_census ended; // the heaps of the processes that have been freed
+    uint64_t damage;          // not yet reported
     bool globals_are_damaged;
 };
 

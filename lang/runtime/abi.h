@@ -84,6 +84,8 @@ enum loss {
     LOSS_SPECULATION,  // nspec
     LOSS_STRING_CUT,   // strsize
     LOSS_EARLY_RETURN, // a return probe fired at a tail jump that could not be followed
+    LOSS_HEAP_BLOCK,   // heapblocks
+    LOSS_HEAP_STACK,   // HEAP_MOST_STACKS
     LOSS_DAMAGE,       // the target wrote over sonde's memory
     LOSS_COUNT,
 };

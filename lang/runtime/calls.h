@@ -49,6 +49,10 @@
     ROW(CALL_STACK_DEPTH, call_stack_depth, 0)                                                     \
     ROW(CALL_CALLER, call_caller, 0)                                                               \
     ROW(CALL_LOCATE, call_locate, 2)                                                               \
+    ROW(CALL_HEAP_ADD, call_heap_add, 2)                                                           \
+    ROW(CALL_HEAP_REMOVE, call_heap_remove, 1)                                                     \
+    ROW(CALL_HEAP_SET_ASIDE, call_heap_set_aside, 1)                                               \
+    ROW(CALL_HEAP_SETTLE, call_heap_settle, 3)                                                     \
     ROW(CALL_RAISE, call_raise, 1)                                                                 \
     ROW(CALL_COPYOUT, call_copyout, 3)                                                             \
     ROW(CALL_COPYOUTSTR, call_copyoutstr, 3)                                                       \
@@ -153,6 +157,12 @@ uint64_t call_push_new_stack(struct context *context, uint64_t most);
 uint64_t call_stack_depth(struct context *context);
 uint64_t call_caller(struct context *context);
 uint64_t call_locate(struct context *context, uint64_t out, uint64_t address);
+
+uint64_t call_heap_add(struct context *context, uint64_t address, uint64_t size);
+uint64_t call_heap_remove(struct context *context, uint64_t address);
+uint64_t call_heap_set_aside(struct context *context, uint64_t address);
+uint64_t call_heap_settle(struct context *context, uint64_t address, uint64_t ticket,
+                          uint64_t is_gone);
 
 uint64_t call_capture_save(struct context *context, uint64_t offset, uint64_t from, uint64_t size);
 uint64_t call_capture_load(struct context *context, uint64_t offset, uint64_t to, uint64_t size);

@@ -49,9 +49,10 @@ struct settings {
     bool uses_selftime, uses_trees; // trees have their own way to self time, so never both
     enum cpu_source cpu_source;
     struct clock_scale clock;
+    struct heap_shape heap;
     uint64_t globals_size;
     // From the start of a context. `strings` holds STRING_BUFFERS of equal size.
-    struct extent frame, locals, tuples, record, strings, scratch, pages, unwind_cache;
+    struct extent frame, locals, tuples, record, strings, scratch, pages, unwind_cache, heap_stack;
 };
 
 // A byte for each clause as written, from 1 up, which is set when the thread comes to that clause.
@@ -80,6 +81,7 @@ struct world {
 
     struct arena_head *arena;
     struct pool records, rows, frames, calls;
+    struct heap_view heap;
 
     // If the program uses stacks.
     const struct unwind_maps *unwind_maps;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "lang/engine.h"
+#include "lang/runtime/heap/heap.h"
 #include "lang/runtime/pool.h"
 
 #include <stdatomic.h>
@@ -153,6 +154,7 @@ struct block {
     volatile struct {
         uint32_t probe, origin;
     } halts[HALT_CAUSES_MAX]; // the calls of breakpoint() in the present hook
+    volatile struct heap_thread heap;
     volatile uint64_t last_canary;
     // Keyless aggregations that only add. They are never reset: sonde takes differences.
     volatile uint64_t totals[];

@@ -132,8 +132,7 @@ ALWAYS_INLINE enum stack_end stack_walk(struct context *context, struct stack_wr
     return STACK_BROKEN;
 }
 
-// `words` has room for the mark too. Returns how many it has written.
-static HOT size_t stack_take(struct context *context, uint64_t *words, size_t most)
+HOT size_t stack_take(struct context *context, uint64_t *words, size_t most)
 {
     struct stack_writer writer = {words, 0, most};
     const enum stack_end end = context->site ? stack_walk(context, &writer) : STACK_WHOLE;

@@ -1,5 +1,6 @@
 #include "trace/control/lifecycle.h"
 
+#include "lang/heap_census.h"
 #include "trace/control/interpret.h"
 #include "trace/control/kernel_probes.h"
 #include "trace/control/process.h"
@@ -146,6 +147,8 @@ void lifecycle_on_exec(struct session *session, pid_t pid)
     struct thread *caller = map_get(&session->threads, tracee_event_message(pid));
     struct thread *leader = map_get(&session->threads, pid);
     const bool is_wanted = caller && (!caller->is_guest || session->settings.follow);
+    if (caller && !caller->is_guest && caller->process->engine)
+        engine_discard_heap(caller->process->engine);
     if (leader)
         thread_forget(leader);
     if (caller)

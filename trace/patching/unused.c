@@ -1,5 +1,6 @@
 #include "trace/patching/unused.h"
 
+#include "probes/lens.h"
 #include "trace/control/process.h"
 #include "trace/patching/sights.h"
 
@@ -123,6 +124,8 @@ bool unused_is_silent(const struct session *session, const struct clause *clause
 
 void unused_tell_unfired(struct session *session)
 {
+    if (session->lens && session->lens->expects_silence)
+        return;
     // exit() may have kept a later clause of a probe from running.
     SCOPED(map_deinit) struct map told = {0};
     vector_each(clause, &session->program->clauses)

@@ -1,0 +1,136 @@
+#include "lang/runtime/heap/blocks.h"
+
+// In a key. No address has it.
+#define HEAP_SET_ASIDE (UINT64_C(1) << 63)
+
+enum { HEAP_EXTRA_STEPS = 48, HEAP_PAGE_BITS = 12, HEAP_LINE_BITS = 6 };
+
+struct heap_slot {
+    struct heap_bucket *bucket; // NULL for none
+    uint32_t step, index;
+};
+
+ALWAYS_INLINE uint32_t heap_step_count(const struct world *world)
+{
+    return world->settings.heap.level_count + HEAP_EXTRA_STEPS;
+}
+
+// Within a level, neighbours in the heap get neighbouring buckets, which spares the caches. The
+// extra steps scatter them, so that the last level fills evenly.
+ALWAYS_INLINE struct heap_bucket *heap_bucket_at(const struct world *world, uint64_t address,
+                                                 uint32_t step)
+{
+    const struct heap_shape *shape = &world->settings.heap;
+    const uint32_t level = min_u64(step, shape->level_count - 1);
+    const uint32_t start = shape->starts[level], count = shape->starts[level + 1] - start;
+    const uint64_t seed = step == level ? address >> HEAP_PAGE_BITS : address;
+    const uint64_t hash = hash_word(hash_word(seed ^ (uint64_t)step << 56)) >> 32;
+    const uint32_t line = (address >> HEAP_LINE_BITS) % HEAP_GROUP_BUCKETS;
+    const uint32_t index = (uint32_t)(hash * count >> 32) + line;
+    return &world->heap.buckets[start + (index < count ? index : index - count)];
+}
+
+// Only the last level counts the blocks that have passed. The others are few, and every thread
+// reads them, so they keep a mark that is written once.
+ALWAYS_INLINE bool heap_step_is_counted(const struct world *world, uint32_t step)
+{
+    return step + 1 >= world->settings.heap.level_count;
+}
+
+ALWAYS_INLINE struct heap_slot heap_find(const struct world *world, uint64_t address)
+{
+    for (uint32_t step = 0; step < heap_step_count(world); step++) {
+        struct heap_bucket *bucket = heap_bucket_at(world, address, step);
+#pragma GCC unroll 7
+        for (uint32_t i = 0; i < HEAP_BUCKET_SLOTS; i++)
+            if (atomic_load(&bucket->keys[i]) == address)
+                return (struct heap_slot){bucket, step, i};
+        if (!atomic_load(&bucket->passed))
+            break;
+    }
+    return (struct heap_slot){0};
+}
+
+// Takes back the counts that an address left before that step.
+static void heap_retrace(const struct world *world, uint64_t address, uint32_t step)
+{
+    while (step-- > 0 && heap_step_is_counted(world, step))
+        atomic_fetch_sub(&heap_bucket_at(world, address, step)->passed, 1);
+}
+
+ALWAYS_INLINE struct heap_slot heap_claim(const struct world *world, uint64_t address)
+{
+    for (uint32_t step = 0; step < heap_step_count(world); step++) {
+        struct heap_bucket *bucket = heap_bucket_at(world, address, step);
+        for (uint32_t i = 0; i < HEAP_BUCKET_SLOTS; i++) {
+            uint64_t seen = atomic_load(&bucket->keys[i]);
+            if (!seen && atomic_compare_exchange_strong(&bucket->keys[i], &seen, address))
+                return (struct heap_slot){bucket, step, i};
+        }
+        if (heap_step_is_counted(world, step))
+            atomic_fetch_add(&bucket->passed, 1);
+        else if (!atomic_load(&bucket->passed))
+            atomic_store(&bucket->passed, 1);
+    }
+    heap_retrace(world, address, heap_step_count(world));
+    return (struct heap_slot){0};
+}
+
+ALWAYS_INLINE void heap_set_key(struct heap_slot slot, uint64_t key)
+{
+    atomic_store_explicit(&slot.bucket->keys[slot.index], key, memory_order_release);
+}
+
+// A free slot holds no bytes, so a reader who sees the next key early does not count old ones.
+ALWAYS_INLINE void heap_vacate(const struct world *world, uint64_t address, struct heap_slot slot)
+{
+    slot.bucket->blocks[slot.index].stack = HEAP_MOST_STACKS;
+    heap_set_key(slot, 0);
+    heap_retrace(world, address, slot.step);
+}
+
+bool heap_blocks_insert(const struct world *world, uint64_t address, struct heap_block block)
+{
+    struct heap_slot slot = heap_find(world, address);
+    if (!slot.bucket)
+        slot = heap_claim(world, address);
+    if (RARELY(!slot.bucket))
+        return false;
+    volatile struct heap_block *place = &slot.bucket->blocks[slot.index];
+    place->size = block.size;
+    place->born = block.born;
+    place->stack = block.stack;
+    const size_t group = (size_t)(slot.bucket - world->heap.buckets) / HEAP_GROUP_BUCKETS;
+    if (RARELY(!world->heap.used_groups[group]))
+        world->heap.used_groups[group] = true;
+    return true;
+}
+
+void heap_blocks_remove(const struct world *world, uint64_t address)
+{
+    const struct heap_slot slot = heap_find(world, address);
+    if (slot.bucket)
+        heap_vacate(world, address, slot);
+}
+
+uint64_t heap_blocks_set_aside(const struct world *world, uint64_t address)
+{
+    const struct heap_slot slot = heap_find(world, address);
+    if (!slot.bucket)
+        return 0;
+    heap_set_key(slot, address | HEAP_SET_ASIDE);
+    return 1 + slot.step * HEAP_BUCKET_SLOTS + slot.index;
+}
+
+void heap_blocks_settle(const struct world *world, uint64_t address, uint64_t ticket, bool is_gone)
+{
+    if (ticket - 1 >= (uint64_t)heap_step_count(world) * HEAP_BUCKET_SLOTS)
+        return;
+    const uint32_t step = (ticket - 1) / HEAP_BUCKET_SLOTS;
+    const struct heap_slot slot = {heap_bucket_at(world, address, step), step,
+                                   (ticket - 1) % HEAP_BUCKET_SLOTS};
+    if (is_gone)
+        heap_vacate(world, address, slot);
+    else
+        heap_set_key(slot, address);
+}
