@@ -67,7 +67,7 @@ struct selection *selection_create(const struct arguments *arguments,
 {
     struct selection *selection = memory_zeroed(sizeof *selection);
     selection->options = &arguments->options;
-    selection->lens = (struct lens){selection, true, find, note_enabled, note_refused};
+    selection->lens = (struct lens){selection, true, find, note_enabled, .refused = note_refused};
     selection->typing.rules =
         (struct excerpt_rules){&settings->redactions, arguments->options.strsize};
     typing_init(&selection->typing);

@@ -8,6 +8,7 @@
 #include "lang/runtime/calls.h"
 #include "lang/runtime/heap/blocks.h"
 #include "lang/runtime/heap/origins.h"
+#include "lang/runtime/hooks.h"
 
 // Whether the thread's newest block was added during this call, and is or holds its result.
 ALWAYS_INLINE bool heap_wraps_newest(const volatile struct heap_thread *newest, uint64_t address,
@@ -17,9 +18,15 @@ ALWAYS_INLINE bool heap_wraps_newest(const volatile struct heap_thread *newest, 
            address - newest->address < max_u64(newest->size, 1);
 }
 
+// At a tail call that cannot be followed, a return probe fires early and has no result.
+ALWAYS_INLINE bool heap_has_result(const struct context *context)
+{
+    return context->site && context->site->kind == HOOK_RETURN && context->frame;
+}
+
 HOT uint64_t call_heap_add(struct context *context, uint64_t address, uint64_t size)
 {
-    if (!address || !context->site || !context->frame)
+    if (!address || !heap_has_result(context))
         return 0;
     volatile struct heap_thread *newest = &context->block->heap;
     const uint64_t start = context->frame->start, now = start + context->duration;
@@ -66,6 +73,6 @@ HOT uint64_t call_heap_set_aside(struct context *context, uint64_t address)
 uint64_t call_heap_settle(struct context *context, uint64_t address, uint64_t ticket,
                           uint64_t is_gone)
 {
-    heap_blocks_settle(context->world, address, ticket, is_gone != 0);
+    heap_blocks_settle(context->world, address, ticket, is_gone && heap_has_result(context));
     return 0;
 }

@@ -1,0 +1,2 @@
+// build: gcc -O2 -g -pthread -static -o $OUT $SRC
+#include "leaks.h"
