@@ -266,6 +266,24 @@ static bool hooks_merge(const struct context *context, struct frame *head, uint3
     return false;
 }
 
+static uint64_t hooks_return_address(struct context *context)
+{
+    uint64_t address;
+    return host_read_mapped(context, context->values[VALUE_STACK_POINTER], &address) ? address : 0;
+}
+
+// The loader's resolver has no entry on the key at which it leaves, so nothing has yet dropped the
+// frames of a call that was unwound there. Call trees find those by themselves.
+static void hooks_drop_unwound(struct context *context, struct frame_slot *slot, uint64_t key)
+{
+    const struct frame *head = frames_at(context, slot->waiting);
+    if (!head || context->world->settings.uses_trees ||
+        head->return_address == hooks_return_address(context))
+        return;
+    frames_drop(context, &slot->waiting);
+    frames_settle_slot(slot, key, 0);
+}
+
 static void hooks_make_wait(struct context *context, struct frame_slot *slot, uint32_t probe,
                             int64_t offset)
 {
@@ -291,6 +309,7 @@ static void hooks_make_wait(struct context *context, struct frame_slot *slot, ui
     frame->offset = offset;
     frame->depth = depth;
     frame->repeats = 0;
+    frame->return_address = hooks_return_address(context);
     slot->waiting = handle;
 }
 
@@ -308,8 +327,13 @@ static enum route hooks_route(struct context *context, const struct site *site)
         if (range_contains(jump->own[i], destination))
             return ROUTE_UNKNOWN;
     enum route route = routes_get(context->world->arena, destination);
-    if (route == ROUTE_UNKNOWN)
-        route = host_route(context, destination);
+    if (route == ROUTE_UNKNOWN) {
+        const uint64_t asked = destination;
+        route = host_route(context, asked);
+        // While this thread waited, another may have finished a lazy binding.
+        if (machine_destination(context, jump->destination, &destination) && destination != asked)
+            route = host_route(context, destination);
+    }
     return route == ROUTE_UNKNOWN ? ROUTE_LOST : route;
 }
 
@@ -318,6 +342,10 @@ static __attribute__((noinline)) void hooks_tail(struct context *context, const 
     const uint64_t key = hooks_key(context, site);
     struct open_call *call = hooks_use_trees(context, site) ? trees_exiting(context, site) : NULL;
     struct frame_slot *slot = frames_find_slot(context, key);
+    if (slot && slot->waiting) {
+        hooks_drop_unwound(context, slot, key);
+        slot = frames_find_slot(context, key);
+    }
     if (!site->return_count && !(site->framed && slot && slot->waiting) && !call)
         return;
     const enum route route = hooks_route(context, site);
@@ -338,7 +366,9 @@ static __attribute__((noinline)) void hooks_tail(struct context *context, const 
         return;
     for (size_t i = site->return_count; i-- > 0;)
         hooks_make_wait(context, slot, hooks_return_probe(site, i), site->offset);
-    frames_settle_slot(slot, key, route == ROUTE_ENTRY ? SLOT_IN_FLIGHT : 0);
+    // A jump through a word that is not bound yet may find it bound, and go straight to an entry.
+    const bool may_enter = route == ROUTE_ENTRY || site->route == ROUTE_UNKNOWN;
+    frames_settle_slot(slot, key, may_enter ? SLOT_IN_FLIGHT : 0);
 }
 
 void hooks_run(struct context *context, const struct site *site)

@@ -198,8 +198,9 @@ struct frame {
         volatile uint32_t owner; // the thread that entered
         volatile uint32_t call;  // instead, with call trees: its struct open_call
     };
-    volatile uint32_t depth;   // how many frames wait behind it
-    volatile uint64_t repeats; // further calls, with no entry, that it stands for
+    volatile uint32_t depth;          // how many frames wait behind it
+    volatile uint64_t repeats;        // further calls, with no entry, that it stands for
+    volatile uint64_t return_address; // at the tail jump that it waits at
     uint8_t captures[];
 };
 
