@@ -4,7 +4,7 @@
 
 struct start {
     uint64_t address;
-    const struct symbol *symbol;
+    const struct symbol *symbol; // NULL for the target of a thunk
 };
 
 typedef VECTOR(struct start) start_vector;
@@ -18,7 +18,9 @@ bool module_is_code_symbol(const struct module *module, const struct symbol *sym
 
 static int compare_starts(const void *a, const void *b)
 {
-    return compare_u64(((const struct start *)a)->address, ((const struct start *)b)->address);
+    const struct start *left = a, *right = b;
+    const int order = compare_u64(left->address, right->address);
+    return order ? order : !left->symbol - !right->symbol;
 }
 
 // Where the executable section that holds the address ends; the address itself if there is none.
@@ -65,7 +67,7 @@ static const struct start *add_named(struct builder *builder, const struct start
     const struct symbol *best = start->symbol;
     uint64_t size = 0;
     bool is_function = false;
-    for (; start < end && start->address == address; start++) {
+    for (; start < end && start->address == address && start->symbol; start++) {
         size = max_u64(size, start->symbol->size);
         is_function |= start->symbol->type != STT_NOTYPE;
         if (start->symbol != best && symbol_compare_aliases(start->symbol, best) < 0)
@@ -87,6 +89,40 @@ static const struct start *add_named(struct builder *builder, const struct start
         piece.is_guessed = true;
     add_piece(builder, piece, best->name);
     return start;
+}
+
+// Adds the piece for the first start, unless that is a thunk's target which some piece has.
+static const struct start *add_start(struct builder *builder, const struct start *start,
+                                     const struct start *end)
+{
+    if (start->symbol)
+        return add_named(builder, start, end);
+    const struct module *module = builder->module;
+    const struct piece *last =
+        module->code.pieces.count ? &vector_last(&module->code.pieces) : NULL;
+    const bool is_taken =
+        last && (last->range.start == start->address || (last->is_guessed && last->is_named));
+    const struct range range = {start->address, section_end(&module->file, start->address)};
+    if (start->address >= builder->covered && !is_taken)
+        add_piece(builder, (struct piece){.range = range, .is_guessed = true}, NULL);
+    return start + 1;
+}
+
+// In a stripped file with no unwind entries, a function that is only a jump tells of another that
+// nothing else does. musl's malloc and realloc are such.
+static void note_thunk_target(struct module *module, const struct symbol *symbol,
+                              start_vector *starts)
+{
+    if (!symbol->size || symbol->size > INSTRUCTION_MAX_LENGTH ||
+        unwind_entry_at(&module->unwind, symbol->value))
+        return;
+    const uint8_t *bytes = module_bytes(module, symbol->value, symbol->size);
+    struct instruction jump;
+    if (bytes && instruction_decode(bytes, symbol->size, symbol->value, &jump) &&
+        jump.flow == FLOW_JUMP && jump.length == symbol->size &&
+        elf_file_is_code(&module->file, jump.target) && !module_is_plt(module, jump.target) &&
+        !unwind_entry_at(&module->unwind, jump.target))
+        vector_push(starts, (struct start){jump.target, NULL});
 }
 
 static void add_unnamed(struct builder *builder, const struct unwind_entry *entry)
@@ -114,19 +150,23 @@ void module_lay_out(struct module *module)
     const struct symbols *symbols = module_symbols(module);
     SCOPED_VECTOR start_vector starts = {0};
     vector_reserve(&starts, symbols->all.count);
-    vector_each(symbol, &symbols->all)
-        if (module_is_code_symbol(module, symbol))
-            vector_push(&starts, (struct start){symbol->value, symbol});
+    vector_each(symbol, &symbols->all) {
+        if (!module_is_code_symbol(module, symbol))
+            continue;
+        vector_push(&starts, (struct start){symbol->value, symbol});
+        if (!go_function_at(&module->go, symbol->value))
+            note_thunk_target(module, symbol, &starts);
+    }
     vector_sort(&starts, compare_starts);
 
     struct builder builder = {.module = module};
     const struct start *next = starts.items, *end = next + starts.count;
     vector_each(entry, &module->unwind.entries) {
         while (next < end && next->address <= entry->range.start)
-            next = add_named(&builder, next, end);
+            next = add_start(&builder, next, end);
         add_unnamed(&builder, entry);
     }
     while (next < end)
-        next = add_named(&builder, next, end);
+        next = add_start(&builder, next, end);
     link_predecessors(module);
 }
