@@ -35,7 +35,7 @@ $(BUILD)/tests/live/real/walker: %: %.o $(BUILD)/libsonde.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
 $(BENCH): $(call objects,tests/bench/*.c) $(LIVE_SUPPORT) | $(BUILD)/tests/targets/gaps $(BUILD)/tests/targets/hot_loop \
-	$(addprefix $(BUILD)/tests/targets/,ballast multitude paced stopwatch)
+	$(addprefix $(BUILD)/tests/targets/,ballast hot_heap multitude paced stopwatch)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lcmocka
 
 # The code a compiler makes of a target is the point of it, so its first line has its command.

@@ -35,6 +35,7 @@ int main(int argc, char **argv)
     redis_add_rows(&suite);
     nginx_add_rows(&suite);
     growth_add_rows(&suite);
+    heap_add_rows(&suite);
     sampling_add_rows(&suite);
     const bool listing = suite.list_only;
     const int status = suite_run(&suite);

@@ -28,6 +28,7 @@ static const struct goal {
     CHEAPER("quantize(duration)", "bpftrace", 60),
     CHEAPER("sonde stats", "uftrace record", 3),
     CHEAPER("sonde calls", "uftrace record", 1),
+    CHEAPER("sonde heap: a free and a malloc", "bpftrace", 5),
     {"breakpoints: times cheaper than ltrace",
      AT_LEAST,
      2.5,

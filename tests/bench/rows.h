@@ -10,4 +10,5 @@ void sessions_add_rows(struct suite *suite);
 void redis_add_rows(struct suite *suite);
 void nginx_add_rows(struct suite *suite);
 void growth_add_rows(struct suite *suite);
+void heap_add_rows(struct suite *suite);
 void sampling_add_rows(struct suite *suite);
