@@ -2,6 +2,10 @@
 
 #include "lang/engine/clock.h"
 
+#include <sys/mman.h>
+
+enum { LEAST_WARMED = 16 << 20, MOST_WARMED = 32 << 20 };
+
 static void adopt_arrivals(struct engine *engine)
 {
     for (struct engine_process *process = atomic_exchange(&engine->arrivals, NULL); process;
@@ -41,6 +45,16 @@ static void inspect_process(struct drainer *drainer, struct engine_process *proc
             drain_note_damage(drainer, &thread->reader->is_damaged);
 }
 
+// A thread that is first to touch a page of shared memory waits longer for the kernel than it takes
+// to fill the page with records. A large buffer is there for bursts, so sonde touches it instead.
+static void warm_records(const struct engine_process *process)
+{
+    const struct settings *settings = &process->world.settings;
+    if (settings->bufsize >= LEAST_WARMED && settings->record.size > sizeof(struct record_head))
+        (void)madvise(process->world.records.bytes, min_u64(settings->bufsize, MOST_WARMED),
+                      MADV_POPULATE_WRITE);
+}
+
 void drain_begin(struct engine *engine)
 {
     struct drainer *drainer = &engine->drainer;
@@ -49,6 +63,10 @@ void drain_begin(struct engine *engine)
         return;
     vector_each(process, &drainer->processes)
         inspect_process(drainer, *process);
+    // Only the first process is given that much memory.
+    if (!drainer->has_warmed)
+        warm_records(drainer->processes.items[0]);
+    drainer->has_warmed = true;
     struct globals_head *globals = drainer->processes.items[0]->world.globals;
     if (globals->canary != CANARY)
         drain_note_damage(drainer, &drainer->globals_are_damaged);

@@ -63,7 +63,7 @@ struct drainer {
     VECTOR(int64_t) words;
     struct heap_census ended; // the heaps of the processes that have been freed
     uint64_t damage;          // not yet reported
-    bool globals_are_damaged;
+    bool globals_are_damaged, has_warmed;
 };
 
 struct engine {
