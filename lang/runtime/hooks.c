@@ -377,6 +377,8 @@ void hooks_run(struct context *context, const struct site *site)
     context->signal_count = 0;
     context->call = NULL;
     context->end_time = 0;
+    if (context->world->settings.uses_trees)
+        trees_make_frames(context);
     if (site->kind == HOOK_RETURN) {
         const uint64_t key = site->framed ? hooks_key(context, site) : 0;
         hooks_return(context, site, key, site->framed ? frames_find_slot(context, key) : NULL);

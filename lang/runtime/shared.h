@@ -217,7 +217,9 @@ struct open_call {
     volatile uint32_t tags, depth, tid;
     volatile uint8_t is_open;
     volatile uint8_t is_member; // if not, it only hands tags down
-    volatile uint8_t is_tail, has_jumped, owns_tags;
+    volatile uint8_t is_tail;
+    volatile uint8_t has_jumped : 1, owns_tags : 1;
+    volatile uint32_t unframed; // its return probe, if lean code has put off making its frame
     volatile uint64_t id, parent_id;
     volatile uint64_t height, home, goroutine; // as in a struct stack_place
     volatile uint64_t return_address;          // 0 if it has none

@@ -32,6 +32,43 @@ static void trees_give(const struct context *context, struct open_call *call)
     block->spare_call_count++;
 }
 
+// Frames that were put off
+
+static __attribute__((noinline)) void trees_make_frame(struct context *context,
+                                                       struct open_call *call)
+{
+    const uint64_t key = lineage_frame_key(0, call->height);
+    const uint32_t probe = call->unframed;
+    call->unframed = 0;
+    struct frame_slot *slot = frames_find_slot(context, key);
+    slot = slot ? slot : frames_claim_slot(context, key);
+    if (!slot)
+        return;
+    const uint32_t handle = frames_take(context);
+    struct frame *frame = frames_at(context, handle);
+    if (frame) {
+        frame->next = slot->open;
+        frame->probe = probe;
+        frame->start = call->start;
+        frame->call = lineage_handle(context, call);
+        slot->open = handle;
+    }
+    frames_settle_slot(slot, key, frames_marks(slot));
+}
+
+void trees_make_frames(struct context *context)
+{
+    const uint64_t pointer = context->values[VALUE_STACK_POINTER];
+    if (pointer >= context->block->own_stack.end)
+        return;
+    struct open_call *call = lineage_call(context, context->block->innermost_call);
+    for (size_t i = 0; call && call->height <= pointer && i < MOST_OPEN_CALLS; i++) {
+        if (call->unframed)
+            trees_make_frame(context, call);
+        call = lineage_call(context, call->parent);
+    }
+}
+
 // Endings
 
 static uint64_t trees_age(const struct open_call *call, uint64_t now)
@@ -90,6 +127,8 @@ trees_end(struct context *context, struct open_call *call, enum call_outcome out
     const uint64_t key = lineage_frame_key(call->goroutine, call->height);
     const uint32_t handle = lineage_handle(context, call);
     const uint8_t *places = context->argument_places;
+    if (call->unframed)
+        trees_make_frame(context, call);
     struct frame_slot *slot = frames_find_slot(context, key);
     if (slot) {
         trees_describe_ending(context, call, outcome, now);
@@ -207,6 +246,7 @@ static struct open_call *trees_open(struct context *context, const struct site *
     call->start = call->callee_time = call->lost_height = call->slow_age = 0;
     call->child = call->withheld.first = call->withheld.size = call->withheld.lost = 0;
     call->has_jumped = call->owns_tags = false;
+    call->unframed = 0;
     call->is_member = site->role == ROLE_MEMBER;
     trees_inherit(context, call, parent);
     if (RARELY(!lineage_add(context, call))) {

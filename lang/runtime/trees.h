@@ -10,6 +10,9 @@
 
 enum { MOST_SPARE_CALLS = 64, CALL_SERIAL_BITS = 38 };
 
+// Makes the frames that lean code has put off, of the thread's calls at or below its stack pointer.
+// This must come before a hook looks for frames.
+void trees_make_frames(struct context *context);
 // Ends the calls that an entry shows to have been unwound. If the site has a role, opens its call
 // as context->call; and fails, counting that, if there is no room.
 bool trees_enter(struct context *context, const struct site *site);

@@ -201,21 +201,25 @@ static bool uses_timestamp(const struct generator *generator)
     return roster_uses_builtin(generator->linkage->layout->roster, BUILTIN_TIMESTAMP);
 }
 
-// The clock is read last, to leave the probe's own work out of the duration. A record that has no
-// time yet shares the reading. r11 must point to the frame.
-static void emit_start(struct generator *generator)
+// A call in a tree needs a frame only for its captures. Otherwise the runtime makes one if it has
+// to.
+static void emit_open_call(struct generator *generator, size_t probe_index)
 {
     struct assembler *as = generator->as;
-    if (generator->tree) {
-        asm_store(as, IN_CONTEXT(generator, frame), R11);
-        lean_tree_open(generator, IN_FRAME(call));
-        asm_load(as, R10, in_reg(R11));
-        asm_load(as, R11, IN_CONTEXT(generator, frame));
+    if (generator->capturing)
+        emit_open(generator, probe_index);
+    lean_tree_open(generator);
+    if (generator->capturing) {
+        asm_load(as, R10, IN_CONTEXT(generator, frame));
+        emit_store_sized(as, at_reg(R10, offsetof(struct frame, call)), RCX, 4);
+        emit_store_immediate(as, IN_CALL(unframed), 0, 4);
+    } else {
+        emit_move_half(as, IN_CALL(unframed), lean_probe_id(generator, probe_index));
     }
     emit_clock(generator);
-    asm_store(as, IN_FRAME(start), RAX);
-    if (generator->tree)
-        asm_store(as, at_reg(R10, offsetof(struct open_call, start)), RAX);
+    asm_store(as, IN_CALL(start), RAX);
+    if (generator->capturing)
+        asm_store(as, at_reg(R10, offsetof(struct frame, start)), RAX);
     if (generator->record_room && !uses_timestamp(generator))
         emit_set_timestamp(generator);
 }
@@ -239,17 +243,34 @@ static void emit_expect_own_frame(struct generator *generator)
     asm_store(as, IN_CONTEXT(generator, frame), R11);
 }
 
-// r11 must point to the frame, and rcx hold its key.
-static void emit_end_time(struct generator *generator)
+static void emit_expect_timed_frame(struct generator *generator)
 {
-    if (generator->tree) {
-        lean_tree_expect(generator, IN_FRAME(call));
-        return;
-    }
+    emit_expect_own_frame(generator);
     emit_clock_and_keep(generator);
     emit_arithmetic(generator->as, ALU_SUBTRACT, RAX, IN_FRAME(start));
     generator_fail_if(generator, CC_B);
     asm_store(generator->as, IN_CONTEXT(generator, duration), RAX);
+}
+
+// A call's end is also its clause's timestamp. Nothing else can be on an unframed call's key.
+static void emit_expect_own_call(struct generator *generator)
+{
+    struct assembler *as = generator->as;
+    struct pending_jump is_unframed = {0};
+    emit_clock_and_keep(generator);
+    emit_set_timestamp(generator);
+    lean_tree_expect(generator);
+    if (!generator->capturing) {
+        emit_load_half(as, RAX, lean_probe_id(generator, 0));
+        emit_arithmetic_half(as, ALU_COMPARE, RAX, IN_CALL(unframed));
+        is_unframed = asm_branch_forward(as, CC_E);
+    }
+    emit_expect_own_frame(generator);
+    emit_load_half(as, RAX, IN_FRAME(call));
+    emit_arithmetic_half(as, ALU_COMPARE, RAX, IN_BLOCK(generator, innermost_call));
+    generator_fail_if(generator, CC_NE);
+    if (!generator->capturing)
+        asm_land(as, is_unframed);
 }
 
 static void emit_close(struct generator *generator)
@@ -262,8 +283,16 @@ static void emit_close(struct generator *generator)
     emit_arithmetic_immediate(as, 4, ALU_ADD, IN_BLOCK(generator, spare_frame_count), 1);
     emit_store_immediate(as, IN_SLOT(open), 0, 4);
     emit_store_immediate(as, IN_SLOT(key), 0, 8);
-    if (generator->tree)
-        lean_tree_close(generator);
+}
+
+static void emit_close_call(struct generator *generator)
+{
+    struct assembler *as = generator->as;
+    lean_tree_close(generator);
+    emit_arithmetic_immediate(as, 4, ALU_COMPARE, IN_CALL(unframed), 0);
+    const struct pending_jump is_unframed = asm_branch_forward(as, CC_NE);
+    emit_close(generator);
+    asm_land(as, is_unframed);
 }
 
 // Captures. They are saved in the spare frame that is about to be opened, which changes nothing.
@@ -371,28 +400,32 @@ static void emit_opening(struct generator *generator, const struct lean_code *co
     emit_routine(generator, steps, count);
     generator->is_refused |= generator->has_effects;
     emit_expect_absent(generator);
-    emit_open(generator, code->fires_entry);
-    emit_start(generator);
+    // The clock is read last, to leave the probe's own work out of the duration.
+    if (generator->tree) {
+        emit_open_call(generator, code->fires_entry);
+        return;
+    }
+    emit_open(generator, 0);
+    emit_clock(generator);
+    asm_store(generator->as, IN_FRAME(start), RAX);
 }
 
 static void emit_firing(struct generator *generator, const struct lean_code *code,
                         const struct step *steps)
 {
-    if (generator->tree) {
-        emit_clock_and_keep(generator);
-        emit_set_timestamp(generator);
-    }
-    if (code->frames == FRAMES_CLOSE)
-        emit_expect_own_frame(generator);
+    if (generator->tree)
+        emit_expect_own_call(generator);
+    else if (code->frames == FRAMES_CLOSE)
+        emit_expect_timed_frame(generator);
     else if (code->frames == FRAMES_ABSENT)
         emit_expect_absent(generator);
     if (generator->capturing)
         emit_expect_captured(generator);
-    if (code->frames == FRAMES_CLOSE)
-        emit_end_time(generator);
     emit_mark(generator, code->clause);
     emit_routine(generator, steps, code->clause->body->length);
-    if (code->frames == FRAMES_CLOSE)
+    if (generator->tree)
+        emit_close_call(generator);
+    else if (code->frames == FRAMES_CLOSE)
         emit_close(generator);
 }
 

@@ -4,13 +4,12 @@
 #include "lang/x86_64/lean_parts.h"
 
 #define IN_PARENT(field) at_reg(R10, offsetof(struct open_call, field))
-#define IN_CALL(field) at_reg(R11, offsetof(struct open_call, field))
 
-// is_open, is_member, is_tail and has_jumped, as one word.
+// is_open, is_member and the flags after them, as one word.
 enum { OPEN_MEMBER = 0x0101 };
 
 _Static_assert(offsetof(struct open_call, is_member) == offsetof(struct open_call, is_open) + 1 &&
-                   offsetof(struct open_call, owns_tags) == offsetof(struct open_call, is_open) + 4,
+                   offsetof(struct open_call, unframed) == offsetof(struct open_call, is_open) + 4,
                "the flags are read and written together");
 
 // Points `to` to the call whose handle is in eax.
@@ -105,7 +104,6 @@ static void emit_describe(struct generator *generator)
     for (size_t i = 0; i < COUNT_OF(zeroed); i++)
         asm_store(as, zeroed[i], RAX);
     emit_store_sized(as, IN_CALL(child), RAX, 4);
-    emit_store_sized(as, IN_CALL(owns_tags), RAX, 1);
 }
 
 static void emit_inherit(struct generator *generator)
@@ -158,11 +156,10 @@ void lean_tree_prepare(struct generator *generator)
     asm_store(as, IN_CONTEXT(generator, lean_parent), R10);
 }
 
-void lean_tree_open(struct generator *generator, struct operand handle)
+void lean_tree_open(struct generator *generator)
 {
     struct assembler *as = generator->as;
     emit_load_half(as, RCX, IN_BLOCK(generator, spare_calls));
-    emit_store_sized(as, handle, RCX, 4);
     const struct pending_jump is_root = emit_recall(generator);
     emit_store_sized(as, IN_PARENT(child), RCX, 4);
     asm_land(as, is_root);
@@ -188,18 +185,15 @@ static void emit_times(struct generator *generator)
     asm_store(as, IN_CONTEXT(generator, selftime), RAX);
 }
 
-void lean_tree_expect(struct generator *generator, struct operand handle)
+void lean_tree_expect(struct generator *generator)
 {
     struct assembler *as = generator->as;
-    emit_load_half(as, RDX, handle);
+    lean_emit_height(generator);
     emit_load_half(as, RAX, IN_BLOCK(generator, innermost_call));
-    emit_expect(generator, RAX, CC_E, in_reg(RDX));
     emit_call_at(generator, R11);
     emit_expect(generator, RCX, CC_E, IN_CALL(height));
-    emit_load_extended(as, RAX, IN_CALL(is_open), 2, false);
+    emit_load_half(as, RAX, IN_CALL(is_open));
     emit_arithmetic_immediate(as, 4, ALU_XOR, in_reg(RAX), OPEN_MEMBER);
-    emit_load_extended(as, RDX, IN_CALL(owns_tags), 1, false);
-    emit_arithmetic(as, ALU_OR, RAX, in_reg(RDX));
     emit_arithmetic_half(as, ALU_OR, RAX, IN_CALL(child));
     emit_arithmetic_half(as, ALU_OR, RAX, IN_CALL(withheld.first));
     emit_arithmetic_half(as, ALU_OR, RAX, IN_CALL(withheld.lost));
