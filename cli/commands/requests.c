@@ -31,7 +31,7 @@ static const char help[] =
     "\n"
     "The manual is sonde-requests(1).\n";
 
-enum { USUAL_SLICES = 8, MOST_COPIED = 4 << 20 };
+enum { USUAL_SLICES = 2, MOST_COPIED = 4 << 20 };
 
 struct request_settings {
     struct recorder_settings calls;

@@ -48,5 +48,5 @@ struct event {
 
 enum { EVENT_FIELDS = 9 };
 
-// The most bytes in a record. With its other fields, that fits a chunk of 32 KB.
-enum { SLICE_SIZE = 32000 };
+// The most bytes in a record. With its other fields, that fits a chunk of 128 KB.
+enum { SLICE_SIZE = 128000 };

@@ -111,7 +111,7 @@ static const struct {
 
 static const char declarations[] =
     "#pragma D option zdefs\n"
-    "#pragma D option scratchsize=32k\n"
+    "#pragma D option scratchsize=128k\n"
     "long sockets[int, int], objects[int, long];\n"
     "self long moves, tls_moves, moved, socket, socket_state, sampled_at, tcp;\n"
     "this long kind, key, state, use, size, start, data, pieces, tcp, left, done, length, more;\n";
@@ -133,7 +133,8 @@ static const char declarations[] =
 
 // A descriptor of unknown origin is judged once. A TLS record begins with a type from 20 to 23.
 static const char socket_moved[] =
-    "/this->size > 0 || this->kind == EVENT_WRITE/ {\n"
+    "if (this->size > 0 || this->kind == EVENT_WRITE) {\n"
+    "this->tcp = 0;\n"
     "this->state = " SOCKET "; this->use = this->state & USE_MASK;\n"
     "if (this->use == USE_UNKNOWN || (this->kind == EVENT_READ && this->use != USE_IGNORED)) {\n"
     "  this->tcp = __tcpinfo(this->key, this->size);\n"
@@ -158,14 +159,14 @@ static const char socket_moved[] =
     "}\n"
     "}\n";
 
-static const char plaintext_moved[] =
-    "/this->use == USE_PLAIN || this->use == USE_UNREAD/ {\n"
+// The thread's next call of the TLS library takes a sample of ciphertext, and is thereby tied to
+// the socket.
+static const char connection_moved[] =
+    "/this->use/ {\n"
+    "if (this->use == USE_PLAIN || this->use == USE_UNREAD) {\n"
     "self->moves++; this->state = (" SOCKET " += SERIAL_STEP); this->more = EVENT_MORE;\n"
-    MOVE("this->kind", "0, 0, timestamp, this->tcp") COPY_FIRST_SLICE "}\n";
-
-// The thread's next call of the TLS library takes the sample, and is thereby tied to the socket.
-static const char ciphertext_moved[] =
-    "/this->use == USE_CIPHER && this->size > 0/ {\n"
+    MOVE("this->kind", "0, 0, timestamp, this->tcp") COPY_FIRST_SLICE
+    "} else if (this->use == USE_CIPHER && this->size > 0) {\n"
     "if ((this->state & COUNT_MASK) < CIPHER_LIMIT) {\n"
     "  self->moves++; this->state = (" SOCKET " += SERIAL_STEP);\n"
     "  " MOVE("this->kind == EVENT_READ ? EVENT_CIPHER_READ : EVENT_CIPHER_WRITE",
@@ -175,10 +176,11 @@ static const char ciphertext_moved[] =
     "  self->socket = this->key; self->socket_state = this->state;\n"
     "  self->sampled_at = timestamp; self->tcp = this->tcp;\n"
     "}\n"
+    "}\n"
     "}\n";
 
 static const char tls_moved[] =
-    "/this->kind && (this->size > 0 || this->kind != EVENT_TLS_READ || self->sampled_at)/ {\n"
+    "if (this->size > 0 || this->kind != EVENT_TLS_READ || self->sampled_at) {\n"
     "this->state = " OBJECT ";\n"
     "if (this->state != USE_IGNORED) {\n"
     "  if (!this->state) { " OBJECT " = " FRESH("USE_UNREAD") "; }\n"
@@ -212,9 +214,7 @@ static const struct {
         SOCKET " = " FRESH("USE_UNREAD") ";\n" NOTE("EVENT_ACCEPT", "this->key", SOCKET) "}\n"},
     {ROLE_CONNECT, "entry", "{ sockets[pid, arg0] = USE_IGNORED; }\n"},
     {ROLE_CLOSE, "entry", "/this->kind/ {\n" END_OF(SOCKET, "EVENT_CLOSE") "}\n"},
-    {ROLE_READ | ROLE_WRITE, "return", socket_moved},
-    {ROLE_READ | ROLE_WRITE, "return", plaintext_moved},
-    {ROLE_READ | ROLE_WRITE, "return", ciphertext_moved},
+    {ROLE_READ | ROLE_WRITE, "return", connection_moved},
     {ROLE_TLS_NEW, "return", "/arg1/ { this->key = arg1;\n"
         OBJECT " = " FRESH("USE_UNREAD") ";\n" NOTE("EVENT_TLS_NEW", "this->key", OBJECT) "}\n"},
     {ROLE_TLS_CLEAR, "entry", "/objects[pid, arg0] != USE_IGNORED/ { this->key = arg0;\n"
@@ -226,7 +226,6 @@ static const struct {
     // Some text may have come first, such as a proxy's header.
     {ROLE_TLS_SET_FD, "entry", "/(sockets[pid, arg1] & USE_MASK) == USE_PLAIN/ {\n"
         "sockets[pid, arg1] += USE_CIPHER - USE_PLAIN; }\n"},
-    {ROLES_OF_TLS_CALLS, "return", tls_moved},
 };
 // clang-format on
 
@@ -302,7 +301,8 @@ static enum event_kind kind_of(enum role role)
                                     : EVENT_TLS_HANDSHAKE;
 }
 
-// Puts a function's arguments and result where the shared clauses look for them.
+// Every clause costs time at each call, so this one does all that it can. It makes one record at
+// most, and leaves the rest to the shared clauses.
 static void write_own_clause(const struct writer *writer, size_t index)
 {
     const struct probed *function = &functions[index];
@@ -317,9 +317,10 @@ static void write_own_clause(const struct writer *writer, size_t index)
         text_printf(script,
                     "\n{ this->key = %sentry(arg0); this->start = timestamp - duration;\n"
                     "this->size = (long)(%s); if (this->size < 0) { this->size = 0; }\n"
-                    "this->kind = %d; %s }\n",
+                    "this->kind = %d; this->data = 0; this->pieces = 0; this->done = 0;\n%s\n%s}\n",
                     function->role & ROLES_OF_SOCKETS ? "(int)" : "", function->value,
-                    kind_of(function->role), function->bytes);
+                    kind_of(function->role), function->bytes,
+                    function->role & ROLES_OF_SOCKETS ? socket_moved : tls_moved);
 }
 
 static void write_program(const struct writer *writer, unsigned slices)
@@ -330,9 +331,7 @@ static void write_program(const struct writer *writer, unsigned slices)
                     constants[i].value);
     text_printf(writer->script, "inline long TCP_IS_FIRST = %ld;\n",
                 (long)(union tcp_sample){.is_first = true}.word);
-    write_clause(writer, ROLES_THAT_MOVE, "return",
-                 "{ this->kind = 0; this->size = 0; this->data = 0; this->pieces = 0;\n"
-                 "this->use = 0; this->tcp = 0; this->left = 0; this->done = 0; }\n");
+    write_clause(writer, ROLES_THAT_MOVE, "return", "{ this->use = 0; this->left = 0; }\n");
     write_clause(writer, ROLE_CLOSE, "entry", "{ this->kind = 0; }\n");
     for (size_t i = 0; i < COUNT_OF(functions); i++)
         if (functions[i].value)
