@@ -115,6 +115,10 @@ static size_t pack_tree(struct packer *packer, const struct call *root)
         copy->result = result;
         copy->tag_count = 0;
         copy->parent = last;
+        // The runtime counts the probed reads and writes as callees, but they are not shown.
+        copy->self_ns = copy->duration_ns;
+        if (last && last->self_ns != NOT_KNOWN)
+            last->self_ns -= min_u64(last->self_ns, copy->duration_ns);
         copy->first_child = copy->next_sibling = NULL;
         if (last)
             *(before ? &before->next_sibling : &last->first_child) = copy;
