@@ -21,6 +21,8 @@ struct Account : Holder {
     }
 };
 
+int audits = 31;
+
 struct Entry {
     Account &account;
     int day;
