@@ -168,6 +168,11 @@ static void leaves_transfers_whole(struct test *test)
     watch(test, "transfers", FOLDED("--hz", "5000"));
 }
 
+static void keeps_the_timeout_of_a_transfer(struct test *test)
+{
+    watch(test, "timeouts", FOLDED("--hz", "997"));
+}
+
 static void changes_nothing_in_the_target(struct test *test)
 {
     struct program *target = target_start(test, "profiled");
@@ -381,6 +386,7 @@ int main(int argc, char **argv)
     SUITE_ADD_ROWS(&suite, leaves_waits_alone, samplers);
     SUITE_ADD_ROWS(&suite, leaves_waits_alone_by_wall_time, samplers);
     SUITE_ADD_ROWS(&suite, leaves_transfers_whole, samplers);
+    SUITE_ADD_ROWS(&suite, keeps_the_timeout_of_a_transfer, samplers);
     SUITE_ADD(&suite, changes_nothing_in_the_target);
     SUITE_ADD_ROWS(&suite, probe_sees_the_sampled_thread, samplers);
     SUITE_ADD_ROWS(&suite, probe_code_counts_as_the_probed, samplers);

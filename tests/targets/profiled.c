@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
@@ -264,6 +265,44 @@ static void *fill_own_pipe(void *unused)
     return unused;
 }
 
+// Nobody reads, so each write is ended by its timeout. One that waited twice takes twice as long.
+static void *time_out(void *unused)
+{
+    enum { TIMEOUT = 400 * MILLISECOND, TRIES = 3 };
+    sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0}); // so waking preempts nothing
+    for (int i = 0; i < TRIES; i++) {
+        const struct timeval timeout = {0, TIMEOUT / 1000};
+        int ends[2];
+        check(!socketpair(AF_UNIX, SOCK_STREAM, 0, ends), "socketpair");
+        setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
+        const long start = now(CLOCK_MONOTONIC);
+        check(write(ends[0], pattern, BLOCK) > 0, "write");
+        check(now(CLOCK_MONOTONIC) - start < 2 * TIMEOUT, "a timeout was stretched");
+    }
+    return unused;
+}
+
+static void *hog(void *unused)
+{
+    while (!done)
+        sink++;
+    return unused;
+}
+
+// On a busy processor, a thread that its timeout has woken stays in the call for a while.
+static void timeouts(void)
+{
+    cpu_set_t one;
+    pthread_t rival;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    sched_setaffinity(0, sizeof one, &one);
+    pthread_create(&rival, NULL, hog, NULL);
+    in_threads(time_out, 3);
+    done = 1;
+    pthread_join(rival, NULL);
+}
+
 static void transfers(void)
 {
     for (int i = 0; i < BLOCK; i++)
@@ -311,7 +350,7 @@ static const struct {
     {"split", split},   {"crowd", crowd},         {"churn", churn},     {"family", family},
     {"naps", naps},     {"deep", deep},           {"kernel", in_kernel}, {"plugin", plugin},
     {"waits", waits},   {"transfers", transfers}, {"calling", calling}, {"multitude", multitude},
-    {"plugins", plugins},
+    {"plugins", plugins}, {"timeouts", timeouts},
 };
 
 int main(int argc, char **argv)

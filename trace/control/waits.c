@@ -99,6 +99,12 @@ static uint64_t timeout_of(const struct thread *thread, const struct interruptib
     }
 }
 
+uint64_t waits_timeout(const struct thread *thread)
+{
+    const struct interruptible *call = find_call(thread->context.system_call);
+    return call ? timeout_of(thread, call) : NEVER;
+}
+
 static void start_watching(struct thread *thread, const struct interruptible *call)
 {
     struct session *session = thread->process->session;

@@ -12,6 +12,8 @@ void waits_before_interrupt(struct thread *thread);
 void waits_on_interruption(struct thread *thread);
 // At the end of a call: whether the pause that follows may have it repeated.
 bool waits_may_repeat(const struct context *context);
+// The timeout of the call that the thread is in, or NEVER.
+uint64_t waits_timeout(const struct thread *thread);
 void waits_on_system_call(struct thread *thread);
 // Interrupts the threads whose time is up. Returns the next deadline, or NEVER.
 uint64_t waits_expire(struct session *session);

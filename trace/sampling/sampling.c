@@ -120,6 +120,7 @@ static void add_thread(struct thread *thread, bool is_new)
     struct sampler *sampler =
         memory_zeroed(sizeof *sampler + sampling->rates.count * sizeof *sampler->meters);
     sampler->thread = thread;
+    sampler->last_stop = clock_now();
     sampler->index = sampling->samplers.count;
     vector_push(&sampling->samplers, sampler);
     thread->sampler = sampler;
@@ -247,20 +248,22 @@ bool sampling_watches_calls(const struct thread *thread)
 }
 
 // A thread whose transfer has once been cut short stops at each call from then on, so that sonde
-// knows when not to interrupt it.
+// knows when not to interrupt it. A pause then shows only a result that has been dealt with.
 static bool finishes_transfer(struct sampler *sampler, struct event event, bool is_entering)
 {
     struct thread *thread = sampler->thread;
-    const bool is_after_call =
-        event.kind == EVENT_SYSTEM_CALL
-            ? !is_entering
-            : event.kind == EVENT_PAUSE && !event.signal && !thread->wants_pause;
+    const bool is_after_call = event.kind == EVENT_SYSTEM_CALL
+                                   ? !is_entering
+                                   : event.kind == EVENT_PAUSE && !event.signal &&
+                                         !thread->wants_pause && !sampler->watches_calls;
     if (sampler->transfer.call)
         return transfer_continue(&sampler->transfer, thread, event);
     if (!is_after_call || !sampler->was_interrupted || thread->errand != ERRAND_NONE ||
-        thread->process->is_holding || !transfer_begin(&sampler->transfer, thread))
+        thread->process->is_holding ||
+        !transfer_begin(&sampler->transfer, thread, sampler->last_stop))
         return false;
-    return sampler->watches_calls = true;
+    sampler->watches_calls = true;
+    return sampler->transfer.call != NULL;
 }
 
 // The stop at a call's entry uses up an interrupt, but the call still finds it pending.
@@ -278,6 +281,8 @@ bool sampling_on_stop(struct thread *thread, struct event event)
     if (is_call && sampler->was_interrupted && waits_may_repeat(&thread->context))
         thread->wants_pause = true;
     sampler->was_interrupted &= is_entering;
+    if (!is_call || is_entering)
+        sampler->last_stop = clock_now();
     sampler->is_in_call = is_finishing || is_entering;
     if (is_finishing)
         thread_resume(thread, 0);

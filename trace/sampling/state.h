@@ -44,6 +44,7 @@ struct sampler {
     size_t index;
     uint64_t pending_runs; // how often it had been scheduled when it was interrupted, or 0
     uint64_t sleeps;       // voluntary switches, as of the last time that they mattered
+    uint64_t last_stop;    // other than at the end of a call
     bool was_interrupted, watches_calls, is_in_call;
     struct transfer transfer;
     struct sample asleep; // where it has been since it was scheduled `asleep_runs` times

@@ -1,6 +1,8 @@
 #include "trace/sampling/transfers.h"
 
+#include "base/clock.h"
 #include "trace/control/process.h"
+#include "trace/control/waits.h"
 #include "trace/kernel/memory.h"
 
 #include <fcntl.h>
@@ -151,7 +153,7 @@ static void ask_for(struct transfer *transfer, struct thread *thread, struct iov
     thread_store(thread);
 }
 
-bool transfer_begin(struct transfer *transfer, struct thread *thread)
+bool transfer_begin(struct transfer *transfer, struct thread *thread, uint64_t since)
 {
     const struct transfer_call *call = calls;
     while (call < calls + COUNT_OF(calls) && call->number != thread->context.system_call)
@@ -164,8 +166,10 @@ bool transfer_begin(struct transfer *transfer, struct thread *thread)
     const struct iovec rest = find_rest(&begun, thread->tid);
     if (!rest.iov_len || !is_owed_the_rest(&begun, thread))
         return false;
-    *transfer = begun;
-    ask_for(transfer, thread, rest);
+    if (clock_now() - since < waits_timeout(thread)) {
+        *transfer = begun;
+        ask_for(transfer, thread, rest);
+    }
     return true;
 }
 

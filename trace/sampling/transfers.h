@@ -12,8 +12,8 @@ struct transfer {
     uint64_t done, asked;
 };
 
-// At a pause or the end of a call. Returns whether a transfer was cut short, and the thread is set
-// up to go on with it.
-bool transfer_begin(struct transfer *transfer, struct thread *thread);
+// At a pause or the end of a call that began no sooner than `since`. Returns whether a transfer is
+// short. Unless its timeout may be why, the thread is then set up to go on with it.
+bool transfer_begin(struct transfer *transfer, struct thread *thread, uint64_t since);
 // At any later stop. Returns whether the thread is to go on with it; if not, it has its result.
 bool transfer_continue(struct transfer *transfer, struct thread *thread, struct event event);
