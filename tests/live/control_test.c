@@ -226,6 +226,15 @@ static void wait_begun_before_the_attach_keeps_its_deadline(struct test *test)
     target_finish(target);
 }
 
+static void jumps_reach_libraries_in_a_crowded_address_space(struct test *test)
+{
+    struct program *target = target_start(test, "crowded");
+    struct program *sonde = sonde_attach(
+        target, MODE_JUMP, COUNT_PROBED " libc:fflush:entry { @[probefunc] = count(); }");
+    sonde_expect_exact(sonde, target);
+    expect(sonde_value(sonde, "fflush") > 0, "the probe in libc did not fire");
+}
+
 int main(int argc, char **argv)
 {
     struct suite suite = suite_begin(argc, argv);
@@ -241,6 +250,7 @@ int main(int argc, char **argv)
     SUITE_ADD_ROWS_AND_MODES(&suite, stopped_during_the_trace, stop_signals);
     SUITE_ADD_MODES(&suite, stopped_before_the_attach);
     SUITE_ADD_MODES(&suite, stays_stopped_after_the_detach);
+    SUITE_ADD(&suite, jumps_reach_libraries_in_a_crowded_address_space);
     SUITE_ADD_MODES(&suite, thread_churn_does_not_grow_memory);
     suite_add(&suite, wait_begun_before_the_attach_keeps_its_deadline, NULL, false,
               "early_wait/traced");

@@ -91,12 +91,22 @@ long procfs_system_call(pid_t tid)
     return *end == ' ' ? number : -1;
 }
 
-uint64_t procfs_address_space_limit(pid_t tid)
+static uint64_t soft_limit(pid_t tid, const char *label)
 {
     SCOPED_TEXT struct text text = {0};
     procfs_read(tid, "limits", &text);
-    const uint64_t limit = number_field(&text, "\nMax address space", 10);
+    const uint64_t limit = number_field(&text, label, 10);
     return limit ? limit : UINT64_MAX;
+}
+
+uint64_t procfs_address_space_limit(pid_t tid)
+{
+    return soft_limit(tid, "\nMax address space");
+}
+
+uint64_t procfs_stack_limit(pid_t tid)
+{
+    return soft_limit(tid, "\nMax stack size");
 }
 
 static bool list_numbers(const char *path, pid_vector *numbers)

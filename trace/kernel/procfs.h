@@ -51,6 +51,7 @@ long procfs_system_call(pid_t tid);
 
 // In bytes; UINT64_MAX if there is none.
 uint64_t procfs_address_space_limit(pid_t tid);
+uint64_t procfs_stack_limit(pid_t tid);
 
 typedef VECTOR(pid_t) pid_vector;
 

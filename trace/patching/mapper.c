@@ -92,6 +92,18 @@ static struct search search_for(size_t size, struct range near, const struct map
     return search;
 }
 
+// Thread stacks and heaps can fill all that is in reach below the libraries. What is left is above
+// them, as far from the first thread's stack as can be, and beyond where its limit lets that grow.
+static void consider_gap_below_stack(struct search *search, const struct maps *maps, pid_t tid)
+{
+    const uint64_t least = UINT64_C(128) << 20, guard = UINT64_C(1) << 20;
+    const struct mapping *stack = maps_named(maps, "[stack]");
+    const uint64_t depth = max_u64(procfs_stack_limit(tid), least);
+    if (stack && stack != maps->mappings.items && depth < stack->range.start / 2)
+        consider_gap(
+            search, (struct range){stack[-1].range.end, stack->range.start - depth - guard}, false);
+}
+
 bool mapper_find_room(struct mapper *mapper, size_t size, struct range near, struct range *room)
 {
     SCOPED_MAPS struct maps maps = {0};
@@ -107,6 +119,8 @@ bool mapper_find_room(struct mapper *mapper, size_t size, struct range near, str
     }
     if (start < HIGHEST_ADDRESS)
         consider_gap(&search, (struct range){start, HIGHEST_ADDRESS}, false);
+    if (!search.best)
+        consider_gap_below_stack(&search, &maps, mapper->injection.thread->tid);
     *room = (struct range){search.best, search.best + size};
     return succeeded(mapper, "mmap", search.best ? 0 : -ENOMEM);
 }
