@@ -6,7 +6,9 @@
 #include "trace/control/launch.h"
 #include "trace/control/process.h"
 #include "trace/kernel/access.h"
+#include "trace/patching/apply.h"
 #include "trace/patching/enable.h"
+#include "trace/patching/facts.h"
 #include "trace/patching/foothold.h"
 #include "trace/patching/images.h"
 #include "trace/patching/plan.h"
@@ -130,15 +132,12 @@ bool session_match(struct session *session, struct error *error)
     return unused_check(session, true, error);
 }
 
-// The process may have loaded a library or run another program since it was matched.
+// If the process has run another program since it was matched, this leaves it with no images.
 static bool attach(struct process *process, struct error *error)
 {
     if (!hold_attach(process, error))
         return false;
-    if (!process_reopen_after_exec(process))
-        return access_explain(process->pid, errno, error);
-    images_scan(process);
-    return true;
+    return process_reopen_after_exec(process) || access_explain(process->pid, errno, error);
 }
 
 // An exec during the attach leaves the same id with other threads, or with a record of its own.
@@ -154,12 +153,40 @@ static bool has_successor(struct process *process)
     return true;
 }
 
+static bool move_in(struct process *process, struct error *error)
+{
+    if (process->is_attached || !apply_has_work_ahead(process))
+        return true;
+    if (!attach(process, error))
+        return false;
+    if (process->images.count)
+        return apply_ahead(process, error);
+    images_scan(process);
+    return true;
+}
+
+// While it ran, before move_in or after, the process may have loaded a library.
+static bool hold_and_scan(struct process *process, struct error *error)
+{
+    if (process->is_attached && !process->engine)
+        return true;
+    if (!(process->is_attached ? hold_process(process, error) : attach(process, error)))
+        return false;
+    images_scan(process);
+    return true;
+}
+
 static bool arm(struct process *process, struct error *error)
 {
-    if (process->is_gone || process->is_leaving || process->journal_is_inherited)
-        return true;
-    if ((process->is_attached || attach(process, error)) && load(process, error) &&
-        enable_in_process(process, error) && attend_update(process, error))
+    return hold_and_scan(process, error) && load(process, error) &&
+           enable_in_process(process, error) && attend_update(process, error);
+}
+
+static bool advance(struct process *process, bool (*step)(struct process *, struct error *),
+                    struct error *error)
+{
+    if (process->is_gone || process->is_leaving || process->journal_is_inherited ||
+        step(process, error))
         return true;
     if (has_successor(process))
         return true;
@@ -183,6 +210,7 @@ static bool prepare(struct session *session, size_t first, struct error *error)
         if (!load(process, error) || !enable_in_process(process, error))
             return false;
         plan_process(process);
+        facts_read(process);
     }
     return unused_check(session, false, error);
 }
@@ -194,8 +222,11 @@ bool session_arm(struct session *session, struct error *error)
     do {
         if (!prepare(session, armed, error))
             return false;
+        for (size_t i = armed, count = session->processes.count; i < count; i++)
+            if (!advance(session->processes.items[i], move_in, error))
+                return false;
         for (; armed < session->processes.count; armed++)
-            if (!arm(session->processes.items[armed], error))
+            if (!advance(session->processes.items[armed], arm, error))
                 return false;
     } while (session->settings.follow && add_children(session));
     if (!unused_check(session, false, error) || !foothold_ensure_globals(session, error))

@@ -46,6 +46,7 @@ bool process_reopen_after_exec(struct process *process)
     vector_each(image, &process->images)
         image_destroy(*image);
     process->images.count = process->injection_pad = 0;
+    process->facts = (struct process_facts){0};
     release_fd(&process->memory);
     process->memory = target_memory_open(process_proc_id(process));
     return process->memory >= 0;

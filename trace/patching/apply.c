@@ -162,6 +162,39 @@ static bool hold_at_good_moment(struct process *process, struct error *error)
     return false;
 }
 
+bool apply_has_work_ahead(const struct process *process)
+{
+    vector_each(image, &process->images)
+        if (foothold_may_jump(process) && code_room_lacking(process, *image))
+            return true;
+    return false;
+}
+
+// A thread that stops for a signal or a system call waits for sonde, so the work is done in slices.
+static void emit_while_running(struct process *process, const struct image *image)
+{
+    enum { PATCHES_IN_A_SLICE = 128 };
+    for (size_t first = 0; first < image->next_plan.patches.count; first += PATCHES_IN_A_SLICE) {
+        if (process->is_gone || !foothold_may_jump(process))
+            return;
+        code_emit_ahead(process, image, first, PATCHES_IN_A_SLICE);
+        for (size_t i = 0; i <= process->threads.count && events_handle_next(process->session); i++)
+            continue;
+    }
+}
+
+bool apply_ahead(struct process *process, struct error *error)
+{
+    if (!journal_update(process, error) || !foothold_ensure(process, error))
+        return false;
+    hold_release(process);
+    events_handle_for(process->session, MILLISECOND);
+    vector_each(image, &process->images)
+        if (!(*image)->is_gone)
+            emit_while_running(process, *image);
+    return true;
+}
+
 bool apply_plans(struct process *process, struct error *error)
 {
     plan_process(process);

@@ -17,14 +17,16 @@ static struct stub_environment environment_of(const struct process *process, boo
     };
 }
 
+// What cannot be written is kept for another try.
 static bool flush(const struct process *process, struct region *region)
 {
     struct assembler *as = &region->unwritten;
-    const bool written = !as->bytes.count || target_write(process->memory, as->origin,
-                                                          as->bytes.items, as->bytes.count);
+    if (as->bytes.count &&
+        !target_write(process->memory, as->origin, as->bytes.items, as->bytes.count))
+        return false;
     as->origin = asm_here(as);
     asm_deinit(as);
-    return written;
+    return true;
 }
 
 static struct range append(const struct process *process, struct region *region,
@@ -67,11 +69,21 @@ static bool needs_stub(const struct patch *patch)
     return !patch->is_installed && patch_is_jump(patch) && !patch->stub.start;
 }
 
-static size_t estimate_room(const struct plan *plan)
+static size_t estimate_room(const struct image *image)
 {
     size_t room = 0;
-    vector_each(patch, &plan->patches)
+    vector_each(patch, &image->next_plan.patches)
         room += needs_stub(patch) ? max_u64(patch->hook_count, 1) * ROOM_FOR_A_HOOK : 0;
+    return image->is_gone ? 0 : room;
+}
+
+// Neighbours share a region.
+static size_t region_size_for(const struct process *process, const struct image *image)
+{
+    size_t room = 0;
+    vector_each(other, &process->images)
+        if (mapper_is_near((*other)->extent, image->extent))
+            room += estimate_room(*other);
     return max_u64(align_up(room, PAGE_BYTES), SMALLEST_REGION);
 }
 
@@ -85,6 +97,19 @@ static struct region *newest_region_near(const struct foothold *foothold, const 
     return NULL;
 }
 
+size_t code_room_lacking(const struct process *process, const struct image *image)
+{
+    return estimate_room(image) && !newest_region_near(&process->foothold, image)
+               ? region_size_for(process, image)
+               : 0;
+}
+
+static void prepare_hooks(struct foothold *foothold, const struct patch *patch)
+{
+    for (size_t i = 0; i < patch->hook_count; i++)
+        native_prepare(foothold->native, &foothold->shared->unwritten, &patch->hooks[i].hook);
+}
+
 static bool emit_stubs(struct process *process, const struct image *image, struct error *error)
 {
     struct foothold *foothold = &process->foothold;
@@ -92,12 +117,11 @@ static bool emit_stubs(struct process *process, const struct image *image, struc
     vector_each(patch, &image->next_plan.patches) {
         if (!needs_stub(patch))
             continue;
-        for (size_t i = 0; i < patch->hook_count; i++)
-            native_prepare(foothold->native, &foothold->shared->unwritten, &patch->hooks[i].hook);
+        prepare_hooks(foothold, patch);
         if (region && try_stub(process, region, patch))
             continue;
         region =
-            foothold_add_region(process, image->extent, estimate_room(&image->next_plan), error);
+            foothold_add_region(process, image->extent, region_size_for(process, image), error);
         if (!region)
             return false;
         if (!try_stub(process, region, patch))
@@ -112,6 +136,32 @@ static bool write_code(void *process, uint64_t address, const void *bytes, size_
     return target_write(((const struct process *)process)->memory, address, bytes, size);
 }
 
+static bool write_regions(const struct process *process, struct error *error)
+{
+    const struct foothold *foothold = &process->foothold;
+    if (asm_here(&foothold->shared->unwritten) > foothold->shared->range.end)
+        return error_set(error, "the script and its probes are too large for native code");
+    vector_each(region, &foothold->regions)
+        if (!flush(process, *region))
+            return error_set_errno(error, "its memory cannot be written");
+    return true;
+}
+
+void code_emit_ahead(struct process *process, const struct image *image, size_t first, size_t count)
+{
+    struct error ignored; // code_emit will meet the same trouble
+    struct region *region = newest_region_near(&process->foothold, image);
+    const size_t end = min_u64(first + count, image->next_plan.patches.count);
+    for (size_t i = first; region && i < end; i++) {
+        struct patch *patch = &image->next_plan.patches.items[i];
+        if (needs_stub(patch)) {
+            prepare_hooks(&process->foothold, patch);
+            try_stub(process, region, patch);
+        }
+    }
+    write_regions(process, &ignored);
+}
+
 bool code_emit(struct process *process, struct error *error)
 {
     struct foothold *foothold = &process->foothold;
@@ -121,11 +171,8 @@ bool code_emit(struct process *process, struct error *error)
     vector_each(image, &process->images)
         if (!(*image)->is_gone && !emit_stubs(process, *image, error))
             return false;
-    if (asm_here(&foothold->shared->unwritten) > foothold->shared->range.end)
-        return error_set(error, "the script and its probes are too large for native code");
-    vector_each(region, &foothold->regions)
-        if (!flush(process, *region))
-            return error_set_errno(error, "its memory cannot be written");
+    if (!write_regions(process, error))
+        return false;
     return native_link(foothold->native, (struct code_writer){write_code, process}) ||
            error_set_errno(error, "its memory cannot be written");
 }

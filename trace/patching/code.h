@@ -5,6 +5,12 @@
 
 // Gives each new jump of the next plans a stub, mapping more memory as needed.
 bool code_emit(struct process *process, struct error *error);
+// Does that for some of an image's patches, as far as there is room already. Nothing leads to the
+// new code yet, so the process may be running.
+void code_emit_ahead(struct process *process, const struct image *image, size_t first,
+                     size_t count);
+// How much to map near an image that needs stubs and has nowhere for them; or 0.
+size_t code_room_lacking(const struct process *process, const struct image *image);
 
 bool code_contains(const struct process *process, uint64_t address);
 // The patch whose stub or twin holds the address, and which part that is; or NULL.

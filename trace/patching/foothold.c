@@ -2,6 +2,7 @@
 
 #include "trace/control/doorbell.h"
 #include "trace/control/process.h"
+#include "trace/patching/code.h"
 #include "trace/patching/facts.h"
 #include "trace/patching/journal.h"
 #include "trace/patching/mapper.h"
@@ -161,6 +162,16 @@ static bool map_shared_code(struct mapper *mapper)
     return true;
 }
 
+static bool map_room_for_stubs(struct mapper *mapper)
+{
+    vector_each(image, &mapper->process->images) {
+        const size_t size = code_room_lacking(mapper->process, *image);
+        if (size && !map_region(mapper, (*image)->extent, size))
+            return false;
+    }
+    return true;
+}
+
 // Taking most of what is left under a limit would make the target's own allocations fail.
 static bool has_address_space(const struct process *process, struct error *error)
 {
@@ -219,12 +230,13 @@ static bool establish(struct process *process, struct engine_memory *arena, stru
     struct mapper mapper;
     if (!has_address_space(process, error) || !mapper_begin(&mapper, process, error))
         return false;
-    const bool done = map_arena(&mapper, arena) && map_globals(&mapper) && map_shared_code(&mapper);
+    const bool done = map_arena(&mapper, arena) && map_globals(&mapper) &&
+                      map_shared_code(&mapper) && map_room_for_stubs(&mapper);
     mapper_end(&mapper);
     return done;
 }
 
-static bool may_jump(const struct process *process)
+bool foothold_may_jump(const struct process *process)
 {
     return process->session->needs_processes &&
            session_options(process->session)->mode != MODE_BREAKPOINT && !process->why_no_jumps;
@@ -235,17 +247,18 @@ bool foothold_ensure(struct process *process, struct error *error)
     struct session *session = process->session;
     struct engine_memory arena = {0};
     struct error reason;
-    if (may_jump(process))
+    if (foothold_may_jump(process))
         check_filters(process);
     if (process->engine)
         return true;
-    if (may_jump(process) && !establish(process, &arena, &reason))
+    if (foothold_may_jump(process) && !establish(process, &arena, &reason))
         plan_forbid_jumps(process, reason.text);
     if (!foothold_ensure_globals(session, error) ||
         (!process->foothold.reserved &&
          !view(-1, engine_arena_size(session->engine), &arena, error)))
         return false;
-    facts_read(process);
+    if (!process->facts.pid)
+        facts_read(process);
     process->engine = engine_add_process(
         session->engine, arena, process->foothold.native ? process->foothold.arena.start : 0,
         &process->facts);

@@ -23,12 +23,14 @@ bool mapper_begin(struct mapper *mapper, struct process *process, struct error *
     mapper->process = process;
     mapper->locks_memory = status.locked_bytes > 0;
     mapper->error = error;
+    mapper->maps = (struct maps){0};
     return injection_begin(&mapper->injection, process, error);
 }
 
 void mapper_end(struct mapper *mapper)
 {
     injection_end(&mapper->injection);
+    maps_deinit(&mapper->maps);
 }
 
 static bool succeeded(struct mapper *mapper, const char *call, int64_t result)
@@ -104,13 +106,20 @@ static void consider_gap_below_stack(struct search *search, const struct maps *m
             search, (struct range){stack[-1].range.end, stack->range.start - depth - guard}, false);
 }
 
+static int compare_mappings(const void *a, const void *b)
+{
+    const struct mapping *x = a, *y = b;
+    return compare_u64(x->range.start, y->range.start);
+}
+
 bool mapper_find_room(struct mapper *mapper, size_t size, struct range near, struct range *room)
 {
-    SCOPED_MAPS struct maps maps = {0};
-    maps_read(mapper->injection.thread->tid, &maps);
-    struct search search = search_for(size, near, &maps);
+    struct maps *maps = &mapper->maps;
+    if (!maps->mappings.count)
+        maps_read(mapper->injection.thread->tid, maps);
+    struct search search = search_for(size, near, maps);
     uint64_t start = 0;
-    vector_each(mapping, &maps.mappings) {
+    vector_each(mapping, &maps->mappings) {
         // The stack grows down into the gap below it, and the heap up from the end of the program.
         if (strcmp(mapping->path, "[stack]") != 0)
             consider_gap(&search, (struct range){start, mapping->range.start},
@@ -120,8 +129,12 @@ bool mapper_find_room(struct mapper *mapper, size_t size, struct range near, str
     if (start < HIGHEST_ADDRESS)
         consider_gap(&search, (struct range){start, HIGHEST_ADDRESS}, false);
     if (!search.best)
-        consider_gap_below_stack(&search, &maps, mapper->injection.thread->tid);
+        consider_gap_below_stack(&search, maps, mapper->injection.thread->tid);
     *room = (struct range){search.best, search.best + size};
+    if (search.best) {
+        vector_push(&maps->mappings, {.range = *room, .path = ""});
+        vector_sort(&maps->mappings, compare_mappings);
+    }
     return succeeded(mapper, "mmap", search.best ? 0 : -ENOMEM);
 }
 

@@ -7,6 +7,7 @@
 struct mapper {
     struct injection injection;
     struct process *process;
+    struct maps maps;  // read once, since a held process cannot change them
     bool locks_memory; // it may have asked for new mappings to be filled and locked
     struct error *error;
 };
@@ -15,7 +16,7 @@ bool mapper_begin(struct mapper *mapper, struct process *process, struct error *
 void mapper_end(struct mapper *mapper);
 
 // Finds free addresses away from where the process will put things: within reach of `near` unless
-// that is empty.
+// that is empty. They are not offered again.
 bool mapper_find_room(struct mapper *mapper, size_t size, struct range near, struct range *room);
 bool mapper_is_near(struct range a, struct range b);
 
