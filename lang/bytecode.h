@@ -173,6 +173,8 @@ enum runtime_call {
     // entry(). A capture routine saves, and its clause loads. Offsets are below `capture_size`.
     CALL_CAPTURE_SAVE, // offset, from, size
     CALL_CAPTURE_LOAD, // offset, to, size: returns `to`; repeats a fault that the capture had
+    CALL_CAPTURE_SAVE_STRING, // the same two for a stored string, less what follows its end
+    CALL_CAPTURE_LOAD_STRING,
 
     CALL_STRING_STORE,   // to (strsize + 1 bytes; may overlap), string: keeps NULL; returns `to`
     CALL_STRING_PAD,     // stored string: zeroes the bytes after its end

@@ -72,7 +72,9 @@ void emit_entry(struct emitter *emitter, const struct expression *expression, un
     emit_constant(emitter, to, capture.offset);
     emit_constant(emitter, to + 1, (int64_t)space_address(SPACE_FRAME, copy));
     emit_constant(emitter, to + 2, (int64_t)size);
-    emit_call(emitter, CALL_CAPTURE_LOAD, to, 3);
+    emit_call(emitter,
+              expression->type->kind == TYPE_STRING ? CALL_CAPTURE_LOAD_STRING : CALL_CAPTURE_LOAD,
+              to, 3);
     emit_frame_read(emitter, copy, expression->type, to);
 }
 
@@ -87,7 +89,9 @@ static const struct routine *emit_captures(const struct emitter *body)
             make(body->compiler, value->at, EXPRESSION_TEMPORARY, value->type, OPERANDS(value)), 1);
         emit_constant(&emitter, 0, capture->offset);
         emit_constant(&emitter, 2, (int64_t)value->type->size);
-        emit_call(&emitter, CALL_CAPTURE_SAVE, 0, 3);
+        emit_call(&emitter,
+                  value->type->kind == TYPE_STRING ? CALL_CAPTURE_SAVE_STRING : CALL_CAPTURE_SAVE,
+                  0, 3);
         frame_release(&emitter, 0);
     }
     return emitter_finish(&emitter);

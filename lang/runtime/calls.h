@@ -58,6 +58,8 @@
     ROW(CALL_COPYOUTSTR, call_copyoutstr, 3)                                                       \
     ROW(CALL_CAPTURE_SAVE, call_capture_save, 3)                                                   \
     ROW(CALL_CAPTURE_LOAD, call_capture_load, 3)                                                   \
+    ROW(CALL_CAPTURE_SAVE_STRING, call_capture_save_string, 3)                                     \
+    ROW(CALL_CAPTURE_LOAD_STRING, call_capture_load_string, 3)                                     \
     ROW(CALL_STRING_STORE, call_string_store, 2)                                                   \
     ROW(CALL_STRING_PAD, call_string_pad, 1)                                                       \
     ROW(CALL_STRING_IS_NULL, call_string_is_null, 1)                                               \
@@ -165,6 +167,10 @@ uint64_t call_heap_settle(struct context *context, uint64_t address, uint64_t ti
                           uint64_t is_gone);
 
 uint64_t call_capture_save(struct context *context, uint64_t offset, uint64_t from, uint64_t size);
+uint64_t call_capture_save_string(struct context *context, uint64_t offset, uint64_t from,
+                                  uint64_t size);
+uint64_t call_capture_load_string(struct context *context, uint64_t offset, uint64_t to,
+                                  uint64_t size);
 uint64_t call_capture_load(struct context *context, uint64_t offset, uint64_t to, uint64_t size);
 
 uint64_t call_string_store(struct context *context, uint64_t to, uint64_t string);

@@ -162,3 +162,26 @@ HOT uint64_t call_capture_load(struct context *context, uint64_t offset, uint64_
         memcpy(place, capture->bytes + offset, size);
     return to;
 }
+
+// In whole words. An empty string's second byte may be the mark of NULL.
+static uint64_t firing_stored_size(const uint8_t *string, uint64_t size)
+{
+    return min_u64(align_up(strnlen((const char *)string, size) + 1, sizeof(uint64_t)), size);
+}
+
+uint64_t call_capture_save_string(struct context *context, uint64_t offset, uint64_t from,
+                                  uint64_t size)
+{
+    const struct span string = space_rest(context, from);
+    return call_capture_save(context, offset, from,
+                             string.size < size ? size : firing_stored_size(string.bytes, size));
+}
+
+uint64_t call_capture_load_string(struct context *context, uint64_t offset, uint64_t to,
+                                  uint64_t size)
+{
+    const struct capture *capture = firing_capture_at(context, offset, size);
+    return capture ? call_capture_load(context, offset, to,
+                                       firing_stored_size(capture->bytes + offset, size))
+                   : 0;
+}

@@ -1,10 +1,10 @@
 // count(), sum(), quantize() and __timing() without a call: on a block's totals, and on a row that
-// exists and has a key of a few words. This must agree with lang/runtime/rows.c, which does all the
-// rest.
+// exists and has a key of a few words or, in lean code, one that ends in a short string. This must
+// agree with lang/runtime/rows.c, which does all the rest.
 #include "lang/runtime/buckets.h"
 #include "lang/x86_64/generator.h"
 
-enum { MOST_KEY_WORDS = 4, WORD = sizeof(uint64_t), HIGHEST_BIT = 0x0fbd };
+enum { MOST_KEY_WORDS = 4, MOST_VARYING_WORDS = 15, WORD = sizeof(uint64_t), HIGHEST_BIT = 0x0fbd };
 
 // The order of CALL_AGGREGATE's arguments.
 enum { MARK, ID, VALUE, WEIGHT };
@@ -14,7 +14,8 @@ struct update {
     const struct step *step;
     const struct aggregation_code *code;
     struct input amount;
-    size_t key_words;
+    size_t key_words; // 0 if the key varies
+    bool key_varies;  // in length, which is then the low bits of the row's head
 };
 
 static bool is_quantize(const struct update *update)
@@ -73,6 +74,42 @@ static struct operand key_word(const struct update *update, size_t index)
                       tuples + update->step->inputs[MARK].constant + index * WORD);
 }
 
+static void emit_key_length(struct assembler *as, enum reg to, enum reg head)
+{
+    asm_load(as, to, in_reg(head));
+    emit_arithmetic_immediate(as, 4, ALU_AND, in_reg(to), MOST_VARYING_WORDS);
+}
+
+// The word of the key at the index in rcx, plus `offset`.
+static struct operand indexed_key_word(const struct update *update, int64_t offset)
+{
+    const struct operand key = key_word(update, 0);
+    return at_index(key.base, RCX, WORD, key.displacement + offset * WORD);
+}
+
+// As emit_name, with the rest of the head in r11 already.
+static void emit_varying_name(const struct update *update)
+{
+    struct generator *generator = update->generator;
+    struct assembler *as = generator->as;
+    emit_load_half(as, R10, IN_CONTEXT(generator, state.tuples_used));
+    asm_lea(as, R10, at_reg(R10, -(int64_t)update->step->inputs[MARK].constant));
+    emit_shift(as, SHIFT_RIGHT, R10, __builtin_ctz(WORD));
+    emit_key_length(as, R10, R10);
+    emit_arithmetic(as, ALU_OR, R11, in_reg(R10));
+    asm_load(as, RAX, in_reg(R11));
+    generator_hash(generator);
+    asm_constant(as, RCX, 0);
+    const uint64_t loop = asm_here(as);
+    emit_arithmetic(as, ALU_XOR, RAX, indexed_key_word(update, 0));
+    generator_hash(generator);
+    asm_lea(as, RCX, at_reg(RCX, 1));
+    emit_arithmetic(as, ALU_COMPARE, RCX, in_reg(R10));
+    const struct pending_jump is_done = asm_branch_forward(as, CC_AE);
+    asm_jump(as, loop);
+    asm_land(as, is_done);
+}
+
 // Leaves the row's head in r11, and its tuple_hash() in rax.
 static void emit_name(const struct update *update)
 {
@@ -85,10 +122,13 @@ static void emit_name(const struct update *update)
         emit_shift(as, SHIFT_LEFT, RAX, __builtin_ctzll(row_head(0, 0, 1)));
         emit_arithmetic(as, ALU_OR, RAX, in_reg(R11));
         asm_load(as, R11, in_reg(RAX));
-        generator_hash(generator);
-    } else {
-        asm_constant(as, RAX, hash_word(head));
     }
+    if (update->key_varies)
+        emit_varying_name(update);
+    else if (is_quantize(update))
+        generator_hash(generator);
+    else
+        asm_constant(as, RAX, hash_word(head));
     for (size_t i = 0; i < update->key_words; i++) {
         emit_arithmetic(as, ALU_XOR, RAX, key_word(update, i));
         generator_hash(generator);
@@ -135,6 +175,29 @@ static struct pending_jump emit_comparison(const struct update *update)
         emit_arithmetic(as, ALU_OR, RCX, in_reg(RDX));
     }
     return asm_branch_forward(as, CC_E);
+}
+
+// As emit_comparison, but if the row is the one wanted, rax moves on by the length of its key.
+static struct pending_jump emit_varying_comparison(const struct update *update)
+{
+    struct assembler *as = update->generator->as;
+    emit_arithmetic(as, ALU_COMPARE, R11, at_reg(RAX, 0));
+    const struct pending_jump head_differs = asm_branch_forward(as, CC_NE);
+    emit_key_length(as, RCX, R11);
+    const uint64_t loop = asm_here(as);
+    asm_load(as, RDX, indexed_key_word(update, -1));
+    emit_arithmetic(as, ALU_COMPARE, RDX, at_index(RAX, RCX, WORD, 0));
+    const struct pending_jump key_differs = asm_branch_forward(as, CC_NE);
+    emit_arithmetic_immediate(as, 8, ALU_SUBTRACT, in_reg(RCX), 1);
+    const struct pending_jump is_equal = asm_branch_forward(as, CC_LE);
+    asm_jump(as, loop);
+    asm_land(as, is_equal);
+    emit_key_length(as, RCX, R11);
+    asm_lea(as, RAX, at_index(RAX, RCX, WORD, 0));
+    const struct pending_jump is_found = asm_jump_forward(as);
+    asm_land(as, head_differs);
+    asm_land(as, key_differs);
+    return is_found;
 }
 
 // Goes on to the next place, unless that might be past the end of the index.
@@ -197,14 +260,16 @@ static void emit_row(const struct update *update)
     struct generator *generator = update->generator;
     struct assembler *as = generator->as;
     const size_t value_offset = (1 + update->key_words) * WORD;
+    const size_t varying_words = update->key_varies ? MOST_VARYING_WORDS : 0;
     emit_name(update);
     const struct pending_jump has_no_index = emit_first_place(generator);
     const uint64_t loop = asm_here(as);
     emit_load_half(as, RAX, at_reg(R10, 0));
     const struct pending_jump has_no_row =
         generator_resolve(generator, &generator->linkage->world.rows,
-                          value_offset + (size_t)update->code->row_words * WORD);
-    const struct pending_jump is_found = emit_comparison(update);
+                          value_offset + (varying_words + update->code->row_words) * WORD);
+    const struct pending_jump is_found =
+        update->key_varies ? emit_varying_comparison(update) : emit_comparison(update);
     emit_next_place(as, loop);
     asm_land(as, has_no_index);
     asm_land(as, has_no_row);
@@ -234,10 +299,14 @@ static bool describe_update(struct update *update)
     update->amount = step->inputs[is_quantize(update) ? WEIGHT : VALUE];
     if (update->code->shape.function == AGGREGATE_COUNT)
         update->amount = (struct input){.is_constant = true, .constant = 1};
-    update->key_words = ((uint64_t)step->tuple_depth - step->inputs[MARK].constant) / WORD;
-    const bool key_is_short = step->inputs[MARK].is_constant &&
-                              step->tuple_depth != DEPTH_UNKNOWN &&
-                              update->key_words <= MOST_KEY_WORDS;
+    update->key_varies = step->tuple_depth == DEPTH_UNKNOWN;
+    const uint64_t depth =
+        update->key_varies ? update->generator->deepest_tuple : (uint64_t)step->tuple_depth;
+    const uint64_t words = (depth - step->inputs[MARK].constant) / WORD;
+    update->key_words = update->key_varies ? 0 : words;
+    const bool key_is_short =
+        step->inputs[MARK].is_constant &&
+        (update->key_varies ? depth && words <= MOST_VARYING_WORDS : words <= MOST_KEY_WORDS);
     return (update->code->shape.function <= AGGREGATE_SUM || is_quantize(update) ||
             is_timing(update)) &&
            (update->code->totals != NO_TOTALS || key_is_short);
@@ -253,6 +322,7 @@ void aggregate_emit(struct generator *generator, const struct step *step)
     else
         emit_row(&update);
     generator->has_effects = true;
+    generator->deepest_tuple = 0;
 }
 
 void aggregate_emit_band(struct generator *generator, const struct step *step)

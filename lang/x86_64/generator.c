@@ -151,6 +151,12 @@ static bool emit_inline_call(struct generator *generator, const struct step *ste
     case CALL_CAPTURE_SAVE:
     case CALL_CAPTURE_LOAD:
         return lean_emit_capture(generator, step);
+    case CALL_COPYINSTR:
+    case CALL_STRING_STORE:
+    case CALL_PUSH_STRING:
+    case CALL_CAPTURE_SAVE_STRING:
+    case CALL_CAPTURE_LOAD_STRING:
+        return lean_emit_string(generator, step);
     case CALL_UREG:
         return generator_is_lean(generator) && lean_emit_register(generator, step);
     case CALL_RECORD:
@@ -225,6 +231,10 @@ static void emit_access(struct generator *generator, const struct step *step)
 {
     struct assembler *as = generator->as;
     const struct operation *operation = &step->operation;
+    if (generator_is_lean(generator) && operation->opcode == OP_LOAD) {
+        lean_emit_load(generator, step);
+        return;
+    }
     asm_constant(as, RSI, operation->immediate);
     emit_arithmetic(as, ALU_ADD, RSI, in_reg(generator_register(generator, step->inputs[0], RAX)));
     if (operation->opcode == OP_LOAD) {

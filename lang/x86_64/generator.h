@@ -42,6 +42,7 @@ struct generator {
     VECTOR(uint64_t) risky_reads; // instructions that may fault, and give up if they do
     uint32_t record_room;         // 0 if records are left to the general path
     bool has_record;              // on every path to the present step
+    uint64_t deepest_tuple;       // how far a string that was just pushed can reach, or 0
     bool has_kept_time;
     bool has_effects; // so that it is too late to give up
     bool is_refused;  // the routine cannot be lean
@@ -110,6 +111,10 @@ void lean_emit_builtin(struct generator *generator, enum builtin builtin);
 bool lean_emit_register(struct generator *generator, const struct step *step);
 // Saves or loads an entry() value. Fails unless that is a scalar and the code is lean.
 bool lean_emit_capture(struct generator *generator, const struct step *step);
+// Does an OP_LOAD.
+void lean_emit_load(struct generator *generator, const struct step *step);
+// Copies in, stores, captures or pushes a string. Fails unless the code is lean.
+bool lean_emit_string(struct generator *generator, const struct step *step);
 // Fails unless the code is lean and the fields are words.
 bool lean_emit_record(struct generator *generator, const struct step *step);
 // Fails if lean code has no call to tell of.

@@ -7,6 +7,7 @@
 #include "lang/x86_64/shortcut.h"
 #include "lang/x86_64/trampoline.h"
 
+#include <string.h>
 #include <sys/syscall.h>
 
 // An array in the shared code, with room to grow. One that is outgrown is left behind.
@@ -193,6 +194,10 @@ bool native_recover(const struct native *native, struct engine_thread *thread,
     }
     const uint64_t escape = lean_escape(&native->lean, registers->pc);
     if (escape) {
+        // The general path comes next, and must not trust the page and fault again.
+        const struct layout *layout = &native->engine->layout;
+        const struct extent pages = layout->settings.pages;
+        memset((uint8_t *)thread->block + layout->block.context + pages.offset, 0, pages.size);
         registers->pc = escape;
         return true;
     }

@@ -48,10 +48,12 @@ static const struct rule grammar[] = {
      "/$A $C $N/ { @hits = count(); }`/$A/ { @total = sum($A); }`/!($A $C $N)/ { trace(arg0); }`"
      "{ @total = sum($N); }`/$A $C $N && $A/ { @hits = count(); }",
      NULL},
-    {'J', "$N`$A`$A`arg2`tid`pid", "($J $O $J)`($J % 4)`($J / 8)`($J % 3)`($J ? $J : $J)"},
+    {'J', "$N`$A`$A`arg2`tid`pid`(*(short *)arg2)",
+     "($J $O $J)`($J % 4)`($J / 8)`($J % 3)`($J ? $J : $J)"},
     {'L',
      "@sums[(long)$J & 3] = sum($J);`@plain = quantize($J, $J);`@many[(long)$J] = count();`"
-     "@two[(long)$J & 1, tid] = quantize($J);`@total = sum($J);`self->word = $J;`wide += $J;",
+     "@two[(long)$J & 1, tid] = quantize($J);`@total = sum($J);`self->word = $J;`wide += $J;`"
+     "@counts[copyinstr(arg2)] = count();`@powers[copyinstr(arg2 + ($J & 31))] = quantize($J);",
      NULL},
     {'M', "{ $L }`/$J/ { $L }`{ $L $L }`/$J/ { $P $X }`{ if ($J) { trace($J); } else { $L } }",
      NULL},

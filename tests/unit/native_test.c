@@ -371,6 +371,59 @@ static void names_and_captures_make_the_same_keys(void **state)
     }
 }
 
+// Each call passes the address of a pointer to a string, of any length up to past what lean code
+// copies. The strings end at the end of a page, or are followed by other characters.
+static struct rig *run_strings(const char *script, const char *page, bool mixes)
+{
+    struct rig *rig = rig_create(rig_compile(script));
+    struct hook hook = {
+        .kind = HOOK_ENTRY, .framed = true, .returns = rig_probe(rig, "f", "return")};
+    const struct rig_hook *entry = rig_hook(rig, hook);
+    hook.kind = HOOK_RETURN;
+    const struct rig_hook *exit = rig_hook(rig, hook);
+    static const char *string;
+    uint64_t random = 1;
+    for (int round = 0; round < 4000; round++) {
+        const uint64_t choice = rig_random(&random), length = rig_random(&random) % 72;
+        string = choice / 64 % 16 ? page + (choice & 1024 ? PAGE : PAGE / 2) - 1 - length : NULL;
+        rig_run(rig, entry, mixes && choice & 7 ? NATIVE : INTERPRETED, (uintptr_t)&string, length);
+        rig_run(rig, exit, mixes && choice >> 3 & 7 ? NATIVE : INTERPRETED, 0, 0);
+    }
+    rig_drain(rig, true);
+    return rig;
+}
+
+static void strings_make_the_same_keys(void **state)
+{
+    (void)state;
+    static const char *const scripts[] = {
+        "f:return { @[entry(copyinstr(*(uintptr_t *)arg0))] = count(); }",
+        "f:return { @[entry(arg1 & 1), entry(copyinstr(*(uintptr_t *)arg0))] = "
+        "quantize(entry(arg1)); }",
+        "f:return { @[entry(copyinstr(*(uintptr_t *)arg0)), 1] = sum(entry(**(int8_t **)arg0)); }",
+        "f:return { @[entry(copyinstr(*(uintptr_t *)arg0, 9))] = count(); }",
+        "f:return { @[entry(**(uint16_t **)arg0)] = sum(entry(**(int8_t **)arg0)); }",
+        "#pragma D option strsize=64\nf:return { @[entry(copyinstr(*(uintptr_t *)arg0))] = "
+        "count(); }",
+    };
+    char *page =
+        mmap(NULL, (size_t)2 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    for (size_t i = 0; i < PAGE; i++)
+        page[i] = (char)((i + 1) % (PAGE / 2) ? 1 + i * 37 % 255 : 0);
+    assert_int_equal(mprotect(page + PAGE, PAGE, PROT_NONE), 0);
+    for (size_t i = 0; i < COUNT_OF(scripts); i++) {
+        struct rig *interpreted = run_strings(scripts[i], page, false),
+                   *mixed = run_strings(scripts[i], page, true);
+        const char *difference = rig_difference(interpreted, mixed);
+        if (difference)
+            fail_msg("the %s of %s differ", difference, scripts[i]);
+        assert_true(mixed->rows.count >= 72);
+        rig_destroy(interpreted);
+        rig_destroy(mixed);
+    }
+    munmap(page, (size_t)2 * PAGE);
+}
+
 static void replace_ureg(const struct routine *routine, enum runtime_call call)
 {
     for (size_t i = 0; routine && i < routine->length; i++)
@@ -473,6 +526,7 @@ int main(void)
         cmocka_unit_test(no_hit_sees_the_time_of_an_earlier_one),
         cmocka_unit_test(a_fatal_signal_waits_for_the_records),
         cmocka_unit_test(names_and_captures_make_the_same_keys),
+        cmocka_unit_test(strings_make_the_same_keys),
         cmocka_unit_test(vector_registers_are_read_and_kept),
         cmocka_unit_test(the_thread_pointer_is_the_firing_threads),
     };

@@ -1,0 +1,190 @@
+// Reads of the target and short strings, in lean code. It reads only pages that the general path
+// has found readable, and gives up if one has gone since. This must agree with strings.c, tuples.c
+// and spaces.c in lang/runtime/, and with host_read() in the image.
+#include "lang/runtime/spaces.h"
+#include "lang/x86_64/generator.h"
+
+enum {
+    WORD = sizeof(uint64_t),
+    STRING_ROOM = 64, // for a string and its NUL; a longer one is left to the general path
+    LOWEST_BIT = 0x0fbc,
+    AND_INTO = ALU_AND << 3 | 1,
+};
+
+static const struct settings *settings_of(const struct generator *generator)
+{
+    return &generator->linkage->world.settings;
+}
+
+// Gives up unless `size` bytes at r10 are within one known page. Changes rax and rcx.
+static void emit_expect_readable(struct generator *generator, size_t size)
+{
+    _Static_assert(PAGE_CACHE_ENTRIES == 256, "a page's low byte is its place");
+    struct assembler *as = generator->as;
+    const struct operand pages = in_context(generator, settings_of(generator)->pages.offset);
+    generator->is_refused |= generator->has_effects || !settings_of(generator)->pages.size;
+    asm_load(as, RAX, in_reg(R10));
+    emit_shift(as, SHIFT_RIGHT, RAX, __builtin_ctz(MACHINE_PAGE_SIZE));
+    emit_load_extended(as, RCX, in_reg(RAX), 1, false);
+    emit_arithmetic_immediate(as, 8, ALU_XOR, in_reg(RAX), -1);
+    emit_arithmetic(as, ALU_COMPARE, RAX, at_index(pages.base, RCX, WORD, pages.displacement));
+    generator_fail_if(generator, CC_NE);
+    asm_load(as, RAX, in_reg(R10));
+    emit_arithmetic_immediate(as, 4, ALU_AND, in_reg(RAX), MACHINE_PAGE_SIZE - 1);
+    emit_arithmetic_immediate(as, 4, ALU_COMPARE, in_reg(RAX), (int32_t)(MACHINE_PAGE_SIZE - size));
+    generator_fail_if(generator, CC_A);
+}
+
+void lean_emit_load(struct generator *generator, const struct step *step)
+{
+    struct assembler *as = generator->as;
+    asm_constant(as, R10, step->operation.immediate);
+    emit_arithmetic(as, ALU_ADD, R10, in_reg(generator_register(generator, step->inputs[0], RAX)));
+    emit_expect_readable(generator, step->operation.size);
+    vector_push(&generator->risky_reads, asm_here(as));
+    emit_load_extended(as, RAX, at_reg(R10, 0), step->operation.size, step->operation.is_signed);
+}
+
+// Copies words from r10 to r11, as far as the one with a NUL. Leaves that word's offset in rcx, and
+// its word_find_zero() in rdx.
+static void emit_copy(struct generator *generator)
+{
+    const uint64_t ones = UINT64_MAX / UINT8_MAX;
+    struct assembler *as = generator->as;
+    generator->is_refused |= generator->has_effects;
+    asm_constant(as, RCX, 0);
+    const uint64_t loop = asm_here(as);
+    vector_push(&generator->risky_reads, loop);
+    asm_load(as, RAX, at_index(R10, RCX, 1, 0));
+    asm_store(as, at_index(R11, RCX, 1, 0), RAX);
+    asm_constant(as, RDX, -ones);
+    emit_arithmetic(as, ALU_ADD, RDX, in_reg(RAX));
+    emit_arithmetic_immediate(as, 8, ALU_XOR, in_reg(RAX), -1);
+    emit_arithmetic(as, ALU_AND, RDX, in_reg(RAX));
+    asm_constant(as, RAX, ones << 7);
+    emit_arithmetic(as, ALU_AND, RDX, in_reg(RAX));
+    const struct pending_jump has_ended = asm_branch_forward(as, CC_NE);
+    asm_lea(as, RCX, at_reg(RCX, WORD));
+    emit_arithmetic_immediate(as, 4, ALU_COMPARE, in_reg(RCX), STRING_ROOM);
+    generator_fail_if(generator, CC_AE);
+    asm_jump(as, loop);
+    asm_land(as, has_ended);
+}
+
+// After emit_copy, zeroes what follows the NUL in its word. Changes rax.
+static void emit_clear_tail(struct assembler *as)
+{
+    asm_lea(as, RAX, at_reg(RDX, -1));
+    emit_arithmetic(as, ALU_XOR, RAX, in_reg(RDX));
+    asm_modrm(as, 8, AND_INTO, RAX, at_index(R11, RCX, 1, 0));
+}
+
+// Points a register to a temporary that has room for any string, and whose place is a constant.
+static void emit_place(struct generator *generator, enum reg to, struct input address)
+{
+    const struct settings *settings = settings_of(generator);
+    const uint64_t offset = address.constant - space_address(SPACE_FRAME, 0);
+    generator->is_refused |= !address.is_constant || offset % WORD ||
+                             offset >= settings->frame.size ||
+                             settings->frame.size - offset <= settings->strsize;
+    asm_lea(generator->as, to, in_context(generator, settings->frame.offset + (uint32_t)offset));
+}
+
+// Points r10 to a string, or gives up if that is not a temporary.
+static void emit_source(struct generator *generator, struct input address)
+{
+    struct assembler *as = generator->as;
+    const struct extent frame = settings_of(generator)->frame;
+    const struct operand start = in_context(generator, frame.offset);
+    if (address.is_constant || frame.size < STRING_ROOM) {
+        emit_place(generator, R10, address);
+        return;
+    }
+    asm_constant(as, R10, -space_address(SPACE_FRAME, 0));
+    emit_arithmetic(as, ALU_ADD, R10, in_reg(generator_register(generator, address, RAX)));
+    emit_arithmetic_immediate(as, 8, ALU_COMPARE, in_reg(R10), (int32_t)(frame.size - STRING_ROOM));
+    generator_fail_if(generator, CC_A);
+    asm_lea(as, R10, at_index(start.base, R10, 1, start.displacement));
+}
+
+static void emit_copy_in(struct generator *generator, const struct step *step)
+{
+    const struct input out = step->inputs[0], most = step->inputs[2];
+    generator->is_refused |= !most.is_constant || (uint64_t)most.constant < STRING_ROOM;
+    generator_load(generator, R10, step->inputs[1]);
+    emit_expect_readable(generator, STRING_ROOM);
+    emit_place(generator, R11, out);
+    emit_copy(generator);
+    emit_clear_tail(generator->as);
+    generator_load(generator, RAX, out);
+}
+
+// The first word is copied as it is, since it may have the mark of NULL.
+static void emit_store(struct generator *generator, const struct step *step)
+{
+    struct assembler *as = generator->as;
+    emit_source(generator, step->inputs[1]);
+    emit_place(generator, R11, step->inputs[0]);
+    asm_load(as, RAX, in_reg(R11));
+    emit_arithmetic(as, ALU_SUBTRACT, RAX, in_reg(R10));
+    emit_arithmetic_immediate(as, 8, ALU_COMPARE, in_reg(RAX), STRING_ROOM);
+    generator_fail_if(generator, CC_B); // it would overwrite what it has yet to read
+    emit_copy(generator);
+    generator_load(generator, RAX, step->inputs[0]);
+}
+
+static void emit_capture(struct generator *generator, const struct step *step, bool saves)
+{
+    const struct clause_code *clause = generator->capturing;
+    const struct input offset = step->inputs[0], temporary = step->inputs[1];
+    const enum reg kept = saves ? R11 : R10;
+    if (!clause || !offset.is_constant ||
+        (uint64_t)offset.constant + STRING_ROOM > clause->capture_size) {
+        generator->is_refused = true;
+        return;
+    }
+    emit_place(generator, saves ? R10 : R11, temporary);
+    asm_load(generator->as, kept, IN_CONTEXT(generator, frame));
+    asm_lea(generator->as, kept,
+            at_reg(kept, (int64_t)(sizeof(struct frame) + clause->capture_offset +
+                                   sizeof(struct capture) + offset.constant)));
+    emit_copy(generator);
+    generator_load(generator, RAX, temporary);
+}
+
+// Nothing can be pushed after it, since only the running code knows where it ends.
+static void emit_push(struct generator *generator, const struct step *step)
+{
+    struct assembler *as = generator->as;
+    const struct extent tuples = settings_of(generator)->tuples;
+    const uint64_t start = step->tuple_depth + WORD;
+    generator->is_refused |= step->tuple_depth < 0 || start + STRING_ROOM > tuples.size;
+    emit_source(generator, step->inputs[0]);
+    asm_lea(as, R11, in_context(generator, tuples.offset + start));
+    emit_copy(generator);
+    emit_clear_tail(as);
+    asm_modrm(as, 8, LOWEST_BIT, RAX, in_reg(RDX));
+    emit_shift(as, SHIFT_RIGHT, RAX, 3);
+    emit_arithmetic(as, ALU_ADD, RAX, in_reg(RCX));
+    asm_store(as, at_reg(R11, -WORD), RAX);
+    asm_lea(as, RAX, at_reg(RAX, (int64_t)start + WORD - 1));
+    emit_arithmetic_immediate(as, 4, ALU_AND, in_reg(RAX), -WORD);
+    emit_store_sized(as, IN_CONTEXT(generator, state.tuples_used), RAX, 4);
+    generator->deepest_tuple = start + STRING_ROOM;
+    asm_constant(as, RAX, 0);
+}
+
+bool lean_emit_string(struct generator *generator, const struct step *step)
+{
+    if (!generator_is_lean(generator) || settings_of(generator)->strsize < STRING_ROOM)
+        return false;
+    if (step_is_call(step, CALL_COPYINSTR))
+        emit_copy_in(generator, step);
+    else if (step_is_call(step, CALL_STRING_STORE))
+        emit_store(generator, step);
+    else if (step_is_call(step, CALL_PUSH_STRING))
+        emit_push(generator, step);
+    else
+        emit_capture(generator, step, step_is_call(step, CALL_CAPTURE_SAVE_STRING));
+    return true;
+}
