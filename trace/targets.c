@@ -61,6 +61,7 @@ static void tell_unfollowed(struct session *session, pid_t pid, const struct err
 }
 
 // Returns whether it found any. sonde itself may descend from a target, such as a shell.
+// A vfork child is traced already, as a guest among its parent's threads.
 static bool add_children(struct session *session)
 {
     struct map *tried = &session->children_tried;
@@ -70,7 +71,7 @@ static bool add_children(struct session *session)
     vector_each(pid, &pids) {
         struct error error;
         if (*pid == getpid() || *pid == getppid() || map_get(tried, *pid) ||
-            process_find(session, *pid) ||
+            process_find(session, *pid) || map_get(&session->threads, *pid) ||
             !process_find(session, (pid_t)procfs_stat_field(*pid, STAT_PARENT)))
             continue;
         map_put(tried, *pid, session);
@@ -215,16 +216,30 @@ static bool prepare(struct session *session, size_t first, struct error *error)
     return unused_check(session, false, error);
 }
 
+// The targets run meanwhile. Their new children are optional, and an exec changes nothing in that.
+static bool move_all_in(struct session *session, size_t first, struct error *error)
+{
+    const size_t count = session->processes.count;
+    for (size_t i = first; i < count; i++)
+        if (!advance(session->processes.items[i], move_in, error))
+            return false;
+    for (size_t i = count; i < session->processes.count; i++) {
+        struct process *newcomer = session->processes.items[i];
+        newcomer->is_optional = true;
+        for (size_t j = 0; j < i; j++)
+            if (session->processes.items[j]->pid == newcomer->pid)
+                newcomer->is_optional = session->processes.items[j]->is_optional;
+    }
+    return true;
+}
+
 // Children are looked for again once their parents can make no more.
 bool session_arm(struct session *session, struct error *error)
 {
     size_t armed = 0;
     do {
-        if (!prepare(session, armed, error))
+        if (!prepare(session, armed, error) || !move_all_in(session, armed, error))
             return false;
-        for (size_t i = armed, count = session->processes.count; i < count; i++)
-            if (!advance(session->processes.items[i], move_in, error))
-                return false;
         for (; armed < session->processes.count; armed++)
             if (!advance(session->processes.items[armed], arm, error))
                 return false;
