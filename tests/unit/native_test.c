@@ -400,9 +400,10 @@ static void strings_make_the_same_keys(void **state)
         "f:return { @[entry(copyinstr(*(uintptr_t *)arg0))] = count(); }",
         "f:return { @[entry(arg1 & 1), entry(copyinstr(*(uintptr_t *)arg0))] = "
         "quantize(entry(arg1)); }",
-        "f:return { @[entry(copyinstr(*(uintptr_t *)arg0)), 1] = sum(entry(**(int8_t **)arg0)); }",
+        "f:return { @[entry(copyinstr(*(uintptr_t *)arg0)), 1] = sum(entry((long)**(int8_t "
+        "**)arg0)); }",
         "f:return { @[entry(copyinstr(*(uintptr_t *)arg0, 9))] = count(); }",
-        "f:return { @[entry(**(uint16_t **)arg0)] = sum(entry(**(int8_t **)arg0)); }",
+        "f:return { @[entry(**(uint16_t **)arg0)] = sum(entry((long)**(int8_t **)arg0)); }",
         "#pragma D option strsize=64\nf:return { @[entry(copyinstr(*(uintptr_t *)arg0))] = "
         "count(); }",
     };
