@@ -27,11 +27,18 @@ struct activity activity_read(pid_t tid)
     return (struct activity){strtoull(line.text, NULL, 10), last ? strtoull(last, NULL, 10) : 0};
 }
 
-bool activity_is_runnable(pid_t tid)
+char activity_state(pid_t tid)
 {
     const struct line line = read_line(tid, "stat");
     const char *after_name = strrchr(line.text, ')');
-    return after_name && string_starts_with(after_name, ") R");
+    if (!after_name || after_name[1] != ' ')
+        return 'X';
+    return after_name[2];
+}
+
+bool activity_is_runnable(pid_t tid)
+{
+    return activity_state(tid) == 'R';
 }
 
 uint64_t activity_sleeps(pid_t tid)

@@ -12,6 +12,8 @@ struct activity {
 };
 
 struct activity activity_read(pid_t tid);
+// Its letter in proc(5); X if it has gone.
+char activity_state(pid_t tid);
 // On a processor, or waiting for one.
 bool activity_is_runnable(pid_t tid);
 // How often it has slept or stopped.

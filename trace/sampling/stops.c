@@ -22,8 +22,11 @@ bool stops_request(struct meter *meter, uint64_t count, uint64_t runs)
         meter->awaited += count;
         return true;
     }
-    if (thread->state != THREAD_RUNNING || thread->errand != ERRAND_NONE ||
-        !activity_is_runnable(thread->tid))
+    if (thread->state != THREAD_RUNNING || thread->errand != ERRAND_NONE)
+        return false;
+    // Where calls are watched, it is often the stop at a call's end that has woken sonde.
+    const char state = activity_state(thread->tid);
+    if (state != 'R' && !(state == 't' && sampler->is_in_call))
         return false;
     if (sampler->is_in_call) {
         // It has the registers that it entered with, and will stop before it changes its stack.
