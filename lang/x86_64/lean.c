@@ -1,8 +1,6 @@
-// rsp stays at the block's `stub_return`, so it also finds the context. What is done with frames
-// must agree with lang/runtime/frames.c and hooks.c.
+// rsp stays at the block's `stub_return`, so it also finds the context.
 #include "lang/x86_64/lean.h"
 
-#include "lang/runtime/frames.h"
 #include "lang/runtime/hooks.h"
 #include "lang/x86_64/lean_parts.h"
 #include "lang/x86_64/trampoline.h"
@@ -44,52 +42,14 @@ struct operand lean_probe_id(struct generator *generator, size_t index)
     return in_site(generator, sizeof(struct site) + index * sizeof(uint32_t));
 }
 
-// Leaves clock_read() in rax. Changes rdx.
-static void emit_clock(struct generator *generator)
-{
-    enum { SHIFT_LEFT_DOUBLE = 0x0fa4 };
-    struct assembler *as = generator->as;
-    const struct clock_scale *scale = &generator->linkage->world.settings.clock;
-    generator->is_refused |= !scale->rate;
-    asm_code(as, 0x0f, 0x31); // rdtsc
-    emit_shift(as, SHIFT_LEFT, RDX, 32);
-    emit_arithmetic(as, ALU_OR, RAX, in_reg(RDX));
-    asm_constant(as, RDX, scale->ticks);
-    emit_arithmetic(as, ALU_SUBTRACT, RAX, in_reg(RDX));
-    // Above a gigahertz, the rate can be shifted instead of the product.
-    const bool is_fast = scale->rate <= UINT32_MAX;
-    asm_constant(as, RDX, is_fast ? scale->rate << 32 : scale->rate);
-    emit_multiply_wide(as, RDX);
-    if (!is_fast)
-        asm_modrm_immediate(as, 8, SHIFT_LEFT_DOUBLE, RAX, in_reg(RDX), 32, 1);
-    asm_constant(as, RAX, scale->nanoseconds);
-    emit_arithmetic(as, ALU_ADD, RAX, in_reg(RDX));
-}
-
-// For the general path to use, if this code gives up.
-static void emit_clock_and_keep(struct generator *generator)
-{
-    emit_clock(generator);
-    asm_store(generator->as, IN_CONTEXT(generator, lean_time), RAX);
-    generator->has_kept_time = true;
-}
-
-// Makes the time in rax the clause's, as builtin_timestamp() does.
-static void emit_set_timestamp(struct generator *generator)
-{
-    asm_store(generator->as, IN_CONTEXT(generator, state.timestamp), RAX);
-    if (generator->record_room)
-        asm_store(generator->as, IN_BLOCK(generator, records.pending_time), RAX);
-}
-
 static void emit_timestamp(struct generator *generator)
 {
     struct assembler *as = generator->as;
     asm_load(as, RAX, IN_CONTEXT(generator, state.timestamp));
     emit_arithmetic_immediate(as, 8, ALU_COMPARE, in_reg(RAX), 0);
     const struct pending_jump is_known = asm_branch_forward(as, CC_NE);
-    emit_clock_and_keep(generator);
-    emit_set_timestamp(generator);
+    lean_emit_kept_clock(generator);
+    lean_set_timestamp(generator);
     asm_land(as, is_known);
 }
 
@@ -133,219 +93,6 @@ bool lean_emit_register(struct generator *generator, const struct step *step)
     return false;
 }
 
-// Frames. Only the first slot of a key's first bucket is used.
-
-#define IN_SLOT(field) at_reg(R10, offsetof(struct frame_slot, field))
-#define IN_FRAME(field) at_reg(R11, offsetof(struct frame, field))
-
-void lean_emit_height(struct generator *generator)
-{
-    asm_load(generator->as, RCX, IN_BLOCK(generator, thread_stack));
-    asm_lea(generator->as, RCX, at_reg(RCX, LEAN_STACK_SHIFT));
-}
-
-// Leaves the key in rcx, the arena in rdx, and the number and address of the bucket in rax and r10.
-static void emit_bucket(struct generator *generator)
-{
-    struct assembler *as = generator->as;
-    lean_emit_height(generator);
-    asm_load(as, RAX, in_reg(RCX));
-    generator_hash(generator);
-    emit_arithmetic_immediate(as, 4, ALU_AND, in_reg(RAX), FRAME_BUCKETS_SMALL - 1);
-    asm_load(as, R10, in_reg(RAX));
-    emit_shift(as, SHIFT_LEFT, R10, __builtin_ctz(FRAME_BUCKET_SLOTS * sizeof(struct frame_slot)));
-    asm_constant(as, RDX, (uintptr_t)generator->linkage->world.arena);
-    asm_lea(as, R10, at_index(RDX, R10, 1, offsetof(struct arena_head, slots)));
-}
-
-static void emit_expect_absent(struct generator *generator)
-{
-    struct assembler *as = generator->as;
-    emit_bucket(generator);
-    emit_load_extended(as, RAX, at_index(RDX, RAX, 1, offsetof(struct arena_head, overflowed)), 1,
-                       false);
-    for (size_t i = 0; i < FRAME_BUCKET_SLOTS; i++)
-        emit_arithmetic(as, ALU_OR, RAX, at_reg(R10, (int64_t)(i * sizeof(struct frame_slot))));
-    generator_fail_if(generator, CC_NE);
-}
-
-// Points r11 to the frame whose handle is there.
-static void emit_frame_at(struct generator *generator, struct operand handle)
-{
-    const struct world *world = &generator->linkage->world;
-    emit_load_half(generator->as, RAX, handle);
-    const struct pending_jump is_none =
-        generator_resolve(generator, &world->frames, world->settings.frame_size);
-    generator_fail(generator, is_none);
-    asm_load(generator->as, R11, in_reg(RAX));
-}
-
-static void emit_open(struct generator *generator, size_t probe_index)
-{
-    enum { COMPARE_EXCHANGE = 0x0fb1 };
-    struct assembler *as = generator->as;
-    emit_frame_at(generator, IN_BLOCK(generator, spare_frames));
-    asm_constant(as, RAX, 0);
-    asm_code(as, PREFIX_LOCK);
-    asm_modrm(as, 8, COMPARE_EXCHANGE, RCX, IN_SLOT(key));
-    generator_fail_if(generator, CC_NE);
-    emit_move_half(as, IN_SLOT(open), IN_BLOCK(generator, spare_frames));
-    emit_move_half(as, IN_BLOCK(generator, spare_frames), IN_FRAME(next));
-    emit_arithmetic_immediate(as, 4, ALU_SUBTRACT, IN_BLOCK(generator, spare_frame_count), 1);
-    emit_store_immediate(as, IN_FRAME(next), 0, 4);
-    emit_move_half(as, IN_FRAME(probe), lean_probe_id(generator, probe_index));
-}
-
-static bool uses_timestamp(const struct generator *generator)
-{
-    return roster_uses_builtin(generator->linkage->layout->roster, BUILTIN_TIMESTAMP);
-}
-
-// A call in a tree needs a frame only for its captures. Otherwise the runtime makes one if it has
-// to.
-static void emit_open_call(struct generator *generator, size_t probe_index)
-{
-    struct assembler *as = generator->as;
-    if (generator->capturing)
-        emit_open(generator, probe_index);
-    lean_tree_open(generator);
-    if (generator->capturing) {
-        asm_load(as, R10, IN_CONTEXT(generator, frame));
-        emit_store_sized(as, at_reg(R10, offsetof(struct frame, call)), RCX, 4);
-        emit_store_immediate(as, IN_CALL(unframed), 0, 4);
-    } else {
-        emit_move_half(as, IN_CALL(unframed), lean_probe_id(generator, probe_index));
-    }
-    emit_clock(generator);
-    asm_store(as, IN_CALL(start), RAX);
-    if (generator->capturing)
-        asm_store(as, at_reg(R10, offsetof(struct frame, start)), RAX);
-    if (generator->record_room && !uses_timestamp(generator))
-        emit_set_timestamp(generator);
-}
-
-static void emit_expect_own_frame(struct generator *generator)
-{
-    struct assembler *as = generator->as;
-    emit_bucket(generator);
-    emit_arithmetic(as, ALU_COMPARE, RCX, IN_SLOT(key));
-    generator_fail_if(generator, CC_NE);
-    emit_frame_at(generator, IN_SLOT(open));
-    emit_load_half(as, RAX, lean_probe_id(generator, 0));
-    emit_arithmetic_half(as, ALU_XOR, RAX, IN_FRAME(probe));
-    emit_arithmetic_half(as, ALU_OR, RAX, IN_FRAME(next));
-    emit_arithmetic_half(as, ALU_OR, RAX, IN_SLOT(waiting));
-    generator_fail_if(generator, CC_NE);
-    emit_arithmetic_immediate(as, 4, ALU_COMPARE, IN_BLOCK(generator, spare_frame_count),
-                              FRAMES_MOST_SPARES);
-    generator_fail_if(generator, CC_AE);
-    asm_store(as, IN_CONTEXT(generator, slot), R10);
-    asm_store(as, IN_CONTEXT(generator, frame), R11);
-}
-
-static void emit_expect_timed_frame(struct generator *generator)
-{
-    emit_expect_own_frame(generator);
-    emit_clock_and_keep(generator);
-    emit_arithmetic(generator->as, ALU_SUBTRACT, RAX, IN_FRAME(start));
-    generator_fail_if(generator, CC_B);
-    asm_store(generator->as, IN_CONTEXT(generator, duration), RAX);
-}
-
-// A call's end is also its clause's timestamp. Nothing else can be on an unframed call's key.
-static void emit_expect_own_call(struct generator *generator)
-{
-    struct assembler *as = generator->as;
-    struct pending_jump is_unframed = {0};
-    emit_clock_and_keep(generator);
-    emit_set_timestamp(generator);
-    lean_tree_expect(generator);
-    if (!generator->capturing) {
-        emit_load_half(as, RAX, lean_probe_id(generator, 0));
-        emit_arithmetic_half(as, ALU_COMPARE, RAX, IN_CALL(unframed));
-        is_unframed = asm_branch_forward(as, CC_E);
-    }
-    emit_expect_own_frame(generator);
-    emit_load_half(as, RAX, IN_FRAME(call));
-    emit_arithmetic_half(as, ALU_COMPARE, RAX, IN_BLOCK(generator, innermost_call));
-    generator_fail_if(generator, CC_NE);
-    if (!generator->capturing)
-        asm_land(as, is_unframed);
-}
-
-static void emit_close(struct generator *generator)
-{
-    struct assembler *as = generator->as;
-    asm_load(as, R10, IN_CONTEXT(generator, slot));
-    asm_load(as, R11, IN_CONTEXT(generator, frame));
-    emit_move_half(as, IN_FRAME(next), IN_BLOCK(generator, spare_frames));
-    emit_move_half(as, IN_BLOCK(generator, spare_frames), IN_SLOT(open));
-    emit_arithmetic_immediate(as, 4, ALU_ADD, IN_BLOCK(generator, spare_frame_count), 1);
-    emit_store_immediate(as, IN_SLOT(open), 0, 4);
-    emit_store_immediate(as, IN_SLOT(key), 0, 8);
-}
-
-static void emit_close_call(struct generator *generator)
-{
-    struct assembler *as = generator->as;
-    lean_tree_close(generator);
-    emit_arithmetic_immediate(as, 4, ALU_COMPARE, IN_CALL(unframed), 0);
-    const struct pending_jump is_unframed = asm_branch_forward(as, CC_NE);
-    emit_close(generator);
-    asm_land(as, is_unframed);
-}
-
-// Captures. They are saved in the spare frame that is about to be opened, which changes nothing.
-
-static struct operand in_capture(const struct generator *generator, uint64_t offset)
-{
-    return at_reg(R11,
-                  (int64_t)(sizeof(struct frame) + generator->capturing->capture_offset + offset));
-}
-
-static bool is_within(struct input offset, uint64_t size, struct extent extent)
-{
-    const uint64_t start = offset.constant - extent.offset;
-    return offset.is_constant && start <= extent.size && size <= extent.size - start;
-}
-
-bool lean_emit_capture(struct generator *generator, const struct step *step)
-{
-    const struct extent frame = generator->linkage->world.settings.frame;
-    const struct input offset = step->inputs[0], temporary = step->inputs[1];
-    const uint64_t size = step->inputs[2].is_constant ? step->inputs[2].constant : 0;
-    if (!generator->capturing || step->result_is_used || __builtin_popcountll(size) != 1 ||
-        size > sizeof(uint64_t) ||
-        !is_within(offset, size, (struct extent){0, generator->capturing->capture_size}) ||
-        !is_within(temporary, size, (struct extent){space_address(SPACE_FRAME, 0), frame.size}))
-        return false;
-    const struct operand kept = in_capture(generator, sizeof(struct capture) + offset.constant);
-    const struct operand place = in_context(generator, frame.offset + (uint32_t)temporary.constant);
-    const bool saves = step_is_call(step, CALL_CAPTURE_SAVE);
-    asm_load(generator->as, R11, IN_CONTEXT(generator, frame));
-    emit_load_extended(generator->as, RAX, saves ? place : kept, size, false);
-    emit_store_sized(generator->as, saves ? kept : place, RAX, size);
-    return true;
-}
-
-static void emit_begin_capture(struct generator *generator)
-{
-    emit_frame_at(generator, IN_BLOCK(generator, spare_frames));
-    asm_store(generator->as, IN_CONTEXT(generator, frame), R11);
-    emit_store_immediate(generator->as, in_capture(generator, offsetof(struct capture, fault)), 0,
-                         4);
-}
-
-// r11 must point to the frame.
-static void emit_expect_captured(struct generator *generator)
-{
-    emit_arithmetic_immediate(generator->as, 4, ALU_COMPARE,
-                              in_capture(generator, offsetof(struct capture, fault)), 0);
-    generator_fail_if(generator, CC_NE);
-}
-
-// The whole
-
 static void emit_save(struct generator *generator)
 {
     struct assembler *as = generator->as;
@@ -375,7 +122,7 @@ static void emit_restore(struct generator *generator)
 static void emit_routine(struct generator *generator, const struct step *steps, size_t count)
 {
     if (count && generator->tree != TREE_CLOSE &&
-        (generator->record_room || uses_timestamp(generator)))
+        (generator->record_room || lean_uses_timestamp(generator)))
         emit_store_immediate(generator->as, IN_CONTEXT(generator, state.timestamp), 0, 8);
     if (generator->record_room)
         emit_store_immediate(generator->as, IN_CONTEXT(generator, state.record_size), 0, 4);
@@ -396,37 +143,30 @@ static void emit_opening(struct generator *generator, const struct lean_code *co
     if (code->fires_entry)
         emit_mark(generator, code->clause);
     if (generator->capturing)
-        emit_begin_capture(generator);
+        lean_begin_capture(generator);
     emit_routine(generator, steps, count);
     generator->is_refused |= generator->has_effects;
-    emit_expect_absent(generator);
-    // The clock is read last, to leave the probe's own work out of the duration.
-    if (generator->tree) {
-        emit_open_call(generator, code->fires_entry);
-        return;
-    }
-    emit_open(generator, 0);
-    emit_clock(generator);
-    asm_store(generator->as, IN_FRAME(start), RAX);
+    lean_expect_no_frame(generator);
+    lean_open_frame(generator, code->fires_entry);
 }
 
 static void emit_firing(struct generator *generator, const struct lean_code *code,
                         const struct step *steps)
 {
     if (generator->tree)
-        emit_expect_own_call(generator);
+        lean_expect_own_call(generator);
     else if (code->frames == FRAMES_CLOSE)
-        emit_expect_timed_frame(generator);
+        lean_expect_timed_frame(generator);
     else if (code->frames == FRAMES_ABSENT)
-        emit_expect_absent(generator);
+        lean_expect_no_frame(generator);
     if (generator->capturing)
-        emit_expect_captured(generator);
+        lean_expect_captured(generator);
     emit_mark(generator, code->clause);
     emit_routine(generator, steps, code->clause->body->length);
     if (generator->tree)
-        emit_close_call(generator);
+        lean_close_call(generator);
     else if (code->frames == FRAMES_CLOSE)
-        emit_close(generator);
+        lean_close_frame(generator);
 }
 
 static const struct routine *routine_of(const struct lean_code *code)

@@ -6,6 +6,22 @@
 // Leaves the thread's stack pointer in rcx. Changes nothing else.
 void lean_emit_height(struct generator *generator);
 
+bool lean_uses_timestamp(const struct generator *generator);
+// Leaves the time in rax.
+void lean_emit_kept_clock(struct generator *generator);
+void lean_set_timestamp(struct generator *generator);
+
+// Each that expects something gives up unless it is so.
+void lean_expect_no_frame(struct generator *generator);
+void lean_expect_timed_frame(struct generator *generator);
+void lean_expect_own_call(struct generator *generator);
+void lean_expect_captured(struct generator *generator);
+void lean_begin_capture(struct generator *generator);
+// For the return probe at that index of the site; in a tree, it opens the call too.
+void lean_open_frame(struct generator *generator, size_t probe_index);
+void lean_close_frame(struct generator *generator);
+void lean_close_call(struct generator *generator);
+
 #define IN_CALL(field) at_reg(R11, offsetof(struct open_call, field))
 
 // Gives up unless an entry is usual. Describes its call in a spare node, which changes nothing.
