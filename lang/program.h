@@ -100,7 +100,7 @@ struct program {
     VECTOR(const struct aggregation *) aggregations;
     VECTOR(const struct action *) actions;
     uint32_t globals_size, locals_size;
-    bool may_grow;    // some clause reads argN, retval or a typed value, and so may gain variants
+    bool may_grow; // some clause reads argN, retval or a typed value, and so may gain variants
     bool uses_stacks;
     bool is_interactive; // clauses come and go while it runs, and may call breakpoint()
     // Stored strings in SPACE_GLOBALS start as "", not NULL.

@@ -13,7 +13,8 @@ OPAQUE long probed(long x)
 int main(void)
 {
     for (int i = 0; i < 1024; i++)
-        check(mmap(NULL, 4 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED, "mmap");
+        check(mmap(NULL, 4 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED,
+              "mmap");
     wait_for_go();
     for (long i = 0; i < CALLS; i++)
         probed(i);

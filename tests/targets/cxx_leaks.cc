@@ -14,7 +14,12 @@ OPAQUE void *keep(void *block)
     return block;
 }
 
-#define LEAK(name, ...) OPAQUE void leak_##name() { keep(__VA_ARGS__); keep(stdout); }
+#define LEAK(name, ...)                                                                            \
+    OPAQUE void leak_##name()                                                                      \
+    {                                                                                              \
+        keep(__VA_ARGS__);                                                                         \
+        keep(stdout);                                                                              \
+    }
 
 OPAQUE void fail_to_allocate()
 {

@@ -7,11 +7,15 @@ extern "C" OPAQUE long probed(long x)
     return x + 1;
 }
 
-namespace shop {
+namespace shop
+{
 template <typename Item> struct basket {
-    OPAQUE static Item add(Item item) { return probed(item) + 1; }
+    OPAQUE static Item add(Item item)
+    {
+        return probed(item) + 1;
+    }
 };
-}
+} // namespace shop
 
 int main()
 {

@@ -25,6 +25,7 @@ int main(int argc, char **argv)
     for (long i = 0; i < pairs; i++)
         replace(i % LIVE, i < pairs - LIVE ? 16 + i * 7 % 240 : LAST_SIZE);
     clock_gettime(CLOCK_MONOTONIC, &ended);
-    printf("nanoseconds %ld\n", (ended.tv_sec - began.tv_sec) * 1000000000 + ended.tv_nsec - began.tv_nsec);
+    printf("nanoseconds %ld\n",
+           (ended.tv_sec - began.tv_sec) * 1000000000 + ended.tv_nsec - began.tv_nsec);
     return ok(pairs, pairs);
 }

@@ -14,12 +14,14 @@ static __thread long entries;
 
 #ifdef INSTRUMENTED
 // The least that a count could cost with the compiler's help.
-OPAQUE __attribute__((no_instrument_function)) void __cyg_profile_func_enter(void *function, void *caller)
+OPAQUE __attribute__((no_instrument_function)) void __cyg_profile_func_enter(void *function,
+                                                                             void *caller)
 {
     entries++;
 }
 
-OPAQUE __attribute__((no_instrument_function)) void __cyg_profile_func_exit(void *function, void *caller)
+OPAQUE __attribute__((no_instrument_function)) void __cyg_profile_func_exit(void *function,
+                                                                            void *caller)
 {
 }
 #endif
@@ -56,7 +58,8 @@ static void *work(void *elapsed)
         void *volatile result = next(elapsed);                                                     \
         return result;                                                                             \
     }
-#define FOUR_LEVELS(name, next) LEVEL(name##3, next) LEVEL(name##2, name##3) LEVEL(name##1, name##2) LEVEL(name, name##1)
+#define FOUR_LEVELS(name, next)                                                                    \
+    LEVEL(name##3, next) LEVEL(name##2, name##3) LEVEL(name##1, name##2) LEVEL(name, name##1)
 FOUR_LEVELS(low, work)
 FOUR_LEVELS(middle, low)
 FOUR_LEVELS(high, middle)
@@ -71,7 +74,8 @@ int main(int argc, char **argv)
     check(count > 0 && count <= MAX_THREADS, "too many or too few threads");
     pthread_barrier_init(&start, NULL, count + 1);
     for (int i = 0; i < count; i++)
-        check(!pthread_create(&threads[i], NULL, argc == 4 ? high : work, &elapsed[i]), "pthread_create");
+        check(!pthread_create(&threads[i], NULL, argc == 4 ? high : work, &elapsed[i]),
+              "pthread_create");
     wait_for_go();
     pthread_barrier_wait(&start);
     for (int i = 0; i < count; i++) {

@@ -1,5 +1,5 @@
-// Planted leaks. Each function named leak_* keeps a known number of bytes, and the others keep none.
-// An argument chooses other work: see main.
+// Planted leaks. Each function named leak_* keeps a known number of bytes, and the others keep
+// none. An argument chooses other work: see main.
 #include "target.h"
 #include <dlfcn.h>
 #include <errno.h>
@@ -21,9 +21,17 @@ OPAQUE void *keep(void *block)
 }
 
 // The second call keeps the first from being a tail call.
-#define LEAK(name, ...) OPAQUE void leak_##name(void) { keep(__VA_ARGS__); keep(older); }
+#define LEAK(name, ...)                                                                            \
+    OPAQUE void leak_##name(void)                                                                  \
+    {                                                                                              \
+        keep(__VA_ARGS__);                                                                         \
+        keep(older);                                                                               \
+    }
 
-OPAQUE void *small_block(void) { return keep(malloc(10)); }
+OPAQUE void *small_block(void)
+{
+    return keep(malloc(10));
+}
 
 static inline __attribute__((always_inline)) void *posix_aligned(size_t size)
 {
@@ -61,7 +69,8 @@ OPAQUE void churn(void)
 {
     static void *shared;
     for (long i = 0; i < churns; i++)
-        free(__atomic_exchange_n(&shared, keep(realloc(keep(malloc(40)), 40 + i % 3 * 900)), __ATOMIC_ACQ_REL));
+        free(__atomic_exchange_n(&shared, keep(realloc(keep(malloc(40)), 40 + i % 3 * 900)),
+                                 __ATOMIC_ACQ_REL));
     free(__atomic_exchange_n(&shared, NULL, __ATOMIC_ACQ_REL));
     free(realloc(keep(malloc(8)), (size_t)nothing));
 }

@@ -11,9 +11,9 @@ __asm__(".text\n"
         "lea 1(%rdi,%rdi,2), %rax\nsar $7, %rdi\nxor %rdi, %rax\nret\n"
         ".cfi_endproc\n.size \\name,.-\\name\n"
         ".endm\n"
-        ".irp a,0,1,2,3,4\n" DIGIT(b) DIGIT(c) DIGIT(d) DIGIT(e)
-        "function f\\a\\b\\c\\d\\e\n"
-        ".endr\n.endr\n.endr\n.endr\n.endr\n");
+        ".irp a,0,1,2,3,4\n" DIGIT(b) DIGIT(c) DIGIT(d)
+            DIGIT(e) "function f\\a\\b\\c\\d\\e\n"
+                     ".endr\n.endr\n.endr\n.endr\n.endr\n");
 
 long f00000(long x);
 

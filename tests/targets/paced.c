@@ -28,7 +28,8 @@ int main(int argc, char **argv)
         while (calls < rate * burst / BURSTS)
             probed(calls++);
         const long due = began + burst * (SECOND / BURSTS);
-        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &(struct timespec){due / SECOND, due % SECOND}, NULL);
+        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME,
+                        &(struct timespec){due / SECOND, due % SECOND}, NULL);
     }
     printf("nanoseconds %ld\n", now() - began);
     return ok(rate, rate);

@@ -41,13 +41,28 @@ INLINE void burn(long nanoseconds)
 }
 
 #ifdef PLUGIN
-void PLUGIN(long nanoseconds) { burn(nanoseconds); }
+void PLUGIN(long nanoseconds)
+{
+    burn(nanoseconds);
+}
 #else
 
-OPAQUE void seventy(long unit) { burn(7 * unit); }
-OPAQUE void twenty(long unit) { burn(2 * unit); }
-OPAQUE void ten(long unit) { burn(unit); }
-OPAQUE void busy(long nanoseconds) { burn(nanoseconds); }
+OPAQUE void seventy(long unit)
+{
+    burn(7 * unit);
+}
+OPAQUE void twenty(long unit)
+{
+    burn(2 * unit);
+}
+OPAQUE void ten(long unit)
+{
+    burn(unit);
+}
+OPAQUE void busy(long nanoseconds)
+{
+    burn(nanoseconds);
+}
 
 static void split(void)
 {
@@ -74,7 +89,10 @@ OPAQUE void *crowded(void *unused)
 }
 
 // More threads than processors: 400 ms of CPU time in all.
-static void crowd(void) { in_threads(crowded, 8); }
+static void crowd(void)
+{
+    in_threads(crowded, 8);
+}
 
 OPAQUE void *brief(void *unused)
 {
@@ -128,7 +146,10 @@ OPAQUE void descend(int depth)
     sink += room[0];
 }
 
-static void deep(void) { descend(300); }
+static void deep(void)
+{
+    descend(300);
+}
 
 OPAQUE void in_kernel(void)
 {
@@ -318,7 +339,10 @@ static void transfers(void)
     in_threads(fill_own_pipe, 1);
 }
 
-OPAQUE long probed(long x) { return (x * 3 + 1) ^ (x >> 7); }
+OPAQUE long probed(long x)
+{
+    return (x * 3 + 1) ^ (x >> 7);
+}
 
 OPAQUE void calling(void)
 {
@@ -347,9 +371,9 @@ static const struct {
     const char *name;
     void (*run)(void);
 } works[] = {
-    {"split", split},   {"crowd", crowd},         {"churn", churn},     {"family", family},
-    {"naps", naps},     {"deep", deep},           {"kernel", in_kernel}, {"plugin", plugin},
-    {"waits", waits},   {"transfers", transfers}, {"calling", calling}, {"multitude", multitude},
+    {"split", split},     {"crowd", crowd},         {"churn", churn},      {"family", family},
+    {"naps", naps},       {"deep", deep},           {"kernel", in_kernel}, {"plugin", plugin},
+    {"waits", waits},     {"transfers", transfers}, {"calling", calling},  {"multitude", multitude},
     {"plugins", plugins}, {"timeouts", timeouts},
 };
 

@@ -34,7 +34,8 @@ static void *watch(void *shared)
 
 __attribute__((constructor)) static void start(void)
 {
-    const int file = open(getenv("STOPWATCH"), O_RDWR);
+    const char *path = getenv("STOPWATCH");
+    const int file = path ? open(path, O_RDWR) : -1;
     void *shared = mmap(NULL, 2 * sizeof(long), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     check(shared != MAP_FAILED, "cannot map the file that STOPWATCH names");
     close(file);

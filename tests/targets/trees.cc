@@ -38,7 +38,7 @@ TRACED long t_record(long id)
 TRACED long t_place(order order, const char *card)
 {
     rest(10);
-    sink = *card;
+    sink = (unsigned char)*card;
     return t_record(order.id) + t_leaf(1) - 100;
 }
 
@@ -59,7 +59,7 @@ TRACED long t_query(long id, long milliseconds)
 
 TRACED long t_handle(long id, const char *tenant)
 {
-    sink = *tenant;
+    sink = (unsigned char)*tenant;
     return t_query(id, id == 50 ? 600 : 0) + 1;
 }
 

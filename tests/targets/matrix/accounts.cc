@@ -4,7 +4,8 @@
 #include <poll.h>
 #include <string>
 
-namespace bank {
+namespace bank
+{
 
 struct Holder {
     int branch = 12;

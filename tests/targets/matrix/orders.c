@@ -71,7 +71,8 @@ int main(void)
     for (struct pollfd input = {0, POLLIN, 0}; !calls || poll(&input, 1, 1) == 0; calls++) {
         const long result = serve(&first, 7000, opaque);
         if (result != last) {
-            printf("result=%ld id=%d boxes=%u code=%s\n", result, first.id, first.boxes, first.code);
+            printf("result=%ld id=%d boxes=%u code=%s\n", result, first.id, first.boxes,
+                   first.code);
             fflush(stdout);
         }
         last = result;

@@ -79,7 +79,8 @@ static void (*compile(const char *name))(void (*)(void))
     memcpy(page, code, sizeof code);
     snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
     FILE *map = fopen(path, "w");
-    fprintf(map, "%lx 100 replaced\nnonsense\n%lx %zx %s\n", (long)page, (long)page, sizeof code, name);
+    fprintf(map, "%lx 100 replaced\nnonsense\n%lx %zx %s\n", (long)page, (long)page, sizeof code,
+            name);
     fclose(map);
     return (void (*)(void (*)(void)))page;
 }
@@ -92,7 +93,8 @@ int main(int argc, char **argv)
         recurse(DEEP);
     } else if (told(argc, argv, "signal")) {
         sigaltstack(&(stack_t){other_stack, 0, sizeof other_stack}, NULL);
-        sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_ONSTACK}, NULL);
+        sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_ONSTACK},
+                  NULL);
         raise(SIGUSR1);
     } else if (told(argc, argv, "thread")) {
         pthread_t thread;
