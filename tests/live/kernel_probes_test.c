@@ -108,6 +108,19 @@ static void process_events(struct test *test)
     sonde_expect_value(sonde, "status", ending->status);
 }
 
+// Such names have longjmp hooked, but only where some function is probed.
+static void names_of_call_trees_patch_nothing(struct test *test)
+{
+    struct program *target = target_start(test, "longjmp");
+    const struct snapshot *before = target_snapshot(target);
+    struct program *sonde =
+        sonde_attach(target, MODE_AUTO, "syscall:::return { @[outcome, calldepth] = count(); }");
+    target_work(target);
+    snapshot_expect_same(before, ASPECT_CODE);
+    sonde_detach(sonde);
+    target_end(target);
+}
+
 static const struct mistake {
     const char *name, *advice;
 } mistakes[] = {
@@ -138,6 +151,7 @@ int main(int argc, char **argv)
     SUITE_ADD(&suite, calls_of_probe_code_are_not_the_targets);
     SUITE_ADD(&suite, calls_and_lookouts_together);
     SUITE_ADD(&suite, only_when_named);
+    SUITE_ADD(&suite, names_of_call_trees_patch_nothing);
     SUITE_ADD_ROWS(&suite, process_events, endings);
     SUITE_ADD_ROWS(&suite, mistake, mistakes);
     SUITE_ADD(&suite, need_a_target);

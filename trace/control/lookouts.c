@@ -4,6 +4,7 @@
 #include "trace/control/hold.h"
 #include "trace/patching/code.h"
 #include "trace/patching/images.h"
+#include "trace/patching/plan.h"
 
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -35,7 +36,7 @@ static unsigned purposes_of(const struct process *process)
     const struct session *session = process->session;
     if (!session->program || !session->needs_processes || process->phase != PHASE_RUNNING)
         return 0;
-    const bool jumps = session_options(session)->mode != MODE_BREAKPOINT && !process->why_no_jumps;
+    const bool jumps = plan_may_jump(process);
     return (plans_breakpoints(process) || (jumps && session->reads_targets) ? WATCHES_HANDLERS
                                                                             : 0) |
            (jumps && process->is_young ? WATCHES_FILTERS : 0);

@@ -165,7 +165,7 @@ static bool hold_at_good_moment(struct process *process, struct error *error)
 bool apply_has_work_ahead(const struct process *process)
 {
     vector_each(image, &process->images)
-        if (foothold_may_jump(process) && code_room_lacking(process, *image))
+        if (plan_may_jump(process) && code_room_lacking(process, *image))
             return true;
     return false;
 }
@@ -175,7 +175,7 @@ static void emit_while_running(struct process *process, const struct image *imag
 {
     enum { PATCHES_IN_A_SLICE = 128 };
     for (size_t first = 0; first < image->next_plan.patches.count; first += PATCHES_IN_A_SLICE) {
-        if (process->is_gone || !foothold_may_jump(process))
+        if (process->is_gone || !plan_may_jump(process))
             return;
         code_emit_ahead(process, image, first, PATCHES_IN_A_SLICE);
         for (size_t i = 0; i <= process->threads.count && events_handle_next(process->session); i++)

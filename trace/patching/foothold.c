@@ -236,22 +236,16 @@ static bool establish(struct process *process, struct engine_memory *arena, stru
     return done;
 }
 
-bool foothold_may_jump(const struct process *process)
-{
-    return process->session->needs_processes &&
-           session_options(process->session)->mode != MODE_BREAKPOINT && !process->why_no_jumps;
-}
-
 bool foothold_ensure(struct process *process, struct error *error)
 {
     struct session *session = process->session;
     struct engine_memory arena = {0};
     struct error reason;
-    if (foothold_may_jump(process))
+    if (plan_may_jump(process))
         check_filters(process);
     if (process->engine)
         return true;
-    if (foothold_may_jump(process) && !establish(process, &arena, &reason))
+    if (plan_may_jump(process) && !establish(process, &arena, &reason))
         plan_forbid_jumps(process, reason.text);
     if (!foothold_ensure_globals(session, error) ||
         (!process->foothold.reserved &&

@@ -5,8 +5,6 @@
 
 #include "trace/state.h"
 
-// Whether the process is to have jumps, as far as is known.
-bool foothold_may_jump(const struct process *process);
 // For a held process. Gives it an arena if it has none, and forbids jumps if it cannot have them
 // or, having gained a seccomp filter, can have them no longer.
 bool foothold_ensure(struct process *process, struct error *error);

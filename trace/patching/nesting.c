@@ -39,10 +39,12 @@ void nesting_choose_jumps(const struct image *image, jump_place_vector *places)
     }
 }
 
+// A script that probes no function has no call that a jump could leave.
 void nesting_review(struct process *process)
 {
-    const struct engine *engine = process->session->engine;
-    if (!engine || !engine_follows_calls(engine) || process->phase != PHASE_RUNNING)
+    const struct session *session = process->session;
+    if (!session->engine || !session->needs_processes || !engine_follows_calls(session->engine) ||
+        process->phase != PHASE_RUNNING)
         return;
     vector_each(each, &process->images) {
         struct image *image = *each;

@@ -7,6 +7,12 @@
 #include "trace/patching/resumers.h"
 #include "trace/patching/routes.h"
 
+bool plan_may_jump(const struct process *process)
+{
+    return process->session->needs_processes &&
+           session_options(process->session)->mode != MODE_BREAKPOINT && !process->why_no_jumps;
+}
+
 static void add_word(struct text *words, uint64_t word)
 {
     text_append(words, &word, sizeof word);
@@ -38,7 +44,6 @@ static uint64_t signature_of(const struct patch *patch, struct text *words)
 static void choose_windows(struct process *process, const struct image *image,
                            const site_hook_vector *hooks, window_vector *windows)
 {
-    const enum arming_mode mode = session_options(process->session)->mode;
     SCOPED_VECTOR address_vector sites = {0};
     vector_each(hook, hooks)
         if (!sites.count || vector_last(&sites) != hook->placed.hook.address - image->bias)
@@ -46,8 +51,8 @@ static void choose_windows(struct process *process, const struct image *image,
     const struct window_request request = {
         .sites = &sites,
         .resume_points = &image->resume_points,
-        .jumps = mode != MODE_BREAKPOINT && !process->why_no_jumps,
-        .breakpoints = mode != MODE_JUMP,
+        .jumps = plan_may_jump(process),
+        .breakpoints = session_options(process->session)->mode != MODE_JUMP,
         .single_instruction = !resumers_are_knowable(image),
         .hosts = !image->is_foreign_patched,
     };
@@ -174,11 +179,10 @@ void plan_refuse_all(struct process *process, const char *reason)
 void plan_forbid_jumps(struct process *process, const char *reason)
 {
     struct session *session = process->session;
-    const enum arming_mode mode = session_options(session)->mode;
-    if (process->why_no_jumps || mode == MODE_BREAKPOINT || !session->needs_processes)
+    if (!plan_may_jump(process))
         return;
     process->why_no_jumps = arena_copy_string(&session->arena, reason);
-    if (mode == MODE_AUTO && !process->is_gone)
+    if (session_options(session)->mode == MODE_AUTO && !process->is_gone)
         session_notify(session, "using breakpoints, which are far slower, in process %d: %s",
                        process->pid, reason);
     vector_each(image, &process->images)

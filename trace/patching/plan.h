@@ -5,6 +5,10 @@
 
 #include "trace/state.h"
 
+// Whether the process is to have jumps, as far as is known. Only such a process is given the memory
+// that they lead to.
+bool plan_may_jump(const struct process *process);
+
 // Gives each stale image a next plan.
 void plan_process(struct process *process);
 // Whether the patches that the process has are not those that it should have.
