@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -19,7 +20,7 @@ bool destination_open(struct destination *destination, const char *path)
 {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    *destination = (struct destination){STDOUT_FILENO, path ? path : "standard output", false};
+    *destination = (struct destination){STDOUT_FILENO, .name = path ? path : "standard output"};
     if (path)
         destination->file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (destination->file < 0)
@@ -31,34 +32,61 @@ void destination_close(struct destination *destination)
 {
     if (destination->file > STDERR_FILENO)
         release_fd(&destination->file);
+    if (destination->hears_endings)
+        release_fd(&destination->endings);
+}
+
+// Returns false if the output is full and a signal asks sonde to end.
+static bool await_room(const struct destination *destination)
+{
+    struct pollfd watched[] = {{destination->file, POLLOUT, 0}, {destination->endings, POLLIN, 0}};
+    poll(watched, COUNT_OF(watched), -1);
+    return watched[0].revents || !watched[1].revents;
+}
+
+static bool write_bytes(struct destination *destination, const char *bytes, size_t size)
+{
+    if (write_fully(destination->file, bytes, size) == size)
+        return true;
+    if (errno != EPIPE && !destination->has_failed) {
+        message_print("cannot write to %s: %s", destination->name, strerror(errno));
+        destination->has_failed = true;
+    }
+    return false;
 }
 
 bool destination_write(struct destination *destination, struct text *text)
 {
-    const bool is_whole = write_fully(destination->file, text->bytes, text->length) == text->length;
-    if (!is_whole && errno != EPIPE && !destination->has_failed) {
-        message_print("cannot write to %s: %s", destination->name, strerror(errno));
-        destination->has_failed = true;
-    }
+    const size_t piece = destination->hears_endings ? PIPE_BUF : text->length;
+    bool is_whole = true;
+    for (size_t done = 0; is_whole && done < text->length; done += piece)
+        is_whole =
+            (!destination->hears_endings || await_room(destination)) &&
+            write_bytes(destination, text->bytes + done, min_u64(piece, text->length - done));
     text_truncate(text, 0);
     return is_whole;
 }
 
-// The signals are held back only meanwhile, so that one can still end a write that is blocked.
-bool destination_wait(const struct destination *destination, uint64_t deadline)
+static void hear_endings(struct destination *destination)
 {
-    sigset_t endings, usual;
+    sigset_t endings;
     endings_fill(&endings);
-    sigprocmask(SIG_BLOCK, &endings, &usual);
-    SCOPED_FD int signals = signalfd(-1, &endings, SFD_CLOEXEC | SFD_NONBLOCK);
-    struct pollfd watched[] = {{signals, POLLIN, 0}, {destination->file, 0, 0}};
-    int ready = 0;
-    for (uint64_t now; ready <= 0 && (now = clock_now()) < deadline;) {
-        const struct timespec timeout = clock_timespec(deadline - now);
+    destination->endings = signalfd(-1, &endings, SFD_CLOEXEC);
+    destination->hears_endings = true;
+    if (destination->endings >= 0)
+        sigprocmask(SIG_BLOCK, &endings, NULL);
+}
+
+bool destination_wait(struct destination *destination, uint64_t deadline)
+{
+    if (!destination->hears_endings)
+        hear_endings(destination);
+    struct pollfd watched[] = {{destination->endings, POLLIN, 0}, {destination->file, 0, 0}};
+    int ready;
+    do {
+        const struct timespec timeout = clock_timespec(deadline - min_u64(clock_now(), deadline));
         ready = ppoll(watched, COUNT_OF(watched), &timeout, NULL);
-    }
-    if (ready <= 0)
-        sigprocmask(SIG_SETMASK, &usual, NULL);
+    } while (ready <= 0 && clock_now() < deadline);
     return ready <= 0;
 }
 

@@ -7,6 +7,8 @@ struct destination {
     int file;
     const char *name;
     bool has_failed; // and has said so. A reader that has left is no failure.
+    bool hears_endings;
+    int endings; // then a signalfd, which is never read
 };
 
 // A path of NULL is standard output. A file is emptied, or made for its owner only.
@@ -16,8 +18,9 @@ void destination_close(struct destination *destination);
 bool destination_write(struct destination *destination, struct text *text);
 
 // Waits for a time on the monotonic clock. Returns false sooner if the reader leaves, or a signal
-// asks sonde to end.
-bool destination_wait(const struct destination *destination, uint64_t deadline);
+// asks sonde to end. From the first call on, such a signal is held back, and only fails a wait or a
+// write that would block.
+bool destination_wait(struct destination *destination, uint64_t deadline);
 
 // Whether standard output is a terminal that takes control sequences.
 bool destination_can_redraw(void);
