@@ -3,7 +3,7 @@
 #include "base/map.h"
 #include "disasm/x86_64/encoding.h"
 
-#include <capstone/capstone.h>
+#include <capstone.h>
 #include <string.h>
 
 enum { UNKNOWN_SIZE = -1 };

@@ -1,6 +1,6 @@
 #include "disasm/spelling.h"
 
-#include <capstone/capstone.h>
+#include <capstone.h>
 
 static bool ask_capstone(const struct instruction *instruction, struct text *text)
 {
