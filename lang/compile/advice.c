@@ -118,6 +118,10 @@ void reject_unknown_variable(struct compiler *compiler, const struct node *node)
         if (name->function)
             fail(compiler, node->at, "'%s' is a function; call it as %s(...)", name->text,
                  name->text);
+        if (name_is_qualified(name))
+            fail(compiler, node->at,
+                 "'%s' is not an enumerator; to read the target's variable, write `%s", name->text,
+                 name->text);
         if (name->external)
             fail(compiler, node->at, "'%s' is extern; to read the target's variable, write `%s",
                  name->text, name->text);

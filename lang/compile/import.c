@@ -100,8 +100,9 @@ const struct type *import_definition(struct compiler *compiler, const struct typ
 const struct expression *import_enumerator(struct compiler *compiler, const char *at,
                                            const struct name *name)
 {
-    const bool has_capital = strpbrk(name->text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
-    if (name->is_assigned || !(has_capital || compiler->has_asked_environment))
+    const bool is_likely =
+        name_is_qualified(name) || strpbrk(name->text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+    if (name->is_assigned || !(is_likely || compiler->has_asked_environment))
         return NULL;
     const struct environment *environment = import_environment(compiler);
     const struct type_query query = query_for(present_clause(compiler), name->text);

@@ -30,6 +30,15 @@ const char *scan_name(const char *at)
     return at;
 }
 
+// As in ns::type.
+static const char *scan_qualified_name(const char *at)
+{
+    const char *end = scan_name(at);
+    while (end[0] == ':' && end[1] == ':' && scan_name(end + 2) != end + 2)
+        end = scan_name(end + 2);
+    return end;
+}
+
 const char *scan_comment(struct compiler *compiler, const char *at)
 {
     if (at[0] == '/' && at[1] == '/')
@@ -106,7 +115,7 @@ const char *scan_path(const struct input *input, const char *at)
     return *end == ':' ? end : at;
 }
 
-static const char *skip_blanks(const struct lexer *lexer, const char *at)
+const char *lexer_after_blanks(const struct lexer *lexer, const char *at)
 {
     for (const char *before = NULL; at != before;) {
         before = at;
@@ -119,7 +128,7 @@ static const char *skip_blanks(const struct lexer *lexer, const char *at)
 
 const char *lexer_skip_blanks(struct lexer *lexer)
 {
-    lexer->cursor = skip_blanks(lexer, lexer->cursor);
+    lexer->cursor = lexer_after_blanks(lexer, lexer->cursor);
     return lexer->cursor;
 }
 
@@ -153,7 +162,7 @@ static _Noreturn void reject_character(struct compiler *compiler, const char *at
 
 static void read_name(struct compiler *compiler, struct token *token, const char *start)
 {
-    token->end = scan_name(start);
+    token->end = start == token->at ? scan_qualified_name(start) : scan_name(start);
     token->name = name_intern(compiler, start, token->end - start);
     token->kind = start == token->at ? token->name->token : TOKEN_AGGREGATION;
 }
@@ -176,9 +185,7 @@ static const char *scan_module(struct compiler *compiler, const char *at)
 // The name may have C++'s ::, and one with other signs in it is quoted.
 static void read_global(struct compiler *compiler, struct token *token, const char *backquote)
 {
-    const char *start = backquote + 1, *end = scan_name(start);
-    while (end[0] == ':' && end[1] == ':' && scan_name(end + 2) != end + 2)
-        end = scan_name(end + 2);
+    const char *start = backquote + 1, *end = scan_qualified_name(start);
     struct token name = {.at = start, .end = end};
     if (*start == '"')
         literal_read_quotation(compiler, &name);
@@ -211,7 +218,7 @@ static void read_sign(const struct lexer *lexer, struct token *token)
         token->kind = TOKEN_COMPOUND_ASSIGN;
         token->end++;
     } else if (token->kind == TOKEN_SLASH && lexer->in_predicate) {
-        const char next = *skip_blanks(lexer, token->end);
+        const char next = *lexer_after_blanks(lexer, token->end);
         if (!next || next == '{' || next == ';')
             token->kind = TOKEN_PREDICATE_END;
     }
@@ -258,5 +265,5 @@ struct token lexer_take(struct lexer *lexer)
 
 struct token lexer_peek_second(struct lexer *lexer)
 {
-    return read_token(lexer, skip_blanks(lexer, lexer_peek(lexer)->end));
+    return read_token(lexer, lexer_after_blanks(lexer, lexer_peek(lexer)->end));
 }

@@ -18,6 +18,8 @@ struct token lexer_take(struct lexer *lexer);
 struct token lexer_peek_second(struct lexer *lexer);
 // Moves past blanks, comments and directives, and returns the cursor. No token may be pending.
 const char *lexer_skip_blanks(struct lexer *lexer);
+// Where that would lead from `at`.
+const char *lexer_after_blanks(const struct lexer *lexer, const char *at);
 // Moves past the brace that closes the one just taken, without making tokens of the C between.
 void lexer_skip_body(struct lexer *lexer);
 

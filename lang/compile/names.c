@@ -85,3 +85,8 @@ const struct variable *variable_define(struct compiler *compiler, const char *at
                 &(struct symbol){.kind = SYMBOL_VARIABLE, .variable = variable});
     return variable;
 }
+
+bool name_is_qualified(const struct name *name)
+{
+    return strstr(name->text, "::");
+}

@@ -64,6 +64,8 @@ struct name {
 
 struct name *name_intern(struct compiler *compiler, const char *text, size_t length);
 struct name *name_of(struct compiler *compiler, const char *text);
+// Whether it has :: in it, as only a name of the target's can.
+bool name_is_qualified(const struct name *name);
 // The type that the name is a typedef for, or NULL.
 const struct type *name_type(const struct name *name);
 // "", "self->" or "this->"

@@ -120,9 +120,7 @@ static enum item classify(struct parser *parser, const char *at)
     const char *name_end = scan_name(at), *end = description_scan(parser->lexer.input, at);
     if (name_end == at || memchr(at, ':', end - at) || (name_end != end && *name_end != '*'))
         return ITEM_CLAUSE;
-    struct lexer ahead = parser->lexer;
-    ahead.cursor = name_end;
-    const char next = *lexer_skip_blanks(&ahead);
+    const char next = *lexer_after_blanks(&parser->lexer, name_end);
     struct name *name = name_intern(parser->compiler, at, name_end - at);
     if (name->token != TOKEN_NAME)
         return ITEM_DECLARATION;

@@ -1,4 +1,5 @@
 #include "lang/compile/check.h"
+#include "lang/compile/import.h"
 #include "lang/compile/parser.h"
 
 // A higher one binds tighter, and 0 is no binary operator.
@@ -53,6 +54,9 @@ static void note_assignment(struct parser *parser, const struct node *target)
 {
     if (target->kind == NODE_INDEX)
         target = target->operands[0];
+    if (target->kind == NODE_NAME && name_is_qualified(target->name))
+        fail(parser->compiler, target->at,
+             "a name with :: is the target's, and cannot be assigned");
     if (target->kind == NODE_NAME && target->scope == SCOPE_GLOBAL && !target->name->is_assigned)
         compiler_set(parser->compiler, target->name->is_assigned, true);
     parser->saw_assignment = true;
@@ -215,6 +219,18 @@ static const struct node *parse_postfix(struct parser *parser)
     return node;
 }
 
+// Nothing after sizeof(name) shows whether the name is a type. Outside a clause it may be a
+// parameter, and a bare name is first a variable.
+static void import_size_operand(struct parser *parser)
+{
+    if (!parser->compiler->attempt->parsed_clause || has_bare_names(parser) ||
+        !parser_sees(parser, TOKEN_OPEN_PARENTHESIS))
+        return;
+    const struct token second = lexer_peek_second(&parser->lexer);
+    if (second.kind == TOKEN_NAME && *lexer_after_blanks(&parser->lexer, second.end) == ')')
+        import_typedef(parser->compiler, second.name);
+}
+
 // Returns NULL unless a type in parentheses comes next.
 static const struct type *parse_type_in_parentheses(struct parser *parser)
 {
@@ -237,13 +253,19 @@ static const struct node *parse_operand(struct parser *parser)
     return operand;
 }
 
+static const struct node *parse_sizeof(struct parser *parser, const char *at)
+{
+    import_size_operand(parser);
+    const struct type *type = parse_type_in_parentheses(parser);
+    return typed_node(parser, NODE_SIZEOF, at, type, type ? NULL : parse_operand(parser));
+}
+
 static const struct node *parse_prefixed(struct parser *parser)
 {
     const struct token token = lexer_take(&parser->lexer);
-    const struct type *type = token.kind == TOKEN_SIZEOF ? parse_type_in_parentheses(parser) : NULL;
-    const struct node *operand = type ? NULL : parse_operand(parser);
-    if (type || token.kind == TOKEN_SIZEOF)
-        return typed_node(parser, NODE_SIZEOF, token.at, type, operand);
+    if (token.kind == TOKEN_SIZEOF)
+        return parse_sizeof(parser, token.at);
+    const struct node *operand = parse_operand(parser);
     if (token.kind != TOKEN_INCREMENT && token.kind != TOKEN_DECREMENT)
         return operator_node(parser, NODE_UNARY, &token, operand, NULL);
     note_assignment(parser, operand);

@@ -17,32 +17,26 @@ bool token_starts_type(const struct token *token)
            (token->kind == TOKEN_NAME && name_type(token->name));
 }
 
-static const char *skip_blanks(const struct parser *parser, const char *at)
-{
-    struct lexer ahead = parser->lexer;
-    ahead.cursor = at;
-    return lexer_skip_blanks(&ahead);
-}
-
 static bool is_one_of(char character, const char *set)
 {
     return character && strchr(set, character);
 }
 
 // Whether what follows a name would be a syntax error unless the name were a type's.
-static bool must_be_type(const struct parser *parser, const char *after, enum type_context context)
+static bool must_be_type(const struct lexer *lexer, const char *after, enum type_context context)
 {
-    const char *next = skip_blanks(parser, after);
+    const char *next = lexer_after_blanks(lexer, after);
     const bool has_star = *next == '*';
     while (*next == '*')
-        next = skip_blanks(parser, next + 1);
+        next = lexer_after_blanks(lexer, next + 1);
     if (has_star && is_one_of(*next, "),]"))
         return true;
     if (context == TYPE_IN_DECLARATION)
-        return scan_name(next) != next && is_one_of(*skip_blanks(parser, scan_name(next)), ";,[:=");
+        return scan_name(next) != next &&
+               is_one_of(*lexer_after_blanks(lexer, scan_name(next)), ";,[:=");
     if (*next != ')')
         return false;
-    next = skip_blanks(parser, next + 1);
+    next = lexer_after_blanks(lexer, next + 1);
     return isalnum((unsigned char)*next) || is_one_of(*next, "_($`\"'~");
 }
 
@@ -51,7 +45,7 @@ bool parser_finds_type(struct parser *parser, const struct token *token, enum ty
     if (token_starts_type(token))
         return true;
     if (token->kind != TOKEN_NAME ||
-        (context != TYPE_REQUIRED && !must_be_type(parser, token->end, context)))
+        (context != TYPE_REQUIRED && !must_be_type(&parser->lexer, token->end, context)))
         return false;
     if (import_typedef(parser->compiler, token->name))
         return true;

@@ -124,13 +124,22 @@ static struct tagged_type *find_tag(struct compiler *compiler, const char *at, e
     return name->tag;
 }
 
+// NULL for an anonymous type. One of the target's may be in a namespace.
+static struct name *parse_tag(struct parser *parser)
+{
+    if (parser_sees(parser, TOKEN_OPEN_BRACE))
+        return NULL;
+    return parser_sees(parser, TOKEN_NAME) ? lexer_take(&parser->lexer).name
+                                           : parser_expect_name(parser);
+}
+
 const struct type *parse_tagged_type(struct parser *parser)
 {
     const struct token word = lexer_take(&parser->lexer);
     const enum type_kind kind = word.kind == TOKEN_STRUCT  ? TYPE_STRUCT
                                 : word.kind == TOKEN_UNION ? TYPE_UNION
                                                            : TYPE_ENUM;
-    struct name *name = parser_sees(parser, TOKEN_OPEN_BRACE) ? NULL : parser_expect_name(parser);
+    struct name *name = parse_tag(parser);
     const bool is_definition = parser_accept(parser, TOKEN_OPEN_BRACE);
     struct tagged_type *tagged = find_tag(parser->compiler, word.at, kind, name, is_definition);
     if (is_definition) {

@@ -23,7 +23,7 @@ void parser_expect(struct parser *parser, enum token_kind kind)
 
 struct name *parser_expect_name(struct parser *parser)
 {
-    if (!parser_sees(parser, TOKEN_NAME))
+    if (!parser_sees(parser, TOKEN_NAME) || name_is_qualified(lexer_peek(&parser->lexer)->name))
         parser_reject(parser, "a name");
     return lexer_take(&parser->lexer).name;
 }

@@ -29,21 +29,47 @@ static void add(struct definitions *definitions, struct debug_info *info, Dwarf_
     }
 }
 
+struct search {
+    struct definitions *definitions;
+    struct debug_info *info;
+    const Dwarf_CU *unit; // or NULL for all
+    bool skips_c;
+};
+
+static bool add_if_wanted(const struct search *search, struct named *named)
+{
+    if ((search->unit && named->die.cu != search->unit) ||
+        (search->skips_c && die_language(&named->die) == LANGUAGE_C))
+        return false;
+    add(search->definitions, search->info, &named->die);
+    return true;
+}
+
 // Those at the top level of a file hide any that are within something.
-static bool add_all(struct definitions *definitions, struct debug_info *info, const Dwarf_CU *unit,
-                    struct named *all, bool allows_c)
+static bool add_plain(const struct search *search, enum name_space space, const char *name)
 {
     bool is_found = false;
-    for (int is_nested = 0; is_nested <= 1 && !is_found; is_nested++) {
-        for (struct named *named = all; named; named = named->next) {
-            if ((named->enclosure != 0) != is_nested || (unit && named->die.cu != unit) ||
-                (!allows_c && die_language(&named->die) == LANGUAGE_C))
-                continue;
-            add(definitions, info, &named->die);
-            is_found = true;
-        }
-    }
+    for (int is_nested = 0; is_nested <= 1 && !is_found; is_nested++)
+        for (struct named *named = names_find(search->info, space, name); named;
+             named = named->next)
+            is_found |= (named->enclosure != 0) == is_nested && add_if_wanted(search, named);
     return is_found;
+}
+
+static bool add_qualified(const struct search *search, enum name_space space, const char *name)
+{
+    const char *last = names_unqualified(name);
+    bool is_found = false;
+    for (struct named *named = names_find(search->info, space, last); named; named = named->next)
+        is_found |= names_is_within(named, name) && add_if_wanted(search, named);
+    return is_found;
+}
+
+// An entry's own name may have :: in it, among a template's arguments.
+static bool add_all(const struct search *search, enum name_space space, const char *name)
+{
+    return add_plain(search, space, name) ||
+           (strstr(name, "::") && add_qualified(search, space, name));
 }
 
 bool definitions_gather(struct definitions *definitions, struct debug_info *info,
@@ -51,17 +77,18 @@ bool definitions_gather(struct definitions *definitions, struct debug_info *info
 {
     static const char *const keywords[] = {
         [NAMES_STRUCT] = "struct ", [NAMES_UNION] = "union ", [NAMES_ENUM] = "enum "};
+    struct search search = {definitions, info, unit, .skips_c = false};
     const char *name = definitions->name;
     if (definitions->is_enumerator)
-        return add_all(definitions, info, unit, names_find(info, NAMES_ENUMERATOR, name), true);
+        return add_all(&search, NAMES_ENUMERATOR, name);
     for (size_t space = 0; space < COUNT_OF(keywords); space++)
         if (string_starts_with(name, keywords[space]))
-            return add_all(definitions, info, unit,
-                           names_find(info, space, name + strlen(keywords[space])), true);
-    bool is_found = add_all(definitions, info, unit, names_find(info, NAMES_TYPEDEF, name), true);
+            return add_all(&search, space, name + strlen(keywords[space]));
+    bool is_found = add_all(&search, NAMES_TYPEDEF, name);
     // Outside C, a tag is a type's name by itself.
+    search.skips_c = true;
     for (size_t space = 0; !is_found && space < COUNT_OF(keywords); space++)
-        is_found = add_all(definitions, info, unit, names_find(info, space, name), false);
+        is_found = add_all(&search, space, name);
     return is_found;
 }
 

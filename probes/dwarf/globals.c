@@ -178,12 +178,6 @@ static bool check_unique(const struct inquiry *inquiry, const struct scope *scop
     return true;
 }
 
-static const char *unqualified(const char *name)
-{
-    const char *colon = strrchr(name, ':');
-    return colon ? colon + 1 : name;
-}
-
 static bool demangles_to(const char *symbol, const char *name)
 {
     SCOPED_TEXT struct text full = {0};
@@ -193,12 +187,12 @@ static bool demangles_to(const char *symbol, const char *name)
 // For a name such as ns::count, the symbol leads from the declaration to the definition.
 static struct named *find_entries(struct debug_info *info, const char *name)
 {
-    struct named *all = names_find(info, NAMES_VARIABLE, unqualified(name));
-    if (unqualified(name) == name)
+    struct named *all = names_find(info, NAMES_VARIABLE, names_unqualified(name));
+    if (names_unqualified(name) == name)
         return all;
     for (struct named *named = all; named; named = named->next) {
         const char *symbol = die_linkage_name(&named->die);
-        if (symbol && (named->enclosure == names_enclosure(name) || demangles_to(symbol, name)))
+        if (symbol && (names_is_within(named, name) || demangles_to(symbol, name)))
             return names_find(info, NAMES_VARIABLE, symbol);
     }
     return names_find(info, NAMES_VARIABLE, name);
@@ -308,7 +302,7 @@ static bool explain_unknown(const struct inquiry *inquiry, const char *module)
                       : error_set(inquiry->error, "`%s needs a process; give one with -p or -c",
                                   inquiry->name);
     struct debug_info *info = info_of(inquiry->scopes.items[0]->module);
-    const char *bare = unqualified(inquiry->name);
+    const char *bare = names_unqualified(inquiry->name);
     const char *nearest = bare != inquiry->name && names_find(info, NAMES_VARIABLE, bare)
                               ? bare
                               : names_nearest(info, NAMES_VARIABLE, inquiry->name);

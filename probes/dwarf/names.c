@@ -27,12 +27,21 @@ static uint64_t enclose(uint64_t enclosure, const char *name, size_t length)
     return enclosure * 31 + hash_bytes(name, length);
 }
 
-uint64_t names_enclosure(const char *qualified)
+const char *names_unqualified(const char *name)
+{
+    const char *colon = strrchr(name, ':');
+    return colon ? colon + 1 : name;
+}
+
+bool names_is_within(const struct named *named, const char *qualified)
 {
     uint64_t enclosure = 0;
     for (const char *end; (end = strstr(qualified, "::")); qualified = end + strlen("::"))
         enclosure = enclose(enclosure, qualified, end - qualified);
-    return enclosure;
+    const char *enumeration = named->enumeration;
+    return enclosure == named->enclosure ||
+           (enumeration &&
+            enclosure == enclose(named->enclosure, enumeration, strlen(enumeration)));
 }
 
 static struct named *describe(struct name_index *index, Dwarf_Die *path, size_t depth)
@@ -40,9 +49,11 @@ static struct named *describe(struct name_index *index, Dwarf_Die *path, size_t 
     struct named *named = arena_new(&index->arena, struct named);
     named->die = path[depth];
     for (size_t i = 1; i < depth; i++) {
-        if (dwarf_tag(&path[i]) == DW_TAG_enumeration_type)
-            continue;
         const char *name = die_name(&path[i]);
+        if (dwarf_tag(&path[i]) == DW_TAG_enumeration_type) {
+            named->enumeration = name;
+            continue;
+        }
         named->enclosure = enclose(named->enclosure, name ? name : "", name ? strlen(name) : 0);
         named->is_in_function |= dwarf_tag(&path[i]) == DW_TAG_subprogram;
     }

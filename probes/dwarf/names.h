@@ -16,15 +16,18 @@ struct named {
     Dwarf_Die die;
     const char *name;
     enum name_space space;
-    uint64_t enclosure; // a hash of the namespaces, classes and functions around it, or 0
+    uint64_t enclosure;      // a hash of the namespaces, classes and functions around it, or 0
+    const char *enumeration; // the name of the enum that it is in, or NULL
     bool is_in_function;
     struct named *next; // of the same name and space
 };
 
 // The first of those that have the name, or NULL.
 struct named *names_find(struct debug_info *info, enum name_space space, const char *name);
-// The `enclosure` of what has a name such as ns::count.
-uint64_t names_enclosure(const char *qualified);
+// The last part of a name such as ns::count.
+const char *names_unqualified(const char *name);
+// Whether it is where the other parts of such a name say.
+bool names_is_within(const struct named *named, const char *qualified);
 // Replaces a declaration of a struct, union or enum by its definition in any unit. Fails if there
 // is none, or if units disagree.
 bool names_complete(struct debug_info *info, Dwarf_Die *type);

@@ -73,6 +73,12 @@ static const struct example {
      "by_value:entry { printf(\"%d %d %d \", args.plain.extra, args.holder.owner.handle, "
      "args.after); } by_value:return { printf(\"%d\", retval.handle); }",
      "2 3 4 8"},
+    {"namespaces", "classes",
+     "self bank::Plain *p; by_value:entry { self->p = (bank::Plain *)(long)&`bank::ledger; "
+     "printf(\"%d %d %d %d %d %d\", self->p->second, ((struct bank::Plain *)self->p)->first, "
+     "sizeof(Plain), sizeof(bank::Plain::Empty), "
+     "bank::Door::open, bank::Till::open); }",
+     "6 5 8 24 3 9"},
 };
 
 static const struct refusal {
@@ -89,6 +95,10 @@ static const struct refusal {
     {"unsettled_declaration", "typed_gcc_o0", "setting_t copy; BEGIN { exit(0); }",
      "different definitions"},
     {"unsettled_enumerator", "typed_gcc_o0", "BEGIN { trace(USUAL); }", "different definitions"},
+    {"other_namespace", "classes_gcc_o0", "BEGIN { trace((shop::Plain *)0); }", "is not a type"},
+    {"namespace_variable", "classes_gcc_o0", "BEGIN { trace(bank::branches); }", "`bank::branches"},
+    {"namespace_assignment", "classes_gcc_o0", "BEGIN { bank::branches = 1; }",
+     "cannot be assigned"},
     {"empty_line", "typed_gcc_o0", LINE(105), "104 and 106"},
     {"inlined_return", "typed_gcc_o2", "doubled:return", "exists only inlined"},
     {"no_debug_information", "stripped", "probed:entry { trace(args[0]); }", "build it with -g"},

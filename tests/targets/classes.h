@@ -54,7 +54,17 @@ int Account::opened = 2;
 namespace bank
 {
 int branches = 4;
-}
+
+// Each has a namesake outside.
+struct Plain {
+    int first, second;
+    struct Empty {
+        char filling[24];
+    } inner;
+} ledger = {5, 6, {}};
+enum class Door { open = 3, shut } door;
+enum class Till { shut = 8, open } till;
+} // namespace bank
 
 extern "C" KEPT Owner by_value(Empty, Plain plain, Holder holder, int after)
 {
