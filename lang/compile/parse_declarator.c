@@ -57,13 +57,15 @@ static parameter_list parse_keys(struct parser *parser)
 
 static struct step parse_brackets(struct parser *parser)
 {
+    parser_accept(parser, TOKEN_RESTRICT); // as a prototype's array may be
     struct step step = {.kind = STEP_ARRAY, .at = parser_position(parser)};
     if (parser_finds_type(parser, lexer_peek(&parser->lexer), TYPE_IN_EXPRESSION)) {
         step.kind = STEP_KEYS;
         step.keys = parse_keys(parser);
     } else if (!parser_sees(parser, TOKEN_CLOSE_BRACKET)) {
         const int64_t count = parse_constant(parser, "an array's size");
-        if (count <= 0)
+        // Older headers end a struct with [0] where newer ones have [].
+        if (count < 0 || (count == 0 && !parser->open_definitions))
             fail(parser->compiler, step.at, "an array's size must be positive");
         step.count = count;
     }

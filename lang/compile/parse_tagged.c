@@ -1,18 +1,20 @@
 // Structs, unions and enums. They are laid out as the System V ABI lays them out, so that a
 // declaration copied from the target's source reads the target's memory.
 #include "lang/compile/expression.h"
+#include "lang/compile/library.h"
 #include "lang/compile/parser.h"
 
 struct layout {
     member_list members;
     uint64_t next_bit, end_bit, alignment;
-    bool is_union;
+    bool is_union, is_packed;
 };
 
 static void place(struct parser *parser, const char *at, struct layout *layout,
                   struct member member)
 {
-    const uint64_t unit = 8 * member.type->alignment;
+    const uint64_t alignment = layout->is_packed && !member.bit_width ? 1 : member.type->alignment;
+    const uint64_t unit = 8 * alignment;
     const uint64_t bits = member.bit_width ? member.bit_width : 8 * member.type->size;
     uint64_t start = layout->is_union ? 0 : layout->next_bit;
     if (!member.bit_width || start % unit + bits > unit)
@@ -24,7 +26,7 @@ static void place(struct parser *parser, const char *at, struct layout *layout,
     if (layout->end_bit / 8 > UINT32_MAX)
         fail(parser->compiler, at, "the struct is too large: a type must be under 4 GiB");
     if (member.name || !member.bit_width) {
-        layout->alignment = max_u64(layout->alignment, member.type->alignment);
+        layout->alignment = max_u64(layout->alignment, alignment);
         list_push(parser->compiler, &layout->members, member);
     }
 }
@@ -62,9 +64,12 @@ static void parse_member(struct parser *parser, struct layout *layout, struct sp
         place(parser, field.at, layout, member);
 }
 
-static struct type parse_members(struct parser *parser, enum type_kind kind)
+static struct type parse_members(struct parser *parser, enum type_kind kind,
+                                 const struct name *name)
 {
-    struct layout layout = {.alignment = 1, .is_union = kind == TYPE_UNION};
+    struct layout layout = {.alignment = 1,
+                            .is_union = kind == TYPE_UNION,
+                            .is_packed = name && system_packs_struct(name->text)};
     do {
         const struct specifiers specifiers = parse_plain_specifiers(parser);
         do
@@ -86,24 +91,35 @@ static struct enumerator parse_enumerator(struct parser *parser, int64_t value)
     struct compiler *compiler = parser->compiler;
     const char *at = parser_position(parser);
     struct name *name = parser_expect_name(parser);
-    if (parser_accept(parser, TOKEN_ASSIGN))
+    const bool is_given = parser_accept(parser, TOKEN_ASSIGN);
+    if (is_given)
         value = parse_constant(parser, "an enumerator's value");
-    if (value < INT32_MIN || value > INT32_MAX)
+    // As in GNU C, a flag may be in the top bit, but counting may not carry into it.
+    const struct type *type = value <= INT32_MAX ? &type_int : &type_unsigned;
+    if (value < INT32_MIN || value > UINT32_MAX || (!is_given && value == INT32_MAX + INT64_C(1)))
         fail(compiler, at, "the value of enumerator %s does not fit in an int", name->text);
-    name_define(compiler, at, name, SCOPE_GLOBAL,
-                &(struct symbol){.kind = SYMBOL_VALUE,
-                                 .value = make_constant(compiler, at, &type_int, value)});
+    name_define(
+        compiler, at, name, SCOPE_GLOBAL,
+        &(struct symbol){.kind = SYMBOL_VALUE, .value = make_constant(compiler, at, type, value)});
     return (struct enumerator){name->text, value};
 }
 
 static struct type parse_enumerators(struct parser *parser)
 {
+    const char *at = parser_position(parser);
     LIST(struct enumerator) list = {0};
     do
         list_push(parser->compiler, &list,
                   parse_enumerator(parser, list.count ? vector_last(&list).value + 1 : 0));
     while (parser_accept(parser, TOKEN_COMMA) && !parser_sees(parser, TOKEN_CLOSE_BRACE));
-    struct type type = type_int;
+    bool has_negative = false, needs_unsigned = false;
+    vector_each(each, &list) {
+        has_negative |= each->value < 0;
+        needs_unsigned |= each->value > INT32_MAX;
+    }
+    if (has_negative && needs_unsigned)
+        fail(parser->compiler, at, "the enum does not fit in either an int or an unsigned int");
+    struct type type = needs_unsigned ? type_unsigned : type_int;
     type.kind = TYPE_ENUM;
     type.count = list.count;
     type.enumerators = list.items;
@@ -145,8 +161,10 @@ const struct type *parse_tagged_type(struct parser *parser)
     if (is_definition) {
         compiler_set(parser->compiler, tagged->is_being_defined, true);
         parser_enter(parser);
+        parser->open_definitions++;
         const struct type layout =
-            kind == TYPE_ENUM ? parse_enumerators(parser) : parse_members(parser, kind);
+            kind == TYPE_ENUM ? parse_enumerators(parser) : parse_members(parser, kind, name);
+        parser->open_definitions--;
         parser_leave(parser);
         parser_expect(parser, TOKEN_CLOSE_BRACE);
         type_complete(parser->compiler, word.at, tagged, &layout);

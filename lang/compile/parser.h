@@ -10,6 +10,7 @@ struct parser {
     struct compiler *compiler;
     struct lexer lexer;
     unsigned nesting;
+    unsigned open_definitions; // of structs, unions and enums
     bool saw_assignment;
 };
 

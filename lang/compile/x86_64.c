@@ -1,5 +1,7 @@
-// The names of the registers.
+// The names of the registers, and what is particular in the layout of the system's structs.
 #include "lang/compile/library.h"
+
+#include <string.h>
 
 // clang-format off
 static const struct constant rows[] = {
@@ -21,3 +23,8 @@ static const struct constant rows[] = {
 // clang-format on
 
 const struct constant_table register_constants = {rows, COUNT_OF(rows)};
+
+bool system_packs_struct(const char *tag)
+{
+    return strcmp(tag, "epoll_event") == 0;
+}

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <iconv.h>
+#include <sys/epoll.h>
 #include <sys/stat.h>
 
 #define HELLO "BEGIN { printf(\"hello\\n\"); exit(0); }"
@@ -153,6 +154,19 @@ static void includes_from_beside_the_script(struct test *test)
     expect_all_output(sonde_run(test, ARGV("-C", "-I", test_path(test, ""), "-qn", text)), "42\n");
 }
 
+static void includes_system_headers(struct test *test)
+{
+    const char *text =
+        "#define _GNU_SOURCE\n#include <fcntl.h>\n#include <netdb.h>\n"
+        "#include <sys/epoll.h>\nstruct epoll_event all[2];\n"
+        "BEGIN { all[1].events = EPOLLET; all[0].data.u64 = -1; all[1].data.fd = 7;"
+        "printf(\"%d %d %d %d %d\", sizeof(all[0]), offsetof(struct epoll_event, data), "
+        "all[1].events == EPOLLET, (enum EPOLL_EVENTS)EPOLLET > 0, all[1].data.fd); exit(0); }";
+    expect_all_output(sonde_run(test, ARGV("-Cqn", text)),
+                      test_format(test, "%zu %zu 1 1 7\n", sizeof(struct epoll_event),
+                                  offsetof(struct epoll_event, data)));
+}
+
 static void appends_to_a_file(struct test *test)
 {
     const char *path = test_write_file(test, "log", "earlier\n");
@@ -284,6 +298,7 @@ int main(int argc, char **argv)
     SUITE_ADD(&suite, reads_standard_input);
     SUITE_ADD(&suite, runs_as_an_interpreter);
     SUITE_ADD(&suite, includes_from_beside_the_script);
+    SUITE_ADD(&suite, includes_system_headers);
     SUITE_ADD(&suite, appends_to_a_file);
     SUITE_ADD(&suite, changes_and_empties_its_file);
     SUITE_ADD(&suite, reads_libraries_first);

@@ -130,6 +130,8 @@ static const struct refusal bad_declarations[] = {
     {"struct s { int a : \"x\"; };", "integer constant"},
     {"enum e { A, A };", "already declared"},
     {"enum e { A = 2147483647, B };", "does not fit"},
+    {"enum e { A = 0x100000000 };", "does not fit"},
+    {"enum e { A = -1, B = 1u << 31 };", "does not fit"},
     {"enum e { A = pid };", "integer constant"},
     {"inline int a = \"x\";", "must be int"},
     {"inline int a = a;", "has not been declared"},
