@@ -51,12 +51,9 @@ bool attend_update(struct process *process, struct error *error)
 // Registers can be set even where memory cannot be written.
 static void mute(struct process *process)
 {
-    vector_each(thread, &process->threads) {
-        if ((*thread)->state == THREAD_HELD && process->foothold.arena.start) {
-            context_set_block(&(*thread)->context, foothold_muted_block(&process->foothold));
-            thread_store(*thread);
-        }
-    }
+    vector_each(thread, &process->threads)
+        if ((*thread)->state == THREAD_HELD && process->foothold.arena.start)
+            thread_point_at_block(*thread, foothold_muted_block(&process->foothold));
     process->foothold.arena = (struct range){0, 0};
     session_notify(
         process->session,

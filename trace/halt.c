@@ -72,8 +72,7 @@ bool session_halted_registers(const struct session *session, pid_t tid, struct r
     if (!thread)
         return false;
     *registers = thread->halt.registers;
-    if (range_contains(thread->process->foothold.arena, registers->gs_base))
-        registers->gs_base = 0;
+    registers_hide_block(registers, thread->process->foothold.arena);
     return true;
 }
 

@@ -7,6 +7,14 @@ void plan_deinit(struct plan *plan)
     vector_deinit(&plan->semaphores);
 }
 
+bool plan_has_breakpoints(const struct plan *plan)
+{
+    vector_each(patch, &plan->patches)
+        if (!patch_is_jump(patch))
+            return true;
+    return false;
+}
+
 static int compare_with_patch(const void *address, const void *patch)
 {
     const uint64_t wanted = *(const uint64_t *)address;

@@ -43,6 +43,7 @@ struct plan {
 };
 
 void plan_deinit(struct plan *plan);
+bool plan_has_breakpoints(const struct plan *plan);
 // The patch whose site holds the address, or NULL.
 struct patch *plan_patch_at(const struct plan *plan, uint64_t address);
 

@@ -31,11 +31,8 @@ static void recognise(struct process *process, struct image *image)
     SCOPED_TEXT struct text note = {0};
     image->has_no_interpreter =
         !scripts_recognise(image->module, image->bias, &process->scripts, &note);
-    const uint64_t identity = hash_bytes(text_string(&note), note.length);
-    if (note.length == 0 || map_get(&session->told, identity))
-        return;
-    map_put(&session->told, identity, session);
-    session_notify(session, "%s", text_string(&note));
+    if (note.length && session_is_first_mention(session, hash_bytes(note.bytes, note.length)))
+        session_notify(session, "%s", text_string(&note));
 }
 
 const struct script_runtimes *scripts_of(struct process *process)
@@ -111,8 +108,9 @@ void session_walk_scripts(struct session *session, pid_t pid, const struct regis
     const struct unwinder unwinder = unwinder_of(process, &memory);
     SCOPED_MEMORY struct script_names *names = memory_zeroed(sizeof *names);
     SCOPED_MEMORY uint64_t *words = memory_resize(NULL, STACK_MOST_FRAMES, sizeof *words);
+    const uint64_t thread_pointer = registers_thread_pointer(registers);
     struct script_walk walk = {
-        scripts_of(process),          names, read_all, &memory, registers->fs_base, words,
+        scripts_of(process),          names, read_all, &memory, thread_pointer, words,
         .capacity = STACK_MOST_FRAMES};
     struct unwind_cursor cursor;
     enum stack_end end;

@@ -8,7 +8,7 @@ struct process;
 
 // Whether its stacks have script frames. Those are on the heap, so a copy of a thread's stack is
 // not enough: the thread has to be stopped, or asleep, while it is walked. Give the walk the
-// thread's fs_base if that is known, and otherwise 0.
+// thread pointer if that is known, and otherwise 0.
 bool session_has_scripts(struct session *session, pid_t pid);
 
 struct script_frame {

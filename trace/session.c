@@ -133,6 +133,14 @@ void session_notify(const struct session *session, const char *format, ...)
     session->settings.notify(session->settings.context, text_string(&message));
 }
 
+bool session_is_first_mention(struct session *session, uint64_t subject)
+{
+    if (map_get(&session->told, subject))
+        return false;
+    map_put(&session->told, subject, session);
+    return true;
+}
+
 void session_note_damage(struct session *session)
 {
     if (!session->is_damaged)

@@ -266,7 +266,7 @@ struct session {
     struct map modules;      // by identity
     struct map roots;        // of containers, by identity: a descriptor, plus one
     struct map probes;       // by identity
-    struct map told;         // warnings that are given once: by what they are about
+    struct map told;         // see session_is_first_mention
     struct map witnesses;    // by clause: a probe that it has had
     struct map shadowed;     // the clauses that a lens has kept from some probe
     const struct lens *lens; // or NULL
@@ -291,6 +291,8 @@ struct session {
     VECTOR(uint8_t *) ledger_pages; // NULL where one is free
 };
 
+// For warnings that are given once: true only the first time that it is asked about a subject.
+bool session_is_first_mention(struct session *session, uint64_t subject);
 // A target has written over the memory that it shares with sonde.
 void session_note_damage(struct session *session);
 

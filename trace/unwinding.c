@@ -49,18 +49,6 @@ static const struct unwind_table *table_of(struct unwinding *unwinding, struct m
     return table;
 }
 
-// The last of the ids that it has, from the outermost namespace in.
-static pid_t own_pid(pid_t pid)
-{
-    static const char label[] = "\nNSpid:";
-    SCOPED_TEXT struct text status = {0};
-    procfs_read(pid, "status", &status);
-    char *at = strstr(text_string(&status), label);
-    for (at = at ? at + strlen(label) : NULL; at && *at == '\t';)
-        pid = (pid_t)strtol(at + 1, &at, 10);
-    return pid;
-}
-
 static uint32_t add_space(const struct process *process)
 {
     enum { SLACK_SECONDS = 2 };
@@ -71,7 +59,7 @@ static uint32_t add_space(const struct process *process)
     clock_gettime(CLOCK_BOOTTIME, &uptime);
     const time_t after_boot =
         (time_t)procfs_stat_field(process->pid, STAT_START_TIME) / sysconf(_SC_CLK_TCK);
-    const struct perf_map_owner owner = {own_pid(process->pid), status.uid,
+    const struct perf_map_owner owner = {status.own_pid, status.uid,
                                          time(NULL) - uptime.tv_sec + after_boot - SLACK_SECONDS};
     return namer_add_space(session_namer(process->session),
                            procfs_path(process_proc_id(process), "root/tmp").text, owner);

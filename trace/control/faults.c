@@ -58,7 +58,7 @@ static void give_up(struct process *process)
         hold_begin(process);
 }
 
-// The guard found no room on the stack, or no block of sonde's behind GS.
+// The guard found no room on the stack, or no block of sonde's.
 static void on_guard(struct thread *thread, const struct stub_segment *segment, int signal)
 {
     const uint64_t block = thread->block ? engine_thread_address(thread->block) : 0;

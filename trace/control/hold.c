@@ -174,16 +174,13 @@ bool hold_attach(struct process *process, struct error *error)
     }
 }
 
-static void detach_held_threads(struct process *process, struct range arena)
+static void detach_held_threads(struct process *process)
 {
     vector_each(each, &process->threads) {
         struct thread *thread = *each;
         if (thread->state != THREAD_HELD)
             continue;
-        if (range_contains(arena, context_block(&thread->context))) {
-            context_set_block(&thread->context, 0);
-            thread_store(thread);
-        }
+        thread_clear_block(thread); // it may have stopped only after the undo
         waits_before_detach(thread);
         tracee_detach(thread->tid);
         thread_forget(thread);
@@ -197,7 +194,7 @@ void hold_detach(struct process *process)
     process->is_leaving = true;
     hold_begin(process);
     do
-        detach_held_threads(process, process->foothold.arena);
+        detach_held_threads(process);
     while (process->is_attached && !process->is_gone && clock_now() < deadline &&
            events_handle_one(process->session, deadline));
     process_forget(process);

@@ -4,13 +4,12 @@
 #include "trace/control/lookouts.h"
 #include "trace/control/process.h"
 #include "trace/control/requests.h"
+#include "trace/kernel/activity.h"
 #include "trace/kernel/memory.h"
 #include "trace/patching/foothold.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 struct subject {
     struct process *process;
@@ -36,9 +35,7 @@ static void raise_signal(void *subject, int signal)
 
 static uint64_t cpu_time(void *subject)
 {
-    SCOPED_TEXT struct text text = {0};
-    procfs_read(((const struct subject *)subject)->tid, "schedstat", &text);
-    return strtoull(text_string(&text), NULL, 10);
+    return activity_read(((const struct subject *)subject)->tid).cpu_time;
 }
 
 static uint32_t last_cpu(void *subject)
@@ -55,9 +52,7 @@ static bool vector_word(void *subject, unsigned word, uint64_t *value)
 // The thread is stopped, and the copy is closed at once, so the socket lives no longer for it.
 static bool tcp_info(void *subject, int fd, void *info, uint32_t size)
 {
-    const pid_t pid = ((const struct subject *)subject)->signalled;
-    SCOPED_FD int process = (int)syscall(SYS_pidfd_open, pid, 0);
-    SCOPED_FD int copy = (int)syscall(SYS_pidfd_getfd, process, fd, 0);
+    SCOPED_FD int copy = target_copy_descriptor(((const struct subject *)subject)->signalled, fd);
     return copy >= 0 && getsockopt(copy, IPPROTO_TCP, TCP_INFO, info, &size) == 0;
 }
 

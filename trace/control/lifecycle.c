@@ -88,10 +88,8 @@ bool lifecycle_dismiss_guest(struct thread *guest)
     if (geteuid() == 0 || process->session->settings.follow || process->has_breakpoints ||
         process->is_holding || !parent)
         return false;
-    if (process->foothold.native) {
-        context_set_block(&guest->context, foothold_muted_block(&process->foothold));
-        thread_store(guest);
-    }
+    if (process->foothold.native)
+        thread_point_at_block(guest, foothold_muted_block(&process->foothold));
     parent->is_in_vfork = false;
     tracee_detach(guest->tid);
     thread_forget(guest);

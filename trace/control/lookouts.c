@@ -24,9 +24,8 @@ static const struct row {
 static bool plans_breakpoints(const struct process *process)
 {
     vector_each(image, &process->images)
-        vector_each(patch, &(*image)->next_plan.patches)
-            if (!patch_is_jump(patch))
-                return true;
+        if (plan_has_breakpoints(&(*image)->next_plan))
+            return true;
     return process->has_breakpoints;
 }
 
@@ -60,11 +59,8 @@ void lookouts_review(struct process *process)
 static const struct function *find_function(const struct image *image, const struct row *row)
 {
     for (size_t i = 0; i < COUNT_OF(row->names) && row->names[i]; i++) {
-        uint64_t address;
-        const struct function *function = module_symbol(image->module, row->names[i], &address)
-                                              ? module_function_at(image->module, address)
-                                              : NULL;
-        if (function && function->range.start == address && !function->refusal)
+        const struct function *function = image_function_named(image, row->names[i]);
+        if (function && !function->refusal)
             return function;
     }
     return NULL;

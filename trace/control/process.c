@@ -224,3 +224,15 @@ void thread_store(struct thread *thread)
 {
     context_store(thread->tid, &thread->context);
 }
+
+void thread_point_at_block(struct thread *thread, uint64_t address)
+{
+    context_set_block(&thread->context, address);
+    thread_store(thread);
+}
+
+void thread_clear_block(struct thread *thread)
+{
+    if (range_contains(thread->process->foothold.arena, context_block(&thread->context)))
+        thread_point_at_block(thread, 0);
+}

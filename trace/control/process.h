@@ -30,3 +30,7 @@ void thread_hold(struct thread *thread);
 void thread_release(struct thread *thread);
 
 void thread_store(struct thread *thread);
+// Changes where a stopped thread's probe code will look for its block.
+void thread_point_at_block(struct thread *thread, uint64_t address);
+// Undoes that, unless the thread has something of its own there.
+void thread_clear_block(struct thread *thread);

@@ -11,7 +11,6 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
-#include <unistd.h>
 
 enum timeout_kind {
     TIMEOUT_NONE,
@@ -70,8 +69,7 @@ static uint64_t nanoseconds(int64_t seconds, uint64_t more)
 
 static uint64_t socket_timeout(pid_t pid, int descriptor, int option)
 {
-    SCOPED_FD int process = (int)syscall(SYS_pidfd_open, pid, 0);
-    SCOPED_FD int copy = (int)syscall(SYS_pidfd_getfd, process, descriptor, 0);
+    SCOPED_FD int copy = target_copy_descriptor(pid, descriptor);
     struct timeval timeout;
     socklen_t size = sizeof timeout;
     if (getsockopt(copy, SOL_SOCKET, option, &timeout, &size) || !timerisset(&timeout))

@@ -43,11 +43,9 @@ bool activity_is_runnable(pid_t tid)
 
 uint64_t activity_sleeps(pid_t tid)
 {
-    static const char label[] = "\nvoluntary_ctxt_switches:";
-    SCOPED_TEXT struct text text = {0};
-    procfs_read(tid, "status", &text);
-    const char *line = strstr(text_string(&text), label);
-    return line ? strtoull(line + strlen(label), NULL, 10) : 0;
+    struct proc_status status;
+    procfs_status(tid, &status);
+    return status.voluntary_switches;
 }
 
 // "running", "-1 SP PC", or "NUMBER ARGUMENT... SP PC"

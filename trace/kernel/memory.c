@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -39,6 +40,12 @@ bool target_store(pid_t tid, uint64_t address, const void *bytes, size_t size)
 {
     const struct iovec local = {(void *)bytes, size}, remote = {(void *)address, size};
     return process_vm_writev(tid, &local, 1, &remote, 1, 0) == (ssize_t)size;
+}
+
+int target_copy_descriptor(pid_t pid, int descriptor)
+{
+    SCOPED_FD int process = (int)syscall(SYS_pidfd_open, pid, 0);
+    return (int)syscall(SYS_pidfd_getfd, process, descriptor, 0);
 }
 
 bool editor_flush(struct page_editor *editor)

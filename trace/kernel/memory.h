@@ -18,6 +18,9 @@ bool target_write(int memory, uint64_t address, const void *bytes, size_t size);
 size_t target_load(pid_t tid, uint64_t address, void *buffer, size_t size);
 bool target_store(pid_t tid, uint64_t address, const void *bytes, size_t size);
 
+// A copy in sonde of one of the process's descriptors, or -1. It needs Linux 5.6.
+int target_copy_descriptor(pid_t pid, int descriptor);
+
 // Makes many small edits at rising addresses cost one read and one write for each page.
 // Zero it and set `memory`.
 struct page_editor {

@@ -34,6 +34,13 @@ static uint64_t number_field(const struct text *text, const char *label, int bas
     return strtoull(field(text, label), NULL, base);
 }
 
+// The ids are given from the outermost namespace in, with tabs between them.
+static pid_t innermost_id(const char *ids, pid_t otherwise)
+{
+    const char *tab = memrchr(ids, '\t', strcspn(ids, "\n"));
+    return tab ? (pid_t)strtol(tab, NULL, 10) : otherwise;
+}
+
 bool procfs_status(pid_t tid, struct proc_status *status)
 {
     SCOPED_TEXT struct text text = {0};
@@ -62,6 +69,7 @@ bool procfs_status(pid_t tid, struct proc_status *status)
         string_starts_with(field(&text, "\nx86_Thread_features:\t"), "shstk");
     const char *ids = field(&text, "\nNSpid:\t");
     status->is_in_pid_namespace = ids[strcspn(ids, "\t\n")] == '\t';
+    status->own_pid = innermost_id(ids, tid);
     status->voluntary_switches = number_field(&text, "\nvoluntary_ctxt_switches:", 10);
     status->forced_switches = number_field(&text, "\nnonvoluntary_ctxt_switches:", 10);
     return true;

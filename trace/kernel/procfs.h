@@ -26,6 +26,7 @@ struct proc_status {
     bool has_no_memory;                // a kernel thread, or one that is exiting
     bool has_shadow_stack;
     bool is_in_pid_namespace; // below the one that /proc shows
+    pid_t own_pid;            // the id that it has in its own namespace
     uint64_t voluntary_switches, forced_switches;
 };
 

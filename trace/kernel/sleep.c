@@ -1,6 +1,7 @@
 #include "trace/kernel/sleep.h"
 
 #include "base/clock.h"
+#include "trace/kernel/activity.h"
 #include "trace/kernel/procfs.h"
 
 #include <sched.h>
@@ -37,23 +38,14 @@ static uint64_t read_clock_of(size_t cpu)
     return now;
 }
 
-// The last of three numbers.
-static uint64_t read_runs(pid_t tid)
-{
-    SCOPED_TEXT struct text text = {0};
-    procfs_read(tid, "schedstat", &text);
-    const char *last = strrchr(text_string(&text), ' ');
-    return last ? strtoull(last, NULL, 10) : 0;
-}
-
 struct sleep sleep_read(pid_t tid)
 {
-    const uint64_t runs = read_runs(tid), then = runs ? read_time(tid) : 0;
+    const uint64_t runs = activity_read(tid).runs, then = runs ? read_time(tid) : 0;
     const uint64_t now = then ? read_clock_of(procfs_stat_field(tid, STAT_PROCESSOR)) : 0;
     return (struct sleep){now > then ? clock_now() - (now - then) : 0, runs};
 }
 
 bool sleep_lasted_until_stop(pid_t tid, struct sleep sleep)
 {
-    return sleep.since && read_runs(tid) == sleep.runs + 1;
+    return sleep.since && activity_read(tid).runs == sleep.runs + 1;
 }

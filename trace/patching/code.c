@@ -4,6 +4,7 @@
 #include "trace/patching/foothold.h"
 #include "trace/patching/images.h"
 #include "trace/patching/mapper.h"
+#include "trace/x86_64/reach.h"
 
 enum { STUB_ALIGNMENT = 16, SMALLEST_REGION = 1 << 20, ROOM_FOR_A_HOOK = 1024 };
 
@@ -278,11 +279,10 @@ uint64_t code_resume_address(const struct process *process, const struct patch *
 
 uint64_t code_back_from_island(const struct process *process, uint64_t address)
 {
-    enum { SHORT_REACH = 128 + SHORT_JUMP_LENGTH };
     const struct image *image = images_at(process, address);
     if (!image || !image->plan.patches.count)
         return address;
-    for (uint64_t at = address - SHORT_REACH; at <= address + SHORT_REACH; at++) {
+    for (uint64_t at = address - SHORT_JUMP_REACH; at <= address + SHORT_JUMP_REACH; at++) {
         const struct patch *patch = plan_patch_at(&image->plan, at);
         if (patch && patch_island(patch) == address)
             return patch->site.start;

@@ -137,10 +137,8 @@ static uint32_t choose_id(struct session *session, enum point_kind kind)
 static void tell_note(struct session *session, const struct point *point)
 {
     const uint64_t identity = hash_bytes(point->note, strlen(point->note));
-    if (session->settings.only_lists || map_get(&session->told, identity))
-        return;
-    map_put(&session->told, identity, session);
-    session_notify(session, "%s: %s", point->function_name, point->note);
+    if (!session->settings.only_lists && session_is_first_mention(session, identity))
+        session_notify(session, "%s: %s", point->function_name, point->note);
 }
 
 // Processes that match alike share a probe, as does a library that is loaded again.
@@ -200,12 +198,10 @@ static bool check_needs(const struct match *match, struct error *error)
 // Under a lens, a function is still traced when the expression of some option does not suit it.
 static void excuse_clauses(struct session *session, struct match *refused)
 {
-    const uint64_t identity = (uintptr_t)refused->clauses.items[0];
-    if (!map_get(&session->told, identity))
+    if (session_is_first_mention(session, (uintptr_t)refused->clauses.items[0]))
         session_notify(session,
                        "an option's expression is skipped where it does not suit, as in %s: %s",
                        refused->point.function_name, refused->point.refusal);
-    map_put(&session->told, identity, session);
     vector_each(clause, &refused->clauses)
         map_put(&session->shadowed, (*clause)->index, session);
     refused->clauses.count = 0;

@@ -118,21 +118,13 @@ static uint64_t find_start(const struct maps *maps, const struct mapping *text)
     return start;
 }
 
-static bool has_journal(const struct maps *maps)
-{
-    vector_each(mapping, &maps->mappings)
-        if (string_starts_with(mapping->path, JOURNAL_FILE_PREFIX))
-            return true;
-    return false;
-}
-
 static bool read_loaded(struct process *process, const struct mapping *mapping, struct text *image,
                         struct error *error)
 {
     SCOPED_MAPS struct maps maps = {0};
     maps_read(process_proc_id(process), &maps);
     // Patched code would be analysed wrongly.
-    if (!process->is_scanned && has_journal(&maps))
+    if (!process->is_scanned && maps_named(&maps, JOURNAL_FILE_PREFIX))
         return error_set(error, "another sonde has patched it; run sonde repair first");
     return loaded_read(process_reader(process), find_start(&maps, mapping), image, error);
 }

@@ -302,7 +302,8 @@ void foothold_give_block(struct thread *thread)
     }
     if (present && !range_contains(foothold->arena, present)) {
         if (!process->is_leaving && !process->journal_is_inherited)
-            plan_forbid_jumps(process, "it uses the GS register, which jumps need");
+            plan_forbid_jumps(process,
+                              "it uses the " BLOCK_REGISTER_NAME " register, which jumps need");
         return;
     }
     if (!foothold->native || !thread->block)
@@ -310,8 +311,6 @@ void foothold_give_block(struct thread *thread)
     const uint64_t address = engine_thread_address(thread->block);
     const uint64_t wanted =
         address ? address : spare_page(foothold) + offsetof(struct spare_page, trapping);
-    if (present != wanted) {
-        context_set_block(&thread->context, wanted);
-        thread_store(thread);
-    }
+    if (present != wanted)
+        thread_point_at_block(thread, wanted);
 }

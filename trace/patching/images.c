@@ -38,6 +38,19 @@ bool image_is_libc(const struct image *image)
            string_starts_with(name, "ld-musl");
 }
 
+const struct function *image_function_starting(const struct image *image, uint64_t address)
+{
+    const struct function *function = module_function_at(image->module, address);
+    return function && function->range.start == address ? function : NULL;
+}
+
+const struct function *image_function_named(const struct image *image, const char *name)
+{
+    uint64_t address;
+    return module_symbol(image->module, name, &address) ? image_function_starting(image, address)
+                                                        : NULL;
+}
+
 // The vDSO's section headers follow its one segment, and debuggers read them.
 static struct range vdso_padding(const struct process *process, struct range mapped)
 {
@@ -86,14 +99,8 @@ static struct range extent_of(const struct image *image)
 // The loader calls this empty function whenever its list of libraries changes.
 static void watch_loader(struct image *image)
 {
-    uint64_t address;
-    if (!module_symbol(image->module, "_dl_debug_state", &address))
-        return;
-    const struct function *function = module_function_at(image->module, address);
-    if (function && function->range.start == address) {
-        image->loader_hook = function;
-        image->is_stale = true;
-    }
+    image->loader_hook = image_function_named(image, "_dl_debug_state");
+    image->is_stale |= image->loader_hook != NULL;
 }
 
 static void add_image(struct process *process, const struct mapping *mapping,

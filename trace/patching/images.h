@@ -14,5 +14,8 @@ struct image *images_at(const struct process *process, uint64_t address);
 // The installed patch whose site holds the address.
 struct patch *images_patch_at(const struct process *process, uint64_t address);
 
+// The function that starts exactly at a link-time address, or at the symbol of that name; or NULL.
+const struct function *image_function_starting(const struct image *image, uint64_t address);
+const struct function *image_function_named(const struct image *image, const char *name);
 bool image_is_libc(const struct image *image);
 void image_destroy(struct image *image);

@@ -2,6 +2,7 @@
 
 #include "trace/control/process.h"
 #include "trace/kernel/memory.h"
+#include "trace/x86_64/reach.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,8 +14,6 @@
 
 #define GIGABYTE (UINT64_C(1) << 30)
 #define LOWEST_ADDRESS (UINT64_C(1) << 20)
-#define HIGHEST_ADDRESS (UINT64_C(1) << 47)
-#define REACH (2 * GIGABYTE - (1 << 20))
 
 bool mapper_begin(struct mapper *mapper, struct process *process, struct error *error)
 {
@@ -52,7 +51,7 @@ static bool succeeded(struct mapper *mapper, const char *call, int64_t result)
 
 bool mapper_is_near(struct range a, struct range b)
 {
-    return max_u64(a.end, b.end) - min_u64(a.start, b.start) <= REACH;
+    return max_u64(a.end, b.end) - min_u64(a.start, b.start) <= JUMP_REACH;
 }
 
 struct search {
@@ -88,8 +87,9 @@ static struct search search_for(size_t size, struct range near, const struct map
         return search;
     }
     near.end = align_up(near.end, PAGE_BYTES);
-    search.allowed.start = near.end > REACH + LOWEST_ADDRESS ? near.end - REACH : LOWEST_ADDRESS;
-    search.allowed.end = min_u64(near.start + REACH, HIGHEST_ADDRESS);
+    search.allowed.start =
+        near.end > JUMP_REACH + LOWEST_ADDRESS ? near.end - JUMP_REACH : LOWEST_ADDRESS;
+    search.allowed.end = min_u64(near.start + JUMP_REACH, HIGHEST_ADDRESS);
     search.ideal = near.start > 2 * GIGABYTE ? near.start - GIGABYTE : near.start - PAGE_BYTES;
     return search;
 }
@@ -205,8 +205,7 @@ static struct envelope envelope_at(uint64_t address, int descriptor)
 
 static bool send_through(struct mapper *mapper, int their_socket, int descriptor)
 {
-    SCOPED_FD int process = (int)syscall(SYS_pidfd_open, mapper->process->pid, 0);
-    SCOPED_FD int socket = (int)syscall(SYS_pidfd_getfd, process, their_socket, 0);
+    SCOPED_FD int socket = target_copy_descriptor(mapper->process->pid, their_socket);
     struct envelope envelope;
     envelope = envelope_at((uintptr_t)&envelope, descriptor);
     return sendmsg(socket, &envelope.header, MSG_DONTWAIT | MSG_NOSIGNAL) == 0 ||

@@ -1,6 +1,7 @@
 #include "trace/patching/nesting.h"
 
 #include "trace/kernel/memory.h"
+#include "trace/patching/images.h"
 
 #include <sys/resource.h>
 
@@ -31,10 +32,9 @@ void nesting_choose_jumps(const struct image *image, jump_place_vector *places)
         const bool is_there = jumps[i].is_mangled
                                   ? module_symbol_ending(image->module, jumps[i].name, &address)
                                   : module_symbol(image->module, jumps[i].name, &address);
-        const struct function *function =
-            is_there ? module_function_at(image->module, address) : NULL;
-        if (function && function->range.start == address && !function->refusal &&
-            !map_get(&image->barred, address) && !is_chosen(places, function))
+        const struct function *function = is_there ? image_function_starting(image, address) : NULL;
+        if (function && !function->refusal && !map_get(&image->barred, address) &&
+            !is_chosen(places, function))
             vector_push(places, {function, jumps[i].kind});
     }
 }
@@ -73,7 +73,7 @@ static struct range first_stack(pid_t tid)
 static bool find_described_stack(const struct thread *thread, struct range *stack)
 {
     enum { DESCRIPTOR_WORDS = 320, SMALLEST = 8 << 10, MOST_ABOVE = 64 << 10 };
-    const uint64_t descriptor = thread->context.cpu.fs_base;
+    const uint64_t descriptor = registers_thread_pointer(&thread->context.cpu);
     uint64_t words[DESCRIPTOR_WORDS];
     const size_t count =
         target_read(thread->process->memory, descriptor, words, sizeof words) / sizeof *words;

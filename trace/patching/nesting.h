@@ -1,7 +1,7 @@
 // What a process's side must supply for call trees.
 #pragma once
 
-#include "trace/control/lookouts.h"
+#include "trace/state.h"
 
 struct jump_place {
     const struct function *function;

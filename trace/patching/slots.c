@@ -22,20 +22,14 @@ static void take_padding(struct process *process, struct image *image)
     }
 }
 
-static bool wants_breakpoints(const struct image *image)
-{
-    vector_each(patch, &image->next_plan.patches)
-        if (!patch_is_jump(patch))
-            return true;
-    return false;
-}
-
 bool slots_provide(struct process *process, struct error *error)
 {
     vector_each(image, &process->images) {
-        if (!(*image)->has_slots && wants_breakpoints(*image))
+        if (!plan_has_breakpoints(&(*image)->next_plan))
+            continue;
+        if (!(*image)->has_slots)
             take_padding(process, *image);
-        process->has_breakpoints |= wants_breakpoints(*image);
+        process->has_breakpoints = true;
     }
     if (!process->has_breakpoints)
         return true;

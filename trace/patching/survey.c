@@ -117,9 +117,8 @@ void survey_tell_refusals(struct process *process)
         vector_each(enabling, &(*image)->enablings) {
             const uint64_t identity =
                 (uintptr_t)enabling->function + enabling->address + enabling->kind;
-            if (!enabling->refusal || map_get(&session->told, identity))
+            if (!enabling->refusal || !session_is_first_mention(session, identity))
                 continue;
-            map_put(&session->told, identity, session);
             if (session->lens)
                 session->lens->refused(session->lens->context, enabling->probe);
             first = count++ ? first : enabling;

@@ -102,13 +102,9 @@ static bool wait_until_unused(struct process *process, const range_vector *code,
 static void clear_blocks(struct process *process, struct range arena)
 {
     process->foothold.arena = arena; // for any thread that stops later
-    vector_each(thread, &process->threads) {
-        if ((*thread)->state == THREAD_HELD &&
-            range_contains(arena, context_block(&(*thread)->context))) {
-            context_set_block(&(*thread)->context, 0);
-            thread_store(*thread);
-        }
-    }
+    vector_each(thread, &process->threads)
+        if ((*thread)->state == THREAD_HELD)
+            thread_clear_block(*thread);
 }
 
 static const struct mapping *own_mapping(const struct maps *maps, const struct journal_entry *entry)

@@ -127,7 +127,7 @@ static void take(struct meter *meter, const struct perf_record *record, uint64_t
         .copy_address = registers_sp(&record->registers),
         .copy_size = record->stack_size,
     };
-    sample.registers.fs_base = thread->context.cpu.fs_base;
+    registers_copy_thread_pointer(&sample.registers, &thread->context.cpu);
     sample_settle(&sample, true);
     if (sample.has_strayed && is_running && stops_request(meter, count, 0))
         return;

@@ -64,7 +64,7 @@ static bool capture_sleep(struct sampler *sampler, uint64_t runs)
         return false;
     *sample = (struct sample){thread, registers_from_blockage(&blockage),
                               .kernel_pc = SOMEWHERE_IN_KERNEL, .cpu = CPU_UNKNOWN};
-    sample->registers.fs_base = thread->context.cpu.fs_base;
+    registers_copy_thread_pointer(&sample->registers, &thread->context.cpu);
     sample_settle(sample, false);
     sampler->asleep_runs = runs;
     if (runs ? activity_read(thread->tid).runs == runs

@@ -31,7 +31,20 @@ static inline uint64_t context_sp(const struct context *context)
     return context->cpu.general[RSP];
 }
 
+// The C library's, by which it finds the thread's own storage.
+static inline uint64_t registers_thread_pointer(const struct registers *registers)
+{
+    return registers->fs_base;
+}
+
+static inline void registers_copy_thread_pointer(struct registers *to, const struct registers *from)
+{
+    to->fs_base = from->fs_base;
+}
+
 // Where probe code finds the thread's block.
+#define BLOCK_REGISTER_NAME "GS"
+
 static inline uint64_t context_block(const struct context *context)
 {
     return context->cpu.gs_base;
@@ -40,6 +53,13 @@ static inline uint64_t context_block(const struct context *context)
 static inline void context_set_block(struct context *context, uint64_t address)
 {
     context->cpu.gs_base = address;
+}
+
+// For registers that the user is to see.
+static inline void registers_hide_block(struct registers *registers, struct range arena)
+{
+    if (range_contains(arena, registers->gs_base))
+        registers->gs_base = 0;
 }
 
 bool context_is_64_bit(const struct context *context);
