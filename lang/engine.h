@@ -191,9 +191,10 @@ void engine_end_process_calls(struct engine_process *process, const struct targe
 const struct action *engine_action(const struct engine *engine, uint64_t id);
 const struct aggregation *engine_aggregation(const struct engine *engine, uint64_t id);
 
-// Hands over records and faults in order of time, then losses. Returns whether there were any.
-// Rows come too, from a table that is filling up and from a process that has been removed.
-// With `everything` false, the newest may be kept back so that no older one can follow them.
-bool engine_drain_records(struct engine *engine, const struct sink *sink, bool everything);
+// Hands over records and faults in order of time, then losses. Rows come too, from a table that is
+// filling up and from a process that has been removed. With `everything` false, the newest may be
+// kept back so that no older one can follow them. Returns how soon to call again at the present
+// rate, which is NEVER if there was nothing.
+uint64_t engine_drain_records(struct engine *engine, const struct sink *sink, bool everything);
 // Hands over what has been aggregated since the last call. A sink may call it from `record`.
 void engine_drain_rows(struct engine *engine, const struct sink *sink);

@@ -11,7 +11,6 @@
 
 #include <string.h>
 
-#define BUSY_INTERVAL MILLISECOND
 #define SHORTEST_INTERVAL (100 * MICROSECOND)
 
 enum {
@@ -443,7 +442,7 @@ uint64_t consumer_poll(struct consumer *consumer)
 {
     const struct options *options = &consumer->output.options;
     consumer->rows_are_fresh = false;
-    const bool is_busy = engine_drain_records(consumer->engine, &consumer->sink, false);
+    const uint64_t patience = engine_drain_records(consumer->engine, &consumer->sink, false);
     if (clock_now() - consumer->rows_drained_at >= options->aggrate)
         drain_rows(consumer);
     if (consumer->report.poll)
@@ -451,7 +450,7 @@ uint64_t consumer_poll(struct consumer *consumer)
     trouble_poll(&consumer->trouble, clock_now());
     output_flush(&consumer->output);
     const uint64_t idle = min_u64(options->switchrate, options->aggrate);
-    return max_u64(is_busy ? min_u64(idle, BUSY_INTERVAL) : idle, SHORTEST_INTERVAL);
+    return max_u64(min_u64(idle, patience), SHORTEST_INTERVAL);
 }
 
 void consumer_catch_up(struct consumer *consumer)

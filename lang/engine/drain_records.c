@@ -8,6 +8,11 @@
 // How long newer records wait for a clause that has read the clock and not yet finished.
 #define LONGEST_HOLD (20 * MILLISECOND)
 
+// Each drain may take a core from the target, so they are frequent only while buffers fill fast.
+#define URGENT_INTERVAL MILLISECOND
+#define STEADY_INTERVAL (10 * MILLISECOND)
+enum { URGENT_FRACTION = 64 }; // of bufsize
+
 static bool head_is_sound(const struct engine *engine, const struct record_head *head, size_t room)
 {
     const size_t least = sizeof *head + (head->is_fault ? sizeof(struct fault_details) : 0);
@@ -144,19 +149,23 @@ static uint64_t gather(struct drainer *drainer, uint64_t now)
     return horizon;
 }
 
-static void merge(struct engine *engine, const struct sink *sink, uint64_t horizon)
+// Returns the size of what it delivered.
+static uint64_t merge(struct engine *engine, const struct sink *sink, uint64_t horizon)
 {
     struct drainer *drainer = &engine->drainer;
+    uint64_t size = 0;
     while (drainer->heap.count > 0) {
         // A time that has not come yet is damage, and must not hold up its queue for ever.
         const uint64_t time = heap_time(drainer, 0);
         if (time > horizon && time < clock_read(&engine->layout.settings.clock) + SECOND)
-            return;
+            break;
+        size += drainer->heap.items[0]->reader->next.size;
         deliver(engine, drainer->heap.items[0], sink);
         if (!peek(drainer->heap.items[0]))
             vector_remove(&drainer->heap, 0);
         heap_sift_down(drainer, 0);
     }
+    return size;
 }
 
 // Takes the rows that cannot wait: those of a process that has gone, and of a table that is
@@ -182,7 +191,7 @@ static void free_finished(struct drainer *drainer)
     }
 }
 
-bool engine_drain_records(struct engine *engine, const struct sink *sink, bool everything)
+uint64_t engine_drain_records(struct engine *engine, const struct sink *sink, bool everything)
 {
     struct drainer *drainer = &engine->drainer;
     // Whatever was recorded before this moment is in a process and a block that are seen below.
@@ -190,9 +199,11 @@ bool engine_drain_records(struct engine *engine, const struct sink *sink, bool e
     drain_begin(engine);
     const uint64_t horizon = gather(drainer, now);
     const bool any_records = drainer->heap.count > 0;
-    merge(engine, sink, everything ? UINT64_MAX : horizon);
+    const uint64_t size = merge(engine, sink, everything ? UINT64_MAX : horizon);
     take_pressing_rows(drainer, sink);
     const bool any_losses = drain_report_losses(engine, sink);
     free_finished(drainer);
-    return any_records || any_losses;
+    if (any_losses || size > engine->layout.settings.bufsize / URGENT_FRACTION)
+        return URGENT_INTERVAL;
+    return any_records ? STEADY_INTERVAL : NEVER;
 }
