@@ -5,6 +5,7 @@
 #include "lang/runtime/host.h"
 #include "lang/runtime/queue.h"
 #include "lang/runtime/spaces.h"
+#include "lang/runtime/strings.h"
 
 #include <string.h>
 
@@ -158,7 +159,9 @@ HOT uint64_t call_capture_load(struct context *context, uint64_t offset, uint64_
     if (fault && offset >= capture->saved)
         return context_fault(context, (enum fault)(fault - 1), capture->value);
     uint8_t *place = space_writable(context, to, size);
-    if (place)
+    if (place && size == sizeof(loose_word))
+        *(loose_word *)place = *(const loose_word *)(capture->bytes + offset);
+    else if (place)
         memcpy(place, capture->bytes + offset, size);
     return to;
 }

@@ -250,22 +250,43 @@ static unsigned needs_of(struct probe_list probes)
     return needs;
 }
 
+// The one clause of a probe that has entry() values, or NULL if several have.
+static const struct clause *only_capturing_clause(const struct probe *probe)
+{
+    const struct clause *found = NULL;
+    for (size_t i = 0; i < probe->clause_count; i++) {
+        if (probe->clauses[i]->capture && found)
+            return NULL;
+        found = probe->clauses[i]->capture ? probe->clauses[i] : found;
+    }
+    return found;
+}
+
+// The clause that a call's lean code runs or captures for. Fails if there would be several.
+static bool describe_call(struct lean_code *code, const struct hook *hook)
+{
+    const bool captures = needs_of(hook->returns) & NEEDS_CAPTURE;
+    code->frames = code->returning ? FRAMES_CLOSE : FRAMES_OPEN;
+    if (hook->kind == HOOK_POINT || hook->returns.count != 1 || hook->fired.count)
+        return false;
+    code->clause = code->returning ? only_clause(hook->returns)
+                                   : only_capturing_clause(hook->returns.items[0]);
+    return code->clause || !(code->returning || captures);
+}
+
 // An entry runs at most one routine: its own probe's clause, or its return probe's captures.
 static bool describe_tree(struct lean_code *code, const struct hook *hook)
 {
     const unsigned needs = needs_of(hook->returns);
     code->keeps_tree = true;
-    code->frames = code->returning ? FRAMES_CLOSE : FRAMES_OPEN;
-    code->fires_entry = hook->fired.count > 0;
-    if (hook->kind == HOOK_POINT || hook->returns.count != 1 ||
-        !(needs & (NEEDS_ENTRY | NEEDS_TREE)))
+    if (!(needs & (NEEDS_ENTRY | NEEDS_TREE)))
         return false;
-    if (code->fires_entry)
-        return !code->returning && !(needs & NEEDS_CAPTURE) && code->clause &&
-               !(code->clause->needs & NEEDS_ENTRY);
-    const bool runs_routine = code->returning || needs & NEEDS_CAPTURE;
-    code->clause = runs_routine ? only_clause(hook->returns) : NULL;
-    return code->clause || !runs_routine;
+    if (!hook->fired.count)
+        return describe_call(code, hook);
+    code->frames = FRAMES_OPEN;
+    code->fires_entry = true;
+    return hook->kind == HOOK_ENTRY && hook->returns.count == 1 && !(needs & NEEDS_CAPTURE) &&
+           code->clause && !(code->clause->needs & NEEDS_ENTRY);
 }
 
 // Fails if the hook is not one of those that lean code can do.
@@ -283,11 +304,7 @@ static bool describe(struct lean_code *code, const struct linkage *linkage, cons
     const unsigned needs = (needs_of(hook->fired) | needs_of(hook->returns)) & NEEDS_ENTRY;
     if (!needs)
         return clause && !(returning && hook->fired.count);
-    code->frames = returning ? FRAMES_CLOSE : FRAMES_OPEN;
-    const bool runs_routine = returning || needs & NEEDS_CAPTURE;
-    code->clause = runs_routine ? only_clause(hook->returns) : NULL;
-    return !linkage->world.settings.uses_selftime && hook->framed && hook->fired.count == 0 &&
-           hook->returns.count == 1 && (returning || entering) && (code->clause || !runs_routine);
+    return !linkage->world.settings.uses_selftime && hook->framed && describe_call(code, hook);
 }
 
 static uint64_t key_of(const struct lean_code *code)

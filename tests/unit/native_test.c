@@ -358,6 +358,8 @@ static void names_and_captures_make_the_same_keys(void **state)
         "f:return { @[entry(arg1) ? \"f\" : probefunc] = count(); }",
         "f:return { n[probefunc]++; @[n[probefunc] & 1, probefunc] = count(); }",
         "f:return /entry(arg1)/ { @[entry(6 / (int)arg0)] = count(); }",
+        "f:return { @a = count(); } f:return { @[entry(arg0)] = sum(entry(6 / (int)arg1)); }",
+        "f:return { @a[entry(arg1)] = count(); } f:return { @[entry(arg0)] = count(); }",
     };
     for (size_t i = 0; i < COUNT_OF(scripts); i++) {
         struct rig *interpreted = run_calls(scripts[i], false),
