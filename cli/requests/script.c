@@ -46,7 +46,7 @@ struct probed {
 #define COUNT_AT(argument) "(int)arg1 == 1 ? *(long *)entry(" argument ") : 0"
 // Where one of these functions is written with another, the inner one has recorded the bytes.
 #define INNERMOST "entry(self->moves) == self->moves"
-#define INNERMOST_TLS "entry(self->tls_moves) == self->tls_moves || self->moved != entry(arg0)"
+#define INNERMOST_TLS "entry(self->tls_moves) == self->tls_moves || self->moved != this->key"
 #define CONSUMES(flags) INNERMOST " && !(entry(" flags ") & NOT_A_READ)"
 
 static const struct probed functions[] = {
@@ -114,11 +114,11 @@ static const char declarations[] =
     "#pragma D option scratchsize=128k\n"
     "long sockets[int, int], objects[int, long];\n"
     "self long moves, tls_moves, moved, socket, socket_state, sampled_at, tcp;\n"
-    "this long kind, key, state, use, size, start, data, pieces, tcp, left, done, length, more;\n";
+    "this long kind, key, state, use, size, data, pieces, tcp, left, done, length, more;\n";
 
 #define RECORD(fields) "printf(\"%d%d%d%d%d%d%d%d%d\", " fields ");\n"
 #define NOTE(kind, key, state) RECORD(kind ", " key ", " state ", 0, 0, 0, 0, 0, 0")
-#define MOVE(kind, sample) RECORD(kind ", this->key, this->state, this->size, this->start, " sample)
+#define MOVE(kind, sample) RECORD(kind ", this->key, this->state, this->size, timestamp - duration, " sample)
 #define NO_SAMPLE "0, 0, 0, 0"
 #define FRESH(use) "(timestamp << CLOCK_SHIFT | " use ")"
 #define SOCKET "sockets[pid, this->key]"
@@ -302,25 +302,26 @@ static enum event_kind kind_of(enum role role)
 }
 
 // Every clause costs time at each call, so this one does all that it can. It makes one record at
-// most, and leaves the rest to the shared clauses.
+// most, and leaves the rest to the shared clauses. Those of a return use `duration`, so they are
+// skipped whenever this one is.
 static void write_own_clause(const struct writer *writer, size_t index)
 {
     const struct probed *function = &functions[index];
     struct text *script = writer->script;
     pick_write(&writer->picks[index], function->role == ROLE_CLOSE ? "entry" : "return", script);
-    if (function->condition)
-        text_printf(script, "\n/%s/", function->condition);
+    const char *condition = function->condition ? function->condition : "1";
     if (function->role == ROLE_CLOSE)
-        text_printf(script, "\n{ this->kind = EVENT_CLOSE; this->key = (int)%s; }\n",
-                    function->value);
+        text_printf(script, "\n{ this->kind = %s ? EVENT_CLOSE : 0; this->key = (int)%s; }\n",
+                    condition, function->value);
     else
-        text_printf(script,
-                    "\n{ this->key = %sentry(arg0); this->start = timestamp - duration;\n"
-                    "this->size = (long)(%s); if (this->size < 0) { this->size = 0; }\n"
-                    "this->kind = %d; this->data = 0; this->pieces = 0; this->done = 0;\n%s\n%s}\n",
-                    function->role & ROLES_OF_SOCKETS ? "(int)" : "", function->value,
-                    kind_of(function->role), function->bytes,
-                    function->role & ROLES_OF_SOCKETS ? socket_moved : tls_moved);
+        text_printf(
+            script,
+            "\n{ this->use = 0; this->left = 0; this->key = %sentry(arg0); if (%s) {\n"
+            "this->size = (long)(%s); if (this->size < 0) { this->size = 0; }\n"
+            "this->kind = %d; this->data = 0; this->pieces = 0; this->done = 0;\n%s\n%s} }\n",
+            function->role & ROLES_OF_SOCKETS ? "(int)" : "", condition, function->value,
+            kind_of(function->role), function->bytes,
+            function->role & ROLES_OF_SOCKETS ? socket_moved : tls_moved);
 }
 
 static void write_program(const struct writer *writer, unsigned slices)
@@ -331,8 +332,6 @@ static void write_program(const struct writer *writer, unsigned slices)
                     constants[i].value);
     text_printf(writer->script, "inline long TCP_IS_FIRST = %ld;\n",
                 (long)(union tcp_sample){.is_first = true}.word);
-    write_clause(writer, ROLES_THAT_MOVE, "return", "{ this->use = 0; this->left = 0; }\n");
-    write_clause(writer, ROLE_CLOSE, "entry", "{ this->kind = 0; }\n");
     for (size_t i = 0; i < COUNT_OF(functions); i++)
         if (functions[i].value)
             write_own_clause(writer, i);
