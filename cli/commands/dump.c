@@ -151,6 +151,8 @@ static const char *misuse(const struct arguments *arguments)
         return "dump takes one process at a time";
     if (!settings->only_stacks && !arguments->output)
         return "dump needs -o FILE for a core file, or --stacks to print only the stacks";
+    if (!settings->only_stacks && strcmp(arguments->output, "-") == 0)
+        return "a dump needs a regular file, and cannot go to standard output";
     return NULL;
 }
 

@@ -1,8 +1,10 @@
 // sonde dump, checked with gdb and eu-stack.
 #include "tests/live/harness.h"
 
+#include <limits.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 
 static struct program *start_hoard(struct test *test)
 {
@@ -82,6 +84,36 @@ static void holds_what_no_file_has(struct test *test)
     target_finish(target);
 }
 
+// No file on ext4 can be as long as this mapping.
+static void leaves_out_untouched_terabytes(struct test *test)
+{
+    if (*test_read_file(test, "/proc/sys/vm/overcommit_memory") == '2')
+        test_skip_unsupported(test, "overcommitted memory");
+    struct utsname system;
+    uname(&system);
+    if (strverscmp(system.release, "6.7") < 0)
+        test_skip_unsupported(test, "PAGEMAP_SCAN");
+    struct program *target = target_start(test, "hoard 20");
+    target_await_idle(target);
+    const char *core = dump(target);
+    const char *told = ask_gdb(test, core,
+                               "printf \"%s %d %s\\n\", vast + (1L << 40) - 2, vast[5L << 40], "
+                               "vast + (20L << 40) - 4096\n");
+    expect(strstr(told, "across 0 last\n"), "gdb says: %s", told);
+    struct stat status;
+    assert_int_equal(stat(core, &status), 0);
+    assert_in_range(status.st_size, 0, INT64_C(8) << 30);
+    target_finish(target);
+}
+
+// The kernel marks pages of its own in the same way.
+static void tells_only_of_what_the_target_withheld(struct test *test)
+{
+    struct program *sonde = sonde_run(
+        test, ARGV("dump", "-p", pid_of(start_hoard(test)), "-o", test_path(test, "core")));
+    program_expect_error(sonde, "without 4.0 KB marked MADV_DONTDUMP");
+}
+
 static void shell_dump_shows_no_patch(struct test *test)
 {
     static const char commands[] = "echo <<\nx/16xb probed\nx/16xb sleep_at_depth\necho >>\n"
@@ -152,6 +184,33 @@ static void refuses_what_it_would_have_to_wait_for(struct test *test)
     target_finish(target);
 }
 
+static void keeps_a_symbolic_link(struct test *test)
+{
+    struct program *target = start_hoard(test);
+    const char *link = test_path(test, "link");
+    assert_int_equal(symlink(test_write_file(test, "core", "older"), link), 0);
+    struct program *sonde = sonde_run(test, ARGV("dump", "-p", pid_of(target), "-o", link));
+    program_expect_exit(sonde, 1);
+    program_expect_error(sonde, "it is a symbolic link");
+    assert_string_equal(test_read_file(test, link), "older");
+    target_finish(target);
+}
+
+static void checks_the_name_before_the_pause(struct test *test)
+{
+    struct program *target = start_hoard(test);
+    const char *longest = test_path(test, test_format(test, "%0*d", NAME_MAX, 0));
+    const long switches = process_status_number(test, target->pid, "voluntary_ctxt_switches");
+    for (const char *const *name =
+             ARGV("", test_path(test, "absent/"), test_format(test, "%s0", longest));
+         *name; name++)
+        program_expect_exit(sonde_run(test, ARGV("dump", "-p", pid_of(target), "-o", *name)), 1);
+    program_expect_exit(sonde_run(test, ARGV("dump", "-p", pid_of(target), "-o", "-")), 2);
+    assert_int_equal(process_status_number(test, target->pid, "voluntary_ctxt_switches"), switches);
+    program_expect_exit(sonde_run(test, ARGV("dump", "-p", pid_of(target), "-o", longest)), 0);
+    target_finish(target);
+}
+
 static void prints_every_stack(struct test *test)
 {
     struct program *target = start_hoard(test);
@@ -176,10 +235,14 @@ int main(int argc, char **argv)
     SUITE_ADD(&suite, eu_stack_opens_it);
     SUITE_ADD(&suite, holds_what_no_file_has);
     suite_add(&suite, holds_what_no_file_has, NULL, true, "holds_what_no_file_has/unprivileged");
+    SUITE_ADD(&suite, leaves_out_untouched_terabytes);
+    SUITE_ADD(&suite, tells_only_of_what_the_target_withheld);
     SUITE_ADD_MODES(&suite, shell_dump_shows_no_patch);
     SUITE_ADD(&suite, failed_write_leaves_the_old_file);
     SUITE_ADD(&suite, checks_free_space_first);
     SUITE_ADD(&suite, refuses_what_it_would_have_to_wait_for);
+    SUITE_ADD(&suite, keeps_a_symbolic_link);
+    SUITE_ADD(&suite, checks_the_name_before_the_pause);
     SUITE_ADD(&suite, prints_every_stack);
     return suite_run(&suite);
 }

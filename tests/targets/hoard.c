@@ -8,7 +8,7 @@
 
 enum { SLEEPERS = 3, PAGE = 4096, LARGE = 256 << 20 };
 
-char *sparse, *withheld, *guarded, *shared;
+char *sparse, *withheld, *guarded, *shared, *vast;
 long answer = 1;
 
 OPAQUE long probed(long x)
@@ -45,8 +45,14 @@ OPAQUE static void spell(volatile char *to, const char *backwards)
         *to++ = backwards[i];
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    if (argc > 1) { // terabytes to reserve
+        const size_t size = strtoull(argv[1], NULL, 10) << 40;
+        vast = map(size, MAP_PRIVATE | MAP_NORESERVE);
+        spell(vast + (1L << 40) - 2, "ssorca");
+        spell(vast + size - PAGE, "tsal");
+    }
     sparse = map(LARGE, MAP_PRIVATE | MAP_NORESERVE);
     spell(sparse + LARGE / 2, "elddim");
     withheld = map(PAGE, MAP_PRIVATE);

@@ -16,14 +16,27 @@ static bool cannot_write(const struct pending_file *file, struct error *error)
     return error_set_errno(error, "cannot write %s", file->path);
 }
 
-// The target is paused while the file is written, and must not wait for a reader.
-static bool check_kind(const char *path, struct error *error)
+// The target is paused while the file is written, and must not wait for a reader. A link, such as
+// /dev/stdout, would itself be replaced.
+static bool check_name(const struct pending_file *file, struct error *error)
 {
+    const char *path = file->path;
     struct stat status;
-    if (stat(path, &status) != 0 || S_ISREG(status.st_mode))
-        return true;
-    return error_set(error, "cannot write %s: it is %s; a dump needs a regular file", path,
-                     S_ISDIR(status.st_mode) ? "a directory" : "a device, pipe or socket");
+    if (lstat(path, &status) != 0)
+        return (errno == ENOENT && *path && !string_ends_with(path, "/")) ||
+               cannot_write(file, error);
+    return S_ISREG(status.st_mode) ||
+           error_set(error, "cannot write %s: it is %s; a dump needs a regular file", path,
+                     S_ISDIR(status.st_mode)   ? "a directory"
+                     : S_ISLNK(status.st_mode) ? "a symbolic link"
+                                               : "a device, pipe or socket");
+}
+
+// The file's own name may be too long to add to.
+static void choose_interim_name(struct pending_file *file)
+{
+    SCOPED_MEMORY char *copy = memory_copy_string(file->path);
+    text_printf(&file->interim, "%s/sonde-dump.%d", dirname(copy), getpid());
 }
 
 static bool check_space(const struct pending_file *file, uint64_t size, struct error *error)
@@ -44,12 +57,13 @@ bool pending_file_open(struct pending_file *file, const char *path, uint64_t siz
                        struct error *error)
 {
     *file = (struct pending_file){.fd = -1, .path = path};
-    if (!check_kind(path, error))
+    if (!check_name(file, error))
         return false;
     SCOPED_MEMORY char *copy = memory_copy_string(path);
     file->fd = open(dirname(copy), O_TMPFILE | O_WRONLY | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (file->fd < 0 && (errno == EOPNOTSUPP || errno == EISDIR)) {
-        text_printf(&file->interim, "%s.XXXXXX", path);
+        choose_interim_name(file);
+        text_append_string(&file->interim, ".XXXXXX");
         if ((file->fd = mkostemp(file->interim.bytes, O_CLOEXEC)) < 0)
             text_truncate(&file->interim, 0);
     }
@@ -74,7 +88,7 @@ static bool give_interim_name(struct pending_file *file)
 {
     char self[32];
     snprintf(self, sizeof self, "/proc/self/fd/%d", file->fd);
-    text_printf(&file->interim, "%s.%d", file->path, getpid());
+    choose_interim_name(file);
     if (linkat(AT_FDCWD, self, AT_FDCWD, file->interim.bytes, AT_SYMLINK_FOLLOW) == 0)
         return true;
     text_truncate(&file->interim, 0);

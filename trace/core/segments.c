@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -96,7 +97,8 @@ static void add(const struct process *process, struct segments *segments, struct
     struct core_segment segment = {.mapping = mapping};
     if (is_sondes(process, &mapping) || strcmp(mapping.path, "[vsyscall]") == 0)
         return;
-    const bool is_device = has_flag(details, " io") || has_flag(details, " pf");
+    const bool is_device = has_flag(details, " io") || has_flag(details, " pf") ||
+                           string_starts_with(mapping.path, "[vvar");
     if (!is_device && has_flag(details, " dd"))
         segments->withheld += mapping.range.end - mapping.range.start;
     else if (!is_device)
@@ -169,11 +171,41 @@ static bool is_in_page_table(struct occupied_search *search, uint64_t page, uint
     return search->entries[(page - search->cached.start) / PAGE_BYTES] & present_or_swapped;
 }
 
+// PAGEMAP_SCAN, of Linux 6.7, passes over a terabyte at once. Without it, this skips nothing.
+static uint64_t skip_vacant(int page_table, uint64_t start, uint64_t end)
+{
+    enum { PRESENT = 1 << 3, SWAPPED = 1 << 4 };
+    struct {
+        uint64_t start, end, categories;
+    } found = {0};
+    struct {
+        uint64_t size, flags, start, end, walk_end, regions, most_regions, most_pages;
+        uint64_t inverted, all_of, any_of, returned;
+    } scan = {.size = sizeof scan,
+              .start = start,
+              .end = end,
+              .regions = (uintptr_t)&found,
+              .most_regions = 1,
+              .most_pages = 1,
+              .any_of = PRESENT | SWAPPED};
+    const int count = ioctl(page_table, _IOWR('f', 16, scan), &scan);
+    return count < 0 ? start : count ? found.start : end;
+}
+
+static uint64_t first_in_page_table(struct occupied_search *search, uint64_t page, uint64_t end)
+{
+    for (; page < end; page += PAGE_BYTES) {
+        if (!range_contains(search->cached, page))
+            page = skip_vacant(search->file, page, end);
+        if (page == end || is_in_page_table(search, page, end))
+            break;
+    }
+    return page;
+}
+
 static struct range next_in_page_table(struct occupied_search *search, uint64_t end, uint64_t most)
 {
-    struct range part = {search->next, 0};
-    while (part.start < end && !is_in_page_table(search, part.start, end))
-        part.start += PAGE_BYTES;
+    struct range part = {first_in_page_table(search, search->next, end), 0};
     part.end = part.start;
     while (part.end < min_u64(end, part.start + most) && is_in_page_table(search, part.end, end))
         part.end += PAGE_BYTES;
@@ -202,6 +234,11 @@ bool occupied_next(struct occupied_search *search, uint64_t most, struct range *
                                                         : next_in_page_table(search, end, most);
     search->next = part->end = min_u64(min_u64(part->end, end), part->start + most);
     return part->start < part->end;
+}
+
+bool occupied_is_any(struct occupied_search *search, struct range range)
+{
+    return search->file < 0 || first_in_page_table(search, range.start, range.end) < range.end;
 }
 
 void occupied_end(struct occupied_search *search)

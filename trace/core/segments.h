@@ -19,9 +19,11 @@ struct core_segment {
     uint64_t offset; // in the core, once that is laid out
 };
 
+typedef VECTOR(struct core_segment) core_segment_vector;
+
 struct segments {
     struct text text; // owns the paths
-    VECTOR(struct core_segment) all;
+    core_segment_vector all;
     uint64_t most_stored, withheld; // bytes
 };
 
@@ -41,4 +43,6 @@ struct occupied_search {
 void occupied_begin(struct occupied_search *search, pid_t tid, const struct core_segment *segment);
 // A part has at most `most` bytes. Returns false at the end.
 bool occupied_next(struct occupied_search *search, uint64_t most, struct range *part);
+// Whether a part of a segment that goes by the page table may have contents.
+bool occupied_is_any(struct occupied_search *search, struct range range);
 void occupied_end(struct occupied_search *search);

@@ -7,6 +7,7 @@
 #include <string.h>
 
 enum { BUFFER_BYTES = 1 << 20 }; // small enough to stay in the CPU's cache
+enum { SPLIT_BYTES = 1 << 30 };
 
 struct writer {
     const struct process *process;
@@ -114,6 +115,50 @@ static bool store_part(struct writer *writer, uint64_t offset, size_t size)
     return true;
 }
 
+static bool report_progress(const struct writer *writer)
+{
+    return writer->watcher.progress(writer->watcher.context, writer->done,
+                                    max_u64(writer->done + 1, writer->segments.most_stored)) ||
+           error_set(writer->error, "interrupted, so no dump was written");
+}
+
+// Untouched gigabytes become segments that take no room in the file. As holes they could make it
+// longer than a file may be.
+static bool split_segment(struct writer *writer, const struct core_segment *whole,
+                          core_segment_vector *parts)
+{
+    const struct range range = whole->mapping.range;
+    bool ok = true;
+    occupied_begin(&writer->search, writer->tid, whole);
+    for (uint64_t at = range.start; ok && at < range.end; at += SPLIT_BYTES) {
+        const struct range step = {at, min_u64(at + SPLIT_BYTES, range.end)};
+        const bool is_occupied = occupied_is_any(&writer->search, step);
+        if (at == range.start || is_occupied != (vector_last(parts).size > 0)) {
+            vector_push(parts, *whole);
+            vector_last(parts).mapping.range.start = at;
+        }
+        struct core_segment *part = &vector_last(parts);
+        part->mapping.range.end = step.end;
+        part->size = is_occupied ? step.end - part->mapping.range.start : 0;
+        ok = report_progress(writer);
+    }
+    occupied_end(&writer->search);
+    return ok;
+}
+
+static bool split_segments(struct writer *writer)
+{
+    SCOPED_VECTOR core_segment_vector wholes = writer->segments.all;
+    writer->segments.all = (core_segment_vector){0};
+    vector_each(whole, &wholes) {
+        if (whole->mapping.inode || whole->size <= SPLIT_BYTES)
+            vector_push(&writer->segments.all, *whole);
+        else if (!split_segment(writer, whole, &writer->segments.all))
+            return false;
+    }
+    return true;
+}
+
 static bool write_segment(struct writer *writer, const struct core_segment *segment)
 {
     bool ok = true;
@@ -123,9 +168,7 @@ static bool write_segment(struct writer *writer, const struct core_segment *segm
         writer->done += part.end - part.start;
         ok = store_part(writer, segment->offset + (part.start - segment->mapping.range.start),
                         part.end - part.start) &&
-             (writer->watcher.progress(writer->watcher.context, writer->done,
-                                       max_u64(writer->done, writer->segments.most_stored)) ||
-              error_set(writer->error, "interrupted, so no dump was written"));
+             report_progress(writer);
     }
     occupied_end(&writer->search);
     return ok;
@@ -157,7 +200,8 @@ static bool remove_patches(const struct writer *writer)
 static bool write_all(struct writer *writer, const stilled_vector *threads, uint64_t *length)
 {
     SCOPED_TEXT struct text notes = {0}, head = {0};
-    if (!segments_read(writer->process, &writer->segments, writer->error))
+    if (!segments_read(writer->process, &writer->segments, writer->error) ||
+        !split_segments(writer))
         return false;
     notes_write(writer->process, threads, &writer->segments, &notes);
     *length = lay_out(&writer->segments, &notes, &head);
