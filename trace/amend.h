@@ -1,7 +1,6 @@
 // Changing the probes of a session that has begun. Its program must be interactive.
 #pragma once
 
-#include "probes/provider.h"
 #include "trace/session.h"
 
 // Enables the clauses that the program has gained from `first` on, and fires their BEGIN. If any
@@ -13,27 +12,3 @@ bool session_add_clauses(struct session *session, uint32_t first, probe_callback
 void session_remove_clauses(struct session *session, struct range clauses);
 // Takes in new clauses that only waypoints are to have.
 bool session_reserve_clauses(struct session *session, uint32_t first, struct error *error);
-
-// An instruction at which a reserved clause is to run.
-struct waypoint {
-    uint64_t address; // in the process
-    const struct clause *clause;
-    bool is_optional; // it is left out if it cannot be armed
-};
-
-// Replaces all earlier waypoints. After a failure there are none.
-bool session_set_waypoints(struct session *session, pid_t pid, const struct waypoint *waypoints,
-                           size_t count, struct error *error);
-// False once they have gone with their process or their module.
-bool session_has_waypoints(const struct session *session);
-
-// Tells of what a description matches in the first target. Fails, saying why, if that is nothing.
-bool session_each_point(struct session *session, const struct description *description,
-                        point_callback *found, void *context, struct error *error);
-
-// The module that holds an address of a process, or NULL.
-struct module *session_module_holding(struct session *session, pid_t pid, uint64_t address,
-                                      uint64_t *bias);
-// Appends the address in the process of each module's function of that name.
-void session_find_functions(struct session *session, pid_t pid, const char *name,
-                            address_vector *addresses);

@@ -119,3 +119,9 @@ bool attend_all(struct session *session)
     processes_sweep(session);
     return attended;
 }
+
+void attend_until_settled(struct session *session)
+{
+    while (attend_all(session))
+        continue;
+}

@@ -10,3 +10,5 @@ void attend_leave(struct process *process);
 // Either of those, for each process that has asked, after which it runs again. Returns whether
 // there was any; if so, events were handled meanwhile, and others may now be asking.
 bool attend_all(struct session *session);
+// Repeats that until none is.
+void attend_until_settled(struct session *session);

@@ -16,6 +16,7 @@
 #include "trace/patching/unused.h"
 #include "trace/sampling/sampling.h"
 #include "trace/scripts.h"
+#include "trace/ticks.h"
 #include "trace/unwinding.h"
 
 #include <sys/signalfd.h>
@@ -156,29 +157,6 @@ static void fire_own(struct session *session, enum point_kind kind)
             interpret_probe(session, enabling->probe);
 }
 
-static void start_ticks(struct session *session, uint64_t now)
-{
-    vector_each(enabling, &session->own_probes)
-        if (enabling->kind == POINT_TICK)
-            vector_push(&session->ticks,
-                        {enabling->probe, enabling->interval, now + enabling->interval});
-}
-
-// Fires the one that is most overdue, so that late ticks keep their number and order.
-// Returns when the next is due.
-static uint64_t run_ticks(struct session *session, uint64_t now)
-{
-    struct tick *first = NULL;
-    vector_each(tick, &session->ticks)
-        if (!first || tick->due < first->due)
-            first = tick;
-    if (!first || first->due > now)
-        return first ? first->due : NEVER;
-    interpret_probe(session, first->probe);
-    first->due = max_u64(first->due + first->interval, now - min_u64(now, SECOND));
-    return now;
-}
-
 // Looks for what raises no event.
 static void review(struct session *session)
 {
@@ -206,7 +184,7 @@ static void trace_until(struct session *session, uint64_t end, int stop)
     uint64_t next_review = session->first_target ? clock_now() + REVIEW_INTERVAL : NEVER;
     for (size_t turn = 0; !is_over(session); turn++) {
         const uint64_t now = clock_now();
-        const uint64_t next_tick = run_ticks(session, min_u64(now, end));
+        const uint64_t next_tick = ticks_run(session, min_u64(now, end));
         if (now >= end && next_tick > end)
             return;
         if (now >= next_review) {
@@ -231,7 +209,7 @@ void session_begin(struct session *session)
     if (engine_has_exited(session->engine))
         return;
     session->began_at = clock_now();
-    start_ticks(session, session->began_at);
+    ticks_renew(session, session->began_at);
     sampling_start(session);
     session->has_traced = true;
     vector_each(process, &session->processes)

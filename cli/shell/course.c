@@ -3,7 +3,7 @@
 #include "cli/shell/viewpoint.h"
 #include "cli/shell/x86_64/paths.h"
 #include "probes/dwarf/strides.h"
-#include "trace/amend.h"
+#include "trace/lookup.h"
 
 #include <unistd.h>
 

@@ -1,7 +1,7 @@
 #include "cli/shell/place.h"
 
 #include "lang/compile.h"
-#include "trace/amend.h"
+#include "trace/lookup.h"
 
 #include <ctype.h>
 #include <inttypes.h>

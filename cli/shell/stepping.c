@@ -7,6 +7,7 @@
 #include "cli/shell/viewpoint.h"
 #include "cli/shell/x86_64/paths.h"
 #include "trace/amend.h"
+#include "trace/waypoints.h"
 
 #include <stdatomic.h>
 

@@ -88,7 +88,8 @@ bool detour_begin(struct thread *thread)
     return true;
 }
 
-void detour_end(struct thread *thread)
+// Puts the mask back.
+static void end_detour(struct thread *thread)
 {
     if (thread->errand != ERRAND_NONE)
         tracee_set_mask(thread->tid, thread->mask);
@@ -99,7 +100,7 @@ void detour_abandon(struct thread *thread)
 {
     if (thread->errand == ERRAND_LEAVE_SLOT && thread->held.si_signo)
         send_carrier(thread);
-    detour_end(thread);
+    end_detour(thread);
 }
 
 void detour_fetch_kept(struct thread *thread)
@@ -196,7 +197,7 @@ void detour_on_signal(struct thread *thread, const siginfo_t *info)
         tracee_set_mask(thread->tid, thread->mask);
         finish_parking(thread);
     } else if (thread->errand == ERRAND_FETCH) {
-        detour_end(thread);
+        end_detour(thread);
     }
     deliver_held(thread);
 }
@@ -205,7 +206,7 @@ void detour_resume(struct thread *thread)
 {
     const bool has_left_slot = thread->errand == ERRAND_LEAVE_SLOT;
     if (has_left_slot)
-        detour_end(thread);
+        end_detour(thread);
     if (has_left_slot && thread->held.si_signo)
         deliver_held(thread);
     else

@@ -11,8 +11,6 @@
 
 // Returns false if the thread is not in sonde's code, or cannot be sent through it.
 bool detour_begin(struct thread *thread);
-// Puts the mask back.
-void detour_end(struct thread *thread);
 // For a detour that a fault has ended: a kept signal is sent on its way.
 void detour_abandon(struct thread *thread);
 // Before such a thread runs on: sees that the kept signal arrives, whatever the thread blocks.

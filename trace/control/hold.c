@@ -7,7 +7,7 @@
 #include "trace/control/waits.h"
 #include "trace/kernel/access.h"
 #include "trace/kernel/tracee.h"
-#include "trace/patching/facts.h"
+#include "trace/patching/confinement.h"
 
 #include <errno.h>
 
@@ -22,7 +22,7 @@ void hold_begin(struct process *process)
     if (process->is_holding || !process->is_attached)
         return;
     process->is_holding = true;
-    facts_review_filters(process);
+    confinement_review(process);
     vector_each(thread, &process->threads)
         if ((*thread)->state == THREAD_RUNNING)
             waits_before_interrupt(*thread);

@@ -5,119 +5,12 @@
 #include "probes/wanted.h"
 #include "trace/control/kernel_probes.h"
 #include "trace/control/process.h"
+#include "trace/patching/matching.h"
 #include "trace/patching/sights.h"
 #include "trace/patching/unused.h"
 #include "trace/sampling/sampling.h"
 
 #include <string.h>
-
-struct match {
-    struct point point; // with its strings copied
-    uint64_t identity;
-    VECTOR(const struct clause *) clauses;
-};
-
-struct matching {
-    struct session *session;
-    struct arena arena;
-    const struct clause *clause;
-    const struct process_scopes *scopes;
-    const struct scope *scope;
-    struct map by_identity;
-    struct map names; // under a lens: of functions, by address
-    VECTOR(struct match *) matches;
-};
-
-static uint64_t mix(uint64_t hash, uint64_t value)
-{
-    const uint64_t both[] = {hash, value};
-    return hash_bytes(both, sizeof both);
-}
-
-static uint64_t identify(const struct point *point)
-{
-    const char *const names[] = {point->provider, point->module_name, point->function_name,
-                                 point->name};
-    uint64_t hash = mix(point->kind, point->function ? point->function->range.start : 0);
-    hash = mix(hash, point->kind == POINT_OFFSET ? point->address : 0);
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        hash = mix(hash, hash_bytes(names[i], strlen(names[i])));
-    return hash;
-}
-
-static struct point copy_point(struct arena *arena, struct point point)
-{
-    point.provider = arena_copy_string(arena, point.provider);
-    point.module_name = arena_copy_string(arena, point.module_name);
-    point.function_name = arena_copy_string(arena, point.function_name);
-    point.name = arena_copy_string(arena, point.name);
-    point.refusal = point.refusal ? arena_copy_string(arena, point.refusal) : NULL;
-    point.note = point.note ? arena_copy_string(arena, point.note) : NULL;
-    return point;
-}
-
-// The C library's clock_gettime calls the vDSO's, and one call must not fire twice.
-static bool is_wrapped(const struct matching *matching, const struct point *point)
-{
-    if (!matching->scope || matching->scope->inode || *matching->clause->description.module)
-        return false;
-    vector_each(other, &matching->scopes->items)
-        if (other->inode && module_implements(other->module, point->function_name))
-            return true;
-    return false;
-}
-
-// Whether a lens has no use for the point. A refused return is told of by itself.
-static bool lacks_return(const struct matching *matching, const struct point *point)
-{
-    if (!matching->session->lens->needs_returns || !point->function)
-        return false;
-    // Nothing calls a program's first function, so nothing could be found to be under it.
-    if (strcmp(point->function_name, "_start") == 0 &&
-        strcmp(matching->clause->description.function, "_start") != 0)
-        return true;
-    return point->instance || (point->kind == POINT_ENTRY &&
-                               module_flow(matching->scope->module, point->function)->incomplete);
-}
-
-// Under a lens, the name that matched first stands for a function's others.
-static uint64_t identify_for_lens(struct matching *matching, struct point *point)
-{
-    if (!point->function || point->instance)
-        return identify(point);
-    const uint64_t start = point->function->range.start;
-    if (!map_get(&matching->names, start))
-        map_put(&matching->names, start, arena_copy_string(&matching->arena, point->function_name));
-    point->function_name = map_get(&matching->names, start);
-    return identify(point);
-}
-
-static void on_point(void *context, const struct point *found)
-{
-    struct matching *matching = context;
-    struct session *session = matching->session;
-    struct point point = *found;
-    if (is_wrapped(matching, &point))
-        return;
-    if (session->lens && lacks_return(matching, &point)) {
-        map_put(&session->shadowed, matching->clause->index, session);
-        return;
-    }
-    const uint64_t identity =
-        session->lens ? identify_for_lens(matching, &point) : identify(&point);
-    struct match *match = map_get(&matching->by_identity, identity);
-    if (!match) {
-        match = arena_new(&matching->arena, struct match);
-        *match = (struct match){copy_point(&matching->arena, point), identity, {0}};
-        map_put(&matching->by_identity, identity, match);
-        vector_push(&matching->matches, match);
-    }
-    if (session->lens && match->clauses.count &&
-        vector_last(&match->clauses)->list == matching->clause->list)
-        map_put(&session->shadowed, matching->clause->index, session);
-    else
-        vector_push(&match->clauses, matching->clause);
-}
 
 static uint32_t choose_id(struct session *session, enum point_kind kind)
 {
@@ -145,11 +38,11 @@ static void tell_note(struct session *session, const struct point *point)
 static const struct probe *probe_for(struct session *session, struct match *match)
 {
     const size_t clauses_size = match->clauses.count * vector_item_size(&match->clauses);
-    const uint64_t identity = mix(match->identity, hash_bytes(match->clauses.items, clauses_size));
+    const uint64_t identity = match_probe_identity(match);
     struct probe *probe = map_get(&session->probes, identity);
     if (probe && !match->point.refusal)
         return probe;
-    const struct point point = copy_point(&session->arena, match->point);
+    const struct point point = point_copy(&session->arena, match->point);
     probe = arena_new(&session->arena, struct probe);
     *probe = (struct probe){
         .id = choose_id(session, point.kind),
@@ -171,28 +64,6 @@ static const struct probe *probe_for(struct session *session, struct match *matc
     if (point.note && !unused_is_silent(session, match->clauses.items[0]))
         tell_note(session, &point);
     return probe;
-}
-
-static bool invalid(const struct description *description, struct error *error)
-{
-    return error_prefix(error, "invalid probe specifier %s: ", description->text);
-}
-
-static bool check_needs(const struct match *match, struct error *error)
-{
-    vector_each(clause, &match->clauses) {
-        if (!((*clause)->needs & NEEDS_RETURN) || match->point.kind == POINT_RETURN ||
-            match->point.kind == POINT_CALL_RETURN)
-            continue;
-        error_set(error,
-                  "%s belong to return probes, but this matches %s:%s; name the probe `return`",
-                  (*clause)->needs & NEEDS_TREE
-                      ? "outcome, callstart, retval, duration, selftime and entry()"
-                      : "retval, duration, selftime and entry()",
-                  match->point.function_name, match->point.name);
-        return invalid(&(*clause)->description, error);
-    }
-    return true;
 }
 
 // Under a lens, a function is still traced when the expression of some option does not suit it.
@@ -263,35 +134,18 @@ static void add_enabling(struct session *session, const struct sight *sight, str
         unused_note_probe(session, probe, sight->scope ? sight->scope->module : NULL);
 }
 
-// What is wrong with one description does not keep the others from being enabled.
-static bool match_all(const struct session *session, struct range clauses,
-                      struct matching *matching, struct error *error)
-{
-    struct error later;
-    bool ok = true;
-    vector_each(clause, &session->program->clauses) {
-        matching->clause = *clause;
-        if ((*clause)->index == (*clause)->origin && range_contains(clauses, (*clause)->index) &&
-            !map_get(&session->retired, (*clause)->index) &&
-            !providers_match(&(*clause)->description, matching->scope, on_point, matching,
-                             ok ? error : &later) &&
-            ok)
-            ok = invalid(&(*clause)->description, error);
-    }
-    return ok;
-}
-
 static bool enable(struct session *session, struct range clauses,
                    const struct process_scopes *scopes, const struct scope *scope,
                    enabling_vector *enablings, struct error *error)
 {
+    SCOPED(matching_deinit)
     struct matching matching = {.session = session, .scopes = scopes, .scope = scope};
     struct error later;
-    bool ok = match_all(session, clauses, &matching, error);
+    bool ok = matching_run(&matching, clauses, error);
     vector_each(each, &matching.matches) {
         struct match *match = *each, refused = {match->point, match->identity, {0}};
         struct sight sight = sight_of_point(session, scopes, scope, &match->point);
-        if (!check_needs(match, ok ? error : &later)) {
+        if (!match_check_needs(match, ok ? error : &later)) {
             ok = false;
             match->clauses.count = 0;
         }
@@ -299,13 +153,8 @@ static bool enable(struct session *session, struct range clauses,
             specialise(session, &sight, match, &refused, &matching.arena);
         add_enabling(session, &sight, match, enablings);
         add_enabling(session, &sight, &refused, enablings);
-        vector_deinit(&match->clauses);
         vector_deinit(&refused.clauses);
     }
-    vector_deinit(&matching.matches);
-    map_deinit(&matching.by_identity);
-    map_deinit(&matching.names);
-    arena_deinit(&matching.arena);
     return ok;
 }
 

@@ -1,5 +1,4 @@
-// Matches the program's descriptions, and gives each point that they name one probe with its
-// clauses.
+// Gives each point that the program matches one probe, with its clauses compiled for that point.
 #pragma once
 
 #include "trace/state.h"
@@ -12,5 +11,5 @@ bool enable_in_process(struct process *process, struct error *error);
 bool enable_last_addition(struct process *process, struct error *error);
 // Downloads the symbols that descriptions lack, if the user has set up debuginfod. It may be slow.
 void enable_fetch_symbols(struct process *process);
-// Likewise once tracing has begun, when an error can only be told.
+// enable_in_process once tracing has begun, when an error can only be told.
 void enable_in_new_images(struct process *process);

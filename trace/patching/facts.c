@@ -5,6 +5,7 @@
 #include "trace/control/hold.h"
 #include "trace/control/process.h"
 #include "trace/kernel/memory.h"
+#include "trace/patching/confinement.h"
 #include "trace/patching/images.h"
 
 #include <string.h>
@@ -54,27 +55,12 @@ void facts_read(struct process *process)
     refresh(process, &status);
 }
 
-static void note_filters(struct process *process, const struct proc_status *status)
-{
-    const int filters = status->seccomp_mode ? status->seccomp_filters + status->seccomp_mode : 0;
-    if (filters != process->seccomp_filters)
-        process->filters = FILTERS_UNCHECKED;
-    process->seccomp_filters = filters;
-}
-
-void facts_review_filters(struct process *process)
-{
-    struct proc_status status;
-    if (procfs_status(process_proc_id(process), &status))
-        note_filters(process, &status);
-}
-
 void facts_review(struct process *process)
 {
     struct proc_status status;
     if (!process->engine || !refresh(process, &status))
         return;
-    note_filters(process, &status);
+    confinement_note(process, &status);
     const bool must_check =
         process->filters == FILTERS_UNCHECKED && process->foothold.native && !process->why_no_jumps;
     if (forced_review(process, &status) || must_check)

@@ -6,5 +6,3 @@
 void facts_read(struct process *process);
 // Reads them again, and starts a hold if the process has gained a seccomp filter or a handler.
 void facts_review(struct process *process);
-// Only notes whether the seccomp filters are still those that were checked.
-void facts_review_filters(struct process *process);

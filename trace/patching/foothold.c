@@ -3,6 +3,7 @@
 #include "trace/control/doorbell.h"
 #include "trace/control/process.h"
 #include "trace/patching/code.h"
+#include "trace/patching/confinement.h"
 #include "trace/patching/facts.h"
 #include "trace/patching/journal.h"
 #include "trace/patching/mapper.h"
@@ -14,7 +15,6 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { SHARED_CODE_SIZE = 32 << 20 };
@@ -185,46 +185,6 @@ static bool has_address_space(const struct process *process, struct error *error
            error_set(error, "it is close to its limit on address space; raise that (prlimit --as)");
 }
 
-static bool filters_allow_probe_code(const struct thread *thread, struct error *error)
-{
-    const struct session *session = thread->process->session;
-    struct system_call_use uses[16] = {{SYS_rt_sigprocmask, "rt_sigprocmask"}}; // for parking
-    const size_t count = 1 + native_system_calls(session->engine, uses + 1, COUNT_OF(uses) - 1);
-    SCOPED_FILTERS struct filters filters;
-    filters_read(thread->tid, &filters);
-    if (filters.kind == FILTERING_UNREADABLE)
-        return session->settings.trust_seccomp ||
-               error_set(error,
-                         "it has a seccomp filter that sonde cannot read; run sonde as root, "
-                         "or pass --trust-seccomp if the filter allows sonde's system calls");
-    for (size_t i = 0; i < count; i++) {
-        const struct seccomp_data call = {.nr = (int)uses[i].number,
-                                          .arch = SYSTEM_CALL_ARCHITECTURE};
-        if (!session->settings.trust_seccomp && !filters_allow(&filters, &call, true))
-            return error_set(error,
-                             "its seccomp filter may forbid %s, which probe code calls; pass "
-                             "--trust-seccomp if it does not",
-                             uses[i].name);
-    }
-    return true;
-}
-
-// Each thread can have filters of its own.
-static void check_filters(struct process *process)
-{
-    struct error reason;
-    if (process->filters != FILTERS_UNCHECKED)
-        return;
-    process->filters = FILTERS_ALLOW;
-    vector_each(thread, &process->threads) {
-        if ((*thread)->state == THREAD_HELD && !filters_allow_probe_code(*thread, &reason)) {
-            process->filters = FILTERS_MAY_FORBID;
-            plan_forbid_jumps(process, reason.text);
-            return;
-        }
-    }
-}
-
 static bool establish(struct process *process, struct engine_memory *arena, struct error *error)
 {
     struct mapper mapper;
@@ -242,7 +202,7 @@ bool foothold_ensure(struct process *process, struct error *error)
     struct engine_memory arena = {0};
     struct error reason;
     if (plan_may_jump(process))
-        check_filters(process);
+        confinement_check(process);
     if (process->engine)
         return true;
     if (plan_may_jump(process) && !establish(process, &arena, &reason))

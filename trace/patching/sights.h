@@ -15,6 +15,7 @@ struct process_scopes {
 // The process may be NULL.
 void process_scopes_init(struct process_scopes *scopes, struct process *process);
 void process_scopes_deinit(struct process_scopes *scopes);
+struct scopes process_scopes_all(const struct process_scopes *scopes);
 
 // `scope` is NULL for a point that is in no module.
 struct sight sight_of_point(struct session *session, const struct process_scopes *scopes,
