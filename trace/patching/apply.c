@@ -44,7 +44,8 @@ static bool has_work_for_engine(const struct process *process)
 }
 
 // Changes the plans until they can be installed, and emits their code.
-static bool make_installable(struct process *process, struct error *error)
+static bool make_installable(struct process *process, struct resumers *resumers,
+                             struct error *error)
 {
     for (;;) {
         struct error reason;
@@ -54,7 +55,7 @@ static bool make_installable(struct process *process, struct error *error)
         plan_process(process);
         if (process->is_gone)
             return error_set(error, "process %d has exited", process->pid);
-        if (conflicts_with_code(process) || conflicts_with_resumers(process, true))
+        if (conflicts_with_code(process) || conflicts_with_resumers(process, resumers, true))
             continue;
         if (process->why_no_jumps || code_emit(process, &reason))
             return slots_provide(process, error);
@@ -150,12 +151,15 @@ static bool install(struct process *process, struct error *error)
 }
 
 // A handler or a preempted goroutine that is in the way will most likely be gone in a moment.
-static bool hold_at_good_moment(struct process *process, struct error *error)
+static bool hold_at_good_moment(struct process *process, struct resumers *resumers,
+                                struct error *error)
 {
     enum { TRIES = 8 };
     for (int tries = 1; hold_process(process, error); tries++) {
-        if (tries == TRIES || process->is_awaited || !conflicts_with_resumers(process, false))
+        if (tries == TRIES || process->is_awaited ||
+            !conflicts_with_resumers(process, resumers, false))
             return true;
+        resumers_forget(resumers);
         hold_release(process);
         events_handle_for(process->session, MILLISECOND);
     }
@@ -197,8 +201,9 @@ bool apply_ahead(struct process *process, struct error *error)
 
 bool apply_plans(struct process *process, struct error *error)
 {
+    SCOPED(resumers_forget) struct resumers resumers = {0};
     plan_process(process);
-    if (!hold_at_good_moment(process, error))
+    if (!hold_at_good_moment(process, &resumers, error))
         return false;
     // The front must know of the process before the first system call is injected.
     if (!process->ledger_page && !journal_update(process, error))
@@ -206,7 +211,7 @@ bool apply_plans(struct process *process, struct error *error)
     const bool is_pending = plan_is_pending(process);
     drop_gone_images(process);
     routes_forget_passing(process);
-    if (!make_installable(process, error) ||
+    if (!make_installable(process, &resumers, error) ||
         ((is_pending || plan_is_pending(process)) && !install(process, error)))
         return false;
     facts_read(process);

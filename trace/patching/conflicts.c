@@ -2,7 +2,6 @@
 
 #include "trace/kernel/memory.h"
 #include "trace/patching/plan.h"
-#include "trace/patching/resumers.h"
 
 static bool has_interior(const struct patch *patch)
 {
@@ -26,15 +25,14 @@ static bool lands_inside(const struct image *image, uint64_t address)
            index > 0;
 }
 
-bool conflicts_with_resumers(struct process *process, bool avoid)
+bool conflicts_with_resumers(struct process *process, struct resumers *resumers, bool avoid)
 {
-    SCOPED_VECTOR address_vector addresses = {0};
     bool found = false;
     if (any_has_interior(process))
-        resumers_find(process, &addresses);
+        resumers_find(process, resumers);
     vector_each(each, &process->images) {
         struct image *image = *each;
-        vector_each(address, &addresses) {
+        vector_each(address, &resumers->addresses) {
             if (!lands_inside(image, *address))
                 continue;
             found = true;

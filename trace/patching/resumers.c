@@ -130,7 +130,7 @@ static void add_goroutines(int memory, const struct image *image, uint64_t list,
     }
 }
 
-void resumers_find(const struct process *process, address_vector *addresses)
+static void add_addresses(const struct process *process, address_vector *addresses)
 {
     SCOPED_MAPS struct maps maps = {0};
     SCOPED_VECTOR interrupted_vector frames = {0};
@@ -158,6 +158,19 @@ void resumers_find(const struct process *process, address_vector *addresses)
             add_top_of_stack(process->memory, frame->sp, addresses);
     }
     addresses_sort(addresses);
+}
+
+void resumers_find(const struct process *process, struct resumers *resumers)
+{
+    if (!resumers->are_found)
+        add_addresses(process, &resumers->addresses);
+    resumers->are_found = true;
+}
+
+void resumers_forget(struct resumers *resumers)
+{
+    vector_deinit(&resumers->addresses);
+    *resumers = (struct resumers){0};
 }
 
 bool resumers_are_knowable(const struct image *image)

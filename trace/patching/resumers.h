@@ -9,7 +9,17 @@ typedef VECTOR(struct interrupted) interrupted_vector;
 
 void resumers_signal_frames(const struct thread *thread, const struct maps *maps,
                             interrupted_vector *frames);
-// Sorted.
-void resumers_find(const struct process *process, address_vector *addresses);
+
+// Finding them reads every thread's stack, so the answer is kept for as long as the hold lasts.
+struct resumers {
+    bool are_found;
+    address_vector addresses; // sorted
+};
+
+// Does nothing if they have been found.
+void resumers_find(const struct process *process, struct resumers *resumers);
+// Call it whenever the process runs again, and at the end.
+void resumers_forget(struct resumers *resumers);
+
 // False for a Go program whose goroutines cannot be found.
 bool resumers_are_knowable(const struct image *image);
