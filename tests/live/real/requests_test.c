@@ -40,26 +40,59 @@ static struct program *watch(const struct web *web)
     return jsonl_attach(web->server, "requests", ARGV("--follow"));
 }
 
+struct load {
+    int first, count, at_once;
+    bool multiplexes; // as many requests to a connection as HTTP/2 allows
+};
+
 // Requests PREFIX1 and on, each with its number for both ids.
-static void fetch(const struct web *web, const char *prefix, int count, int at_once)
+static struct program *start_curl(const struct web *web, const char *prefix, struct load load)
 {
     struct test *test = web->server->test;
     const struct server *server = test->row;
     SCOPED_TEXT struct text orders = {0};
-    for (int i = 1; i <= count; i++)
+    for (int i = load.first; i < load.first + load.count; i++)
         text_printf(&orders,
                     "%surl = %s%s\ninsecure\nnoproxy = *\nhttp%s\noutput = /dev/null\n"
                     "header = \"traceparent: 00-%032d-%016d-01\"\n",
-                    i > 1 ? "next\n" : "", web_url(web, prefix),
+                    i > load.first ? "next\n" : "", web_url(web, prefix),
                     string_ends_with(prefix, "/") ? test_format(test, "%d", i) : "",
                     server->version, i, i);
-    const bool shares = strcmp(server->version, "2") == 0;
-    program_expect_exit(
-        program_run(test, ARGV(test_need_program(test, "curl"), "-sSZ", "--parallel-max",
-                               test_format(test, "%d", at_once),
-                               shares ? "--no-parallel-immediate" : "--parallel-immediate", "-K",
-                               test_write_file(test, "orders", orders.bytes))),
-        0);
+    const char *name = test_format(test, "orders%d", load.first);
+    return program_start(test,
+                         ARGV(test_need_program(test, "curl"), "-sSZ", "--parallel-max",
+                              test_format(test, "%d", load.at_once),
+                              load.multiplexes ? "--no-parallel-immediate" : "--parallel-immediate",
+                              "-K", test_write_file(test, name, orders.bytes)));
+}
+
+static void fetch(const struct web *web, const char *prefix, int count, int at_once)
+{
+    program_expect_exit(start_curl(web, prefix, (struct load){1, count, at_once, false}), 0);
+}
+
+// The connections to the server that are established, accepted or not.
+static long connections_to(const struct web *web)
+{
+    struct test *test = web->server->test;
+    return occurrences(test_read_file(test, "/proc/net/tcp"),
+                       test_format(test, " 0100007F:%04lX 01 ", strtol(web->port, NULL, 10)));
+}
+
+// Two requests for each connection. The server is held until all the connections are there, which
+// takes several curls, since one makes at most 300.
+static void fetch_in_a_crowd(const struct web *web, int connections, bool multiplexes)
+{
+    struct program *curls[4];
+    const int each = connections / (int)COUNT_OF(curls);
+    kill(-web->server->pid, multiplexes ? 0 : SIGSTOP);
+    for (int i = 0; i < (int)COUNT_OF(curls); i++)
+        curls[i] =
+            start_curl(web, "/", (struct load){1 + 2 * each * i, 2 * each, each, multiplexes});
+    test_await(web->server->test, multiplexes || connections_to(web) >= connections);
+    kill(-web->server->pid, SIGCONT);
+    for (size_t i = 0; i < COUNT_OF(curls); i++)
+        program_expect_exit(curls[i], 0);
 }
 
 // The client may have its answer before the server's write has returned.
@@ -69,13 +102,15 @@ static void detach_after(struct program *sonde, long requests)
     sonde_detach(sonde);
 }
 
-static void shows_each_request_once(struct test *test)
+static void expect_each_request_once(struct test *test, bool multiplexes)
 {
     const struct server *server = test->row;
-    const int count = (enum mode)test->variant == MODE_BREAKPOINT ? 100 : 1000;
+    const bool is_slow =
+        (enum mode)test->variant == MODE_BREAKPOINT || strcmp(server->kind, "forks") == 0;
+    const int connections = is_slow ? 40 : 1000, count = 2 * connections;
     const struct web web = start(test);
     struct program *sonde = watch(&web);
-    fetch(&web, "/", count, strcmp(server->kind, "forks") == 0 ? 4 : count / 10);
+    fetch_in_a_crowd(&web, connections, multiplexes);
     detach_after(sonde, count);
     jsonl_expect_true(
         sonde, test_format(test, "map(.path[1:] | tonumber) | sort == [range(1; %d)]", count + 1));
@@ -87,6 +122,17 @@ static void shows_each_request_once(struct test *test)
                              " 1 else 0 end) == (map(select(.handshake_ns)) | length))");
     program_expect_no_error(sonde, "undecodable");
     program_expect_no_error(sonde, "refused");
+    program_expect_no_error(sonde, "drop");
+}
+
+static void shows_each_request_once(struct test *test)
+{
+    expect_each_request_once(test, false);
+}
+
+static void shows_each_stream_once(struct test *test)
+{
+    expect_each_request_once(test, true);
 }
 
 static void finds_planted_delays(struct test *test)
@@ -280,6 +326,8 @@ int main(int argc, char **argv)
     struct suite suite = suite_begin(argc, argv);
     for (size_t i = 0; i < COUNT_OF(servers); i++) {
         ADD(shows_each_request_once, &servers[i]);
+        if (strcmp(servers[i].version, "2") == 0)
+            ADD(shows_each_stream_once, &servers[i]);
         if (i < FULL_SERVERS)
             ADD(follows_awkward_requests, &servers[i]);
         if (i < FULL_SERVERS)

@@ -26,11 +26,12 @@ const char *web_url(const struct web *web, const char *path)
 // A limit on the rate of requests is the only way that nginx has to wait: /handshake uses up the
 // allowance, and a /sleep that follows is held back.
 #define NGINX_CONFIGURATION                                                                        \
-    "daemon off; %s worker_processes 2; pid nginx.pid; events { worker_connections 1000; }"        \
+    "daemon off; %s worker_processes 2; pid nginx.pid; worker_rlimit_nofile 4000;"                 \
+    "events { worker_connections 4000; }"                                                          \
     "http { access_log off; sendfile on; keepalive_requests 100000000; client_body_temp_path .;"   \
     " proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;"                \
     " limit_req_zone $server_port zone=slow:32k rate=140r/m;"                                      \
-    " server { listen 127.0.0.1:%s %s; ssl_protocols TLSv1.2 TLSv1.3;"                             \
+    " server { listen 127.0.0.1:%s %s backlog=1024; ssl_protocols TLSv1.2 TLSv1.3;"                \
     "  ssl_certificate server.pem; ssl_certificate_key server.pem;"                                \
     "  location / { return 200 secret; } location /files/ { alias ./; }"                           \
     "  location = /proxy { proxy_pass %s://127.0.0.1:%s/proxied; }"                                \
@@ -66,7 +67,7 @@ struct web web_start_node(struct test *test, const char *kind)
         "});"
         "(scheme == 'http' ? require('http').createServer(answer) : require('http2')"
         "  .createSecureServer({key: pem, cert: pem, allowHTTP1: true}, answer))"
-        "  .listen(+port, '127.0.0.1', () => console.log('ready'));";
+        "  .listen(+port, '127.0.0.1', 1024, () => console.log('ready'));";
     struct web web = {.scheme = kind, .port = loopback_free_port(test)};
     web.server = program_start(test, ARGV(test_need_program(test, "node"), "-e", script, kind,
                                           web.port, web_certificate(test)));
