@@ -32,6 +32,7 @@ struct exchange {
     // `last_read` is the last before the response began. Interim responses are no part of it.
     struct transfer first_read, last_read, first_write, last_write;
     enum exchange_end end;
+    uint64_t reset_at; // when its HTTP/2 stream was, or 0
 };
 
 // Each takes hostile bytes.

@@ -33,6 +33,7 @@ struct message {
     char line_end[VERSION_LENGTH + 2]; // its last bytes so far
     uint64_t remaining;                // of a body or a chunk
     bool has_length, has_coding, is_chunked;
+    bool follows_traceparent;
 };
 
 struct http1 {
@@ -120,6 +121,15 @@ static const char *not_a_request(const struct http1 *http)
     return http->begun == 1 ? conversation_not_http : malformed;
 }
 
+// Servers differ on which of these end a target, and what follows one may be a header.
+static size_t target_length(const char *target, size_t most)
+{
+    size_t length = 0;
+    while (length < most && !isspace((unsigned char)target[length]))
+        length++;
+    return length;
+}
+
 static const char *take_request_line(struct http1 *http, const struct message *message)
 {
     const char *line = text_string(&message->line);
@@ -131,16 +141,18 @@ static const char *take_request_line(struct http1 *http, const struct message *m
     struct exchange *exchange = &http->arriving->exchange;
     const char *target = line + method + strspn(line + method, " ");
     const size_t rest = message->line.length - (target - line);
-    const char *blank = memchr(target, ' ', rest);
+    const size_t length = target_length(target, rest);
     exchange->version = version;
     exchange_set_method(exchange, line, method);
-    exchange_set_target(exchange, target, blank ? (size_t)(blank - target) : rest, !blank);
+    exchange_set_target(exchange, target, length, length == rest);
     return NULL;
 }
 
 static const char *take_status_line(struct http1 *http, const struct message *message)
 {
     const char *line = text_string(&message->line);
+    if (!http->oldest->exchange.version)
+        return "its server answered before the request's first line had ended";
     if (!version_of(line) || line[VERSION_LENGTH] != ' ')
         return malformed;
     const char *code = line + VERSION_LENGTH + 1;
@@ -178,11 +190,33 @@ static const char *take_length(struct message *message, const char *value)
     return NULL;
 }
 
+// Servers differ on whether such a field frames a body, so the body could pass for a request.
+static bool is_padded(const char *line, const char *name)
+{
+    line += strspn(line, " \t");
+    const size_t length = strlen(name);
+    return strncasecmp(line, name, length) == 0 &&
+           line[length + strspn(line + length, " \t")] == ':';
+}
+
+static void take_request_field(struct exchange *exchange, struct message *message)
+{
+    struct text *line = &message->line;
+    const char *value = field_value(line, "traceparent");
+    if (value)
+        exchange_add_traceparent(exchange, value, line->length - (value - line->bytes));
+    else if (message->follows_traceparent && isblank((unsigned char)*line->bytes))
+        exchange_add_traceparent(exchange, "", 0); // folded, and so not valid
+    message->follows_traceparent = value != NULL;
+}
+
 static const char *take_field(struct http1 *http, enum direction direction)
 {
     struct message *message = &http->messages[direction];
     struct text *line = &message->line;
     const char *value;
+    if (direction == DIRECTION_READ && http->arriving)
+        take_request_field(&http->arriving->exchange, message);
     if ((value = field_value(line, "content-length")))
         return message->line_is_cut ? malformed : take_length(message, value);
     if ((value = field_value(line, "transfer-encoding"))) {
@@ -194,10 +228,9 @@ static const char *take_field(struct http1 *http, enum direction direction)
     }
     if (direction == DIRECTION_WRITTEN && (value = field_value(line, "upgrade")))
         http->asks_for_http2 = strcasecmp(value, "h2c") == 0;
-    if (direction == DIRECTION_READ && http->arriving && (value = field_value(line, "traceparent")))
-        exchange_add_traceparent(&http->arriving->exchange, value,
-                                 line->length - (value - line->bytes));
-    return NULL;
+    const bool is_ambiguous =
+        is_padded(line->bytes, "content-length") || is_padded(line->bytes, "transfer-encoding");
+    return is_ambiguous ? malformed : NULL;
 }
 
 static void begin_body(struct http1 *http, enum direction direction)
@@ -323,6 +356,19 @@ static void advance_in_body(struct http1 *http, struct payload *payload)
         end_message(http, payload->direction);
 }
 
+// What follows a chunk is known without being seen, so one large chunk to a write is no trouble.
+static const char *advance_unseen(struct http1 *http, struct payload *payload)
+{
+    struct message *message = &http->messages[payload->direction];
+    const size_t size = strlen("\r\n") - min_u64(message->line.length, 1);
+    if (message->stage != STAGE_CHUNK_END || payload->missing != size)
+        return UNCOPIED_FRAMING;
+    count(http, payload, payload_skip(payload, size));
+    text_truncate(&message->line, 0);
+    message->stage = STAGE_CHUNK_SIZE;
+    return NULL;
+}
+
 static const char *advance(void *state, struct payload *payload)
 {
     struct http1 *http = state;
@@ -334,7 +380,7 @@ static const char *advance(void *state, struct payload *payload)
     else if (stage == STAGE_BODY || stage == STAGE_CHUNK || stage == STAGE_UNTIL_CLOSE)
         advance_in_body(http, payload);
     else if (!payload->size)
-        return UNCOPIED_FRAMING;
+        return advance_unseen(http, payload);
     else if (is_between && (*payload->bytes == '\r' || *payload->bytes == '\n'))
         payload_skip(payload, 1);
     else if (payload->direction == DIRECTION_WRITTEN && !http->oldest)

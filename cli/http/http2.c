@@ -28,7 +28,7 @@ struct side {
     bool has_begun;            // with its settings, as it must
 
     struct hpack hpack;
-    bool is_in_block, block_ends_stream, block_is_promise;
+    bool is_in_block, block_ends_stream, block_is_promise, block_is_trailers;
 };
 
 struct http2 {
@@ -139,9 +139,10 @@ static const char *add_to_block(struct http2 *http, enum direction direction, co
                                 size_t size, bool is_last)
 {
     struct side *side = &http->sides[direction];
+    const bool is_head = !side->block_is_promise && !side->block_is_trailers;
     const struct field_visitor visitor = {
         direction == DIRECTION_READ ? take_request_field : take_response_field,
-        side->block_is_promise ? NULL : map_get(&http->exchanges, head_of(side).stream)};
+        is_head ? map_get(&http->exchanges, head_of(side).stream) : NULL};
     return hpack_add(&side->hpack, bytes, size, is_last, visitor);
 }
 
@@ -189,6 +190,8 @@ static const char *begin_frame(struct http2 *http, enum direction direction)
     side->block_is_promise = head.type == FRAME_PUSH_PROMISE;
     side->block_ends_stream = !side->block_is_promise && head.flags & END_STREAM;
     const bool is_new = direction == DIRECTION_READ && head.stream > http->newest_stream;
+    const struct exchange *exchange = map_get(&http->exchanges, head.stream);
+    side->block_is_trailers = exchange && (direction == DIRECTION_READ || exchange->status);
     return is_new && !side->block_is_promise ? begin_stream(http, head.stream) : NULL;
 }
 
@@ -198,6 +201,14 @@ static void forget_interim_response(struct exchange *exchange)
         return;
     exchange->status = 0;
     exchange->first_write = exchange->last_write = (struct transfer){0};
+}
+
+static void reset(struct http2 *http, uint32_t stream, uint64_t time)
+{
+    struct exchange *exchange = map_get(&http->exchanges, stream);
+    if (exchange)
+        exchange->reset_at = time;
+    finish(http, stream, EXCHANGE_ABORTED);
 }
 
 static const char *end_frame(struct http2 *http, enum direction direction)
@@ -214,7 +225,7 @@ static const char *end_frame(struct http2 *http, enum direction direction)
         forget_interim_response(map_get(&http->exchanges, head.stream));
     }
     if (head.type == FRAME_RST_STREAM)
-        finish(http, head.stream, EXCHANGE_ABORTED);
+        reset(http, head.stream, side->began.end);
     else if (ends_stream && direction == DIRECTION_WRITTEN)
         finish(http, head.stream, EXCHANGE_ANSWERED);
     side->head_size = 0;

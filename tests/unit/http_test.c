@@ -14,6 +14,7 @@
 #define PARENT "00-" TRACE "-" SPAN "-01"
 #define GET(path) "GET " path " HTTP/1.1\r\nHost: a\r\n\r\n"
 #define OK "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nhi"
+#define CHUNKED "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
 
 struct turn {
     enum direction direction;
@@ -78,6 +79,24 @@ static const struct example {
     {"a gap in a head",
      {IN(GET("/a")), OUT_WITH_GAP("HTTP/1.1 2", 900)},
      "GET /a 0 [1 1 2 2] open;!its framing"},
+    {"a gap over the end of a chunk",
+     {IN(GET("/a")), OUT_WITH_GAP(CHUNKED "900\r\n", 0x900 + 2), OUT("0\r\n\r\n")},
+     "GET /a 200 [1 1 2 3];"},
+    {"a gap over the size of a chunk",
+     {IN(GET("/a")), OUT_WITH_GAP(CHUNKED "900\r\n", 0x900 + 7)},
+     "GET /a 200 [1 1 2 2] open;!its framing"},
+    {"a header after a bare return",
+     {IN(GET("/a\rCookie:secret")), OUT(OK), IN(GET("/b\tsecret")), OUT(OK)},
+     "GET /a 200 [1 1 2 2];GET /b 200 [3 3 4 4];"},
+    {"a length that only some servers heed",
+     {IN("POST /a HTTP/1.1\r\nContent-Length : 33\r\n\r\n" GET("/secret"))},
+     "POST /a 0 [1 1 0 0] open;!it broke"},
+    {"an answer to half a line",
+     {IN("GET /aaaa"), OUT("HTTP/1.1 414 Too Long\r\n\r\n")},
+     "!its server answered before"},
+    {"a folded traceparent",
+     {IN("GET / HTTP/1.1\r\ntraceparent: " PARENT "\r\n more\r\n\r\n"), OUT(OK)},
+     "GET / 200 [1 1 2 2];"},
     {"two lengths",
      {IN("POST /a HTTP/1.1\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\n")},
      "POST /a 0 [1 1 0 0] open;!it broke"},
@@ -100,6 +119,12 @@ static const struct example {
       OUT(SETTINGS FRAME("\1", "\1", "\5", "\1") STATUS_200),
       IN(FRAME("\4", "\3", "\0", "\3") "\0\0\0\x08")},
      "GET / 200 [1 2 4 4] " TRACE " " SPAN ";GET / 0 [3 3 0 0] " TRACE " " SPAN " aborted;"},
+    {"trailers both ways",
+     {IN(PREFACE FRAME("\x47", "\1", "\4", "\1") GET_ROOT "\x40\x0btraceparent\x37" PARENT),
+      IN(FRAME("\2", "\1", "\5", "\1") "\xbe\x85"),
+      OUT(SETTINGS FRAME("\1", "\1", "\4", "\1") STATUS_200),
+      OUT(FRAME("\1", "\1", "\5", "\1") "\x8d")},
+     "GET / 200 [1 2 3 4] " TRACE " " SPAN ";"},
     {"an index beyond the table",
      {IN(PREFACE FRAME("\3", "\1", "\5", "\1") GET_ROOT "\xff"), IN("")},
      "GET / 0 [1 1 0 0] open;!its HTTP/2 headers"},
