@@ -25,13 +25,13 @@ static const char help[] =
     "         --redact NAME      never copy this argument or member\n"
     "Keep     --slower-than TIME --trace-id ID\n"
     "Probe    --at SSL_read=[MODULE:]ADDRESS   a function of a stripped library\n"
-    "         --copy SIZE        of each read or write, to find its framing (250k)\n"
+    "         --copy SIZE        of each read or write, to find its framing\n"
     "Write    --format text|jsonl|chrome|otlp         -o FILE\n"
     "Target   -p PID|NAME        -c 'CMD', -- CMD...  --follow    --duration TIME\n"
     "\n"
     "The manual is sonde-requests(1).\n";
 
-enum { USUAL_SLICES = 2, MOST_COPIED = 4 << 20 };
+enum { USUAL_COPY = 250 << 10, GATHERED_COPY = 4 << 20, MOST_COPIED = 16 << 20 };
 
 struct request_settings {
     struct recorder_settings calls;
@@ -64,6 +64,7 @@ struct watch {
     VECTOR(struct failure) failures;
     uint64_t wall_offset, requests;
     uint64_t latest; // the time of the last record, or 0 if there has been none since the last poll
+    uint64_t seen_until; // no record from before this is still to come
 
     // With FUNCs.
     struct recorder *recorder;
@@ -71,10 +72,23 @@ struct watch {
     struct nesting *nesting;
 };
 
+// Each slice costs a little at every call, so only libuv's servers, such as node, get many: they
+// gather all of a response's chunks or frames into one write.
+static unsigned choose_slices(uint64_t copy, struct session *session)
+{
+    SCOPED(arena_deinit) struct arena arena = {0};
+    struct pick libuv = {.text = "libuv", .module = "", .function = "uv_try_write"};
+    struct error ignored;
+    if (!copy)
+        copy = pick_resolve(&libuv, session, false, &arena, &ignored) ? GATHERED_COPY : USUAL_COPY;
+    return (copy + SLICE_SIZE - 1) / SLICE_SIZE;
+}
+
 static bool write_script(void *context, struct session *session, struct text *script,
                          struct error *error)
 {
     struct watch *watch = context;
+    watch->plan.slices = choose_slices(watch->settings->copy, session);
     return (!watch->recorder ||
             watch->calls.write_script(watch->recorder, session, script, error)) &&
            requests_write_script(&watch->plan, session, script, error);
@@ -171,7 +185,7 @@ static void take_record(void *context, const struct record *record, const struct
 {
     struct watch *watch = context;
     struct event event;
-    watch->latest = record->timestamp;
+    watch->latest = watch->seen_until = record->timestamp;
     if (decode_event(record, steps, &event)) {
         if (watch->nesting && event.size &&
             (event.kind == EVENT_READ || event.kind == EVENT_TLS_READ))
@@ -188,15 +202,17 @@ static void take_record(void *context, const struct record *record, const struct
 static void release_when_idle(void *context)
 {
     struct watch *watch = context;
+    if (!watch->latest)
+        watch->seen_until = clock_now();
     if (watch->nesting && !watch->latest)
-        nesting_release(watch->nesting, clock_now() + watch->wall_offset);
+        nesting_release(watch->nesting, watch->seen_until + watch->wall_offset);
     watch->latest = 0;
 }
 
 static int finish(void *context)
 {
     struct watch *watch = context;
-    connections_destroy(watch->connections);
+    connections_destroy(watch->connections, watch->seen_until);
     if (watch->recorder) {
         watch->calls.report.finish(watch->recorder);
         nesting_release(watch->nesting, NEVER);
@@ -225,16 +241,14 @@ static bool check_settings(const struct request_settings *chosen, struct error *
                              "traceparent, not '%s'",
                              *id);
     if (chosen->copy > MOST_COPIED)
-        return error_set(error, "--copy can be at most 4m");
+        return error_set(error, "--copy can be at most 16m");
     return requests_check_places(&chosen->places, error);
 }
 
 static int watch_requests(const struct arguments *arguments, struct selection *selection)
 {
     const struct request_settings *chosen = arguments->settings;
-    const unsigned slices = (chosen->copy + SLICE_SIZE - 1) / SLICE_SIZE;
-    struct watch watch = {chosen, arguments->format,
-                          .plan = {&chosen->places, .slices = slices ? slices : USUAL_SLICES}};
+    struct watch watch = {chosen, arguments->format, .plan = {&chosen->places}};
     if (selection) {
         watch.recorder = recorder_create(&chosen->calls, selection, "text");
         watch.calls = recorder_job(watch.recorder);

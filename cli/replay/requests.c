@@ -64,7 +64,7 @@ static bool add(void *timelines, struct saved_record *record)
         .since_handshake_ns = read_figure(record, "since_handshake_ns"),
         .phases = {accept, read_figure(record, "handshake_ns"), queue,
                    read_figure(record, "read_ns"), read_figure(record, "app_ns"),
-                   read_figure(record, "send_ns")},
+                   read_figure(record, "send_ns"), read_figure(record, "unfinished_ns")},
         .queue_resolution_ns = read_figure(record, "queue_resolution_ns"),
         .rtt_ns = read_figure(record, "rtt_ns"),
         .retransmits = read_figure(record, "retransmits"),

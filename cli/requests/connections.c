@@ -24,9 +24,10 @@ struct connection {
     uint32_t pid;
     uint64_t key, number, state;
     bool is_tls;
-    bool is_fresh;  // it has been seen from its start
-    bool has_moved; // some plaintext
-    bool is_over;   // nothing more is made of it
+    bool is_fresh;     // it has been seen from its start
+    bool has_moved;    // some plaintext
+    bool is_over;      // nothing more is made of it
+    uint64_t ended_at; // it, or the tracing of it; 0 if that was not seen
     struct conversation *conversation;
     struct connection *peer; // an SSL object's socket, and the reverse
 
@@ -77,6 +78,15 @@ static void add_handshake(struct connection *connection, const struct exchange *
     request->since_handshake_ns = between(connection->handshake_end, exchange->first_read.end);
 }
 
+static uint64_t unfinished_time(const struct connection *connection,
+                                const struct exchange *exchange)
+{
+    const uint64_t end = exchange->reset_at ? exchange->reset_at : connection->ended_at;
+    if (exchange->end == EXCHANGE_ANSWERED || !end)
+        return NOT_KNOWN;
+    return between(max_u64(exchange->last_read.end, exchange->first_write.start), end);
+}
+
 static void take_exchange(void *context, const struct exchange *exchange)
 {
     struct connection *connection = context;
@@ -105,7 +115,8 @@ static void take_exchange(void *context, const struct exchange *exchange)
                    reply->start ? between(last->end, reply->start) : NOT_KNOWN,
                    reply->start && is_answered
                        ? between(max_u64(reply->start, last->end), exchange->last_write.end)
-                       : NOT_KNOWN},
+                       : NOT_KNOWN,
+                   unfinished_time(connection, exchange)},
         .queue_resolution_ns = first->queue_ns == NOT_KNOWN ? NOT_KNOWN : settings->tick,
         .rtt_ns = last->rtt_ns,
         .retransmits = last->retransmits,
@@ -115,6 +126,16 @@ static void take_exchange(void *context, const struct exchange *exchange)
 }
 
 // Lives of connections
+
+// An SSL object may be freed long after its socket is closed.
+static void note_end(struct connection *connection, uint64_t time)
+{
+    if (!connection || connection->ended_at)
+        return;
+    connection->ended_at = time;
+    if (connection->peer && !connection->peer->ended_at)
+        connection->peer->ended_at = time;
+}
 
 static void end_conversation(struct connection *connection, bool is_closed)
 {
@@ -128,6 +149,7 @@ static void give_up(struct connection *connection, const char *reason)
     const struct connections_settings *settings = &connection->owner->settings;
     if (!connection->is_over)
         settings->give_up(settings->context, reason);
+    connection->ended_at = 0;
     end_conversation(connection, false);
 }
 
@@ -163,23 +185,25 @@ static struct connection *connection_begin(struct connections *connections, stru
     return map_get(map, event->key);
 }
 
-static void process_destroy(struct process *process, bool is_closed)
+static void process_destroy(struct process *process, bool is_closed, uint64_t now)
 {
     if (!process)
         return;
-    map_each(entry, &process->objects)
-        connection_destroy(entry->value, is_closed);
-    map_each(entry, &process->sockets)
-        connection_destroy(entry->value, is_closed);
-    map_deinit(&process->objects);
-    map_deinit(&process->sockets);
+    struct map *maps[] = {&process->objects, &process->sockets};
+    for (size_t i = 0; i < COUNT_OF(maps); i++) {
+        map_each(entry, maps[i]) {
+            note_end(entry->value, now);
+            connection_destroy(entry->value, is_closed);
+        }
+        map_deinit(maps[i]);
+    }
     free(process);
 }
 
-void connections_destroy(struct connections *connections)
+void connections_destroy(struct connections *connections, uint64_t now)
 {
     map_each(entry, &connections->processes)
-        process_destroy(entry->value, false);
+        process_destroy(entry->value, false, now);
     map_deinit(&connections->processes);
     free(connections);
 }
@@ -326,6 +350,7 @@ static void add_socket_event(struct connections *connections, struct map *socket
     socket->is_over |= is_cipher && event->state / SERIAL_STEP != socket->state / SERIAL_STEP + 1;
     follows(socket, event);
     if (event->kind == EVENT_CLOSE) {
+        note_end(socket, event->end);
         connection_destroy(map_remove(sockets, event->key), true);
     } else if (is_cipher) {
         note_flight(&socket->flights, event);
@@ -408,6 +433,7 @@ static void add_tls_event(struct connections *connections, struct process *proce
     if (object && event->kind != EVENT_TLS_NEW)
         follows(object, event);
     if (event->kind == EVENT_TLS_FREE) {
+        note_end(object, event->end);
         connection_destroy(map_remove(objects, event->key), true);
         return;
     }
@@ -431,7 +457,7 @@ void connections_add(struct connections *connections, const struct event *event)
     if (!process)
         map_put(&connections->processes, event->pid, process = memory_zeroed(sizeof *process));
     if (event->kind >= EVENT_PROCESS_END)
-        process_destroy(map_remove(&connections->processes, event->pid), true);
+        process_destroy(map_remove(&connections->processes, event->pid), true, event->end);
     else if (event->kind >= EVENT_TLS_NEW)
         add_tls_event(connections, process, event);
     else if (event->kind < EVENT_MIDWAY_READ)

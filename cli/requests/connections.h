@@ -18,8 +18,8 @@ struct connections_settings {
 };
 
 struct connections *connections_create(const struct connections_settings *settings);
-// Hands over the requests that are still open.
-void connections_destroy(struct connections *connections);
+// Hands over the requests that are still open at `now`, which is by the events' clock.
+void connections_destroy(struct connections *connections, uint64_t now);
 // The event is untrusted.
 void connections_add(struct connections *connections, const struct event *event);
 

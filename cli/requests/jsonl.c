@@ -51,6 +51,7 @@ static void print(struct timelines *timelines, const struct http_request *reques
     append_number(out, KEY("accept_ns"), request->phases[PHASE_ACCEPT]);
     append_number(out, KEY("read_ns"), request->phases[PHASE_READ]);
     append_number(out, KEY("send_ns"), request->phases[PHASE_SEND]);
+    append_number(out, KEY("unfinished_ns"), request->phases[PHASE_UNFINISHED]);
     append_number(out, KEY("total_ns"), request_total(request));
     append_number(out, KEY("retransmits"), request->retransmits);
     append_number(out, KEY("request_bytes"), request->request_bytes);

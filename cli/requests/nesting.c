@@ -307,7 +307,7 @@ static void hand_over(struct nesting *nesting, struct held *held)
 void nesting_release(struct nesting *nesting, uint64_t now)
 {
     while (nesting->oldest &&
-           request_phase(&nesting->oldest->request, PHASE_SEND).end + HOLD < now) {
+           request_phase(&nesting->oldest->request, PHASE_UNFINISHED).end + HOLD < now) {
         SCOPED_MEMORY struct held *held = nesting->oldest;
         nesting->oldest = held->next;
         if (map_get(&nesting->by_read, last_read_of(&held->request)) == held)

@@ -12,6 +12,7 @@ enum phase {
     PHASE_READ,  // from its first read to its last
     PHASE_APP,
     PHASE_SEND,
+    PHASE_UNFINISHED, // in place of the phase that an abort, or the end of tracing, cut short
     PHASES,
 };
 

@@ -163,7 +163,7 @@ static void print(struct timelines *timelines, const struct http_request *reques
         .id = spans_new_id(spans),
         .parent_id = trace && request->parent_id ? parse_id(request->parent_id) : 0,
         .start_ns = request_phase(request, PHASE_ACCEPT).start,
-        .end_ns = request_phase(request, PHASE_SEND).end,
+        .end_ns = request_phase(request, PHASE_UNFINISHED).end,
     };
     for (size_t i = 0; i < request->call_count; i++)
         if (request->calls[i]->duration_ns != NOT_KNOWN)

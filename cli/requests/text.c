@@ -8,19 +8,20 @@
 
 enum { WATERFALL_WIDTH = 16 };
 
-// The columns, and the rows of the summary.
-enum measure { TOTAL, QUEUE, HANDSHAKE, READ, APP, SEND, RTT, MEASURES };
+// The rows of the summary. All but the last are columns too.
+enum measure { TOTAL, QUEUE, HANDSHAKE, READ, APP, SEND, RTT, UNFINISHED, MEASURES };
 
 static const char *const measure_names[MEASURES] = {"total", "queue", "handshake", "read",
-                                                    "app",   "send",  "rtt"};
-static const char marks[PHASES] = {'.', 'h', '.', 'r', '#', '>'};
+                                                    "app",   "send",  "rtt",       "unfinished"};
+static const char marks[PHASES] = {'.', 'h', '.', 'r', '#', '>', 'x'};
 
 static uint64_t measure_of(const struct http_request *request, enum measure measure)
 {
     const uint64_t *phases = request->phases;
-    const uint64_t values[MEASURES] = {
-        request_total(request), request_queue(request), phases[PHASE_HANDSHAKE], phases[PHASE_READ],
-        phases[PHASE_APP],      phases[PHASE_SEND],     request->rtt_ns};
+    const uint64_t values[MEASURES] = {request_total(request),  request_queue(request),
+                                       phases[PHASE_HANDSHAKE], phases[PHASE_READ],
+                                       phases[PHASE_APP],       phases[PHASE_SEND],
+                                       request->rtt_ns,         phases[PHASE_UNFINISHED]};
     return values[measure];
 }
 
@@ -31,9 +32,11 @@ static void begin(struct timelines *timelines)
 
 static void count(struct timelines *timelines, const struct http_request *request)
 {
+    const bool has_total =
+        request->end == EXCHANGE_ANSWERED || request->phases[PHASE_UNFINISHED] != NOT_KNOWN;
     for (enum measure measure = 0; measure < MEASURES; measure++) {
         const uint64_t time = measure_of(request, measure);
-        if (time != NOT_KNOWN && (measure != TOTAL || request->end == EXCHANGE_ANSWERED))
+        if (time != NOT_KNOWN && (measure != TOTAL || has_total))
             tally_add(timelines->tally, &(struct tally_key){.function = measure_names[measure]},
                       &(struct tally_calls){OUTCOME_RETURNED, 1, .min_ns = time, .max_ns = time});
     }
@@ -92,7 +95,7 @@ static void print(struct timelines *timelines, const struct http_request *reques
     if (!timelines->printed)
         text_append_string(out, "   TOTAL    QUEUE   HSHAKE     READ      APP     SEND      RTT "
                                 " .queue h r #app > REQUEST\n");
-    for (enum measure measure = 0; measure < MEASURES; measure++)
+    for (enum measure measure = 0; measure < UNFINISHED; measure++)
         append_time(out, measure_of(request, measure),
                     measure == QUEUE || measure == RTT ||
                         (measure == HANDSHAKE && request->handshake_is_estimate));
@@ -125,6 +128,8 @@ static void end(struct timelines *timelines)
         const struct tally_key key = {.function = measure_names[measure]};
         const struct tally_figures figures = tally_figures(timelines->tally, &key, 1);
         const uint64_t times[] = {figures.p50_ns, figures.p90_ns, figures.p99_ns, figures.max_ns};
+        if (measure == UNFINISHED && !figures.completed)
+            continue;
         text_printf(out, "%-10s %11s ", key.function, figure_count(figures.completed).text);
         for (size_t i = 0; i < COUNT_OF(times); i++)
             append_time(out, times[i], measure == QUEUE || measure == RTT);

@@ -7,7 +7,8 @@
 #include <string.h>
 
 const char *const timeline_formats[] = {"text", "jsonl", "chrome", "otlp", NULL};
-const char *const phase_names[PHASES] = {"accept", "handshake", "queue", "read", "app", "send"};
+const char *const phase_names[PHASES] = {"accept", "handshake", "queue",     "read",
+                                         "app",    "send",      "unfinished"};
 
 struct timelines *timelines_create(const char *format, bool is_live, struct text *out)
 {

@@ -1,5 +1,5 @@
 """Servers and clients for the tests of sonde requests. The first argument names one."""
-import asyncio, http.server, os, signal, socket, socketserver, ssl, sys, time
+import asyncio, ctypes, http.server, os, signal, socket, socketserver, ssl, struct, sys, time
 
 DELAY = 0.4
 role, port = sys.argv[1], int(sys.argv[2])
@@ -44,6 +44,19 @@ def serve(mixin, is_tls):
     server = Server(address, Handler)
     print("ready", flush=True)
     server.serve_forever()
+
+
+def serve_confined():
+    """A seccomp filter kills the process if it calls getsockopt."""
+    load_number, jump_if, verdict, getsockopt = 0x20, 0x15, 0x06, 55
+    kill, allow, set_no_new_privs, set_seccomp, filter_mode = 0x80000000, 0x7FFF0000, 38, 22, 2
+    rules = [(load_number, 0, 0, 0), (jump_if, 0, 1, getsockopt), (verdict, 0, 0, kill),
+             (verdict, 0, 0, allow)]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *rule) for rule in rules))
+    program = struct.pack("HP", len(rules), ctypes.addressof(code))
+    prctl = ctypes.CDLL(None).prctl
+    assert prctl(set_no_new_privs, 1, 0, 0, 0) == prctl(set_seccomp, filter_mode, program) == 0
+    serve(socketserver.ThreadingMixIn, False)
 
 
 async def answer(reader, writer):
@@ -134,6 +147,7 @@ def plant_delays(is_tls, group):
     client = Client(is_tls, before_finished=pause)
     client.get(b"/handshake")
     client.get(b"/sleep")
+    client.get(b"/settle")  # the stop may catch the server still in this response's write
     stop()
     client.get(b"/unread", resume)
     client.get(b"/idle")
@@ -155,6 +169,24 @@ def be_awkward(is_tls):
     client.get(b"/last")
 
 
+def abandon(is_tls):
+    client = Client(is_tls)
+    client.send(request(b"/never"))
+    waiting = Client(is_tls)
+    waiting.send(request(b"/never"))
+    Client(is_tls).get(b"/sleep")
+    client.socket.close()
+    input()
+
+
+def be_hostile(is_tls):
+    client = Client(is_tls)
+    client.send(b'POST /"\\\x1b[2J\xff\xc2\x9b%s?secret HTTP/1.1\r\nHost: secret\r\n'
+                b"Cookie: secret\r\nContent-Length: 6\r\n\r\nsecret")
+    client.expect(1)
+    Client(is_tls).get(b"http://secret:secret@secret/last#secret")
+
+
 def straddle(is_tls):
     client = Client(is_tls)
     client.get(b"/before")
@@ -167,9 +199,12 @@ def straddle(is_tls):
 {
     "threads": lambda: serve(socketserver.ThreadingMixIn, True),
     "plain": lambda: serve(socketserver.ThreadingMixIn, False),
+    "confined": serve_confined,
     "forks": lambda: serve(socketserver.ForkingMixIn, True),
     "asyncio": lambda: asyncio.run(serve_asyncio()),
     "delays": lambda: plant_delays(sys.argv[3] == "https", int(sys.argv[4])),
     "awkward": lambda: be_awkward(sys.argv[3] == "https"),
+    "abandon": lambda: abandon(sys.argv[3] == "https"),
+    "hostile": lambda: be_hostile(sys.argv[3] == "https"),
     "straddle": lambda: straddle(sys.argv[3] == "https"),
 }[role]()

@@ -4,6 +4,8 @@
 #include "tests/live/support/loopback.h"
 #include "tests/live/support/web.h"
 
+#include <sys/stat.h>
+
 struct server {
     const char *name;
     struct web (*start)(struct test *test, const char *kind);
@@ -11,6 +13,9 @@ struct server {
 };
 
 static const struct server nginx = {"nginx", web_start_nginx, "https", "1.1"};
+static const struct server node = {"node", web_start_node, "https", "2"};
+static const struct server asyncio = {"python_asyncio", web_start_python, "asyncio", "1.1"};
+static const struct server confined = {"python_confined", web_start_python, "confined", "1.1"};
 static const struct server python = {"python", web_start_python, "threads", "1.1"};
 
 static const struct server servers[] = {
@@ -140,9 +145,10 @@ static void finds_planted_delays(struct test *test)
     const struct web web = start(test);
     struct program *sonde = watch(&web);
     program_expect_exit(web_start_client(&web, "delays"), 0);
-    detach_after(sonde, 5);
+    detach_after(sonde, 6);
     jsonl_expect(sonde,
-                 "map([.path, (to_entries[] | select(.key | test(\"^(queue|handshake|read|app|send)"
+                 "map(select(.path != \"/settle\") |"
+                 " [.path, (to_entries[] | select(.key | test(\"^(queue|handshake|read|app|send)"
                  "_ns\")) | select(.value > 3e8) | .key)] | join(\" \")) | sort | join(\",\")",
                  test_format(test,
                              "\"/backlog queue_ns,/handshake%s,/idle,/sleep app_ns,"
@@ -166,10 +172,7 @@ static void follows_large_responses(struct test *test)
 {
     const struct web web = start(test);
     assert_int_equal(truncate(test_write_file(test, "large", ""), 3000000), 0);
-    // node makes one write of all its chunks.
-    const bool is_node = ((const struct server *)test->row)->start == web_start_node;
-    struct program *sonde =
-        jsonl_attach(web.server, "requests", ARGV("--follow", is_node ? "--copy=4m" : NULL));
+    struct program *sonde = watch(&web);
     fetch(&web, "/files/large", 3, 1);
     detach_after(sonde, 3);
     jsonl_expect(sonde, "map(.response_bytes / 1e5 | floor)", "[30,30,30]");
@@ -233,6 +236,76 @@ static void filters_and_replays(struct test *test)
                  "[\"GET /2\",\"accept\",\"handshake\",\"queue\",\"app\",\"send\"]");
     jsonl_expect(replay(sonde, "otlp"),
                  "[.. | select(.kind? == 2) | .traceId, .parentSpanId | tonumber]", "[2,2]");
+}
+
+// One client gives up after a /sleep has come and gone, and the other outlasts sonde.
+static void times_unanswered_requests(struct test *test)
+{
+    const struct web web = start(test);
+    struct program *sonde = jsonl_attach(web.server, "requests", ARGV("--slower-than", "300ms"));
+    web_start_client(&web, "abandon");
+    detach_after(sonde, 2);
+    jsonl_expect(sonde,
+                 "map(select(.unfinished_ns > 3e8 and .total_ns >= .unfinished_ns and"
+                 " .app_ns == null) | .outcome)",
+                 "[\"aborted\",\"open\"]");
+    assert_string_equal(program_output(replay(sonde, "jsonl")), program_output(sonde));
+    program_expect_output(replay(sonde, "text"), "x| --- GET /never  [aborted]");
+    program_expect_output(replay(sonde, "chrome"), "\"unfinished\"");
+}
+
+static void times_reset_streams(struct test *test)
+{
+    static const char script[] =
+        "const client = require('http2').connect(process.argv[1], {rejectUnauthorized: false});"
+        "const stream = client.request({':path': '/never'});"
+        "client.request({':path': '/sleep'}).resume().on('end', () => stream.close(8));";
+    const struct web web = start(test);
+    struct program *sonde = watch(&web);
+    program_start(test, ARGV("node", "-e", script, web_url(&web, "")));
+    detach_after(sonde, 2);
+    jsonl_expect(sonde, "map(select(.unfinished_ns > 3e8) | .outcome)", "[\"aborted\"]");
+}
+
+static void escapes_paths_and_keeps_secrets(struct test *test)
+{
+    static const char *const formats[] = {"text", "jsonl", "chrome", "otlp"};
+    const struct web web = start(test);
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        struct program *sonde =
+            jsonl_attach(web.server, "requests", ARGV("--follow", "--format", formats[i]));
+        program_expect_exit(web_start_client(&web, "hostile"), 0);
+        sonde_detach(sonde);
+        const char *output = program_output(sonde);
+        program_expect_output(sonde, "[2J");
+        program_expect_output(sonde, "/last");
+        program_expect_no_error(sonde, "secret");
+        expect(!strstr(output, "secret") && !strpbrk(output, "\x1b\x9b\xff"), "%s", output);
+        if (i)
+            jsonl_expect_true(sonde, "any(.. | strings; contains(\"\\u001b[2J\"))");
+    }
+}
+
+static struct program *expect_kernel_figures(struct test *test)
+{
+    const struct web web = start(test);
+    struct program *sonde = watch(&web);
+    fetch(&web, "/", 3, 1);
+    detach_after(sonde, 3);
+    jsonl_expect(sonde, "map(select(.queue_ns and .rtt_ns) | .path)", "[\"/1\",\"/2\",\"/3\"]");
+    return sonde;
+}
+
+static void needs_no_root(struct test *test)
+{
+    assert_int_equal(chmod(test_path(test, ""), 0777), 0);
+    test->unprivileged = true;
+    expect_kernel_figures(test);
+}
+
+static void heeds_a_filter_on_getsockopt(struct test *test)
+{
+    program_expect_error(expect_kernel_figures(test), "using breakpoints");
 }
 
 static void keeps_slow_requests(struct test *test)
@@ -332,6 +405,8 @@ int main(int argc, char **argv)
             ADD(follows_awkward_requests, &servers[i]);
         if (i < FULL_SERVERS)
             ADD(refuses_older_connections, &servers[i]);
+        if (i < FULL_SERVERS && servers[i].start == web_start_node)
+            ADD(times_unanswered_requests, &servers[i]);
         if (i < FILE_SERVERS)
             ADD(follows_large_responses, &servers[i]);
         if (i < FULL_SERVERS - 1 || strcmp(servers[i].kind, "asyncio") == 0)
@@ -343,6 +418,10 @@ int main(int argc, char **argv)
     ADD(refuses_older_connections, &python);
     ADD(keeps_slow_requests, &python);
     ADD(nests_calls, &python);
+    ADD(needs_no_root, &python);
+    ADD(times_reset_streams, &node);
+    ADD(escapes_paths_and_keeps_secrets, &asyncio);
+    ADD(heeds_a_filter_on_getsockopt, &confined);
     ADD(ignores_its_own_clients, &nginx);
     ADD(gives_up_after_a_loss, &nginx);
     ADD(filters_and_replays, &nginx);

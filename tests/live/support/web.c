@@ -61,6 +61,7 @@ struct web web_start_node(struct test *test, const char *kind)
         "const [scheme, port, path] = process.argv.slice(1);"
         "const pem = require('fs').readFileSync(path);"
         "const answer = (request, response) => request.resume().on('end', () => {"
+        "  if (request.url == '/never') return;"
         "  if (request.url == '/sleep') setTimeout(() => response.end('secret'), 400);"
         "  else if (request.url != '/files/large') response.end('secret');"
         "  else { for (let i = 0; i < 30; i++) response.write('x'.repeat(1e5)); response.end(); }"
@@ -86,8 +87,8 @@ static struct program *start_script(struct test *test, const char *role, const c
 
 struct web web_start_python(struct test *test, const char *kind)
 {
-    struct web web = {.scheme = strcmp(kind, "plain") == 0 ? "http" : "https",
-                      .port = loopback_free_port(test)};
+    const bool is_plain = strcmp(kind, "plain") == 0 || strcmp(kind, "confined") == 0;
+    struct web web = {.scheme = is_plain ? "http" : "https", .port = loopback_free_port(test)};
     web.server = start_script(test, kind, web.port, web_certificate(test), NULL);
     program_await_output(web.server, "ready\n");
     return web;

@@ -12,7 +12,7 @@ struct web {
 // `kind` is http or https. It has two workers, and with TLS speaks HTTP/2 too. It serves the test's
 // own files under /files/, and passes /proxy on to itself as /proxied.
 struct web web_start_nginx(struct test *test, const char *kind);
-// `kind` is http or https.
+// `kind` is http or https. It never answers /never.
 struct web web_start_node(struct test *test, const char *kind);
 // `kind` is a server of tests/targets/web.py.
 struct web web_start_python(struct test *test, const char *kind);
