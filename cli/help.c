@@ -1,6 +1,7 @@
 #include "cli/help.h"
 
 #include "cli/flags.h"
+#include "cli/output/output.h"
 
 // packaging/install.mk reads the version from this line.
 const char help_version[] = "sonde 0.1.0\n";
@@ -32,7 +33,6 @@ const char help_screen[] =
 
 void help_list_words(const struct subcommand *subcommand, struct text *out)
 {
-    static const char *const script_formats[] = {"text", "jsonl", NULL};
     for (size_t i = 0; !subcommand && subcommands[i]; i++)
         text_printf(out, "command %s\n", subcommands[i]->name);
     subcommand_each_setting(setting, subcommand)
@@ -40,7 +40,9 @@ void help_list_words(const struct subcommand *subcommand, struct text *out)
     for (const struct flag *flag = flags; flag->name; flag++)
         if (flag_suits(flag, subcommand) && !flag->is_hidden)
             text_printf(out, "option %s\n", flag->name);
-    for (const char *const *format = subcommand ? subcommand->formats : script_formats;
-         format && *format; format++)
+    for (size_t i = 0; !subcommand && output_formats[i]; i++)
+        text_printf(out, "format %s\n", output_formats[i]->name);
+    for (const char *const *format = subcommand ? subcommand->formats : NULL; format && *format;
+         format++)
         text_printf(out, "format %s\n", *format);
 }

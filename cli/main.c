@@ -2,7 +2,7 @@
 #include "cli/front.h"
 #include "cli/help.h"
 #include "cli/list.h"
-#include "cli/output/consumer.h"
+#include "cli/output/output.h"
 #include "cli/script.h"
 #include "cli/status.h"
 
@@ -33,7 +33,7 @@ static int run_script(const struct arguments *arguments)
 {
     SCOPED(script_deinit) struct script script = {0};
     struct error error;
-    if (!consumer_check_format(arguments->format, &error))
+    if (!output_check_format(arguments->format, &error))
         return fail(STATUS_USAGE, &error);
     if (!script_load(&script, arguments, &error))
         return fail(STATUS_FAILURE, &error);

@@ -1,4 +1,4 @@
-// Turns records and aggregations into what the user reads.
+// Drains the engine, and sends each record, row, fault and loss on to what shows it.
 #pragma once
 
 #include "lang/engine.h"
@@ -16,9 +16,6 @@ struct consumer_streams {
     void (*truncate)(void *context);
     void (*progress)(void *context, const char *line); // for a terminal; may be NULL
 };
-
-// Fails, naming the formats that there are, unless scripts can be shown in this one.
-bool consumer_check_format(const char *format, struct error *error);
 
 struct consumer *consumer_create(const struct program *program, struct engine *engine,
                                  const char *format, const struct consumer_streams *streams);

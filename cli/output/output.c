@@ -2,7 +2,29 @@
 
 #include "cli/output/escape.h"
 
+#include <string.h>
+
 enum { BATCH_SIZE = 64 << 10 };
+
+const struct output_format *const output_formats[] = {&output_text, &output_jsonl, NULL};
+
+const struct output_format *output_find_format(const char *name)
+{
+    for (size_t i = 0; output_formats[i]; i++)
+        if (strcmp(output_formats[i]->name, name) == 0)
+            return output_formats[i];
+    return NULL;
+}
+
+bool output_check_format(const char *name, struct error *error)
+{
+    if (output_find_format(name))
+        return true;
+    SCOPED_TEXT struct text names = {0};
+    for (size_t i = 0; output_formats[i]; i++)
+        text_printf(&names, "%s%s", i ? ", " : "", output_formats[i]->name);
+    return error_set(error, "unknown format '%s'; the formats are %s", name, names.bytes);
+}
 
 void output_deinit(struct output *output)
 {

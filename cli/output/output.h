@@ -8,6 +8,7 @@
 #include "cli/output/steps.h"
 
 struct output {
+    const struct output_format *format;
     struct consumer_streams streams;
     struct options options;    // as setopt() has left them
     struct text data;          // not yet handed over
@@ -50,3 +51,11 @@ struct output_format {
 };
 
 extern const struct output_format output_text, output_jsonl;
+
+// Those that scripts can be shown in. It ends with NULL.
+extern const struct output_format *const output_formats[];
+
+// NULL if there is none of that name.
+const struct output_format *output_find_format(const char *name);
+// Fails, naming the formats that there are.
+bool output_check_format(const char *name, struct error *error);

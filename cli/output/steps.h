@@ -10,6 +10,12 @@ struct step {
     const struct field *fields;
 };
 
+// 0 if it has no field.
+static inline int64_t step_first_number(const struct step *step)
+{
+    return step->action->field_count ? (int64_t)step->fields[0].word : 0;
+}
+
 struct steps {
     VECTOR(struct step) list;
     VECTOR(struct field) fields;

@@ -82,8 +82,8 @@ void trouble_fault(struct trouble *trouble, const struct fault_report *fault)
 {
     SCOPED_TEXT struct text text = {0};
     describe_fault(fault, &text);
-    if (trouble->format->fault)
-        trouble->format->fault(trouble->output, fault, text.bytes);
+    if (trouble->output->format->fault)
+        trouble->output->format->fault(trouble->output, fault, text.bytes);
     output_relieve(trouble->output);
     if (trouble->fault_messages < FAULT_MESSAGES_A_SECOND) {
         trouble->fault_messages++;
@@ -105,8 +105,8 @@ static bool tell_loss(struct trouble *trouble, unsigned kind)
     if (!count)
         return false;
     trouble->untold[kind] = 0;
-    if (trouble->format->loss && kinds[kind].name)
-        trouble->format->loss(trouble->output, kinds[kind].name, count);
+    if (trouble->output->format->loss && kinds[kind].name)
+        trouble->output->format->loss(trouble->output, kinds[kind].name, count);
     char total[48] = "";
     if (trouble->total[kind] != count)
         snprintf(total, sizeof total, " (%" PRIu64 " in all)", trouble->total[kind]);

@@ -13,7 +13,6 @@ enum {
 
 struct trouble {
     struct output *output;
-    const struct output_format *format;
     uint64_t untold[LOSS_KINDS], total[LOSS_KINDS];
     uint64_t quiet_until;
     unsigned fault_messages; // since the losses were last due
