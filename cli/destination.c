@@ -90,10 +90,15 @@ bool destination_wait(struct destination *destination, uint64_t deadline)
     return ready <= 0;
 }
 
-bool destination_can_redraw(void)
+bool terminal_is_dumb(void)
 {
     const char *kind = getenv("TERM");
-    return isatty(STDOUT_FILENO) && !(kind && strcmp(kind, "dumb") == 0);
+    return kind && strcmp(kind, "dumb") == 0;
+}
+
+bool destination_can_redraw(void)
+{
+    return isatty(STDOUT_FILENO) && !terminal_is_dumb();
 }
 
 struct screen_size screen_size_of(int file)

@@ -22,6 +22,7 @@ bool destination_write(struct destination *destination, struct text *text);
 // write that would block.
 bool destination_wait(struct destination *destination, uint64_t deadline);
 
+bool terminal_is_dumb(void);
 // Whether standard output is a terminal that takes control sequences.
 bool destination_can_redraw(void);
 

@@ -1,5 +1,6 @@
 #include "cli/holder.h"
 
+#include "cli/announce.h"
 #include "cli/job.h"
 #include "cli/list.h"
 #include "cli/reporter.h"
@@ -9,7 +10,6 @@
 #include "trace/stacks.h"
 
 #include <fcntl.h>
-#include <string.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -107,57 +107,6 @@ static bool start(struct holder *holder, struct error *error)
            session_match(holder->session, error);
 }
 
-struct tally {
-    const struct arguments *arguments;
-    size_t *counts; // for each script
-};
-
-static void count_probe(void *context, const struct probe *probe)
-{
-    const struct tally *tally = context;
-    for (size_t i = 0; i < probe->clause_count; i++) {
-        const size_t source = probe->clauses[i]->description.source;
-        // One --uprobe line may have become several clauses.
-        tally->counts[source] += !tally->arguments->scripts.items[source].is_uprobe || i == 0 ||
-                                 probe->clauses[i - 1]->description.source != source;
-    }
-}
-
-static void announce_matches(const struct holder *holder)
-{
-    const struct arguments *arguments = holder->arguments;
-    SCOPED_MEMORY size_t *counts = memory_zeroed(arguments->scripts.count * sizeof *counts);
-    session_each_armed_probe(holder->session, count_probe, &(struct tally){arguments, counts});
-    for (size_t i = 0; i < arguments->scripts.count; i++) {
-        const struct script_argument *script = &arguments->scripts.items[i];
-        SCOPED_TEXT struct text message = {0};
-        if (script->is_file)
-            text_printf(&message, "script '%s'", script->value);
-        else if (script->is_uprobe)
-            text_printf(&message, "uprobe '%.*s'", (int)strcspn(script->value, " \t\n"),
-                        script->value);
-        else
-            text_printf(&message, "description '%.*s'", (int)strcspn(script->value, "{/\n"),
-                        script->value);
-        text_printf(&message, " matched %zu probe%s", counts[i], counts[i] == 1 ? "" : "s");
-        reporter_post(holder->reporter, message.bytes);
-    }
-}
-
-static void count_any_probe(void *count, const struct probe *probe)
-{
-    *(size_t *)count += probe->id > PROBE_ERROR;
-}
-
-static void announce_job(const struct holder *holder)
-{
-    size_t count = 0;
-    SCOPED_TEXT struct text message = {0};
-    session_each_armed_probe(holder->session, count_any_probe, &count);
-    text_printf(&message, "matched %zu probe%s", count, count == 1 ? "" : "s");
-    reporter_post(holder->reporter, message.bytes);
-}
-
 static void announce(const struct holder *holder)
 {
     const bool job = holder->settings->job;
@@ -165,9 +114,9 @@ static void announce(const struct holder *holder)
                                                               : holder->program->options.quiet)
         return;
     if (job)
-        announce_job(holder);
+        announce_job(holder->session, holder->reporter);
     else
-        announce_matches(holder);
+        announce_scripts(holder->session, holder->arguments, holder->reporter);
 }
 
 // Readable when the front says so, or when the holder itself is told to end.

@@ -1,8 +1,8 @@
 #include "cli/progress.h"
 
 #include "cli/channel.h"
+#include "cli/destination.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -13,11 +13,10 @@ static bool is_shown;
 
 void progress_show(const char *line)
 {
-    const char *terminal = getenv("TERM");
     const pid_t foreground = tcgetpgrp(STDERR_FILENO); // -1 if it is not sonde's own terminal
     struct winsize size;
     if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) || (foreground > 0 && foreground != getpgrp()) ||
-        (terminal && strcmp(terminal, "dumb") == 0))
+        terminal_is_dumb())
         return;
     // The cursor is left at the start, so that a launched command's output begins there.
     SCOPED_TEXT struct text text = {0};

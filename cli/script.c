@@ -2,24 +2,14 @@
 
 #include "cli/channel.h"
 #include "cli/libraries.h"
+#include "cli/preprocess.h"
 #include "cli/script_encoding.h"
-#include "cli/subprocess.h"
 #include "cli/uprobe/translate.h"
 #include "lang/engine.h"
 
 #include <errno.h>
-#include <libgen.h>
 #include <string.h>
 #include <unistd.h>
-
-enum { SCRIPT_MEGABYTES = 16, SCRIPT_LIMIT = SCRIPT_MEGABYTES << 20 };
-
-static const char *const preprocessor_flags[] = {
-    "-xc", "-std=gnu99", "-w", "-fdiagnostics-color=never",
-    // D has none of GNU C's extensions, and these two words turn up in paths.
-    "-U__GNUC__", "-Ulinux", "-Uunix",
-    // What scripts test for to learn that they are compiled as D.
-    "-D__SUNW_D=1", "-D__SUNW_D_64", "-D__SUNW_D_VERSION=0x02000000", "-D__SVR4", "-D__sonde__=1"};
 
 static bool is_stdin(const struct script_argument *script)
 {
@@ -50,79 +40,13 @@ static bool read_script(const struct script_argument *script, struct text *text,
     return error_set(error, "%s", strerror(errno));
 }
 
-// The preprocessor reads a stream, so it is told the name to use in its line markers.
-static void prepare_input(struct text *input, const char *name, const char *script)
-{
-    text_append_string(input, "#line 1 \"");
-    for (; *name; name++)
-        text_printf(input, *name == '"' || *name == '\\' || *name == '\n' ? "\\%03o" : "%c", *name);
-    text_append_string(input, "\"\n");
-    const size_t blanks = strspn(script, " \t\n");
-    if (string_starts_with(script + blanks, "#!")) {
-        text_append(input, script, blanks);
-        script += blanks + strcspn(script + blanks, "\n");
-    }
-    text_append_string(input, script);
-}
-
-static bool check_preprocessor(struct subprocess *cpp, const char *name, struct error *error)
-{
-    if (cpp->overflowed)
-        return error_set(error, "the preprocessor made %s larger than the limit of %d MB", name,
-                         SCRIPT_MEGABYTES);
-    if (cpp->succeeded) {
-        fputs(text_string(&cpp->err), stderr); // what -H asked for
-        return true;
-    }
-    if (string_ends_with(text_string(&cpp->err), "\n"))
-        text_truncate(&cpp->err, cpp->err.length - 1);
-    return error_set(error, "failed to preprocess %s:\n%s", name, text_string(&cpp->err));
-}
-
-// The compiler takes the first line marker to name the script itself, and quotes a script from the
-// command line in its errors. So the markers that cpp begins with must go.
-static const char *skip_preamble(const char *output, bool keep_own_marker)
-{
-    static const char last[] = "# 1 \"<stdin>\"\n";
-    const char *found = strstr(output, last);
-    if (!found)
-        return output;
-    const char *own = found + strlen(last);
-    return keep_own_marker || !strchr(own, '\n') ? own : strchr(own, '\n') + 1;
-}
-
-static bool preprocess(const struct arguments *arguments, const struct script_argument *script,
-                       struct text *text, struct error *error)
-{
-    const char *name = script_name(script);
-    SCOPED_MEMORY char *path = memory_copy_string(name);
-    SCOPED_VECTOR string_vector argv = {0};
-    vector_push(&argv, arguments->preprocessor);
-    for (size_t i = 0; i < COUNT_OF(preprocessor_flags); i++)
-        vector_push(&argv, preprocessor_flags[i]);
-    vector_push(&argv, "-iquote");
-    vector_push(&argv, dirname(path));
-    vector_each(flag, &arguments->preprocessor_flags)
-        vector_push(&argv, *flag);
-    vector_push(&argv, NULL);
-
-    SCOPED_TEXT struct text input = {0};
-    prepare_input(&input, name, text_string(text));
-    SCOPED(subprocess_deinit)
-    struct subprocess cpp = {.argv = argv.items, .input = input.bytes, .limit = SCRIPT_LIMIT};
-    if (!subprocess_run(&cpp, error))
-        return error_prefix(error, "-C needs the C preprocessor, from the package cpp: ");
-    text_truncate(text, 0);
-    text_append_string(text, skip_preamble(text_string(&cpp.out), script->is_file));
-    return check_preprocessor(&cpp, name, error);
-}
-
 static bool load_text(const struct arguments *arguments, const struct script_argument *script,
                       struct text *text, struct error *error)
 {
     if (!read_script(script, text, error) || !script_decode(text, error))
         return error_prefix(error, "cannot read script %s: ", script_name(script));
-    return !arguments->preprocess || preprocess(arguments, script, text, error);
+    return !arguments->preprocess ||
+           preprocess(arguments, script_name(script), script->is_file, text, error);
 }
 
 static bool load_source(const struct arguments *arguments, const struct script_argument *script,

@@ -113,12 +113,19 @@ bool escape_is_utf8(const void *bytes, size_t size)
     return true;
 }
 
+void escape_pad(struct text *text, size_t start, size_t characters)
+{
+    for (size_t at = start; at < text->length && characters; at++)
+        characters -= !utf8_continues_character(text->bytes[at]);
+    text_repeat(text, ' ', characters);
+}
+
 void escape_cut(struct text *text, size_t start, size_t characters)
 {
     static const char dots[] = "...";
     size_t count = 0, kept = start;
     for (size_t at = start; at < text->length && count <= characters; at++) {
-        if ((text->bytes[at] & 0xc0) == 0x80)
+        if (utf8_continues_character(text->bytes[at]))
             continue;
         if (count++ + strlen(dots) <= characters)
             kept = at;

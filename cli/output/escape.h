@@ -15,5 +15,13 @@ void escape_append(struct text *out, const void *bytes, size_t size, enum escapi
 // Appends a JSON string. A byte that is not UTF-8 becomes the four characters of its C escape.
 void escape_append_json(struct text *out, const void *bytes, size_t size);
 bool escape_is_utf8(const void *bytes, size_t size);
+
+static inline bool utf8_continues_character(char byte)
+{
+    return (byte & 0xc0) == 0x80;
+}
+
+// Adds blanks until so many characters follow `start`, so that columns line up in any language.
+void escape_pad(struct text *text, size_t start, size_t characters);
 // Cuts escaped text so that at most so many characters follow `start`, the last three being dots.
 void escape_cut(struct text *text, size_t start, size_t characters);

@@ -30,16 +30,13 @@ static void append_column(struct text *out, const struct field *field, size_t wi
     align_right(out, start, width);
 }
 
-// The width is in characters, so that columns line up whatever the language.
 static void append_text_column(struct text *out, const struct field *field, size_t width,
                                enum escaping escaping)
 {
     text_append(out, "  ", 2);
     const size_t start = out->length;
     escape_append(out, field->bytes, field_text_length(field), escaping);
-    for (size_t i = start; i < out->length; i++)
-        width += (out->bytes[i] & 0xc0) == 0x80;
-    align_left(out, start, width);
+    escape_pad(out, start, width);
 }
 
 static void label_probe(struct text *out, const struct probe *probe)

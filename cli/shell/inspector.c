@@ -121,7 +121,6 @@ bool inspector_selected_frame(struct inspector *inspector, struct open_frame *fr
         if (caller->depth != selected->depth + 1)
             continue;
         *frame = (struct open_frame){.pc = selected->registers.pc - (selected->depth > 0),
-                                     .return_address = caller->registers.pc,
                                      .return_sp = machine_stack_pointer(&caller->registers),
                                      .inlining = caller - selected - 1};
         return true;

@@ -43,8 +43,8 @@ bool inspector_list_source(struct inspector *inspector, struct text *out, struct
 
 // A call that is open in the present scene.
 struct open_frame {
-    uint64_t pc;                        // an address inside its function
-    uint64_t return_address, return_sp; // what the pc and the stack pointer will be after it
+    uint64_t pc;        // an address inside its function
+    uint64_t return_sp; // what the stack pointer will be after it
     size_t inlining; // how deep it is inlined; unless 0, the rest describes the function around it
 };
 

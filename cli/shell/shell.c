@@ -43,7 +43,7 @@ void shell_announce(struct shell *shell, const char *format, ...)
     va_end(arguments);
 }
 
-void shell_flush(struct shell *shell)
+static void send_output(struct shell *shell)
 {
     reporter_post_frame(shell->reporter, STREAM_DATA, shell->out.bytes, shell->out.length);
     text_truncate(&shell->out, 0);
@@ -52,7 +52,7 @@ void shell_flush(struct shell *shell)
 void shell_break_news(struct shell *shell)
 {
     shell->is_unseen = true;
-    shell_flush(shell);
+    send_output(shell);
     reporter_post_frame(shell->reporter, STREAM_NEWS, "", 1);
 }
 
@@ -62,7 +62,7 @@ void shell_finish(struct shell *shell, const struct error *failure)
     SCOPED_TEXT struct text message = {0};
     shell->wait = WAIT_NONE;
     shell->has_failed |= failure != NULL;
-    shell_flush(shell);
+    send_output(shell);
     if (failure)
         message_format(&message, failure->text);
     reporter_post_frame(shell->reporter, STREAM_MESSAGES, message.bytes, message.length);
@@ -144,7 +144,7 @@ static void serve(struct shell *shell, int requests, int stop, uint64_t end)
         if (!shell->has_ended)
             session_serve(shell->session, end, either);
         stops_review(shell);
-        shell_flush(shell);
+        send_output(shell);
         const struct timespec wait =
             clock_timespec(shell->has_ended ? end - min_u64(end, clock_now()) : 0);
         ppoll(watched, COUNT_OF(watched), &wait, NULL);
@@ -153,7 +153,7 @@ static void serve(struct shell *shell, int requests, int stop, uint64_t end)
         if (watched[REQUESTS].revents)
             serve_request(shell, requests);
         stops_review(shell); // for a stop whose turn the command has brought
-        shell_flush(shell);
+        send_output(shell);
     }
 }
 
@@ -196,7 +196,7 @@ void shell_run(const struct shell_parts *parts, int stop)
     greet(&shell);
     shell.requests = parts->settings->requests;
     serve(&shell, shell.requests, stop, duration ? clock_now() + duration : NEVER);
-    shell_flush(&shell);
+    send_output(&shell);
     viewpoint_clear(&shell);
     stepping_destroy(shell.stepper);
     inspector_destroy(shell.inspector);

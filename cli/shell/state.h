@@ -77,7 +77,6 @@ void shell_finish(struct shell *shell, const struct error *failure);
 void shell_say(struct shell *shell, const char *format, ...) PRINTF_LIKE(2, 3);
 // Likewise, in bold where there is colour.
 void shell_announce(struct shell *shell, const char *format, ...) PRINTF_LIKE(2, 3);
-void shell_flush(struct shell *shell);
 // Marks what has just been announced as unseen, until a prompt says that it has shown it.
 void shell_break_news(struct shell *shell);
 

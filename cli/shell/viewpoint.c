@@ -1,6 +1,6 @@
 #include "cli/shell/viewpoint.h"
 
-#include "lang/runtime/x86_64/unwinding.h"
+#include "cli/shell/inspect/machine.h"
 #include "trace/kernel/memory.h"
 
 #include <string.h>
@@ -118,7 +118,7 @@ bool viewpoint_pause(struct shell *shell, pid_t pid)
 // What lies past the stack's own mapping is not the stack, and is to be read live.
 static void copy_stack(struct viewpoint *viewpoint, const struct maps *maps)
 {
-    const uint64_t sp = viewpoint->scene.registers.general[UNWIND_STACK_POINTER];
+    const uint64_t sp = machine_stack_pointer(&viewpoint->scene.registers);
     const struct mapping *mapping = maps_at(maps, sp);
     if (!mapping)
         return;

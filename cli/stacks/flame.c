@@ -74,7 +74,7 @@ static void append_label(struct text *out, const char *name, size_t room)
     append_shown_name(&shown, name);
     const bool is_cut = shown.length > room;
     size_t length = is_cut ? room - 1 : shown.length;
-    while ((shown.bytes[length] & 0xc0) == 0x80)
+    while (utf8_continues_character(shown.bytes[length]))
         length--;
     append_markup(out, shown.bytes, length);
     text_append_string(out, is_cut ? "…" : "");

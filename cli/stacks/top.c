@@ -1,6 +1,5 @@
 // A profile as text: a table of functions, or the heaviest stacks.
 #include "cli/output/escape.h"
-#include "cli/output/number.h"
 #include "cli/stacks/tree.h"
 
 #include <string.h>
@@ -88,10 +87,7 @@ static void append_function(struct text *out, const struct table *table,
     const size_t start = out->length;
     append_name(out, function->frame->function);
     if (function->frame->module) {
-        size_t width = table->name_width;
-        for (size_t i = start; i < out->length; i++)
-            width += (out->bytes[i] & 0xc0) == 0x80; // it continues a character
-        align_left(out, start, width);
+        escape_pad(out, start, table->name_width);
         text_append_string(out, "  ");
         append_name(out, function->frame->module);
     }

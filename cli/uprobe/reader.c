@@ -1,6 +1,7 @@
 #include "cli/uprobe/reader.h"
 
 #include "base/text.h"
+#include "cli/output/escape.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -18,7 +19,7 @@ bool uprobe_fail(const struct uprobe_reader *reader, const char *at, const char 
     const size_t before = min_u64(at - reader->line, SHOWN_BEFORE_CARET);
     text_printf(&message, "\n    %.*s\n    ", (int)before + SHOWN_AFTER_CARET, at - before);
     for (const char *shown = at - before; shown < at; shown++)
-        text_repeat(&message, *shown == '\t' ? '\t' : ' ', (*shown & 0xc0) != 0x80);
+        text_repeat(&message, *shown == '\t' ? '\t' : ' ', !utf8_continues_character(*shown));
     return error_set(reader->error, "--uprobe: column %td: %s^", at - reader->line + 1,
                      message.bytes);
 }
