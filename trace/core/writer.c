@@ -184,6 +184,8 @@ static int compare_with_segment(const void *address, const void *segment)
 static bool remove_patches(const struct writer *writer)
 {
     struct journal_entry entry;
+    if (!writer->segments.all.items)
+        return true;
     for (size_t at = 0; journal_next(&writer->process->journal, &at, &entry);) {
         const struct core_segment *segment =
             bsearch(&entry.address, writer->segments.all.items, writer->segments.all.count,
