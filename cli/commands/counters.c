@@ -28,6 +28,10 @@ static const char help[] =
     "The manual is sonde-counters(1).\n";
 
 #define SHORTEST_INTERVAL (10 * MILLISECOND)
+#define EXIT_CHECK_INTERVAL (250 * MILLISECOND)
+
+static const char nothing_shown[] =
+    "the process exited within the first interval, so there are no figures; lower --every";
 
 struct settings {
     uint64_t every;
@@ -80,6 +84,18 @@ static void show_last(struct counters *counters, struct text *out)
         show(counters, out);
 }
 
+// Returns false if this interval is the last.
+static bool await_interval(const struct counters *counters, struct destination *destination,
+                           uint64_t end)
+{
+    for (uint64_t now = clock_now(); now < min_u64(counters->due, end); now = clock_now()) {
+        const uint64_t deadline = min_u64(min_u64(counters->due, end), now + EXIT_CHECK_INTERVAL);
+        if (!destination_wait(destination, deadline) || watch_has_ended(&counters->watch))
+            return false;
+    }
+    return clock_now() < end;
+}
+
 static int watch_alone(struct counters *counters)
 {
     SCOPED(destination_close) struct destination destination = {0};
@@ -95,11 +111,13 @@ static int watch_alone(struct counters *counters)
     const uint64_t duration = counters->arguments->duration;
     const uint64_t end = duration ? counters->watch.shown_at + min_u64(duration, INT64_MAX) : NEVER;
     for (bool goes_on = true; goes_on;) {
-        goes_on = destination_wait(&destination, min_u64(counters->due, end)) && clock_now() < end;
+        goes_on = await_interval(counters, &destination, end);
         goes_on ? show(counters, &out) : show_last(counters, &out);
         goes_on &= destination_write(&destination, &out) && counters->watch.processes.count;
     }
-    if (!counters->watch.processes.count && !counters->arguments->options.quiet)
+    if (!counters->watch.times_shown)
+        message_print("%s", nothing_shown);
+    else if (watch_has_ended(&counters->watch) && !counters->arguments->options.quiet)
         message_print("the process has exited");
     return destination.has_failed ? STATUS_FAILURE : STATUS_OK;
 }
@@ -135,6 +153,8 @@ static int finish(void *context)
 {
     struct counters *counters = context;
     show_last(counters, &counters->output->data);
+    if (!counters->watch.times_shown)
+        output_message(counters->output, "%s", nothing_shown);
     return STATUS_OK;
 }
 
@@ -160,7 +180,9 @@ static int run(const struct arguments *arguments)
         return STATUS_USAGE;
     }
     const bool is_jsonl = strcmp(arguments->format, "jsonl") == 0;
-    const bool redraws = !is_jsonl && !arguments->output && destination_can_redraw();
+    // Redrawing would erase what a launched command prints.
+    const bool redraws =
+        !is_jsonl && !arguments->output && !arguments->launches.count && destination_can_redraw();
     struct counters counters = {
         arguments,
         {is_jsonl, arguments->follow,

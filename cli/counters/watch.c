@@ -62,6 +62,24 @@ static void show_reading(const struct watch *watch, const struct reading *readin
     }
 }
 
+bool watch_has_ended(const struct watch *watch)
+{
+    vector_each(process, &watch->processes)
+        if (procfs_live_thread(process->pid))
+            return false;
+    return true;
+}
+
+// The calls of the last interval are known, though /proc no longer has the process.
+static void show_departed(const struct watch *watch, pid_t pid, const struct function_rates *rates,
+                          struct text *out)
+{
+    struct usage unknown = {.time = rates->interval};
+    for (size_t i = 0; i < USAGE_COUNT; i++)
+        unknown.counters[i] = USAGE_UNKNOWN;
+    show_reading(watch, &(struct reading){pid, "(exited)", &unknown, clock_wall()}, rates, out);
+}
+
 // Returns whether the process is still there.
 static bool show_process(const struct watch *watch, struct watched *process,
                          const struct function_rates *rates, struct text *out)
@@ -106,11 +124,14 @@ void watch_show(struct watch *watch, const struct tally *functions, struct text 
         else
             usage_deinit(&process->last);
     }
+    const bool would_cover_figures = watch->terminal >= 0 && watch->times_shown;
+    if (!kept && functions && watch->processes.count && !would_cover_figures)
+        show_departed(watch, watch->processes.items[0].pid, &rates, &shown);
     watch->processes.count = kept;
     watch->shown_at = now;
     if (watch->follows_children)
         watch_add_children(watch, -1);
-    if (!kept)
+    if (!shown.length)
         return;
     if (functions && !watch->is_jsonl) {
         text_repeat(&shown, '\n', watch->terminal >= 0);

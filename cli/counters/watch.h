@@ -24,4 +24,5 @@ void watch_add_children(struct watch *watch, pid_t parent);
 // Appends what has been used since the last time, and forgets the processes that have ended.
 // `functions` may be NULL.
 void watch_show(struct watch *watch, const struct tally *functions, struct text *out);
+bool watch_has_ended(const struct watch *watch);
 void watch_deinit(struct watch *watch);

@@ -172,6 +172,48 @@ static void counters_redraw_on_a_terminal(struct test *test)
     assert_int_equal(occurrences(screen_of(sonde), "1 threads"), 1);
 }
 
+static void counters_explain_a_short_life(struct test *test)
+{
+    struct program *sonde =
+        sonde_run(test, ARGV("counters", "--every", "1h", "--", "sh", "-c", "exit 7"));
+    program_expect_exit(sonde, 7);
+    program_expect_error(sonde, "exited within the first interval");
+}
+
+static void counters_keep_the_last_calls(struct test *test)
+{
+    struct program *target = target_start(test, "plain");
+    struct program *sonde = sonde_start(test, ARGV("counters", "-p", pid_of(target), "probed",
+                                                   "--every", "1h", "--format", "jsonl"));
+    sonde_await_armed(sonde);
+    const struct counts made = target_finish(target);
+    program_expect_exit(sonde, 0);
+    assert_int_equal(member(program_output(sonde), "calls"), made.entries);
+    program_expect_output(sonde, "\"cpu_percent\":null");
+}
+
+static void counters_notice_an_exit_early(struct test *test)
+{
+    struct program *target = target_start(test, "plain");
+    const char *file = test_path(test, "out");
+    struct program *sonde =
+        sonde_start(test, ARGV("counters", "-p", pid_of(target), "--every", "1h", "-o", file));
+    test_await(test, access(file, F_OK) == 0);
+    target_finish(target);
+    program_expect_exit(sonde, 0);
+    program_expect_error(sonde, "exited within the first interval");
+}
+
+static void counters_keep_a_commands_output(struct test *test)
+{
+    struct program *sonde = program_start_on_terminal(
+        test, ARGV(sonde_path(test), "counters", "--every", "20ms", "--", "sleep", "1000"));
+    test_await(test, occurrences(program_output(sonde), "%") >= 12);
+    program_send(sonde, "\3");
+    program_wait(sonde);
+    assert_int_equal(occurrences(program_output(sonde), "BUSIEST"), 1);
+}
+
 int main(int argc, char **argv)
 {
     struct suite suite = suite_begin(argc, argv);
@@ -184,5 +226,9 @@ int main(int argc, char **argv)
     SUITE_ADD(&suite, counters_count_functions);
     SUITE_ADD(&suite, counters_print_lines_to_a_pipe);
     SUITE_ADD(&suite, counters_redraw_on_a_terminal);
+    SUITE_ADD(&suite, counters_explain_a_short_life);
+    SUITE_ADD(&suite, counters_keep_the_last_calls);
+    SUITE_ADD(&suite, counters_notice_an_exit_early);
+    SUITE_ADD(&suite, counters_keep_a_commands_output);
     return suite_run(&suite);
 }
