@@ -58,21 +58,31 @@ static void heap_retrace(const struct world *world, uint64_t address, uint32_t s
         atomic_fetch_sub(&heap_bucket_at(world, address, step)->passed, 1);
 }
 
+// Tells searches to go on to that step. Nobody looks for an address while it is being added.
+ALWAYS_INLINE void heap_leave_trail(const struct world *world, uint64_t address, uint32_t last)
+{
+    for (uint32_t step = 0; step < last; step++) {
+        struct heap_bucket *bucket = heap_bucket_at(world, address, step);
+        if (heap_step_is_counted(world, step))
+            atomic_fetch_add(&bucket->passed, 1);
+        else if (!atomic_load(&bucket->passed))
+            atomic_store(&bucket->passed, 1);
+    }
+}
+
+// A full table is only read, so that threads do not contend for it.
 ALWAYS_INLINE struct heap_slot heap_claim(const struct world *world, uint64_t address)
 {
     for (uint32_t step = 0; step < heap_step_count(world); step++) {
         struct heap_bucket *bucket = heap_bucket_at(world, address, step);
         for (uint32_t i = 0; i < HEAP_BUCKET_SLOTS; i++) {
             uint64_t seen = atomic_load(&bucket->keys[i]);
-            if (!seen && atomic_compare_exchange_strong(&bucket->keys[i], &seen, address))
+            if (!seen && atomic_compare_exchange_strong(&bucket->keys[i], &seen, address)) {
+                heap_leave_trail(world, address, step);
                 return (struct heap_slot){bucket, step, i};
+            }
         }
-        if (heap_step_is_counted(world, step))
-            atomic_fetch_add(&bucket->passed, 1);
-        else if (!atomic_load(&bucket->passed))
-            atomic_store(&bucket->passed, 1);
     }
-    heap_retrace(world, address, heap_step_count(world));
     return (struct heap_slot){0};
 }
 
