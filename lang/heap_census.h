@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 #include "base/map.h"
+#include "base/vector.h"
 
 struct engine;
 struct engine_process;
@@ -19,7 +20,9 @@ struct heap_row {
 
 // A zeroed one is empty.
 struct heap_census {
-    struct map rows; // by the hash of their words
+    // Not only a map: filling one map in the order of another takes quadratic time.
+    VECTOR(struct heap_row *) rows;
+    struct map by_hash; // of their words
     struct arena arena;
 };
 

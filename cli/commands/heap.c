@@ -89,13 +89,6 @@ static bool write_script(void *context, struct session *session, struct text *sc
     return true;
 }
 
-static uint64_t wall_clock(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return now.tv_sec * SECOND + now.tv_nsec;
-}
-
 static void begin(void *context, struct consumer *consumer, struct output *output)
 {
     struct watcher *watcher = context;
@@ -104,7 +97,7 @@ static void begin(void *context, struct consumer *consumer, struct output *outpu
     watcher->started = clock_now();
     watcher->next_report = watcher->started + min_u64(watcher->settings->every, INT64_MAX);
     watcher->next_progress = watcher->started + SECOND;
-    watcher->window = (struct heap_window){.end_ns = wall_clock(), .before = &watcher->latest};
+    watcher->window = (struct heap_window){.end_ns = clock_wall(), .before = &watcher->latest};
 }
 
 static void note_loss(void *context, enum loss loss, uint64_t count)
@@ -112,7 +105,8 @@ static void note_loss(void *context, enum loss loss, uint64_t count)
     struct watcher *watcher = context;
     if (loss == LOSS_HEAP_BLOCK)
         watcher->lost_blocks += count;
-    else if (loss == LOSS_FRAME || loss == LOSS_EARLY_RETURN || loss == LOSS_DAMAGE)
+    else if (loss == LOSS_HEAP_STACK || loss == LOSS_FRAME || loss == LOSS_EARLY_RETURN ||
+             loss == LOSS_DAMAGE)
         watcher->has_gaps = true;
 }
 
@@ -151,7 +145,7 @@ static void report(struct watcher *watcher)
     if (watcher->window.start_ns && strcmp(format, "text") == 0)
         text_append_string(out, "\n");
     watcher->window.start_ns = watcher->window.end_ns;
-    watcher->window.end_ns = max_u64(wall_clock(), watcher->window.start_ns);
+    watcher->window.end_ns = max_u64(clock_wall(), watcher->window.start_ns);
     engine_take_census(watcher->engine, &census);
     snapshot_write(&census, settings->every ? &watcher->window : NULL, &watcher->naming, &view,
                    out);

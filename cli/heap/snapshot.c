@@ -15,8 +15,8 @@ static const struct profile_kind in_series = {"heap", "Heap", columns, COUNT_OF(
 struct heap_figures snapshot_sum(const struct heap_census *census)
 {
     struct heap_figures sum = {0};
-    map_each(entry, &census->rows) {
-        const struct heap_row *row = entry->value;
+    vector_each(each, &census->rows) {
+        const struct heap_row *row = *each;
         sum.live_bytes += row->figures.live_bytes;
         sum.live_blocks += row->figures.live_blocks;
         sum.total_bytes += row->figures.total_bytes;
@@ -33,8 +33,8 @@ static int64_t clamp(uint64_t value)
 static void add_rows(struct profile *profile, const struct key_naming *naming,
                      const struct heap_census *census, bool is_earlier)
 {
-    map_each(entry, &census->rows) {
-        const struct heap_row *row = entry->value;
+    vector_each(each, &census->rows) {
+        const struct heap_row *row = *each;
         const int64_t live = clamp(row->figures.live_bytes);
         const int64_t earlier[COUNT_OF(columns)] = {0, 0, 0, -live};
         const int64_t present[COUNT_OF(columns)] = {live, clamp(row->figures.live_blocks),

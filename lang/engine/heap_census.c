@@ -9,7 +9,8 @@
 
 void heap_census_deinit(struct heap_census *census)
 {
-    map_deinit(&census->rows);
+    vector_deinit(&census->rows);
+    map_deinit(&census->by_hash);
     arena_deinit(&census->arena);
 }
 
@@ -18,14 +19,15 @@ static void census_add(struct heap_census *census, const uint64_t *words, size_t
 {
     const size_t size = length * sizeof *words;
     uint64_t key = hash_bytes(words, size);
-    struct heap_row *row = map_get(&census->rows, key);
+    struct heap_row *row = map_get(&census->by_hash, key);
     while (row && (row->length != length || memcmp(row->words, words, size) != 0))
-        row = map_get(&census->rows, ++key);
+        row = map_get(&census->by_hash, ++key);
     if (!row) {
         row = arena_allocate(&census->arena, sizeof *row + size);
         *row = (struct heap_row){.length = length};
         memcpy(row->words, words, size);
-        map_put(&census->rows, key, row);
+        map_put(&census->by_hash, key, row);
+        vector_push(&census->rows, row);
     }
     row->figures.live_bytes += figures.live_bytes;
     row->figures.live_blocks += figures.live_blocks;
@@ -117,10 +119,8 @@ void drain_census_of(struct engine_process *process, struct heap_census *census)
 
 void engine_take_census(struct engine *engine, struct heap_census *census)
 {
-    map_each(entry, &engine->drainer.ended.rows) {
-        const struct heap_row *row = entry->value;
-        census_add(census, row->words, row->length, row->figures);
-    }
+    vector_each(row, &engine->drainer.ended.rows)
+        census_add(census, (*row)->words, (*row)->length, (*row)->figures);
     vector_each(process, &engine->drainer.processes)
         drain_census_of(*process, census);
 }

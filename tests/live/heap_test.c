@@ -105,6 +105,14 @@ static void tells_of_a_full_table(struct test *test)
         ", incomplete: ");
 }
 
+static void tells_of_a_full_table_of_stacks(struct test *test)
+{
+    const struct program *sonde = jsonl_trace(test, "heap", "leaks stacks", ARGV("--format=text"));
+    program_expect_error(sonde, "the table of stacks was full");
+    program_expect_output(sonde, ", incomplete: ");
+    program_expect_output(sonde, "1 block, 100 B allocated\n    [stack not kept]");
+}
+
 static void follows_children(struct test *test)
 {
     jsonl_expect(jsonl_trace(test, "heap", "leaks children", ARGV("--follow")), PLANTED,
@@ -169,6 +177,7 @@ int main(int argc, char **argv)
     SUITE_ADD_MODES(&suite, follows_jemallocs_own_functions);
     SUITE_ADD(&suite, has_the_room_it_promises);
     SUITE_ADD(&suite, tells_of_a_full_table);
+    SUITE_ADD(&suite, tells_of_a_full_table_of_stacks);
     SUITE_ADD_MODES(&suite, follows_children);
     SUITE_ADD(&suite, reports_at_a_commands_exit);
     SUITE_ADD(&suite, shows_growth);

@@ -136,6 +136,18 @@ static void run_children(void)
     }
 }
 
+// Each bit of `path` chooses between two calls, so every block has a stack of its own.
+OPAQUE void *branch(long path, int bits)
+{
+    if (!bits)
+        return keep(malloc(0));
+    if (path & 1)
+        return keep(branch(path >> 1, bits - 1));
+    void *block = branch(path >> 1, bits - 1);
+    __asm__ volatile("nop");
+    return keep(block);
+}
+
 int main(int argc, char **argv)
 {
     older[0] = keep(malloc(1000));
@@ -147,6 +159,10 @@ int main(int argc, char **argv)
         spike();
         for (int i = 0; i < HOARD; i++)
             leak_hoard();
+    } else if (told(argc, argv, "stacks")) {
+        for (long path = 0; path < 1100000; path++)
+            free(branch(path, 21));
+        leak_malloc();
     } else if (told(argc, argv, "children")) {
         run_children();
     } else if (told(argc, argv, "jemalloc")) {
