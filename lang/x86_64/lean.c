@@ -34,7 +34,8 @@ static struct operand saved(const struct generator *generator, unsigned value)
 static struct operand in_site(struct generator *generator, size_t offset)
 {
     asm_load(generator->as, RAX, IN_BLOCK(generator, head.stub_return));
-    return at_reg(RAX, SITE_OFFSET + (int64_t)offset);
+    const struct operand site = trampoline_emit_site(generator->as, RAX);
+    return at_reg(site.base, site.displacement + (int64_t)offset);
 }
 
 struct operand lean_probe_id(struct generator *generator, size_t index)

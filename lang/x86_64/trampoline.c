@@ -1,12 +1,16 @@
 #include "lang/x86_64/trampoline.h"
 
 #include "lang/engine/site.h"
+#include "lang/runtime/hooks.h"
 #include "lang/x86_64/instructions.h"
 
 enum {
     // The direction and alignment-check flags, which C code needs clear. They nearly always are,
     // and then the slow popf is not needed.
     UNUSUAL_FLAGS = 1 << 10 | 1 << 18,
+    WORD = sizeof(uint64_t),
+    SITE_WORDS = offsetof(struct site, address), // lean code reads only what is from here on
+    SITE_PADDING = WORD - 1,
 };
 
 static const enum reg kept_by_calls[] = {RBX, RBP, R12, R13, R14, R15};
@@ -77,6 +81,13 @@ static void emit_restore(struct assembler *as, uint64_t context_offset)
     emit_return(as);
 }
 
+struct operand trampoline_emit_site(struct assembler *as, enum reg reg)
+{
+    asm_lea(as, reg, at_reg(reg, SHIFT_OFFSET + sizeof(uint32_t) + SITE_WORDS + SITE_PADDING));
+    emit_arithmetic_immediate(as, 8, ALU_AND, in_reg(reg), -WORD);
+    return at_reg(reg, -SITE_WORDS);
+}
+
 struct trampoline trampoline_emit(struct assembler *as, uint64_t runtime, uint64_t world,
                                   uint64_t context_offset)
 {
@@ -89,7 +100,7 @@ struct trampoline trampoline_emit(struct assembler *as, uint64_t runtime, uint64
     asm_lea(as, RAX, at_address(world));
     asm_store(as, at_reg(RCX, offsetof(struct context, world)), RAX);
     asm_load(as, RDI, in_reg(RCX));
-    asm_lea(as, RSI, at_reg(RSI, SITE_OFFSET));
+    asm_lea(as, RSI, trampoline_emit_site(as, RSI));
     emit_call(as, runtime);
     const uint64_t restore = asm_here(as);
     emit_restore(as, context_offset);
@@ -114,6 +125,11 @@ void trampoline_emit_call(struct assembler *as, uint64_t entry, const struct hoo
     asm_load(as, RSP, at_gs(offsetof(struct block, thread_stack)));
     const struct pending_jump past = asm_jump_forward(as);
     asm_integer(as, stack_shift, sizeof(uint32_t));
+    const uint64_t end = asm_here(as) + site.count + SITE_PADDING;
+    while ((asm_here(as) + SITE_WORDS) % WORD)
+        asm_code(as, OPCODE_INT3);
     asm_bytes(as, site.items, site.count);
+    while (asm_here(as) < end)
+        asm_code(as, OPCODE_INT3);
     asm_land(as, past);
 }

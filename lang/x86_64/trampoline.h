@@ -9,6 +9,9 @@
 //     call rcx
 //     mov rsp, gs:[thread_stack]
 //     jmp past the stack shift and the struct site
+//
+// Lean code runs with the target's alignment-check flag, so the site's words are aligned. The
+// padding is split around the site, which keeps a body's size the same at any address.
 #pragma once
 
 #include "lang/runtime/context.h"
@@ -18,7 +21,6 @@ enum {
     RETURN_SLOT = offsetof(struct block, head.stub_return),
     // From the return address: past the load of rsp and the jump.
     SHIFT_OFFSET = 9 + JUMP_LENGTH,
-    SITE_OFFSET = SHIFT_OFFSET + sizeof(uint32_t),
 };
 
 struct trampoline {
@@ -30,6 +32,8 @@ struct trampoline {
 // `runtime` takes a context and a site. Each block has its context at `context_offset`.
 struct trampoline trampoline_emit(struct assembler *as, uint64_t runtime, uint64_t world,
                                   uint64_t context_offset);
+// Where the site is, for the body whose return address is in `reg`. Changes that and the flags.
+struct operand trampoline_emit_site(struct assembler *as, enum reg reg);
 // `entry` is the trampoline's, or that of lean code.
 void trampoline_emit_call(struct assembler *as, uint64_t entry, const struct hook *hook,
                           unsigned stack_shift);

@@ -55,11 +55,15 @@ static void bodies_are_small_and_the_same_anywhere(void **state)
     struct rig *rig =
         rig_create(rig_compile("f:entry /arg0/ { trace(0); } g:entry { @ = count(); }"));
     const struct hook *general = &rig_point(rig)->hook;
-    struct assembler near = {.origin = (uintptr_t)rig->code}, far = {.origin = 0x10001};
+    struct assembler near = {.origin = (uintptr_t)rig->code}, far = {.origin = 0x10000};
     const size_t size = emit_body_at(rig, general, &near);
     assert_int_equal(emit_body_at(rig, general, &far), size);
     assert_memory_equal(near.bytes.items, far.bytes.items, size);
-    assert_in_range(size, 1, 110);
+    assert_in_range(size, 1, 117);
+
+    // At another alignment only its data moves.
+    SCOPED(asm_deinit) struct assembler odd = {.origin = 0x10001};
+    assert_int_equal(emit_body_at(rig, general, &odd), size);
 
     const struct hook counting = {.kind = HOOK_ENTRY, .fired = rig_probe(rig, "g", "entry")};
     assert_in_range(emit_body_at(rig, &counting, &far) - size, 1, 33);
