@@ -1,6 +1,7 @@
 #include "cli/list.h"
 
 #include "cli/output/escape.h"
+#include "cli/output/json.h"
 
 #include <string.h>
 
@@ -37,7 +38,7 @@ static void spell_provider(const struct listed_probe *listed, struct text *provi
 static void add_column(struct text *out, int width, const char *name)
 {
     SCOPED_TEXT struct text escaped = {0};
-    escape_append(&escaped, name, strlen(name), ESCAPE_LINE);
+    escape_append_name(&escaped, name);
     text_printf(out, " %*s", width, text_string(&escaped));
 }
 
@@ -60,29 +61,20 @@ static void add_text_row(void *context, const struct listed_probe *listed)
     text_append_string(lister->out, "\n");
 }
 
-static void add_field(struct text *out, const char *name, const char *value)
-{
-    text_printf(out, ",\"%s\":", name);
-    if (value)
-        escape_append_json(out, value, strlen(value));
-    else
-        text_append_string(out, "null");
-}
-
 static void add_json_row(void *context, const struct listed_probe *listed)
 {
     struct text *out = ((const struct lister *)context)->out;
     SCOPED_TEXT struct text provider = {0};
     spell_provider(listed, &provider);
     text_printf(out, "{\"type\":\"probe\",\"id\":%u", listed->probe->id);
-    add_field(out, "provider", provider.bytes);
-    add_field(out, "module", listed->probe->module);
-    add_field(out, "function", listed->probe->function);
-    add_field(out, "name", listed->probe->name);
-    add_field(out, "mode", mode_names[listed->mode]);
-    add_field(out, "reason", listed->reason);
+    json_put_string(out, "provider", provider.bytes);
+    json_put_string(out, "module", listed->probe->module);
+    json_put_string(out, "function", listed->probe->function);
+    json_put_string(out, "name", listed->probe->name);
+    json_put_string(out, "mode", mode_names[listed->mode]);
+    json_put_string(out, "reason", listed->reason);
     if (listed->prototype)
-        add_field(out, "prototype", listed->prototype);
+        json_put_string(out, "prototype", listed->prototype);
     text_append_string(out, "}\n");
 }
 

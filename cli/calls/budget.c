@@ -133,7 +133,7 @@ static bool judge(const struct budget *budget, const char *name, struct tally_fi
     if (allows(budget, value) && (value != NOT_KNOWN || !measured.calls))
         return true;
     SCOPED_TEXT struct text text = {0};
-    escape_append(&text, name, strlen(name), ESCAPE_LINE);
+    escape_append_name(&text, name);
     text_printf(&text, ".%s is ", budget->figure->name);
     if (value == NOT_KNOWN)
         text_append_string(&text, "not known, as no call returned");

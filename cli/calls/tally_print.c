@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "cli/output/escape.h"
 #include "cli/output/figure.h"
-#include "cli/output/number.h"
+#include "cli/output/json.h"
 #include "cli/stacks/profile.h"
 
 #include <inttypes.h>
@@ -41,11 +41,6 @@ static struct figure cell_of(const struct tally_line *line, const struct column 
     return string_ends_with(column->field, "_ns") ? figure_time(value) : figure_count(value);
 }
 
-static void append_line(struct text *out, const char *text)
-{
-    escape_append(out, text, strlen(text), ESCAPE_LINE);
-}
-
 // The widths of the columns; 0 for those that are left out. Counting alone fills just one.
 static void measure(const tally_lines *lines, size_t *widths)
 {
@@ -71,15 +66,15 @@ static void write_name(struct text *out, const struct tally_line *line, bool wit
 {
     const struct tally_key *key = &line->key;
     if (with_module && key->module) {
-        append_line(out, key->module);
+        escape_append_name(out, key->module);
         text_append_string(out, ":");
     }
-    append_line(out, key->function ? key->function : "?");
+    escape_append_name(out, key->function ? key->function : "?");
     for (size_t i = 0; i < key->tag_count; i++) {
         text_append_string(out, "  ");
-        append_line(out, key->tags[i].name);
+        escape_append_name(out, key->tags[i].name);
         text_append_string(out, "=");
-        append_line(out, key->tags[i].text ? key->tags[i].text : "(none)");
+        escape_append_name(out, key->tags[i].text ? key->tags[i].text : "(none)");
     }
     if (line->figures.open && line->figures.open != NOT_KNOWN)
         text_printf(out, "  (%s open)", figure_count(line->figures.open).text);
@@ -121,39 +116,23 @@ static void write_text(const tally_lines *lines, const struct tally_window *wind
     }
 }
 
-static void put_name(struct text *out, const char *field, const char *name)
-{
-    text_printf(out, ",\"%s\":", field);
-    datum_append_json(out,
-                      &(struct datum){.kind = name ? DATUM_STRING : DATUM_UNKNOWN, .text = name});
-}
-
-static void put_number(struct text *out, const char *field, uint64_t value)
-{
-    text_printf(out, ",\"%s\":", field);
-    if (value == NOT_KNOWN)
-        text_append_string(out, "null");
-    else
-        number_append(out, value, false, 0);
-}
-
 static void write_jsonl(const struct tally_line *line, const struct tally_window *window,
                         struct text *out)
 {
     text_append_string(out, "{\"type\":\"stats\"");
-    put_name(out, "module", line->key.module);
-    put_name(out, "function", line->key.function);
+    json_put_string(out, "module", line->key.module);
+    json_put_string(out, "function", line->key.function);
     for (size_t i = 0; i < COUNT_OF(columns); i++)
-        put_number(out, columns[i].field, value_in(line, &columns[i]));
+        json_put_figure(out, columns[i].field, value_in(line, &columns[i]));
     if (line->key.tag_count) {
         const struct datum tags = datum_group("tags", line->key.tags, line->key.tag_count);
         text_append_string(out, ",\"tags\":");
         datum_append_json(out, &tags);
     }
     if (window) {
-        put_number(out, "window", window->number);
-        put_number(out, "window_start_ns", window->start_ns);
-        put_number(out, "window_end_ns", window->end_ns);
+        json_put_figure(out, "window", window->number);
+        json_put_figure(out, "window_start_ns", window->start_ns);
+        json_put_figure(out, "window_end_ns", window->end_ns);
     }
     text_append_string(out, "}\n");
 }

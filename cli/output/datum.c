@@ -1,6 +1,7 @@
 #include "cli/output/datum.h"
 
 #include "cli/output/escape.h"
+#include "cli/output/json.h"
 #include "cli/output/number.h"
 
 #include <string.h>
@@ -26,7 +27,7 @@ static void append_text_members(struct text *out, const struct datum *datum)
         const char *name = datum->members[i].name;
         text_append_string(out, i ? ", " : "");
         if (is_struct && name) {
-            escape_append(out, name, strlen(name), ESCAPE_LINE);
+            escape_append_name(out, name);
             text_append(out, "=", 1);
         }
         datum_append_text(out, &datum->members[i]);
@@ -47,7 +48,7 @@ void datum_append_text(struct text *out, const struct datum *datum)
         break;
     case DATUM_NUMBER:
     case DATUM_WORD:
-        escape_append(out, datum->text, strlen(datum->text), ESCAPE_LINE);
+        escape_append_name(out, datum->text);
         break;
     case DATUM_STRING:
         append_quoted(out, datum->text);
@@ -90,7 +91,7 @@ static void append_json_members(struct text *out, const struct datum *datum)
         const char *name = datum->members[i].name;
         text_append_string(out, i ? "," : "");
         if (is_struct && name)
-            escape_append_json(out, name, strlen(name));
+            json_append_string(out, name);
         else if (is_struct)
             text_printf(out, "\"%zu\"", i);
         text_append_string(out, is_struct ? ":" : "");

@@ -104,6 +104,11 @@ void escape_append_json(struct text *out, const void *bytes, size_t size)
     text_append(out, "\"", 1);
 }
 
+void escape_append_name(struct text *out, const char *name)
+{
+    escape_append(out, name, strlen(name), ESCAPE_LINE);
+}
+
 bool escape_is_utf8(const void *bytes, size_t size)
 {
     uint32_t code;

@@ -21,7 +21,7 @@ static bool is_named(const struct probe *probe, const char *dashed_name)
 static void append_name(struct text *out, const char *before, const char *name)
 {
     text_append_string(out, before);
-    escape_append(out, name, strlen(name), ESCAPE_LINE);
+    escape_append_name(out, name);
 }
 
 static void take_step(struct flow_thread *thread, const struct record *record, struct text *out)

@@ -1,12 +1,12 @@
 // A JSON object on each line. sonde(1) describes the fields.
 #include "cli/output/conversion.h"
 #include "cli/output/histogram.h"
+#include "cli/output/json.h"
 #include "cli/output/number.h"
 #include "cli/output/output.h"
 #include "lang/runtime/buckets.h"
 
 #include <math.h>
-#include <string.h>
 
 // Anything nested deeper is given as bytes.
 enum { DEPTH_MAX = 16 };
@@ -31,7 +31,7 @@ static void put_name(struct text *out, const char *name)
 static void put_string(struct text *out, const char *name, const char *string)
 {
     put_name(out, name);
-    escape_append_json(out, string, strlen(string));
+    json_append_string(out, string);
 }
 
 static void put_unsigned(struct text *out, const char *name, uint64_t value)

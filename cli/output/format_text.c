@@ -7,7 +7,6 @@
 #include "lang/runtime/buckets.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 enum {
     PROBE_WIDTH = 32,
@@ -44,9 +43,9 @@ static void label_probe(struct text *out, const struct probe *probe)
     number_append(out, probe->id, false, 6);
     text_append(out, " ", 1);
     const size_t start = out->length;
-    escape_append(out, probe->function, strlen(probe->function), ESCAPE_LINE);
+    escape_append_name(out, probe->function);
     text_append(out, ":", 1);
-    escape_append(out, probe->name, strlen(probe->name), ESCAPE_LINE);
+    escape_append_name(out, probe->name);
     align_right(out, start, PROBE_WIDTH);
 }
 

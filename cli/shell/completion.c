@@ -96,7 +96,7 @@ void completion_answer(struct shell *shell, const char *line, struct text *answe
     make_offer(shell, &offer, line);
     text_append(answer, offer.stem, strlen(offer.stem) + 1);
     vector_each(word, &offer.words) {
-        escape_append(answer, *word, strlen(*word), ESCAPE_LINE);
+        escape_append_name(answer, *word);
         text_append(answer, "", 1);
     }
     vector_deinit(&offer.words);

@@ -1,11 +1,10 @@
 // The Trace Event Format, which Perfetto and chrome://tracing open.
 #include "base/clock.h"
 #include "base/vector.h"
-#include "cli/output/escape.h"
+#include "cli/output/json.h"
 #include "cli/spans/format.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #define DAY (86400 * SECOND)
 
@@ -34,7 +33,7 @@ static void open_event(struct spans *spans, const char *name, char phase, struct
 {
     text_append_string(out, spans->has_events ? ",\n{\"name\":" : "\n{\"name\":");
     spans->has_events = true;
-    escape_append_json(out, name, strlen(name));
+    json_append_string(out, name);
     text_printf(out, ",\"ph\":\"%c\",\"pid\":%u,\"tid\":%u", phase, spans->source.pid, spans->lane);
 }
 
@@ -42,7 +41,7 @@ static void append_naming(struct spans *spans, const char *what, const char *nam
 {
     open_event(spans, what, 'M', out);
     text_append_string(out, ",\"ts\":0,\"args\":{\"name\":");
-    escape_append_json(out, name, strlen(name));
+    json_append_string(out, name);
     text_append_string(out, "}}");
 }
 
@@ -106,10 +105,8 @@ static void add(struct spans *spans, const struct span *span, struct text *out)
     open_event(spans, span->name, 'X', out);
     append_microseconds(out, "ts", spans->origin_ns, span->start_ns);
     append_microseconds(out, "dur", span->start_ns, span->end_ns);
-    if (span->category) {
-        text_append_string(out, ",\"cat\":");
-        escape_append_json(out, span->category, strlen(span->category));
-    }
+    if (span->category)
+        json_put_string(out, "cat", span->category);
     const struct datum attributes = datum_group(NULL, span->attributes, span->attribute_count);
     text_append_string(out, ",\"args\":");
     datum_append_json(out, &attributes);

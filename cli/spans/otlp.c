@@ -1,6 +1,6 @@
 // OTLP/JSON, with one ExportTraceServiceRequest on each line. Ids are in hex, enums are numbers,
 // and 64-bit integers are strings.
-#include "cli/output/escape.h"
+#include "cli/output/json.h"
 #include "cli/spans/format.h"
 
 #include <errno.h>
@@ -16,7 +16,7 @@ enum { STATUS_ERROR = 2 };
 static void append_string_value(struct text *out, const char *string)
 {
     text_append_string(out, "{\"stringValue\":");
-    escape_append_json(out, string, strlen(string));
+    json_append_string(out, string);
     text_append_string(out, "}");
 }
 
@@ -53,7 +53,7 @@ static void append_value(struct text *out, const struct datum *datum)
 static void open_attribute(struct text *out, const char *key)
 {
     text_append_string(out, out->bytes[out->length - 1] == '[' ? "{\"key\":" : ",{\"key\":");
-    escape_append_json(out, key, strlen(key));
+    json_append_string(out, key);
     text_append_string(out, ",\"value\":");
 }
 
@@ -125,7 +125,7 @@ static void add(struct spans *spans, const struct span *span, struct text *out)
     if (span->parent_id)
         text_printf(out, "\"parentSpanId\":\"%016" PRIx64 "\",", span->parent_id);
     text_append_string(out, "\"name\":");
-    escape_append_json(out, span->name, strlen(span->name));
+    json_append_string(out, span->name);
     text_printf(out,
                 ",\"kind\":%d,\"startTimeUnixNano\":\"%" PRIu64 "\",\"endTimeUnixNano\":\"%" PRIu64
                 "\",\"attributes\":[",
@@ -137,7 +137,7 @@ static void add(struct spans *spans, const struct span *span, struct text *out)
     text_append_string(out, "]");
     if (span->error) {
         text_printf(out, ",\"status\":{\"code\":%d,\"message\":", STATUS_ERROR);
-        escape_append_json(out, span->error, strlen(span->error));
+        json_append_string(out, span->error);
         text_append_string(out, "}");
     }
     text_append_string(out, "}");

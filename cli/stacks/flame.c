@@ -1,7 +1,6 @@
 // A flame graph in one SVG file. The wider frames are written out, for viewers that run no script.
 // In a browser, flame.js draws them again from a table that also has the narrow ones.
 #include "cli/output/escape.h"
-#include "cli/output/number.h"
 #include "cli/stacks/tree.h"
 
 #include <inttypes.h>
@@ -39,7 +38,7 @@ static void append_shown_name(struct text *out, const char *name)
             escape_append(out, at, 3, ESCAPE_C);
             name = at + 3;
         }
-    escape_append(out, name, strlen(name), ESCAPE_LINE);
+    escape_append_name(out, name);
 }
 
 static void append_markup(struct text *out, const char *shown, size_t length)

@@ -1,5 +1,6 @@
 // The formats with a line for each stack.
 #include "cli/output/escape.h"
+#include "cli/output/json.h"
 #include "cli/output/number.h"
 #include "cli/stacks/tree.h"
 
@@ -13,20 +14,15 @@ static void append_json_names(struct text *out, const struct profile *profile, u
         const struct profile_frame *frame = profile_frame_of(profile, stack);
         const char *name = of_modules ? frame->module : frame->function;
         text_append_string(out, stack == innermost ? "[" : ",");
-        if (name)
-            escape_append_json(out, name, strlen(name));
-        else
-            text_append_string(out, "null");
+        json_append_string(out, name);
     }
     text_append_string(out, "]");
 }
 
 static void append_json_text(struct text *out, const char *field, const char *text)
 {
-    if (!text)
-        return;
-    text_printf(out, ",\"%s\":", field);
-    escape_append_json(out, text, strlen(text));
+    if (text)
+        json_put_string(out, field, text);
 }
 
 // Each record describes the whole profile too, so that any selection of them can be replayed.
@@ -53,7 +49,7 @@ void profile_write_jsonl(const struct profile *profile, const struct profile_vie
         text_printf(out, "{\"type\":\"%s\",\"stack\":", kind->type);
         append_json_names(out, outline.profile, *stack, false);
         for (size_t i = 0; i < kind->column_count; i++) {
-            text_printf(out, ",\"%s\":", kind->columns[i].field);
+            json_put_key(out, kind->columns[i].field);
             number_append(out, profile_values(outline.profile, *stack)[i], true, 0);
         }
         text_append_string(out, ",\"modules\":");
@@ -66,7 +62,7 @@ void profile_write_jsonl(const struct profile *profile, const struct profile_vie
 static void append_folded_name(struct text *path, const char *name)
 {
     const size_t start = path->length;
-    escape_append(path, name, strlen(name), ESCAPE_LINE);
+    escape_append_name(path, name);
     for (char *at = path->bytes + start; (at = strchr(at, ';'));)
         *at = ':';
 }

@@ -2,7 +2,6 @@
 #include "cli/output/escape.h"
 #include "cli/stacks/tree.h"
 
-#include <string.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
@@ -70,7 +69,7 @@ static uint64_t string_index(struct encoder *encoder, const char *string)
     if (index || !string)
         return index;
     SCOPED_TEXT struct text escaped = {0};
-    escape_append(&escaped, string, strlen(string), ESCAPE_LINE);
+    escape_append_name(&escaped, string);
     put_part(&encoder->message, PROFILE_STRING, &escaped);
     index = encoder->strings.count + 1;
     map_put(&encoder->strings, (uintptr_t)string, (void *)index);

@@ -14,11 +14,6 @@ struct function {
 
 typedef VECTOR(struct function) function_vector;
 
-static void append_name(struct text *out, const char *name)
-{
-    escape_append(out, name, strlen(name), ESCAPE_LINE);
-}
-
 static double percent(uint64_t part, uint64_t whole)
 {
     return 100.0 * (double)part / (double)whole;
@@ -85,11 +80,11 @@ static void append_function(struct text *out, const struct table *table,
     append_share(out, table, function->self);
     append_share(out, table, function->total);
     const size_t start = out->length;
-    append_name(out, function->frame->function);
+    escape_append_name(out, function->frame->function);
     if (function->frame->module) {
         escape_pad(out, start, table->name_width);
         text_append_string(out, "  ");
-        append_name(out, function->frame->module);
+        escape_append_name(out, function->frame->module);
     }
     text_append_string(out, "\n");
 }
@@ -117,7 +112,7 @@ static void write_table(const struct outline *outline, const struct profile_view
                           outline->totals[PROFILE_ROOT], strlen("FUNCTION")};
     for (size_t i = 0; i < shown; i++) {
         SCOPED_TEXT struct text name = {0};
-        append_name(&name, functions.items[i].frame->function);
+        escape_append_name(&name, functions.items[i].frame->function);
         table.name_width = max_u64(table.name_width, min_u64(name.length, ALIGNED_NAME_MAX));
     }
     text_printf(out, "\n%6s %9s  %6s %9s  %-*s  MODULE\n", "SELF%", "SELF", "TOTAL%", "TOTAL",
@@ -146,10 +141,10 @@ static void append_stack(struct text *out, const struct outline *outline, uint32
         text_append_string(out, "    ");
         // A function with no symbol has its module in its name.
         if (frame->module && !strchr(frame->function, '`')) {
-            append_name(out, frame->module);
+            escape_append_name(out, frame->module);
             text_append_string(out, "`");
         }
-        append_name(out, frame->function);
+        escape_append_name(out, frame->function);
         text_append_string(out, "\n");
     }
 }
@@ -170,10 +165,10 @@ static void write_stacks(const struct outline *outline, const struct profile_vie
 void profile_write_text(const struct profile *profile, const struct profile_view *view,
                         struct text *out)
 {
-    append_name(out, profile->kind->title);
+    escape_append_name(out, profile->kind->title);
     if (view->note) {
         text_append_string(out, ", ");
-        append_name(out, view->note);
+        escape_append_name(out, view->note);
     }
     text_append_string(out, ": ");
     profile_append_summary(out, profile, view);

@@ -1,7 +1,7 @@
 // A line for each call, after its caller's. sonde-report(1) defines the fields.
 #include "cli/calls/formats/format.h"
 #include "cli/output/escape.h"
-#include "cli/output/number.h"
+#include "cli/output/json.h"
 
 #include <string.h>
 
@@ -15,42 +15,9 @@ enum datum_kind recording_guess_kind(const char *string)
     return strcmp(string, REDACTED) == 0 ? DATUM_REDACTED : DATUM_STRING;
 }
 
-static void put_key(struct text *out, const char *key)
-{
-    text_append(out, ",\"", 2);
-    text_append_string(out, key);
-    text_append(out, "\":", 2);
-}
-
-static void put_number(struct text *out, const char *key, uint64_t value)
-{
-    put_key(out, key);
-    if (value == NOT_KNOWN)
-        text_append_string(out, "null");
-    else
-        number_append(out, value, false, 0);
-}
-
-static void put_string(struct text *out, const char *key, const char *value)
-{
-    put_key(out, key);
-    if (value)
-        escape_append_json(out, value, strlen(value));
-    else
-        text_append_string(out, "null");
-}
-
-static void put_flag(struct text *out, const char *key, bool is_set)
-{
-    if (!is_set)
-        return;
-    put_key(out, key);
-    text_append_string(out, "true");
-}
-
 static void put_datum(struct text *out, const struct datum *datum)
 {
-    put_key(out, datum->name);
+    json_put_key(out, datum->name);
     datum_append_json(out, datum);
 }
 
@@ -98,7 +65,7 @@ static void put_values(struct text *out, const struct call *call)
     values[1].name = "return";
     put_datum(out, &values[0]);
     put_datum(out, &values[1]);
-    put_string(out, "outcome", outcome_names[call->outcome]);
+    json_put_string(out, "outcome", outcome_names[call->outcome]);
     put_datum(out, &values[2]);
 
     SCOPED_TEXT struct text marks = {0}, path = {0};
@@ -116,25 +83,25 @@ static bool add(struct recording *recording, struct text *out)
     vector_each(visit, &recording->visits) {
         const struct call *call = visit->call;
         text_append_string(out, "{\"type\":\"call\"");
-        put_number(out, "id", call->id);
-        put_number(out, "parent",
-                   visit->depth ? recording->visits.items[visit->parent].call->id : NOT_KNOWN);
-        put_number(out, "pid", call->pid ? call->pid : NOT_KNOWN);
-        put_number(out, "tid", call->tid ? call->tid : NOT_KNOWN);
-        put_string(out, "module", call->module);
-        put_string(out, "function", call->function);
-        put_number(out, "start_ns", call->start_ns);
-        put_number(out, "duration_ns", call->duration_ns);
-        put_number(out, "self_ns", call->self_ns);
+        json_put_figure(out, "id", call->id);
+        json_put_figure(out, "parent",
+                        visit->depth ? recording->visits.items[visit->parent].call->id : NOT_KNOWN);
+        json_put_figure(out, "pid", call->pid ? call->pid : NOT_KNOWN);
+        json_put_figure(out, "tid", call->tid ? call->tid : NOT_KNOWN);
+        json_put_string(out, "module", call->module);
+        json_put_string(out, "function", call->function);
+        json_put_figure(out, "start_ns", call->start_ns);
+        json_put_figure(out, "duration_ns", call->duration_ns);
+        json_put_figure(out, "self_ns", call->self_ns);
         put_values(out, call);
-        put_flag(out, "tail", call->is_tail);
-        put_flag(out, "orphan", call->is_orphan);
-        put_flag(out, "error", call->is_error);
+        json_put_flag(out, "tail", call->is_tail);
+        json_put_flag(out, "orphan", call->is_orphan);
+        json_put_flag(out, "error", call->is_error);
         if (!visit->depth) {
-            put_number(out, "version", RECORDING_VERSION);
-            put_number(out, "tree_size", recording->visits.count);
-            put_string(out, "process", recording->process);
-            put_string(out, "host", recording->host);
+            json_put_figure(out, "version", RECORDING_VERSION);
+            json_put_figure(out, "tree_size", recording->visits.count);
+            json_put_string(out, "process", recording->process);
+            json_put_string(out, "host", recording->host);
         }
         text_append_string(out, "}\n");
     }

@@ -8,11 +8,6 @@
 // Past this, a line states its depth, or the blanks would grow with the square of a tree's.
 enum { INDENTED_DEPTH_MAX = 256 };
 
-static void append_name(struct text *out, const char *name)
-{
-    escape_append(out, name, strlen(name), ESCAPE_LINE);
-}
-
 static void append_arguments(struct text *out, const struct call *call)
 {
     const struct datum arguments = datum_group(NULL, call->arguments, call->argument_count);
@@ -86,7 +81,7 @@ static void append_tags(struct text *out, const struct call *call, const struct 
         if (has_tag(caller, tag))
             continue;
         text_append_string(out, separator);
-        append_name(out, tag->name);
+        escape_append_name(out, tag->name);
         text_append_string(out, "=");
         if (needs_no_quotes(tag))
             text_append_string(out, tag->text);
@@ -120,7 +115,7 @@ static bool add(struct recording *recording, struct text *out)
         text_repeat(out, ' ', 2 * min_u64(visit->depth, INDENTED_DEPTH_MAX));
         if (visit->depth > INDENTED_DEPTH_MAX)
             text_printf(out, "(depth %zu) ", visit->depth + 1);
-        append_name(out, call->function);
+        escape_append_name(out, call->function);
         append_arguments(out, call);
         if (call->result && call->outcome == OUTCOME_RETURNED) {
             text_append_string(out, " -> ");

@@ -63,18 +63,18 @@ static void append_frame(struct stage *stage, const struct call_frame *frame, st
     const uint64_t pc = frame->registers.pc;
     if (!frame->file)
         text_printf(out, "0x%" PRIx64 " in ", pc);
-    render_name(frame->name, out);
+    escape_append_name(out, frame->name);
     const uint64_t offset = function ? pc - frame->scope->bias - function->range.start : 0;
     if (!frame->file && offset && offset <= function->range.end - function->range.start)
         text_printf(out, "+0x%" PRIx64, offset);
     variables_summarise(stage, frame, out);
     if (frame->file) {
         text_append_string(out, " at ");
-        render_name(rows_base_name(frame->file), out);
+        escape_append_name(out, rows_base_name(frame->file));
         text_printf(out, ":%d", frame->line);
     } else if (frame->scope) {
         text_append_string(out, " from ");
-        render_name(module_name(frame->scope->module), out);
+        escape_append_name(out, module_name(frame->scope->module));
     }
     text_append_string(out, frame->is_inlined ? " [inlined]\n" : "\n");
 }
@@ -105,10 +105,10 @@ static void append_script_frames(struct stage *stage, const script_frame_vector 
             namer_name_frame(session_namer(stage->session), script->word, NAME_FUNCTIONS, &names);
     vector_each(name, &names) {
         text_append_string(out, "    ");
-        render_name(name->function, out);
+        escape_append_name(out, name->function);
         if (name->file) {
             text_append_string(out, " at ");
-            render_name(name->file, out);
+            escape_append_name(out, name->file);
         }
         if (name->line)
             text_printf(out, ":%u", name->line);

@@ -1,4 +1,5 @@
 // disas.
+#include "cli/output/escape.h"
 #include "cli/shell/inspect/commands.h"
 #include "cli/shell/inspect/evaluate.h"
 #include "cli/shell/inspect/render.h"
@@ -17,9 +18,9 @@ static void append_probes(const armed_probe_vector *probes, struct text *out)
         if (i && probe == probes->items[i - 1])
             continue;
         text_append_string(out, i ? ", " : "  ; probe ");
-        render_name(probe->function, out);
+        escape_append_name(out, probe->function);
         text_append_string(out, ":");
-        render_name(probe->name, out);
+        escape_append_name(out, probe->name);
     }
 }
 
@@ -98,7 +99,7 @@ static void show_function(struct stage *stage, const struct scope *scope,
         labels_spell(function->name, &name);
     else
         text_printf(&name, "0x%" PRIx64, function->range.start);
-    render_name(name.bytes, out);
+    escape_append_name(out, name.bytes);
     text_append_string(out, ":\n");
     for (size_t i = first; i < end; i++) {
         const struct instruction *linked = &flow->instructions.items[i];

@@ -1,4 +1,5 @@
 // print and ptype.
+#include "cli/output/escape.h"
 #include "cli/shell/inspect/commands.h"
 #include "cli/shell/inspect/evaluate.h"
 #include "cli/shell/inspect/machine.h"
@@ -67,7 +68,7 @@ bool inspect_print(struct inspector *inspector, const char *operands, struct tex
         return evaluate_require_whole(stage, &datum, error);
     if (!style.format && names_address_register(operands))
         style.format = 'a';
-    render_name(operands, out);
+    escape_append_name(out, operands);
     text_append_string(out, " = ");
     render_datum(stage, &datum, style, out);
     text_append_string(out, "\n");
@@ -106,7 +107,7 @@ bool inspect_type(struct inspector *inspector, const char *operands, struct text
                           &ignored))
         return is_tagged ? error_set(error, "the target defines no %s", operands) : false;
     type_spell(formula.type, &spelling);
-    render_name(text_string(&spelling), out);
+    escape_append_name(out, text_string(&spelling));
     text_append_string(out, "\n");
     const struct type *base = formula.type;
     while (base->kind == TYPE_POINTER || base->kind == TYPE_ARRAY)

@@ -26,11 +26,6 @@ struct painter {
     size_t parts;
 };
 
-void render_name(const char *name, struct text *out)
-{
-    escape_append(out, name, strlen(name), ESCAPE_LINE);
-}
-
 void render_declaration(const struct type *type, const char *name, struct text *out)
 {
     SCOPED_TEXT struct text whole = {0}, suffix = {0};
@@ -43,7 +38,7 @@ void render_declaration(const struct type *type, const char *name, struct text *
     text_append_string(&suffix, whole.bytes + split);
     text_truncate(&whole, split);
     text_printf(&whole, "%s%s%s", split == start ? " " : "", name, text_string(&suffix));
-    render_name(text_string(&whole), out);
+    escape_append_name(out, text_string(&whole));
 }
 
 static void append_quoted(struct text *out, const uint8_t *bytes, size_t size)
@@ -175,7 +170,7 @@ static void append_scalar(const struct painter *painter, const struct field *fie
         return;
     for (size_t i = 0; type->kind == TYPE_ENUM && i < type->count; i++) {
         if (type->enumerators[i].value == (int64_t)field->word) {
-            render_name(type->enumerators[i].name, out);
+            escape_append_name(out, type->enumerators[i].name);
             return;
         }
     }
@@ -219,7 +214,7 @@ static void append_member(struct painter *painter, const struct type *type, uint
     const struct datum *datum = painter->datum;
     const struct member *member = &type->members[index];
     if (member->name) {
-        render_name(member->name, out);
+        escape_append_name(out, member->name);
         text_append_string(out, " = ");
     }
     if (!member->bit_width) {

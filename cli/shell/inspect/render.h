@@ -20,4 +20,3 @@ size_t render_text_at(struct stage *stage, uint64_t address, size_t most, struct
 const char *render_guess(struct stage *stage, uint64_t word, struct text *out);
 // Appends "char name[16]".
 void render_declaration(const struct type *type, const char *name, struct text *out);
-void render_name(const char *name, struct text *out);

@@ -4,6 +4,7 @@
 #include "cli/shell/inspect/machine.h"
 #include "cli/shell/inspect/render.h"
 
+#include "cli/output/escape.h"
 #include "probes/dwarf/inlined.h"
 #include "probes/dwarf/scalars.h"
 
@@ -37,7 +38,7 @@ static void append_local(struct stage *stage, const struct call_frame *frame,
         text_append_string(out, "<optimised out>");
     } else {
         text_append_string(out, is_brief ? "<unavailable" : "<unavailable: ");
-        render_name(is_brief ? "" : local->obstacle, out);
+        escape_append_name(out, is_brief ? "" : local->obstacle);
         text_append_string(out, ">");
     }
 }
@@ -48,7 +49,7 @@ static void show_local(struct stage *stage, const struct local *local, struct te
     if (local->value.type)
         render_declaration(local->value.type, name, out);
     else
-        render_name(name, out);
+        escape_append_name(out, name);
     text_append_string(out, " = ");
     append_local(stage, stage_frame(stage), local, false, out);
     text_append_string(out, "\n");
@@ -115,7 +116,7 @@ void variables_summarise(struct stage *stage, const struct call_frame *frame, st
     for (size_t i = 0; i < locals.count && locals.items[i].is_parameter; i++) {
         const struct local *local = &locals.items[i];
         text_append_string(out, i ? ", " : "");
-        render_name(local->name ? local->name : "", out);
+        escape_append_name(out, local->name ? local->name : "");
         text_append_string(out, local->name ? "=" : "");
         append_local(stage, frame, local, true, out);
     }
@@ -164,7 +165,7 @@ static void show_note_arguments(struct stage *stage, struct text *out)
 static bool explain_undescribed(const struct call_frame *frame, struct error *error)
 {
     SCOPED_TEXT struct text name = {0};
-    render_name(frame->name, &name);
+    escape_append_name(&name, frame->name);
     return frame->scope ? info_explain_absence(info_of(frame->scope->module), name.bytes, error)
                         : error_set(error, "%s has no debug information", name.bytes);
 }

@@ -1,0 +1,44 @@
+#include "cli/output/json.h"
+
+#include "cli/output/escape.h"
+#include "cli/output/number.h"
+
+#include <string.h>
+
+void json_append_string(struct text *out, const char *string)
+{
+    if (string)
+        escape_append_json(out, string, strlen(string));
+    else
+        text_append_string(out, "null");
+}
+
+void json_put_key(struct text *out, const char *key)
+{
+    text_append(out, ",\"", 2);
+    text_append_string(out, key);
+    text_append(out, "\":", 2);
+}
+
+void json_put_string(struct text *out, const char *key, const char *string)
+{
+    json_put_key(out, key);
+    json_append_string(out, string);
+}
+
+void json_put_figure(struct text *out, const char *key, uint64_t figure)
+{
+    json_put_key(out, key);
+    if (figure == UINT64_MAX)
+        text_append_string(out, "null");
+    else
+        number_append(out, figure, false, 0);
+}
+
+void json_put_flag(struct text *out, const char *key, bool is_set)
+{
+    if (!is_set)
+        return;
+    json_put_key(out, key);
+    text_append_string(out, "true");
+}
