@@ -137,6 +137,20 @@ static void shell_dump_shows_no_patch(struct test *test)
     target_verdict(target);
 }
 
+static void shell_dump_takes_quotes_and_a_tilde(struct test *test)
+{
+    struct program *target = start_hoard(test);
+    struct program *shell =
+        program_start(test, ARGV("env", test_format(test, "HOME=%s", test_path(test, "")),
+                                 sonde_path(test), "shell", "-p", pid_of(target)));
+    program_send(shell, test_format(test, "dump ~/one\ndump \"%s\"\n", test_path(test, "and two")));
+    program_close_input(shell);
+    program_expect_exit(shell, 0);
+    assert_string_equal(program_output(program_run(test, ARGV("ls", "-A", test_path(test, "")))),
+                        "and two\none\n");
+    target_finish(target);
+}
+
 static void limit_file_size(void)
 {
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){64 << 10, 64 << 10});
@@ -238,6 +252,7 @@ int main(int argc, char **argv)
     SUITE_ADD(&suite, leaves_out_untouched_terabytes);
     SUITE_ADD(&suite, tells_only_of_what_the_target_withheld);
     SUITE_ADD_MODES(&suite, shell_dump_shows_no_patch);
+    SUITE_ADD(&suite, shell_dump_takes_quotes_and_a_tilde);
     SUITE_ADD(&suite, failed_write_leaves_the_old_file);
     SUITE_ADD(&suite, checks_free_space_first);
     SUITE_ADD(&suite, refuses_what_it_would_have_to_wait_for);
