@@ -23,9 +23,11 @@ static const struct goal {
         }                                                                                          \
     }
     CHEAPER("count() at entry", "bpftrace", 300),
+    CHEAPER("count() at a push", "bpftrace", 300),
     CHEAPER("false predicate", "bpftrace", 300),
     CHEAPER("integer-keyed sum", "bpftrace", 100),
     CHEAPER("quantize(duration)", "bpftrace", 60),
+    CHEAPER("quantize(duration) at a push", "bpftrace", 60),
     CHEAPER("sonde stats", "uftrace record", 3),
     CHEAPER("sonde calls", "uftrace record", 1),
     CHEAPER("sonde heap: a free and a malloc", "bpftrace", 5),

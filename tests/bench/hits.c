@@ -10,7 +10,7 @@ struct work {
     struct job job;
     long (*total)(long calls); // What one thread's calls add to the output, if not their number.
     long most_calls;           // If there is a limit.
-    bool is_deep, has_two_threads;
+    bool is_deep, has_two_threads, starts_with_push;
 };
 
 static long only_the_first(long calls)
@@ -28,9 +28,18 @@ static long sum_of_arguments(long calls)
         ARGV("-n", "probed:entry { @ = count(); }"), "uprobe:PATH:probed { @ = count(); }"         \
     }
 
+#define DURATION_JOB                                                                               \
+    {                                                                                              \
+        ARGV("-n", "probed:return { @ = quantize(duration); }"),                                   \
+            "uprobe:PATH:probed { @began[tid] = nsecs; } uretprobe:PATH:probed /@began[tid]/"      \
+            " { @ = hist(nsecs - @began[tid]); delete(@began[tid]); }"                             \
+    }
+
 static const struct work works[] = {
     {"count() at entry", WITH(COMPILED_IN) | WITH(BREAKPOINTS) | WITH(BPFTRACE) | WITH(GDB),
      .job = COUNT_JOB},
+    // This and the like row below are a uprobe's best case, and the others its worst.
+    {"count() at a push", WITH(BPFTRACE), .job = COUNT_JOB, .starts_with_push = true},
     // It is true once, which shows that the probe is there.
     {"false predicate", WITH(BPFTRACE),
      .job = {ARGV("-n", "probed:entry /arg0 == 0/ { @ = count(); }"),
@@ -40,10 +49,8 @@ static const struct work works[] = {
      .job = {ARGV("-n", "probed:entry { @[arg0 & 15] = sum(arg0); }"),
              "uprobe:PATH:probed { @[arg0 & 15] = sum(arg0); }"},
      .total = sum_of_arguments},
-    {"quantize(duration)", WITH(BREAKPOINTS) | WITH(BPFTRACE) | WITH(LTRACE),
-     .job = {ARGV("-n", "probed:return { @ = quantize(duration); }"),
-             "uprobe:PATH:probed { @began[tid] = nsecs; } uretprobe:PATH:probed /@began[tid]/"
-             " { @ = hist(nsecs - @began[tid]); delete(@began[tid]); }"}},
+    {"quantize(duration)", WITH(BREAKPOINTS) | WITH(BPFTRACE) | WITH(LTRACE), .job = DURATION_JOB},
+    {"quantize(duration) at a push", WITH(BPFTRACE), .job = DURATION_JOB, .starts_with_push = true},
     {"sonde stats", WITH(UFTRACE), .job = {ARGV("stats", "--format=jsonl", "probed")},
      .most_calls = 5000000},
     {"sonde stats --count", .job = {ARGV("stats", "--format=jsonl", "--count", "probed")}},
@@ -56,6 +63,12 @@ static const struct work works[] = {
      .most_calls = 2000000, .is_deep = true},
     {"count(), two threads", WITH(BPFTRACE), .job = COUNT_JOB, .has_two_threads = true},
 };
+
+static const char *loop_name(const struct test *test)
+{
+    const struct work *work = test->row;
+    return work->starts_with_push ? "hot_loop.pushes" : "hot_loop";
+}
 
 static const char *const *loop_arguments(struct test *test, long calls, long threads)
 {
@@ -73,7 +86,7 @@ static double nanoseconds_per_call(struct program *target)
 static struct program *start_untraced(struct test *test, long threads)
 {
     struct program *target =
-        program_start(test, joined(test, ARGV(target_path(test, "hot_loop")),
+        program_start(test, joined(test, ARGV(target_path(test, loop_name(test))),
                                    loop_arguments(test, tracers[SONDE].calls, threads)));
     program_await_output(target, "ready\n");
     return target;
@@ -86,7 +99,8 @@ static double added_nanoseconds(struct test *test, enum tracer_id id, long threa
                                                                                 : tracers[id].calls;
     const double untraced = nanoseconds_per_call(start_untraced(test, threads));
     const struct traced run = tracer_start(
-        test, id, joined(test, ARGV("hot_loop"), loop_arguments(test, calls, threads)), &work->job);
+        test, id, joined(test, ARGV(loop_name(test)), loop_arguments(test, calls, threads)),
+        &work->job);
     const double traced = nanoseconds_per_call(run.target);
     program_expect_exit(run.tracer, 0);
     tracer_expect_total(id, run.tracer, threads * (work->total ? work->total(calls) : calls));

@@ -1,4 +1,4 @@
-// build: gcc -O2 -g -pthread -o $OUT $SRC && gcc -O2 -g -pthread -DINSTRUMENTED -finstrument-functions -o $OUT.instrumented $SRC
+// build: gcc -O2 -g -pthread -o $OUT $SRC && gcc -O2 -g -pthread -DINSTRUMENTED -finstrument-functions -o $OUT.instrumented $SRC && gcc -O2 -g -pthread -DPUSHES -o $OUT.pushes $SRC
 // Usage: hot_loop CALLS THREADS [deep]
 // For the benchmark. Each thread calls probed with 0, 1, 2 and so on; prints the time that took,
 // and the processor time.
@@ -33,10 +33,30 @@ __attribute__((no_instrument_function)) static long now(clockid_t clock)
     return time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
+#ifdef PUSHES
+// The kernel emulates a push under a uprobe, but steps most other instructions with a second trap.
+long probed(long x);
+// clang-format off
+__asm__(".pushsection .text\n"
+        ".p2align 4\n"
+        ASM_BEGIN(probed)
+        "    push %rbx\n"
+        "    .cfi_adjust_cfa_offset 8\n"
+        "    lea 1(%rdi,%rdi,2), %rax\n"
+        "    sar $7, %rdi\n"
+        "    xor %rdi, %rax\n"
+        "    pop %rbx\n"
+        "    .cfi_adjust_cfa_offset -8\n"
+        "    ret\n"
+        ASM_END(probed)
+        ".popsection");
+// clang-format on
+#else
 OPAQUE long probed(long x)
 {
     return (x * 3 + 1) ^ (x >> 7);
 }
+#endif
 
 static void *work(void *elapsed)
 {
