@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { STEP_LIMIT = 1 << 14 };
+enum { STEP_LIMIT = 1 << 14, SHAPE_DEPTH = 24 };
 
 struct digest {
     uint64_t hash;
@@ -76,4 +76,32 @@ uint64_t layout_hash(Dwarf_Die *type)
     struct digest digest = {0};
     mix_type(&digest, type, 0);
     return digest.hash;
+}
+
+static uint64_t mix_entry(uint64_t hash, Dwarf_Die *die)
+{
+    const char *name = die_name(die);
+    uint64_t position = 0;
+    die_field_position(die, &position);
+    const uint64_t facts[] = {hash,
+                              dwarf_tag(die),
+                              name ? hash_bytes(name, strlen(name)) : 0,
+                              name ? 0 : die_number(die, DW_AT_decl_line, 0),
+                              position,
+                              die_number(die, DW_AT_bit_size, 0),
+                              die_number(die, DW_AT_const_value, 0)};
+    return hash_bytes(facts, sizeof facts);
+}
+
+uint64_t layout_shape(Dwarf_Die *die)
+{
+    uint64_t hash = mix_entry(die_number(die, DW_AT_byte_size, 0), die);
+    die_each_child(child, die)
+    {
+        Dwarf_Die part = child;
+        hash = mix_entry(hash, &part);
+        for (int i = 0; i < SHAPE_DEPTH && die_reference(&part, DW_AT_type, &part); i++)
+            hash = mix_entry(hash, &part);
+    }
+    return hash;
 }

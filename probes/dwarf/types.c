@@ -2,10 +2,10 @@
 // follows only what one type holds or is derived from, never the pointers between structs.
 #include "probes/dwarf/types.h"
 
+#include "probes/dwarf/layout.h"
+#include "probes/dwarf/members.h"
 #include "probes/dwarf/names.h"
 #include "probes/dwarf/scalars.h"
-
-#include <string.h>
 
 enum { NESTING_LIMIT = 48, DERIVATION_LIMIT = 24, BASE_SIZE_LIMIT = 64 };
 
@@ -180,35 +180,6 @@ static struct node *convert_enum(struct type_cache *cache, Dwarf_Die *die)
     return make(cache, type);
 }
 
-static uint64_t mix_entry(uint64_t hash, Dwarf_Die *die)
-{
-    const char *name = die_name(die);
-    uint64_t position = 0;
-    die_field_position(die, &position);
-    const uint64_t facts[] = {hash,
-                              dwarf_tag(die),
-                              name ? hash_bytes(name, strlen(name)) : 0,
-                              name ? 0 : die_number(die, DW_AT_decl_line, 0),
-                              position,
-                              die_number(die, DW_AT_bit_size, 0),
-                              die_number(die, DW_AT_const_value, 0)};
-    return hash_bytes(facts, sizeof facts);
-}
-
-// Each unit has its own copy of what a header defines. This tells the copies from other types.
-static uint64_t shape_of(Dwarf_Die *die)
-{
-    uint64_t hash = mix_entry(die_number(die, DW_AT_byte_size, 0), die);
-    die_each_child(child, die)
-    {
-        Dwarf_Die part = child;
-        hash = mix_entry(hash, &part);
-        for (int i = 0; i < DERIVATION_LIMIT && die_reference(&part, DW_AT_type, &part); i++)
-            hash = mix_entry(hash, &part);
-    }
-    return hash;
-}
-
 static struct node *convert_record(struct type_cache *cache, Dwarf_Die *die)
 {
     struct node *node = make(cache, tagged_type(cache, die));
@@ -223,7 +194,7 @@ static struct node *convert_tagged(struct type_cache *cache, Dwarf_Die *die, uns
     if (die_is_declaration(die) && names_complete(cache->info, &definition))
         return convert(cache, &definition, depth + 1);
     // In other languages a name means little without the namespaces around it.
-    const uint64_t shape = die_language(die) == LANGUAGE_C ? shape_of(die) : die_key(die);
+    const uint64_t shape = die_language(die) == LANGUAGE_C ? layout_shape(die) : die_key(die);
     struct node *node = map_get(&cache->by_shape, shape);
     if (!node)
         node = die_is_record(die) ? convert_record(cache, die) : convert_enum(cache, die);
@@ -275,51 +246,6 @@ static struct node *convert(struct type_cache *cache, Dwarf_Die *die, unsigned d
     return node;
 }
 
-// Places the bits in a word that stays inside the struct, which in a packed one may be unaligned.
-static bool fit_bits(struct member *member, const struct type *word, uint64_t position,
-                     uint64_t room)
-{
-    if (word->size > room)
-        return false;
-    uint64_t offset = align_down(position / 8, word->size);
-    if (position + member->bit_width > (offset + word->size) * 8)
-        offset = position / 8;
-    offset = min_u64(offset, room - word->size);
-    if (position + member->bit_width > (offset + word->size) * 8)
-        return false;
-    member->type = word;
-    member->offset = offset;
-    member->bit_offset = position - offset * 8;
-    return true;
-}
-
-static bool place_bit_field(struct member *member, uint64_t position, uint64_t width, uint64_t room)
-{
-    const struct type *declared = member->type;
-    if (width > 64 || (declared->kind != TYPE_INTEGER && declared->kind != TYPE_ENUM))
-        return false;
-    member->bit_width = width;
-    if (fit_bits(member, declared, position, room))
-        return true;
-    for (uint64_t size = 1; size <= sizeof(uint64_t); size *= 2)
-        if (fit_bits(member, scalar_integer(size, declared->is_signed), position, room))
-            return true;
-    return false;
-}
-
-static bool place_member(struct member *member, Dwarf_Die *field, uint64_t room)
-{
-    const struct type *type = member->type;
-    const uint64_t width = die_number(field, DW_AT_bit_size, 0);
-    uint64_t position;
-    if (!die_field_position(field, &position) || (!type->is_complete && type->kind != TYPE_ARRAY))
-        return false;
-    if (width)
-        return place_bit_field(member, position, width, room);
-    member->offset = position / 8;
-    return member->offset + type->size <= room;
-}
-
 static void fill(struct type_cache *cache, struct node *record, unsigned depth);
 
 // A base class becomes an anonymous member.
@@ -336,7 +262,7 @@ static bool read_member(struct type_cache *cache, struct node *record, Dwarf_Die
     const bool has_members =
         (node->type.kind == TYPE_STRUCT || node->type.kind == TYPE_UNION) && core->type.count > 0;
     if (core->progress != NODE_DONE || core->nesting >= NESTING_LIMIT ||
-        (!member->name && !has_members) || !place_member(member, field, record->type.size))
+        (!member->name && !has_members) || !member_place(member, field, record->type.size))
         return false;
     record->nesting = max_u64(record->nesting, core->nesting + 1);
     if (member->offset % core->type.alignment == 0 && record->type.size % core->type.alignment == 0)
