@@ -1,7 +1,7 @@
 // The values that a probe's view locates.
 #include "lang/compile/convert.h"
-#include "lang/compile/emitter.h"
 #include "lang/compile/fragments.h"
+#include "lang/compile/place.h"
 #include "lang/compile/sight.h"
 
 // Whether the bytes from `start` to `end` of the type hold anything but padding.

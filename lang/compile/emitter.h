@@ -84,9 +84,6 @@ void emit_update(struct emitter *emitter, const struct expression *update, unsig
 void emit_frame_read(struct emitter *emitter, uint32_t offset, const struct type *type,
                      unsigned to);
 
-// Fails unless a register can hold the scalar type.
-void require_word_size(struct emitter *emitter, const struct type *type);
-
 // emit_fragments.c
 
 emit_function emit_fragments, emit_argument;
