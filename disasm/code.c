@@ -42,7 +42,8 @@ bool code_decode(struct code *code, uint64_t address, struct instruction *instru
     return false;
 }
 
-uint64_t code_skip_padding(struct code *code, uint64_t start, uint64_t limit)
+// The first address from `start` on that holds no padding, or else `limit`.
+static uint64_t skip_padding(struct code *code, uint64_t start, uint64_t limit)
 {
     struct instruction next;
     while (start < limit && code_decode(code, start, &next) && instruction_is_padding(&next) &&
@@ -172,11 +173,11 @@ static bool is_dead_end(const struct code *code, const struct flow *flow, uint64
 // What lies between pieces is padding, or else data or code that nothing describes.
 static void survey_gap(struct code *code, const struct flow *before, struct range gap)
 {
-    uint64_t end = code_skip_padding(code, gap.start, min_u64(gap.end, gap.start + CODE_PAGE_SIZE));
+    uint64_t end = skip_padding(code, gap.start, min_u64(gap.end, gap.start + CODE_PAGE_SIZE));
     if (end != gap.end) {
         // Whatever follows may itself start with bytes that look like padding.
         const uint64_t aligned = align_up(gap.start, FUNCTION_ALIGNMENT);
-        end = code_skip_padding(code, gap.start, aligned) == aligned ? aligned : gap.start;
+        end = skip_padding(code, gap.start, aligned) == aligned ? aligned : gap.start;
         end = min_u64(end, gap.end);
         code_distrust(code, (struct range){end, gap.end});
     }

@@ -68,8 +68,6 @@ void code_init(struct code *code);
 void code_deinit(struct code *code);
 
 bool code_decode(struct code *code, uint64_t address, struct instruction *instruction);
-// The first address from `start` on that holds no padding, or else `limit`.
-uint64_t code_skip_padding(struct code *code, uint64_t start, uint64_t limit);
 // Why the bytes may not be touched, or NULL.
 const char *code_frozen_reason(const struct code *code, struct range range);
 // Why the instruction must run where it is, or NULL.

@@ -1,5 +1,4 @@
-// Decodes what direct control flow reaches, then looks at each gap that is left: it is padding, a
-// table, other data, or a block that is entered in some way that the instructions do not show.
+// Decodes what direct control flow reaches, and has gaps.c and tables.c find the rest.
 #include "disasm/walk.h"
 
 #include <string.h>
@@ -32,7 +31,7 @@ struct cell *walk_cell(const struct walk *walk, uint64_t address)
     return part ? &part->cells[address - part->range.start] : NULL;
 }
 
-static struct instruction *holder_of(const struct walk *walk, uint64_t address)
+struct instruction *walk_holder_of(const struct walk *walk, uint64_t address)
 {
     const struct cell *cell = walk_cell(walk, address);
     return cell && cell->holder ? &walk->found.items[cell->holder - 1] : NULL;
@@ -40,17 +39,17 @@ static struct instruction *holder_of(const struct walk *walk, uint64_t address)
 
 const struct instruction *walk_instruction_at(const struct walk *walk, uint64_t address)
 {
-    const struct instruction *holder = holder_of(walk, address);
+    const struct instruction *holder = walk_holder_of(walk, address);
     return holder && holder->address == address ? holder : NULL;
 }
 
 size_t walk_run_to(const struct walk *walk, uint64_t address, struct instruction run[RUN_LIMIT])
 {
     size_t first = RUN_LIMIT;
-    const struct instruction *next = holder_of(walk, address);
+    const struct instruction *next = walk_holder_of(walk, address);
     do {
         run[--first] = *next;
-        next = holder_of(walk, next->address - 1);
+        next = walk_holder_of(walk, next->address - 1);
     } while (first > 0 && next && (next->flow == FLOW_NEXT || next->flow == FLOW_BRANCH));
     memmove(run, run + first, (RUN_LIMIT - first) * sizeof *run);
     return RUN_LIMIT - first;
@@ -101,8 +100,8 @@ bool walk_add_part(struct walk *walk, const struct piece *piece)
     return true;
 }
 
-static bool decode(const struct walk *walk, const struct part *part, uint64_t address,
-                   struct instruction *instruction)
+bool walk_decode(const struct walk *walk, const struct part *part, uint64_t address,
+                 struct instruction *instruction)
 {
     return decoder_decode(walk->code->decoder, part->bytes + (address - part->range.start),
                           part->range.end - address, address, instruction);
@@ -111,13 +110,14 @@ static bool decode(const struct walk *walk, const struct part *part, uint64_t ad
 // Code may jump over a lock prefix, which makes two instructions that end together.
 static void reconcile(struct walk *walk, const struct instruction *instruction)
 {
-    struct instruction *other = holder_of(walk, instruction_end(instruction) - 1);
+    struct instruction *other = walk_holder_of(walk, instruction_end(instruction) - 1);
     const bool differs_by_prefix = other && other->flow == FLOW_NEXT &&
                                    instruction->flow == FLOW_NEXT &&
                                    instruction_end(other) == instruction_end(instruction) &&
                                    abs(other->length - instruction->length) == 1;
     struct cell *first = walk_cell(walk, instruction->address);
-    if (!differs_by_prefix || (first->holder && holder_of(walk, instruction->address) != other)) {
+    if (!differs_by_prefix ||
+        (first->holder && walk_holder_of(walk, instruction->address) != other)) {
         lose_track(walk, "its instructions overlap each other");
     } else if (!first->holder) {
         *other = *instruction;
@@ -125,7 +125,7 @@ static void reconcile(struct walk *walk, const struct instruction *instruction)
     }
 }
 
-static bool claim(struct walk *walk, const struct instruction *instruction)
+bool walk_claim(struct walk *walk, const struct instruction *instruction)
 {
     struct cell *cells = walk_cell(walk, instruction->address);
     for (size_t i = 0; i < instruction->length; i++) {
@@ -179,11 +179,11 @@ static void descend(struct walk *walk, uint64_t address)
     struct instruction next;
     for (; address < part.range.end && !walk_instruction_at(walk, address);
          address += next.length) {
-        if (!decode(walk, &part, address, &next)) {
+        if (!walk_decode(walk, &part, address, &next)) {
             lose_track(walk, "it holds an instruction that cannot be decoded");
             return;
         }
-        if (!claim(walk, &next))
+        if (!walk_claim(walk, &next))
             return;
         note_operands(walk, &next);
         note_transfer(walk, &next);
@@ -198,120 +198,13 @@ static void drain(struct walk *walk)
         descend(walk, walk->pending.items[--walk->pending.count]);
 }
 
-static bool listed(const address_vector *addresses, uint64_t address)
-{
-    vector_each(item, addresses)
-        if (*item == address)
-            return true;
-    return false;
-}
-
-// An address that is read, or that is taken where nothing could jump to it.
-static bool is_data(const struct walk *walk, uint64_t address)
-{
-    return address_set_has(&walk->code->landings, address) && listed(&walk->references, address) &&
-           !(walk->indirect_jumps.count && listed(&walk->labels, address));
-}
-
-static bool is_plausible(const struct walk *walk, const struct instruction *instruction)
-{
-    const uint64_t target = instruction->target;
-    if (instruction->bytes[0] == 0 && instruction->bytes[1] == 0)
-        return false;
-    if (instruction->flow != FLOW_CALL && !instruction_is_direct_jump(instruction))
-        return !instruction->is_pinned || instruction->flow != FLOW_RETURN;
-    const struct instruction *holder = holder_of(walk, target);
-    return holder ? holder->address == target
-                  : walk->code->source->bytes(walk->code->context, target, 1) != NULL;
-}
-
-// The end of the unclaimed bytes from the address on, looking no further than `limit`.
-static uint64_t gap_end(const struct part *part, uint64_t address, uint64_t limit)
-{
-    for (; address < min_u64(limit, part->range.end); address++) {
-        const struct cell cell = part->cells[address - part->range.start];
-        if (cell.holder || cell.is_data)
-            break;
-    }
-    return address;
-}
-
-static bool decode_in_gap(const struct walk *walk, const struct part *part, uint64_t address,
-                          struct instruction *instruction)
-{
-    return decode(walk, part, address, instruction) &&
-           gap_end(part, address, instruction_end(instruction)) == instruction_end(instruction);
-}
-
-static bool looks_like_code(const struct walk *walk, const struct part *part, uint64_t at)
-{
-    struct instruction next;
-    bool ends_in_call = false;
-    for (; at < part->range.end && !walk_instruction_at(walk, at); at += next.length) {
-        if (!decode_in_gap(walk, part, at, &next) || !is_plausible(walk, &next))
-            return false;
-        if (!instruction_falls_through(&next))
-            return true;
-        if (!instruction_is_padding(&next))
-            ends_in_call = instruction_is_call(&next);
-    }
-    return ends_in_call || at < part->range.end;
-}
-
-// Returns whether the gap starts with padding or a block, and if so takes that in.
-static bool take_code(struct walk *walk, const struct part *part, uint64_t start)
-{
-    struct instruction first;
-    if (is_data(walk, start) || !decode_in_gap(walk, part, start, &first))
-        return false;
-    if (instruction_is_padding(&first))
-        return claim(walk, &first);
-    const bool is_own = !part->piece->is_guessed || walk->indirect_jumps.count;
-    if (!is_own || !looks_like_code(walk, part, start))
-        return false;
-    walk_land(walk, start);
-    return true;
-}
-
-// Accounts for at least the first byte of a gap.
-static void sweep_gap(struct walk *walk, struct part *part, uint64_t start)
-{
-    const struct piece *inner = code_piece_at(walk->code, start);
-    if (inner && inner->range.start > part->range.start) { // a function within this one's bounds
-        part->swept = gap_end(part, start, inner->range.end);
-        return;
-    }
-    if (listed(&walk->labels, start) &&
-        tables_claim(walk, (struct range){start, gap_end(part, start, UINT64_MAX)}))
-        return;
-    if (take_code(walk, part, start))
-        return;
-    walk->has_unknown_bytes = true;
-    part->swept = gap_end(part, start, UINT64_MAX);
-}
-
-// Returns false if there was no gap left.
-static bool sweep_next(struct walk *walk)
-{
-    vector_each(part, &walk->parts) {
-        while (part->swept < part->range.end) {
-            const uint64_t at = part->swept++;
-            if (gap_end(part, at, at + 1) != at) {
-                sweep_gap(walk, part, at);
-                return true;
-            }
-        }
-    }
-    return false;
-}
-
 static void explore(struct walk *walk)
 {
     size_t known;
     do {
         do
             drain(walk);
-        while (sweep_next(walk));
+        while (gaps_sweep_next(walk));
         known = walk->found.count;
         tables_follow(walk);
         drain(walk);

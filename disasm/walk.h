@@ -1,5 +1,6 @@
-// The state of one function's analysis, shared by its steps: walk.c tells code from data, parts.c
-// finds the cold parts, tables.c follows indirect jumps, and exits.c finds the ways out.
+// The state of one function's analysis, shared by its steps: walk.c follows direct control flow,
+// gaps.c tells code from data in what is left, parts.c finds the cold parts, tables.c follows
+// indirect jumps, and exits.c finds the ways out.
 #pragma once
 
 #include "disasm/code.h"
@@ -44,6 +45,12 @@ struct part *walk_part_at(const struct walk *walk, uint64_t address);
 struct cell *walk_cell(const struct walk *walk, uint64_t address);
 // The instruction that starts at the address, or NULL. Finding more instructions moves it.
 const struct instruction *walk_instruction_at(const struct walk *walk, uint64_t address);
+// Likewise, the one that has a byte there.
+struct instruction *walk_holder_of(const struct walk *walk, uint64_t address);
+bool walk_decode(const struct walk *walk, const struct part *part, uint64_t address,
+                 struct instruction *instruction);
+// Gives the instruction its bytes. Fails if some are taken.
+bool walk_claim(struct walk *walk, const struct instruction *instruction);
 // The straight line of instructions that ends with the one at the address. Returns its length.
 size_t walk_run_to(const struct walk *walk, uint64_t address, struct instruction run[RUN_LIMIT]);
 // Notes that control may arrive at the address.
@@ -52,6 +59,9 @@ bool walk_add_part(struct walk *walk, const struct piece *piece);
 // Whether the function is sure to have a frame on the stack at a jump.
 bool walk_holds_frame(const struct walk *walk, uint64_t address);
 void walk_give_up(struct walk *walk, const char *reason);
+
+// Accounts for some of the first gap. Returns false if there was none left.
+bool gaps_sweep_next(struct walk *walk);
 
 // Takes in the piece that holds the address if it proves to be a part of this function. A `jump`
 // there, if one is given, is better evidence than a word that may be in a table.
