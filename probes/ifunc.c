@@ -18,11 +18,7 @@ static bool is_slot_of(const struct module *module, const Elf64_Rela *relocation
     const unsigned type = ELF64_R_TYPE(relocation->r_info);
     if (type != RELOCATION_FUNCTION && type != RELOCATION_GLOBAL)
         return type == RELOCATION_IFUNC && (uint64_t)relocation->r_addend == resolver;
-    Elf64_Sym symbol;
-    const uint64_t table = elf_file_dynamic(&module->file, DT_SYMTAB);
-    return elf_file_copy(&module->file, table + ELF64_R_SYM(relocation->r_info) * sizeof symbol,
-                         &symbol, sizeof symbol) &&
-           symbol.st_shndx != SHN_UNDEF && symbol.st_value == resolver;
+    return relocation_names_own(relocation, &module->file, resolver);
 }
 
 static bool add_chosen(const struct scope *scope, uint64_t resolver, address_vector *addresses)

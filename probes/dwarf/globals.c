@@ -2,12 +2,12 @@
 
 #include "probes/contents.h"
 #include "probes/demangle.h"
+#include "probes/dwarf/binding.h"
 #include "probes/dwarf/locals.h"
 #include "probes/dwarf/names.h"
 #include "probes/dwarf/scalars.h"
 #include "probes/dwarf/types.h"
 #include "probes/dwarf/variable.h"
-#include "probes/elf/x86_64/machine.h"
 #include "probes/search.h"
 
 #include <string.h>
@@ -78,63 +78,6 @@ static enum rank rank_of(struct named *named, Dwarf_Die *function)
     if (named->enclosure)
         return RANK_NESTED;
     return die_flag(&named->die, DW_AT_external) ? RANK_EXTERNAL : RANK_OTHER_FILE;
-}
-
-static const struct symbol *find_data_symbol(struct module *module, const char *name)
-{
-    const struct symbol *symbol = symbols_find(module_symbols(module), name);
-    return symbol && symbol->type != STT_FUNC && symbol->type != STT_GNU_IFUNC ? symbol : NULL;
-}
-
-// The address of the executable's copy of a library's variable, or NULL.
-static const struct term *find_copy(const struct inquiry *inquiry, const char *name)
-{
-    const struct scopes scopes = inquiry->sight->scopes;
-    for (const struct scope *scope = scopes.items; scope < scopes.items + scopes.count; scope++) {
-        const struct symbol *copy =
-            scope->is_executable ? find_data_symbol(scope->module, name) : NULL;
-        if (copy &&
-            relocations_type_at(module_relocations(scope->module), copy->value) == RELOCATION_COPY)
-            return term_constant(inquiry->sight->arena, scope->bias + copy->value);
-    }
-    return NULL;
-}
-
-// The address that the library's own code would use, which the loader may have bound elsewhere.
-static const struct term *find_binding(struct arena *arena, const struct scope *scope,
-                                       uint64_t address)
-{
-    const struct elf_file *file = &scope->module->file;
-    const uint64_t table = elf_file_dynamic(file, DT_SYMTAB);
-    const struct relocations *relocations = module_relocations(scope->module);
-    vector_each(relocation, &relocations->all) {
-        Elf64_Sym symbol;
-        if (ELF64_R_TYPE(relocation->r_info) == RELOCATION_GLOBAL &&
-            elf_file_copy(file, table + ELF64_R_SYM(relocation->r_info) * sizeof symbol, &symbol,
-                          sizeof symbol) &&
-            symbol.st_shndx != SHN_UNDEF && symbol.st_value == address)
-            return term_load(arena, term_constant(arena, scope->bias + relocation->r_offset),
-                             sizeof(uint64_t));
-    }
-    return NULL;
-}
-
-// A library's exported variable is dead if the executable has copied or replaced it.
-static void follow_binding(const struct inquiry *inquiry, const struct scope *scope,
-                           const char *name)
-{
-    const struct fragment *own = inquiry->value->fragments;
-    if (scope->is_executable || inquiry->value->fragment_count != 1 ||
-        own->kind != FRAGMENT_IN_MEMORY || own->term->kind != TERM_CONSTANT)
-        return;
-    const uint64_t address = own->term->value - scope->bias;
-    const struct symbol *symbol = find_data_symbol(scope->module, name);
-    const struct term *live = symbol && symbol->binding != STB_LOCAL && symbol->value == address
-                                  ? find_copy(inquiry, name)
-                                  : NULL;
-    live = live ? live : find_binding(inquiry->sight->arena, scope, address);
-    if (live)
-        value_set_whole(inquiry->sight->arena, inquiry->value, FRAGMENT_IN_MEMORY, live);
 }
 
 static bool read_definition(const struct inquiry *inquiry, const struct scope *scope,
@@ -217,7 +160,7 @@ static enum outcome find_described(const struct inquiry *inquiry, const struct s
         !check_unique(inquiry, scope, best, function))
         return FAILED;
     const char *symbol = die_linkage_name(&best->die);
-    follow_binding(inquiry, scope, symbol ? symbol : inquiry->name);
+    binding_follow(inquiry->sight, scope, symbol ? symbol : inquiry->name, inquiry->value);
     return FOUND;
 }
 
@@ -261,7 +204,7 @@ static bool has_namesake(struct module *module, const struct symbol *symbol)
 static enum outcome find_symbol(const struct inquiry *inquiry, const struct scope *scope)
 {
     struct arena *arena = inquiry->sight->arena;
-    const struct symbol *symbol = find_data_symbol(scope->module, inquiry->name);
+    const struct symbol *symbol = binding_data_symbol(scope->module, inquiry->name);
     if (!symbol)
         return NOT_HERE;
     const struct term *address = symbol->type == STT_TLS
@@ -277,7 +220,7 @@ static enum outcome find_symbol(const struct inquiry *inquiry, const struct scop
     *inquiry->value =
         (struct target_value){.name = symbol->name, .type = type_for_symbol(inquiry, symbol)};
     value_set_whole(arena, inquiry->value, FRAGMENT_IN_MEMORY, address);
-    follow_binding(inquiry, scope, inquiry->name);
+    binding_follow(inquiry->sight, scope, inquiry->name, inquiry->value);
     return FOUND;
 }
 

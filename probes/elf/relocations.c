@@ -57,16 +57,34 @@ unsigned relocations_type_at(const struct relocations *relocations, uint64_t add
     return relocation ? ELF64_R_TYPE(relocation->r_info) : 0;
 }
 
+static bool read_symbol(const Elf64_Rela *relocation, const struct elf_file *file,
+                        Elf64_Sym *symbol)
+{
+    const uint64_t index = ELF64_R_SYM(relocation->r_info);
+    return index && elf_file_copy(file, elf_file_dynamic(file, DT_SYMTAB) + index * sizeof *symbol,
+                                  symbol, sizeof *symbol);
+}
+
+const char *relocation_symbol(const Elf64_Rela *relocation, const struct elf_file *file)
+{
+    Elf64_Sym symbol;
+    return read_symbol(relocation, file, &symbol) ? elf_file_dynamic_string(file, symbol.st_name)
+                                                  : NULL;
+}
+
+bool relocation_names_own(const Elf64_Rela *relocation, const struct elf_file *file,
+                          uint64_t address)
+{
+    Elf64_Sym symbol;
+    return read_symbol(relocation, file, &symbol) && symbol.st_shndx != SHN_UNDEF &&
+           symbol.st_value == address;
+}
+
 const char *relocations_symbol_at(const struct relocations *relocations,
                                   const struct elf_file *file, uint64_t address)
 {
     const Elf64_Rela *relocation = find(relocations, address);
-    const uint64_t index = relocation ? ELF64_R_SYM(relocation->r_info) : 0;
-    Elf64_Sym symbol;
-    return index && elf_file_copy(file, elf_file_dynamic(file, DT_SYMTAB) + index * sizeof symbol,
-                                  &symbol, sizeof symbol)
-               ? elf_file_dynamic_string(file, symbol.st_name)
-               : NULL;
+    return relocation ? relocation_symbol(relocation, file) : NULL;
 }
 
 bool relocations_pointer_at(const struct relocations *relocations, const struct elf_file *file,

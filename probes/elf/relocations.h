@@ -11,6 +11,12 @@ struct relocations {
 void relocations_read(struct relocations *relocations, const struct elf_file *file);
 void relocations_deinit(struct relocations *relocations);
 
+// The name of its symbol, or NULL.
+const char *relocation_symbol(const Elf64_Rela *relocation, const struct elf_file *file);
+// Whether its symbol is one that the file itself defines at the address.
+bool relocation_names_own(const Elf64_Rela *relocation, const struct elf_file *file,
+                          uint64_t address);
+
 // The type of the relocation of the word at the address, or 0.
 unsigned relocations_type_at(const struct relocations *relocations, uint64_t address);
 // The name of the symbol that the word will be bound to, or NULL.

@@ -59,14 +59,10 @@ const struct symbol *usdt_symbol_find(const struct sight *sight, const char *nam
 uint64_t usdt_symbol_slot(struct module *module, const char *name)
 {
     const struct relocations *relocations = module_relocations(module);
-    const uint64_t table = elf_file_dynamic(&module->file, DT_SYMTAB);
     vector_each(relocation, &relocations->all) {
-        Elf64_Sym symbol;
-        if (ELF64_R_TYPE(relocation->r_info) != RELOCATION_GLOBAL ||
-            !elf_file_copy(&module->file, table + ELF64_R_SYM(relocation->r_info) * sizeof symbol,
-                           &symbol, sizeof symbol))
+        if (ELF64_R_TYPE(relocation->r_info) != RELOCATION_GLOBAL)
             continue;
-        const char *own = elf_file_dynamic_string(&module->file, symbol.st_name);
+        const char *own = relocation_symbol(relocation, &module->file);
         if (own && strcmp(own, name) == 0)
             return relocation->r_offset;
     }
