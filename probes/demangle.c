@@ -1,8 +1,60 @@
 #include "probes/demangle.h"
 
+#include <ctype.h>
+#include <string.h>
+
 bool demangle_applies(const char *symbol)
 {
     return symbol[0] == '_' && (symbol[1] == 'Z' || symbol[1] == 'R');
+}
+
+static size_t word_length(const char *text)
+{
+    size_t length = 0;
+    while (isalnum((unsigned char)text[length]) || text[length] == '_')
+        length++;
+    return length;
+}
+
+const char *demangle_clue(const char *pattern, struct arena *arena)
+{
+    const char *best = pattern, *end = pattern + strcspn(pattern, "(<[{ ");
+    size_t best_length = 0;
+    if (strstr(pattern, "std") || strstr(pattern, "operator") || *end == ' ')
+        return "";
+    for (const char *at = pattern; at < end; at += max_u64(word_length(at), 1)) {
+        if (word_length(at) > best_length) {
+            best = at;
+            best_length = word_length(at);
+        }
+    }
+    return arena_copy_substring(arena, best, best_length);
+}
+
+// Rust's newer mangling spells a method as <Type>::name.
+static void unwrap_type(char *name)
+{
+    char *close = name[0] == '<' ? strchr(name, '>') : NULL;
+    if (!close || close != name + 1 + strcspn(name + 1, "<> "))
+        return;
+    memmove(close, close + 1, strlen(close));
+    memmove(name, name + 1, strlen(name));
+}
+
+void demangle_simplify(struct text *name)
+{
+    char *tag;
+    unwrap_type(name->bytes);
+    while ((tag = strstr(name->bytes, "[abi:")) && strchr(tag, ']')) {
+        const char *rest = strchr(tag, ']') + 1;
+        memmove(tag, rest, strlen(rest) + 1);
+    }
+    size_t length = strlen(name->bytes), depth = 0;
+    for (size_t at = length; at-- > 0 && (depth || name->bytes[at] == '>');) {
+        depth += (name->bytes[at] == '>') - (name->bytes[at] == '<');
+        length = depth ? length : at;
+    }
+    text_truncate(name, length);
 }
 
 #ifdef WITH_LIBIBERTY

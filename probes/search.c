@@ -4,7 +4,6 @@
 #include "probes/demangle.h"
 #include "probes/ifunc.h"
 
-#include <ctype.h>
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
@@ -59,63 +58,12 @@ struct finder {
     VECTOR(struct hit) hits;
 };
 
-static size_t word_length(const char *text)
-{
-    size_t length = 0;
-    while (isalnum((unsigned char)text[length]) || text[length] == '_')
-        length++;
-    return length;
-}
-
-// The longest word that manglers keep as it is. They abbreviate much of std and all operators.
-static const char *find_clue(const char *pattern, struct arena *arena)
-{
-    const char *best = pattern, *end = pattern + strcspn(pattern, "(<[{ ");
-    size_t best_length = 0;
-    if (strstr(pattern, "std") || strstr(pattern, "operator") || *end == ' ')
-        return "";
-    for (const char *at = pattern; at < end; at += max_u64(word_length(at), 1)) {
-        if (word_length(at) > best_length) {
-            best = at;
-            best_length = word_length(at);
-        }
-    }
-    return arena_copy_substring(arena, best, best_length);
-}
-
 static enum closeness compare_text(const struct finder *finder, const char *name,
                                    enum closeness equal)
 {
     if (strcmp(finder->pattern, name) == 0)
         return equal;
     return finder->is_wild && pattern_matches(finder->pattern, name) ? MATCH_GLOB : MATCH_NONE;
-}
-
-// Rust's newer mangling spells a method as <Type>::name.
-static void unwrap_type(char *name)
-{
-    char *close = name[0] == '<' ? strchr(name, '>') : NULL;
-    if (!close || close != name + 1 + strcspn(name + 1, "<> "))
-        return;
-    memmove(close, close + 1, strlen(close));
-    memmove(name, name + 1, strlen(name));
-}
-
-// Cuts what people leave out of a name: ABI tags, and the arguments of a function template.
-static void simplify(struct text *name)
-{
-    char *tag;
-    unwrap_type(name->bytes);
-    while ((tag = strstr(name->bytes, "[abi:")) && strchr(tag, ']')) {
-        const char *rest = strchr(tag, ']') + 1;
-        memmove(tag, rest, strlen(rest) + 1);
-    }
-    size_t length = strlen(name->bytes), depth = 0;
-    for (size_t at = length; at-- > 0 && (depth || name->bytes[at] == '>');) {
-        depth += (name->bytes[at] == '>') - (name->bytes[at] == '<');
-        length = depth ? length : at;
-    }
-    text_truncate(name, length);
 }
 
 static enum closeness compare_demangled(struct finder *finder, const char *symbol)
@@ -126,7 +74,7 @@ static enum closeness compare_demangled(struct finder *finder, const char *symbo
         return MATCH_NONE;
     enum closeness closeness = compare_text(finder, name->bytes, MATCH_DEMANGLED);
     if (closeness == MATCH_NONE) {
-        simplify(name);
+        demangle_simplify(name);
         closeness = compare_text(finder, name->bytes, MATCH_DEMANGLED);
     }
     // In a signature, a star is a pointer before it is a wildcard.
@@ -313,7 +261,7 @@ void search_functions(const struct scope *scope, const char *pattern,
                             .pattern = pattern,
                             .length = strlen(pattern),
                             .is_wild = pattern_is_wild(pattern),
-                            .clue = find_clue(pattern, &search->names)};
+                            .clue = demangle_clue(pattern, &search->names)};
     try_symbols(&finder);
     prefer_literal(&finder);
     vector_sort(&finder.hits, compare_hits);
