@@ -138,3 +138,14 @@ size_t string_distance(const char *a, const char *b)
     }
     return rows[(height - 1) % 3 * width + width - 1];
 }
+
+void nearest_consider(struct nearest *nearest, const char *name)
+{
+    // The lengths alone rule out most, however long they are.
+    const size_t wanted = strlen(nearest->wanted), length = strlen(name);
+    if (max_u64(wanted, length) - min_u64(wanted, length) >= nearest->limit)
+        return;
+    const size_t distance = string_distance(nearest->wanted, name);
+    if (distance < nearest->limit)
+        *nearest = (struct nearest){nearest->wanted, distance, name};
+}

@@ -28,3 +28,12 @@ bool string_starts_with(const char *string, const char *prefix);
 bool string_ends_with(const char *string, const char *suffix);
 // The fewest insertions, deletions, replacements and swaps between two names, ignoring case.
 size_t string_distance(const char *a, const char *b);
+
+// The search for the name that a mistyped one was meant to be.
+struct nearest {
+    const char *wanted;
+    size_t limit;     // a name must be at less than this distance; then, the distance of `name`
+    const char *name; // the first of the best so far, or NULL
+};
+
+void nearest_consider(struct nearest *nearest, const char *name);

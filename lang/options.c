@@ -189,17 +189,11 @@ static const struct option *find(const char *name, struct error *error)
     for (size_t i = 0; i < COUNT_OF(table); i++)
         if (strcmp(table[i].name, name) == 0)
             return &table[i];
-    const char *nearest = NULL;
-    size_t least = 3;
-    for (size_t i = 0; i < COUNT_OF(table) && strlen(name) < 64; i++) {
-        const size_t distance = string_distance(table[i].name, name);
-        if (distance < least) {
-            least = distance;
-            nearest = table[i].name;
-        }
-    }
-    if (nearest)
-        error_set(error, "unknown option '%s'; did you mean '%s'?", name, nearest);
+    struct nearest nearest = {name, .limit = 3};
+    for (size_t i = 0; i < COUNT_OF(table); i++)
+        nearest_consider(&nearest, table[i].name);
+    if (nearest.name)
+        error_set(error, "unknown option '%s'; did you mean '%s'?", name, nearest.name);
     else
         error_set(error, "unknown option '%.64s'; sonde(1) lists the options", name);
     return NULL;

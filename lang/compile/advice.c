@@ -90,21 +90,17 @@ static const char *suggestion(struct compiler *compiler, const struct node *node
 {
     enum { LONGEST = 40 };
     const size_t length = strlen(node->name->text);
-    const struct name *best = NULL;
-    size_t least = length > LONGEST ? 0 : min_u64(length / 3, 2) + 1;
+    struct nearest nearest = {node->name->text,
+                              .limit = length > LONGEST ? 0 : min_u64(length / 3, 2) + 1};
     map_each(entry, &compiler->names) {
         const struct name *name = entry->value;
-        if (!least || !could_stand_for(name, node) || strlen(name->text) > length + 2)
-            continue;
-        const size_t distance = string_distance(name->text, node->name->text);
-        if (distance < least) {
-            least = distance;
-            best = name;
-        }
+        if (could_stand_for(name, node))
+            nearest_consider(&nearest, name->text);
     }
-    return best ? arena_printf(compiler->arena, "; did you mean %s%s?", scope_prefix(node->scope),
-                               best->text)
-                : "";
+    if (!nearest.name)
+        return "";
+    return arena_printf(compiler->arena, "; did you mean %s%s?", scope_prefix(node->scope),
+                        nearest.name);
 }
 
 void reject_unknown_variable(struct compiler *compiler, const struct node *node)

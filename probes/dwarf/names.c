@@ -215,21 +215,13 @@ bool names_complete(struct debug_info *info, Dwarf_Die *type)
 
 const char *names_nearest(struct debug_info *info, enum name_space space, const char *name)
 {
-    const size_t length = strlen(name);
-    const char *nearest = NULL;
-    size_t limit = min_u64(1 + length / 4, 3) + 1;
+    struct nearest nearest = {name, .limit = min_u64(1 + strlen(name) / 4, 3) + 1};
     map_each(entry, &index_of(info)->chains) {
         const struct named *named = ((const struct chain *)entry->value)->first;
-        const size_t other = strlen(named->name);
-        if (named->space != space || other >= length + limit || length >= other + limit)
-            continue;
-        const size_t distance = string_distance(name, named->name);
-        if (distance > 0 && distance < limit) {
-            nearest = named->name;
-            limit = distance;
-        }
+        if (named->space == space && strcmp(named->name, name) != 0)
+            nearest_consider(&nearest, named->name);
     }
-    return nearest;
+    return nearest.name;
 }
 
 void names_destroy(struct name_index *index)

@@ -46,22 +46,16 @@ static bool match(const struct query *query)
 
 static void explain(const struct description *description, struct text *text)
 {
-    const char *nearest = NULL;
-    size_t least = SIZE_MAX;
-    for (size_t number = 0; number < MOST_SYSTEM_CALLS; number++) {
-        const size_t distance =
-            names[number] ? string_distance(description->function, names[number]) : SIZE_MAX;
-        if (distance < least) {
-            least = distance;
-            nearest = names[number];
-        }
-    }
-    if (least == 0 || !*description->function || pattern_is_wild(description->function))
+    struct nearest nearest = {description->function, .limit = SIZE_MAX};
+    for (size_t number = 0; number < MOST_SYSTEM_CALLS; number++)
+        if (names[number])
+            nearest_consider(&nearest, names[number]);
+    if (nearest.limit == 0 || !*description->function || pattern_is_wild(description->function))
         text_append_string(text, "system calls are probed as syscall::NAME:entry and :return; "
                                  "`sonde -l -P syscall` lists them");
     else
         text_printf(text, "no system call is named '%s'; the nearest is %s", description->function,
-                    nearest);
+                    nearest.name);
 }
 
 const struct provider syscall_provider = {.claims = claims, .match = match, .explain = explain};
