@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #ifdef WITH_LIBLZMA
 #include <lzma.h>
@@ -28,17 +29,11 @@ struct identity {
 // The CRC-32 that a debug link holds.
 static uint32_t checksum_of(int fd)
 {
-    uint32_t table[256], sum = UINT32_MAX;
-    for (uint32_t byte = 0; byte < COUNT_OF(table); byte++) {
-        table[byte] = byte;
-        for (int bit = 0; bit < 8; bit++)
-            table[byte] = table[byte] >> 1 ^ (table[byte] & 1 ? 0xedb88320 : 0);
-    }
+    uint32_t sum = 0;
     uint8_t buffer[16 * 1024];
     for (ssize_t got; (got = read(fd, buffer, sizeof buffer)) > 0;)
-        for (ssize_t i = 0; i < got; i++)
-            sum = table[(sum ^ buffer[i]) & 0xff] ^ sum >> 8;
-    return ~sum;
+        sum = crc32(sum, buffer, got);
+    return sum;
 }
 
 static bool belongs(const struct identity *identity, const struct debug_file *debug)
