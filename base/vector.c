@@ -17,15 +17,7 @@ void addresses_sort(address_vector *addresses)
 
 size_t addresses_lower_bound(const address_vector *addresses, uint64_t address)
 {
-    size_t low = 0, high = addresses->count;
-    while (low < high) {
-        const size_t middle = low + (high - low) / 2;
-        if (addresses->items[middle] < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return vector_count_leading(each, addresses, *each < address);
 }
 
 bool addresses_contain(const address_vector *addresses, uint64_t address)

@@ -42,6 +42,21 @@
     ((vector)->count ? qsort((vector)->items, (vector)->count, vector_item_size(vector), compare)  \
                      : (void)0)
 
+// A binary search: how many items meet the condition on `item`, given that those come first.
+#define vector_count_leading(item, vector, condition)                                              \
+    ({                                                                                             \
+        size_t vector_low = 0, vector_high = (vector)->count;                                      \
+        while (vector_low < vector_high) {                                                         \
+            const size_t vector_middle = vector_low + (vector_high - vector_low) / 2;              \
+            const __typeof__(*(vector)->items) *item = &(vector)->items[vector_middle];            \
+            if (condition)                                                                         \
+                vector_low = vector_middle + 1;                                                    \
+            else                                                                                   \
+                vector_high = vector_middle;                                                       \
+        }                                                                                          \
+        vector_low;                                                                                \
+    })
+
 #define vector_deinit(vector)                                                                      \
     (free((vector)->items), (vector)->items = NULL, (vector)->count = (vector)->capacity = 0)
 

@@ -71,15 +71,7 @@ const char *code_why_immovable(const struct code *code, const struct instruction
 // How many pieces start at or before the address.
 static size_t pieces_up_to(const struct code *code, uint64_t address)
 {
-    size_t low = 0, high = code->pieces.count;
-    while (low < high) {
-        const size_t middle = low + (high - low) / 2;
-        if (code->pieces.items[middle].range.start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return vector_count_leading(piece, &code->pieces, piece->range.start <= address);
 }
 
 struct piece *code_piece_at(const struct code *code, uint64_t address)

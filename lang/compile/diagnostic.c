@@ -30,22 +30,16 @@ struct input *input_add(struct compiler *compiler, const struct source *source, 
 
 static size_t line_index_of(const struct input *input, const char *at)
 {
-    size_t low = 0, high = input->line_starts.count;
-    while (high - low > 1) {
-        const size_t middle = (low + high) / 2;
-        *(input->source.text + input->line_starts.items[middle] <= at ? &low : &high) = middle;
-    }
-    return low;
+    const size_t begun =
+        vector_count_leading(start, &input->line_starts, input->source.text + *start <= at);
+    return begun ? begun - 1 : 0;
 }
 
 static const struct line_marker *marker_of(const struct input *input, size_t line_index)
 {
-    size_t low = 0, high = input->markers.count;
-    while (high - low > 1) {
-        const size_t middle = (low + high) / 2;
-        *(input->markers.items[middle].index <= line_index ? &low : &high) = middle;
-    }
-    return &input->markers.items[low];
+    const size_t passed =
+        vector_count_leading(marker, &input->markers, marker->index <= line_index);
+    return &input->markers.items[passed ? passed - 1 : 0];
 }
 
 void input_mark_line(struct compiler *compiler, struct input *input, const char *at, int line,

@@ -112,14 +112,7 @@ static int compare_spans(const void *a, const void *b)
 static void *find_owner(const span_vector *spans, uint64_t address)
 {
     enum { OVERLAP_LIMIT = 8 };
-    size_t low = 0, high = spans->count;
-    while (low < high) {
-        const size_t middle = low + (high - low) / 2;
-        if (spans->items[middle].range.start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    const size_t low = vector_count_leading(span, spans, span->range.start <= address);
     for (size_t back = 1; back <= min_u64(low, OVERLAP_LIMIT); back++)
         if (range_contains(spans->items[low - back].range, address))
             return spans->items[low - back].owner;

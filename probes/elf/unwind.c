@@ -145,15 +145,7 @@ void unwind_deinit(struct unwind *unwind)
 // How many entries start below the address.
 static size_t entries_below(const struct unwind *unwind, uint64_t address)
 {
-    size_t low = 0, high = unwind->entries.count;
-    while (low < high) {
-        const size_t middle = low + (high - low) / 2;
-        if (unwind->entries.items[middle].range.start < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return vector_count_leading(entry, &unwind->entries, entry->range.start < address);
 }
 
 const struct unwind_entry *unwind_entry_at(const struct unwind *unwind, uint64_t address)
