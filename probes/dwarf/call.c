@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "probes/dwarf/types.h"
 #include "probes/dwarf/variable.h"
+#include "probes/elf/x86_64/machine.h"
 
 #include <string.h>
 
@@ -132,7 +133,6 @@ static bool is_unoptimised(const struct site *site, const die_vector *parameters
 // plain may take a register ahead of them all.
 static size_t count_plain_in_rust(const struct site *site, const die_vector *parameters)
 {
-    enum { SAFE_WORDS = 6 }; // past the registers, a slice may be split where a struct is not
     if (!is_plain_in_rust(site->info, site->function))
         return 0;
     uint64_t words = 0;
@@ -141,7 +141,8 @@ static size_t count_plain_in_rust(const struct site *site, const die_vector *par
             return i;
         const struct type *type = types_of(site->info, &parameters->items[i]);
         words += (type->size + 7) / 8;
-        if (type_is_by_reference(type) && words > SAFE_WORDS)
+        // Past the registers, a slice may be split where a struct is not.
+        if (type_is_by_reference(type) && words > ARGUMENT_REGISTERS)
             return i;
     }
     return parameters->count;

@@ -246,3 +246,11 @@ void elf_file_close(struct elf_file *file)
     vector_deinit(&file->sections);
     vector_deinit(&file->dynamic);
 }
+
+bool elf_file_thread_segment(const struct elf_file *file, GElf_Phdr *header)
+{
+    for (int i = 0; gelf_getphdr(file->elf, i, header); i++)
+        if (header->p_type == PT_TLS)
+            return true;
+    return false;
+}

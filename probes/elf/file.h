@@ -47,6 +47,8 @@ bool elf_file_copy(const struct elf_file *file, uint64_t address, void *buffer, 
 bool elf_file_read(const struct elf_file *file, uint64_t offset, void *buffer, size_t size);
 
 const struct section *elf_file_section(const struct elf_file *file, const char *name);
+// The segment of its thread-local variables, if it has any.
+bool elf_file_thread_segment(const struct elf_file *file, GElf_Phdr *header);
 // The value of the first dynamic entry with the tag, or 0.
 uint64_t elf_file_dynamic(const struct elf_file *file, int64_t tag);
 // A string of the dynamic string table, or NULL.

@@ -68,13 +68,3 @@ uint64_t usdt_symbol_slot(struct module *module, const char *name)
     }
     return 0;
 }
-
-uint64_t usdt_symbol_thread_block_size(const struct module *module)
-{
-    GElf_Phdr header;
-    for (int i = 0; gelf_getphdr(module->file.elf, i, &header); i++)
-        if (header.p_type == PT_TLS)
-            return align_up(header.p_vaddr + header.p_memsz, max_u64(header.p_align, 1)) -
-                   header.p_vaddr;
-    return 0;
-}

@@ -9,5 +9,3 @@ const struct symbol *usdt_symbol_find(const struct sight *sight, const char *nam
                                       struct error *error);
 // The address of the GOT word that the loader fills with the named symbol's address, or 0.
 uint64_t usdt_symbol_slot(struct module *module, const char *name);
-// The room that the module's thread-local variables take.
-uint64_t usdt_symbol_thread_block_size(const struct module *module);

@@ -48,19 +48,11 @@ static const struct term *library_block(struct arena *arena, const struct scope 
     return NULL;
 }
 
-static bool find_thread_segment(Elf *elf, GElf_Phdr *header)
-{
-    for (int i = 0; gelf_getphdr(elf, i, header); i++)
-        if (header->p_type == PT_TLS)
-            return true;
-    return false;
-}
-
 const struct term *machine_thread_variable(struct arena *arena, const struct scope *scope,
                                            uint64_t offset)
 {
     GElf_Phdr segment;
-    if (!find_thread_segment(scope->module->file.elf, &segment))
+    if (!elf_file_thread_segment(&scope->module->file, &segment))
         return NULL;
     // In a split unit gcc gives the address of the variable's first value instead.
     if (offset > segment.p_memsz)
@@ -71,7 +63,6 @@ const struct term *machine_thread_variable(struct arena *arena, const struct sco
         const struct term *block = library_block(arena, scope);
         return block ? term_offset(arena, block, offset) : NULL;
     }
-    // The executable's block ends at the thread pointer, but for alignment.
-    const uint64_t end = align_up(segment.p_vaddr + segment.p_memsz, max_u64(segment.p_align, 1));
-    return term_offset(arena, term_leaf(arena, TERM_THREAD, 0), segment.p_vaddr + offset - end);
+    return term_offset(arena, term_leaf(arena, TERM_THREAD, 0),
+                       machine_thread_block_offset(&segment) + offset);
 }

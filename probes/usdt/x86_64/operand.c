@@ -2,6 +2,8 @@
 // expression is a sum of numbers and at most one symbol@modifier.
 #include "probes/usdt/operand.h"
 
+#include "probes/contents.h"
+#include "probes/elf/x86_64/machine.h"
 #include "probes/usdt/symbol.h"
 
 #include <ctype.h>
@@ -158,10 +160,11 @@ static bool resolve(const struct reader *reader, const struct expression *expres
     if (is_threads != (symbol->type == STT_TLS) || (*expression->modifier && !is_threads))
         return not_understood(reader);
     *value += symbol->value;
-    // In an executable, the linker makes both kinds count from the thread pointer, at the block's
-    // end.
-    if (is_threads && scope->is_executable)
-        *value -= usdt_symbol_thread_block_size(scope->module);
+    // In an executable, the linker makes both kinds count from the thread pointer.
+    GElf_Phdr segment;
+    if (is_threads && scope->is_executable &&
+        elf_file_thread_segment(&scope->module->file, &segment))
+        *value += machine_thread_block_offset(&segment);
     else if (!is_threads)
         *value += scope->bias;
     return true;
