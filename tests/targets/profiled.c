@@ -189,7 +189,8 @@ static void waits(void)
     const int epoll = epoll_create1(0);
     struct epoll_event event;
     for (int i = 0; i < 450; i++) {
-        busy(i % 7 * 20000);
+        // With no core to spare, ptrace finds the thread running only in the long bursts.
+        busy(i % 50 ? i % 7 * 20000 : 10 * MILLISECOND);
         const long start = now(CLOCK_MONOTONIC);
         const int result = i % 3 == 0   ? epoll_wait(epoll, &event, 1, 1)
                            : i % 3 == 1 ? poll(NULL, 0, 1)
