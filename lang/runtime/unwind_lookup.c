@@ -10,10 +10,17 @@ const volatile void *unwind_bytes(const struct unwinder *unwinder, uint64_t offs
     return offset && fits ? (const volatile void *)(unwinder->tables + offset) : NULL;
 }
 
+// For a table or a rule.
+static const volatile void *unwind_words(const struct unwinder *unwinder, uint64_t offset,
+                                         uint64_t size)
+{
+    return offset % sizeof(uint32_t) ? NULL : unwind_bytes(unwinder, offset, size);
+}
+
 const volatile struct unwind_rule *unwind_rule_at(const struct unwinder *unwinder, uint64_t offset,
                                                   size_t *step_count)
 {
-    const volatile struct unwind_rule *rule = unwind_bytes(unwinder, offset, sizeof *rule);
+    const volatile struct unwind_rule *rule = unwind_words(unwinder, offset, sizeof *rule);
     *step_count = rule ? rule->step_count : 0;
     if (*step_count < 2 || *step_count > UNWIND_COLUMNS)
         return NULL;
@@ -49,7 +56,7 @@ static bool lookup_module(const volatile struct unwind_map *map, uint64_t addres
 // Returns the row's `rule`.
 static uint32_t lookup_row(const struct unwinder *unwinder, uint64_t table_offset, uint64_t offset)
 {
-    const volatile struct unwind_table *table = unwind_bytes(unwinder, table_offset, sizeof *table);
+    const volatile struct unwind_table *table = unwind_words(unwinder, table_offset, sizeof *table);
     size_t low = 0, high = table ? table->row_count : 0;
     if (!high || !unwind_bytes(unwinder, table_offset, sizeof *table + high * sizeof *table->rows))
         return ROW_NO_RULE;
