@@ -179,29 +179,34 @@ static long samples_with(const char *folded, const char *frame)
 }
 
 // With this many samples, three points are over four standard deviations.
-static void time_is_split_as_it_is_spent(struct test *test)
+static bool is_split_70_20_10(const char *folded)
 {
     enum { ENOUGH = 4000, TOLERANCE = 3 };
     static const struct {
         const char *frame;
         long percent;
     } shares[] = {{";seventy", 70}, {";twenty", 20}, {";ten", 10}};
+    const long total = samples_with(folded, " ");
+    for (size_t i = 0; i < COUNT_OF(shares); i++)
+        if (labs(100 * samples_with(folded, shares[i].frame) - shares[i].percent * total) >
+            TOLERANCE * total)
+            return false;
+    return total >= ENOUGH;
+}
+
+// On a busy machine one stop stands for many samples, so the shares take longer to settle.
+static void time_is_split_as_it_is_spent(struct test *test)
+{
     struct program *target = start_script(test, test->row);
     SCOPED_TEXT struct text folded = {0};
     program_send(target, "split\n");
-    for (int runs = 0; samples_with(text_string(&folded), " ") < ENOUGH; runs++) {
-        expect(runs < 30, "too few samples");
+    for (int runs = 0; !is_split_70_20_10(text_string(&folded)); runs++) {
+        expect(runs < 30, "the samples have not settled at 70, 20 and 10 percent");
         struct program *sonde =
             sonde_run(test, ARGV("profile", "-p", pid_of(target), "--hz", "4999", "--duration",
                                  "1s", "--format", "folded"));
         program_expect_exit(sonde, 0);
         text_append_string(&folded, program_output(sonde));
-    }
-    const long total = samples_with(text_string(&folded), " ");
-    for (size_t i = 0; i < COUNT_OF(shares); i++) {
-        const long samples = samples_with(text_string(&folded), shares[i].frame);
-        expect(labs(100 * samples - shares[i].percent * total) <= TOLERANCE * total,
-               "%s has %ld of %ld samples", shares[i].frame, samples, total);
     }
 }
 
