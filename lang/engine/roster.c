@@ -179,7 +179,9 @@ static bool admit(struct roster *roster, const struct clause *clause, struct err
     demands[DEMAND_LOCALS] = roster->program->locals_size;
     demands[DEMAND_GLOBALS] = roster->program->globals_size;
     demands[DEMAND_SELFTIME] |= (clause->needs & NEEDS_SELFTIME) != 0;
-    demands[DEMAND_TREES] |= (clause->needs & NEEDS_CALL) != 0;
+    // Only trees keep coroutines' self times apart, but they cannot be begun at a prompt.
+    const unsigned tree_needs = NEEDS_CALL | (roster->program->is_interactive ? 0 : NEEDS_SELFTIME);
+    demands[DEMAND_TREES] |= (clause->needs & tree_needs) != 0;
     demands[DEMAND_STACKS] |= roster->program->uses_stacks | demands[DEMAND_TREES];
     const uint32_t mark = origin->mark ? origin->mark : ++demands[DEMAND_ORIGINS];
     const struct extent captures = place_captures(roster, clause, demands);

@@ -137,6 +137,15 @@ static void recovery_ends_a_call_at_once(struct test *test)
     sonde_expect_value(sonde, "slept", 20);
 }
 
+static void selftime_alone_keeps_coroutines_apart(struct test *test)
+{
+    const struct program *sonde =
+        play(test, "trees coroutines",
+             "pid$target:a.out:t_*:return /entry(arg0) != 9/ { @[\"rest\"] ="
+             " sum(1 + selftime - (index(probefunc, \"t_task\") < 0 ? 0 : duration)); }");
+    sonde_expect_value(sonde, "rest", 15);
+}
+
 static void recursion_keeps_its_depth(struct test *test)
 {
     const long levels = test->variant == MODE_BREAKPOINT ? 200 : 100000;
@@ -248,6 +257,7 @@ int main(int argc, char **argv)
     SUITE_ADD_MODES(&suite, threads_have_their_own_trees);
     SUITE_ADD_MODES(&suite, goroutines_have_their_own_trees);
     SUITE_ADD_ROWS(&suite, recovery_ends_a_call_at_once, panickers);
+    SUITE_ADD_MODES(&suite, selftime_alone_keeps_coroutines_apart);
     SUITE_ADD_MODES(&suite, recursion_keeps_its_depth);
     SUITE_ADD_ROWS_AND_MODES(&suite, detach_tells_open_from_unwound, leftovers);
     SUITE_ADD_MODES(&suite, crash_leaves_calls_open);

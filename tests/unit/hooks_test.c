@@ -45,7 +45,10 @@ static struct function make_function(struct rig *rig, const char *name, enum con
 static struct scene *begin_in(void **state, const char *script, enum convention convention)
 {
     struct scene *scene = *state;
-    scene->rig = rig_create(rig_compile(script));
+    struct program *program = rig_compile(script);
+    // Elsewhere than at a prompt, self time comes from call trees, which have tests of their own.
+    program->is_interactive = strstr(script, "selftime") != NULL;
+    scene->rig = rig_create(program);
     scene->f = make_function(scene->rig, "f", convention);
     scene->g = make_function(scene->rig, "g", convention);
     scene->stack_pointer = &scene->rig->main.registers.general[RSP];
