@@ -2,7 +2,7 @@
 // user's job does not reach it, and it detaches as soon as the front is gone.
 #pragma once
 
-#include "cli/script.h"
+#include "cli/script/script.h"
 
 #include <signal.h>
 

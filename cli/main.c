@@ -3,7 +3,7 @@
 #include "cli/help.h"
 #include "cli/list.h"
 #include "cli/output/output.h"
-#include "cli/script.h"
+#include "cli/script/script.h"
 #include "cli/status.h"
 
 #include <string.h>

@@ -180,7 +180,7 @@ struct fault_watch {
 };
 
 // The system call that a thread is in, while syscall probes are enabled.
-struct open_call {
+struct open_system_call {
     enum call_state { CALL_NONE, CALL_RUNNING, CALL_INTERRUPTED } state;
     long number;
     uint64_t pc, sp;
@@ -214,7 +214,7 @@ struct thread {
     struct engine_process *guest_engine;
     struct engine_thread *guest_block;
     enum birth birth;
-    struct open_call call;
+    struct open_system_call call;
     struct halt halt;
     struct sampler *sampler; // NULL unless it is sampled
 

@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "cli/arguments.h"
 #include "cli/help.h"
-#include "cli/script_encoding.h"
+#include "cli/script/encoding.h"
 #include "cli/words.h"
 
 #include <setjmp.h>

@@ -75,8 +75,8 @@ static bool will_be_repeated(int64_t result)
 static void note_call(struct thread *thread, enum call_state state)
 {
     const struct context *context = &thread->context;
-    thread->call =
-        (struct open_call){state, context->system_call, context->cpu.pc, context_sp(context)};
+    thread->call = (struct open_system_call){state, context->system_call, context->cpu.pc,
+                                             context_sp(context)};
 }
 
 static void on_entry(struct thread *thread)

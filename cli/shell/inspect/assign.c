@@ -117,20 +117,20 @@ static bool find_word(struct stage *stage, const struct formula *place, const ch
 
 // Makes the value the whole unit that holds a bit-field, with the other bits as they are.
 static bool merge_bits(struct stage *stage, const struct member *member, uint64_t address,
-                       struct datum *value, struct error *error)
+                       struct specimen *value, struct error *error)
 {
     uint64_t unit = 0;
     const size_t size = min_u64(value->size, sizeof unit);
     if (stage_read(stage, address, &unit, size) != size)
         return stage_explain_unread(stage, address, error);
     const uint64_t mask = UINT64_MAX >> (64 - member->bit_width) << member->bit_offset;
-    unit = (unit & ~mask) | (datum_word(value) << member->bit_offset & mask);
+    unit = (unit & ~mask) | (specimen_word(value) << member->bit_offset & mask);
     memcpy(value->bytes, &unit, size);
     return true;
 }
 
-static bool plan(struct stage *stage, struct formula *place, const char *text, struct datum *value,
-                 store_vector *stores, struct error *error)
+static bool plan(struct stage *stage, struct formula *place, const char *text,
+                 struct specimen *value, store_vector *stores, struct error *error)
 {
     struct store store = {.size = value->size};
     if (value->type->kind == TYPE_STRING) {
@@ -156,7 +156,7 @@ static bool plan(struct stage *stage, struct formula *place, const char *text, s
 }
 
 static bool write_register(struct stage *stage, const struct store *store,
-                           const struct datum *value, bool is_whole)
+                           const struct specimen *value, bool is_whole)
 {
     struct scene *scene = stage->scene;
     const struct term *holder = store->holder;
@@ -169,7 +169,7 @@ static bool write_register(struct stage *stage, const struct store *store,
         return scene->set_vector_word &&
                scene->set_vector_word(scene->access.context, holder->value, word);
     if (is_whole && !type_is_by_reference(value->type) && value->type->kind != TYPE_FLOAT)
-        word = machine_widen(datum_word(value), store->size);
+        word = machine_widen(specimen_word(value), store->size);
     struct registers registers = scene->registers;
     machine_set(&registers, machine_register_of((enum ureg)holder->value), word);
     if (!scene->set_registers || !scene->set_registers(scene->access.context, &registers))
@@ -183,7 +183,8 @@ static bool write_register(struct stage *stage, const struct store *store,
     return true;
 }
 
-static bool write_memory(struct stage *stage, const struct store *store, const struct datum *value)
+static bool write_memory(struct stage *stage, const struct store *store,
+                         const struct specimen *value)
 {
     const uint8_t *bytes = value->bytes + store->offset;
     const struct scene *scene = stage->scene;
@@ -192,7 +193,7 @@ static bool write_memory(struct stage *stage, const struct store *store, const s
                                     bytes, store->size);
 }
 
-static bool apply(struct stage *stage, const store_vector *stores, const struct datum *value,
+static bool apply(struct stage *stage, const store_vector *stores, const struct specimen *value,
                   bool is_whole, struct error *error)
 {
     vector_each(store, stores) {
@@ -208,7 +209,7 @@ static bool apply(struct stage *stage, const store_vector *stores, const struct 
 bool inspect_set(struct inspector *inspector, const char *operands, struct text *out,
                  struct error *error)
 {
-    SCOPED_DATUM struct datum value = {0};
+    SCOPED_SPECIMEN struct specimen value = {0};
     SCOPED_VECTOR store_vector stores = {0};
     struct stage *stage = inspector_stage(inspector);
     const char *place_text, *value_text;
@@ -221,7 +222,7 @@ bool inspect_set(struct inspector *inspector, const char *operands, struct text 
         return error_set(error, "a snap is a copy, and its thread has run on; use break to set");
     if (!evaluate_compile(stage, place_text, NULL, &place, error))
         return false;
-    if (datum_type_is_bool(place.type))
+    if (specimen_type_is_bool(place.type))
         value_text = arena_printf(&stage->arena, "(%s) != 0", value_text);
     if (!evaluate_compile(stage, value_text, place.type, &source, error) ||
         !evaluate_formula(stage, &source, &value, error) ||

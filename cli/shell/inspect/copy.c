@@ -1,8 +1,8 @@
 // The copies that `snap` takes. They hold whole pages, and never read the process again: what a
 // module cannot write comes from its file.
 #include "cli/shell/inspect/commands.h"
-#include "cli/shell/inspect/datum.h"
 #include "cli/shell/inspect/machine.h"
+#include "cli/shell/inspect/specimen.h"
 #include "probes/labels.h"
 
 #include <string.h>
@@ -151,25 +151,25 @@ static void add_lead(struct copier *copier, struct lead lead)
     vector_push(&copier->leads, lead);
 }
 
-static void find_leads(struct copier *copier, const struct datum *datum, const struct type *type,
-                       uint64_t offset, unsigned depth)
+static void find_leads(struct copier *copier, const struct specimen *specimen,
+                       const struct type *type, uint64_t offset, unsigned depth)
 {
     if (!copier->budget)
         return;
     copier->budget--;
-    if (type->kind == TYPE_POINTER && !datum_gap(datum, offset, sizeof(uint64_t))) {
+    if (type->kind == TYPE_POINTER && !specimen_gap(specimen, offset, sizeof(uint64_t))) {
         const struct type *element = type->element;
         struct lead lead = {0, element->is_complete && element->size ? element : NULL, depth + 1};
-        memcpy(&lead.address, datum->bytes + offset, sizeof lead.address);
+        memcpy(&lead.address, specimen->bytes + offset, sizeof lead.address);
         if (element->kind != TYPE_FUNCTION)
             add_lead(copier, lead);
     } else if (type->kind == TYPE_STRUCT || type->kind == TYPE_UNION) {
         for (size_t i = 0; i < type->count; i++)
-            find_leads(copier, datum, type->members[i].type, offset + type->members[i].offset,
+            find_leads(copier, specimen, type->members[i].type, offset + type->members[i].offset,
                        depth);
     } else if (type->kind == TYPE_ARRAY && type->element->size >= sizeof(uint64_t)) {
         for (size_t i = 0; i < min_u64(type->count, FOLLOWED_ELEMENTS); i++)
-            find_leads(copier, datum, type->element, offset + i * type->element->size, depth);
+            find_leads(copier, specimen, type->element, offset + i * type->element->size, depth);
     }
 }
 
@@ -182,8 +182,9 @@ static void follow(struct copier *copier, struct lead lead)
     if (type && type->kind != TYPE_POINTER) {
         if (!type_is_by_reference(type) || type->size > LARGEST_OBJECT)
             return;
-        SCOPED_DATUM struct datum datum = datum_at(copier->copy->stage, type, lead.address);
-        find_leads(copier, &datum, type, 0, lead.depth);
+        SCOPED_SPECIMEN struct specimen specimen =
+            specimen_at(copier->copy->stage, type, lead.address);
+        find_leads(copier, &specimen, type, 0, lead.depth);
         return;
     }
     uint64_t words[GUESSED_WORDS];
@@ -208,10 +209,10 @@ static void start_from(struct copier *copier, const struct call_frame *frame,
     }
     if (!value->fragment_count || value->type->size > LARGEST_OBJECT)
         return;
-    SCOPED_DATUM struct datum datum = datum_of(stage, frame, value, 0, value->type);
-    if (value->type->kind == TYPE_INTEGER && datum.size == sizeof(uint64_t))
-        add_lead(copier, (struct lead){datum_word(&datum), NULL, DEEPEST_LEAD});
-    find_leads(copier, &datum, value->type, 0, 0);
+    SCOPED_SPECIMEN struct specimen specimen = specimen_of(stage, frame, value, 0, value->type);
+    if (value->type->kind == TYPE_INTEGER && specimen.size == sizeof(uint64_t))
+        add_lead(copier, (struct lead){specimen_word(&specimen), NULL, DEEPEST_LEAD});
+    find_leads(copier, &specimen, value->type, 0, 0);
 }
 
 static void start_from_frame(struct copier *copier, const struct call_frame *frame)

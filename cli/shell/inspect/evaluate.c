@@ -256,52 +256,53 @@ bool evaluate_place(struct stage *stage, const struct formula *formula, uint64_t
 }
 
 // Leaves the bits as a whole value of their type.
-static void extract_bits(struct datum *datum, struct member member)
+static void extract_bits(struct specimen *specimen, struct member member)
 {
     member.offset = 0;
     const struct type holder = {.kind = TYPE_STRUCT, .count = 1, .members = &member};
     struct field bits;
-    if (field_member(&(struct field){&holder, 0, datum->bytes, datum->size}, 0, &bits))
-        memcpy(datum->bytes, &bits.word, min_u64(datum->size, sizeof bits.word));
-    datum->address = 0;
+    if (field_member(&(struct field){&holder, 0, specimen->bytes, specimen->size}, 0, &bits))
+        memcpy(specimen->bytes, &bits.word, min_u64(specimen->size, sizeof bits.word));
+    specimen->address = 0;
 }
 
-bool evaluate_formula(struct stage *stage, const struct formula *formula, struct datum *datum,
+bool evaluate_formula(struct stage *stage, const struct formula *formula, struct specimen *specimen,
                       struct error *error)
 {
     if (formula->kind == FORMULA_FRAGMENTS) {
-        *datum =
-            datum_of(stage, stage_frame(stage), &formula->whole, formula->offset, formula->type);
+        *specimen =
+            specimen_of(stage, stage_frame(stage), &formula->whole, formula->offset, formula->type);
         return true;
     }
     SCOPED_MEMORY uint64_t *result = memory_zeroed(formula->result_size + sizeof *result);
     if (!run(stage, formula, result, error))
         return false;
     if (formula->kind == FORMULA_VALUE) {
-        *datum = datum_create(formula->type);
-        memcpy(datum->bytes, result, datum->size);
+        *specimen = specimen_create(formula->type);
+        memcpy(specimen->bytes, result, specimen->size);
         return true;
     }
-    *datum = datum_at(stage, formula->type, *result);
+    *specimen = specimen_at(stage, formula->type, *result);
     if (formula->bit_field)
-        extract_bits(datum, *formula->bit_field);
+        extract_bits(specimen, *formula->bit_field);
     return true;
 }
 
-bool evaluate(struct stage *stage, const char *text, struct datum *datum, struct error *error)
+bool evaluate(struct stage *stage, const char *text, struct specimen *specimen, struct error *error)
 {
     struct formula formula;
     return evaluate_compile(stage, text, NULL, &formula, error) &&
-           evaluate_formula(stage, &formula, datum, error);
+           evaluate_formula(stage, &formula, specimen, error);
 }
 
-bool evaluate_require_whole(struct stage *stage, const struct datum *datum, struct error *error)
+bool evaluate_require_whole(struct stage *stage, const struct specimen *specimen,
+                            struct error *error)
 {
-    switch (datum_gap(datum, 0, datum->size)) {
+    switch (specimen_gap(specimen, 0, specimen->size)) {
     case GAP_NONE:
         return true;
     case GAP_UNREAD:
-        return stage_explain_unread(stage, datum->unread, error);
+        return stage_explain_unread(stage, specimen->unread, error);
     case GAP_NOT_SAVED:
         return error_set(error,
                          "the value is unavailable: it was in a register that was not saved");
@@ -312,13 +313,13 @@ bool evaluate_require_whole(struct stage *stage, const struct datum *datum, stru
 
 bool evaluate_address(struct stage *stage, const char *text, uint64_t *address, struct error *error)
 {
-    SCOPED_DATUM struct datum datum = {0};
-    if (!evaluate(stage, text, &datum, error))
+    SCOPED_SPECIMEN struct specimen specimen = {0};
+    if (!evaluate(stage, text, &specimen, error))
         return false;
-    if (type_is_by_reference(datum.type) || datum.type->kind == TYPE_FLOAT) {
-        *address = datum.address;
-        return datum.address || error_set(error, "%s is not in the target's memory", text);
+    if (type_is_by_reference(specimen.type) || specimen.type->kind == TYPE_FLOAT) {
+        *address = specimen.address;
+        return specimen.address || error_set(error, "%s is not in the target's memory", text);
     }
-    *address = datum_word(&datum);
-    return evaluate_require_whole(stage, &datum, error);
+    *address = specimen_word(&specimen);
+    return evaluate_require_whole(stage, &specimen, error);
 }

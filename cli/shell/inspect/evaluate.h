@@ -2,7 +2,7 @@
 // register.
 #pragma once
 
-#include "cli/shell/inspect/datum.h"
+#include "cli/shell/inspect/specimen.h"
 
 // `wanted` is as in struct formula_source.
 bool evaluate_compile(struct stage *stage, const char *text, const struct type *wanted,
@@ -10,12 +10,14 @@ bool evaluate_compile(struct stage *stage, const char *text, const struct type *
 // The address of a FORMULA_PLACE.
 bool evaluate_place(struct stage *stage, const struct formula *formula, uint64_t *address,
                     struct error *error);
-// The datum may have gaps, and is the caller's to release even after a failure.
-bool evaluate_formula(struct stage *stage, const struct formula *formula, struct datum *datum,
+// The specimen may have gaps, and is the caller's to release even after a failure.
+bool evaluate_formula(struct stage *stage, const struct formula *formula, struct specimen *specimen,
                       struct error *error);
-bool evaluate(struct stage *stage, const char *text, struct datum *datum, struct error *error);
-// Fails, saying why, if the datum has a gap.
-bool evaluate_require_whole(struct stage *stage, const struct datum *datum, struct error *error);
+bool evaluate(struct stage *stage, const char *text, struct specimen *specimen,
+              struct error *error);
+// Fails, saying why, if the specimen has a gap.
+bool evaluate_require_whole(struct stage *stage, const struct specimen *specimen,
+                            struct error *error);
 // A number, a pointer, or the address of an array, a struct or a function.
 bool evaluate_address(struct stage *stage, const char *text, uint64_t *address,
                       struct error *error);

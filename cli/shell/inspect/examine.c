@@ -115,8 +115,8 @@ static bool show_numbers(struct stage *stage, struct examination *request, struc
     const struct type type = type_of_unit(request);
     const uint64_t per_line = min_u64(DUMP_LINE / type.size, 8);
     for (uint64_t i = 0; i < request->count; i++, request->address += type.size) {
-        SCOPED_DATUM struct datum datum = datum_at(stage, &type, request->address);
-        if (!evaluate_require_whole(stage, &datum, error)) {
+        SCOPED_SPECIMEN struct specimen specimen = specimen_at(stage, &type, request->address);
+        if (!evaluate_require_whole(stage, &specimen, error)) {
             text_append_string(out, i % per_line ? "\n" : "");
             return false;
         }
@@ -124,9 +124,9 @@ static bool show_numbers(struct stage *stage, struct examination *request, struc
             start_line(stage, request->address, out);
         text_append_string(out, " ");
         if (!request->format || request->format == 'x')
-            text_printf(out, "0x%0*" PRIx64, (int)(2 * type.size), datum_word(&datum));
+            text_printf(out, "0x%0*" PRIx64, (int)(2 * type.size), specimen_word(&specimen));
         else
-            render_datum(stage, &datum, (struct style){.format = request->format}, out);
+            render_specimen(stage, &specimen, (struct style){.format = request->format}, out);
         if ((i + 1) % per_line == 0 || i + 1 == request->count)
             text_append_string(out, "\n");
     }

@@ -1,6 +1,6 @@
 // The frames of a stage: the unwinder's, each divided among the calls that are inlined in it.
-#include "cli/shell/inspect/datum.h"
 #include "cli/shell/inspect/machine.h"
+#include "cli/shell/inspect/specimen.h"
 #include "probes/dwarf/nesting.h"
 #include "probes/dwarf/passed.h"
 #include "probes/labels.h"
@@ -102,11 +102,10 @@ void stage_unwind(struct stage *stage)
         const struct stack_frame *native = &walked.items[depth];
         struct call_frame frame = {.depth = depth,
                                    .registers = scene->registers,
-                                   .known =
-                                       machine_known_registers(native->known) | 1U << UREG_RSP};
+                                   .known = machine_known_registers(native->known)};
         memcpy(frame.registers.general, native->general, sizeof native->general);
         frame.registers.pc = native->pc;
-        machine_set(&frame.registers, machine_register_of(UREG_RSP), native->sp);
+        machine_set_stack_pointer(&frame.registers, native->sp);
         add_frames(stage, frame, native->pc - native->returns);
     }
 }

@@ -28,8 +28,10 @@ const struct named_register *machine_result(void);
 uint64_t machine_get(const struct registers *registers, const struct named_register *which);
 void machine_set(struct registers *registers, const struct named_register *which, uint64_t value);
 uint64_t machine_stack_pointer(const struct registers *registers);
+void machine_set_stack_pointer(struct registers *registers, uint64_t value);
 uint64_t machine_thread_pointer(const struct registers *registers);
-// A bit for each enum ureg, from a bit for each general register. The pc is always known.
+// A bit for each enum ureg, from a bit for each general register. The pc and the stack pointer
+// are always known.
 uint32_t machine_known_registers(uint32_t general);
 // What a register must hold for an integer of this size, which has been extended to 64 bits.
 uint64_t machine_widen(uint64_t value, size_t size);

@@ -25,9 +25,9 @@ static bool take_format(const char **operands, struct style *style, struct error
 
 // As in gdb, *items@4 is the four that start there.
 static bool evaluate_repeated(struct stage *stage, const char *text, const char *sign,
-                              struct datum *datum, struct error *error)
+                              struct specimen *specimen, struct error *error)
 {
-    SCOPED_DATUM struct datum first = {0};
+    SCOPED_SPECIMEN struct specimen first = {0};
     uint64_t count;
     if (!evaluate(stage, arena_copy_substring(&stage->arena, text, sign - text), &first, error) ||
         !evaluate_address(stage, sign + 1, &count, error))
@@ -37,7 +37,7 @@ static bool evaluate_repeated(struct stage *stage, const char *text, const char 
     if (!count || count > MOST_REPEATED)
         return error_set(error, "the count after @ must be from 1 to %d", MOST_REPEATED);
     const struct type array = scalar_array(first.type, count);
-    *datum = datum_at(stage, arena_copy(&stage->arena, &array, sizeof array), first.address);
+    *specimen = specimen_at(stage, arena_copy(&stage->arena, &array, sizeof array), first.address);
     return true;
 }
 
@@ -51,7 +51,7 @@ static bool names_address_register(const char *text)
 bool inspect_print(struct inspector *inspector, const char *operands, struct text *out,
                    struct error *error)
 {
-    SCOPED_DATUM struct datum datum = {0};
+    SCOPED_SPECIMEN struct specimen specimen = {0};
     struct style style = {0};
     if (!take_format(&operands, &style, error))
         return false;
@@ -61,16 +61,16 @@ bool inspect_print(struct inspector *inspector, const char *operands, struct tex
         return error_set(error, "an aggregation has no one value; `show` prints them");
     struct stage *stage = inspector_stage(inspector);
     const char *sign = expression_find_sign(operands, "@");
-    if (!(sign ? evaluate_repeated(stage, operands, sign, &datum, error)
-               : evaluate(stage, operands, &datum, error)))
+    if (!(sign ? evaluate_repeated(stage, operands, sign, &specimen, error)
+               : evaluate(stage, operands, &specimen, error)))
         return false;
-    if (datum.size && datum.gaps[0] == GAP_UNREAD)
-        return evaluate_require_whole(stage, &datum, error);
+    if (specimen.size && specimen.gaps[0] == GAP_UNREAD)
+        return evaluate_require_whole(stage, &specimen, error);
     if (!style.format && names_address_register(operands))
         style.format = 'a';
     escape_append_name(out, operands);
     text_append_string(out, " = ");
-    render_datum(stage, &datum, style, out);
+    render_specimen(stage, &specimen, style, out);
     text_append_string(out, "\n");
     return true;
 }

@@ -20,7 +20,7 @@ enum {
 
 struct painter {
     struct stage *stage;
-    const struct datum *datum;
+    const struct specimen *specimen;
     struct style style;
     unsigned depth;
     size_t parts;
@@ -156,7 +156,7 @@ static void append_reference(const struct painter *painter, const struct field *
     text_printf(out, "@0x%" PRIx64, field->word);
     if (painter->depth || !type->is_complete)
         return;
-    SCOPED_DATUM struct datum referent = datum_at(painter->stage, type, field->word);
+    SCOPED_SPECIMEN struct specimen referent = specimen_at(painter->stage, type, field->word);
     text_append_string(out, " ");
     append_value(&(struct painter){painter->stage, &referent, painter->style, .depth = 1}, type, 0,
                  out);
@@ -180,7 +180,7 @@ static void append_scalar(const struct painter *painter, const struct field *fie
         append_reference(painter, field, out);
     else if (type->kind == TYPE_POINTER || wants_text)
         append_pointer(painter, field->word, wants_text || type->element->is_char, out);
-    else if (datum_type_is_bool(type) && field->word <= 1)
+    else if (specimen_type_is_bool(type) && field->word <= 1)
         text_append_string(out, field->word ? "true" : "false");
     else if (type->is_char)
         append_character(field, out);
@@ -211,7 +211,7 @@ static void append_parts(const struct text *parts, bool may_share_lines, struct 
 static void append_member(struct painter *painter, const struct type *type, uint64_t offset,
                           size_t index, struct text *out)
 {
-    const struct datum *datum = painter->datum;
+    const struct specimen *specimen = painter->specimen;
     const struct member *member = &type->members[index];
     if (member->name) {
         escape_append_name(out, member->name);
@@ -221,10 +221,10 @@ static void append_member(struct painter *painter, const struct type *type, uint
         append_value(painter, member->type, offset + member->offset, out);
         return;
     }
-    const struct field whole = {type, 0, datum->bytes + offset, datum->size - offset};
+    const struct field whole = {type, 0, specimen->bytes + offset, specimen->size - offset};
     struct field bits;
-    const enum gap gap = datum_gap(datum, offset + member->offset + member->bit_offset / 8,
-                                   (member->bit_offset % 8 + member->bit_width + 7) / 8);
+    const enum gap gap = specimen_gap(specimen, offset + member->offset + member->bit_offset / 8,
+                                      (member->bit_offset % 8 + member->bit_width + 7) / 8);
     if (!gap && field_member(&whole, index, &bits))
         append_scalar(painter, &bits, out);
     else
@@ -253,7 +253,7 @@ static bool append_counted_text(const struct painter *painter, const struct type
         {"string", "str", "len"},
     };
     const char *name = (type->origin ? type->origin : type)->name;
-    if (!name || painter->style.format || datum_gap(painter->datum, offset, type->size))
+    if (!name || painter->style.format || specimen_gap(painter->specimen, offset, type->size))
         return false;
     name += string_starts_with(name, "struct ") ? strlen("struct ") : 0;
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
@@ -262,8 +262,8 @@ static bool append_counted_text(const struct painter *painter, const struct type
         if (!pointer || !length || type->count > 3 || !string_starts_with(name, kinds[i].type))
             continue;
         uint64_t address, count;
-        memcpy(&address, painter->datum->bytes + offset + pointer->offset, sizeof address);
-        memcpy(&count, painter->datum->bytes + offset + length->offset, sizeof count);
+        memcpy(&address, painter->specimen->bytes + offset + pointer->offset, sizeof address);
+        memcpy(&count, painter->specimen->bytes + offset + length->offset, sizeof count);
         append_text(painter->stage, address, min_u64(count, SIZE_MAX - 1), text_limit(painter),
                     out);
         return true;
@@ -271,15 +271,15 @@ static bool append_counted_text(const struct painter *painter, const struct type
     return false;
 }
 
-static size_t count_repeats(const struct datum *datum, const struct type *array, uint64_t start,
-                            size_t index)
+static size_t count_repeats(const struct specimen *specimen, const struct type *array,
+                            uint64_t start, size_t index)
 {
     const uint64_t size = array->element->size, first = start + index * size;
     size_t count = 1;
-    for (uint64_t at = first + size; index + count < array->count && at + size <= datum->size;
+    for (uint64_t at = first + size; index + count < array->count && at + size <= specimen->size;
          at += size, count++)
-        if (memcmp(datum->bytes + first, datum->bytes + at, size) != 0 ||
-            memcmp(datum->gaps + first, datum->gaps + at, size) != 0)
+        if (memcmp(specimen->bytes + first, specimen->bytes + at, size) != 0 ||
+            memcmp(specimen->gaps + first, specimen->gaps + at, size) != 0)
             break;
     return count >= LEAST_REPEATS ? count : 1;
 }
@@ -293,11 +293,12 @@ static void append_aggregate(struct painter *painter, const struct type *type, u
     for (size_t i = 0, shown = 0; i < type->count; shown++) {
         const uint64_t at = offset + (is_array ? i * type->element->size : type->members[i].offset);
         if (++painter->parts > MOST_PARTS || (is_array && shown == MOST_ELEMENTS) ||
-            (at >= painter->datum->size && painter->datum->size < painter->datum->type->size)) {
+            (at >= painter->specimen->size &&
+             painter->specimen->size < painter->specimen->type->size)) {
             text_append(&parts, "...", sizeof "...");
             break;
         }
-        const size_t repeats = is_array ? count_repeats(painter->datum, type, offset, i) : 1;
+        const size_t repeats = is_array ? count_repeats(painter->specimen, type, offset, i) : 1;
         if (is_array)
             append_value(painter, type->element, at, &parts);
         else
@@ -315,13 +316,13 @@ static void append_aggregate(struct painter *painter, const struct type *type, u
 static bool append_characters(const struct painter *painter, const struct type *type,
                               uint64_t offset, struct text *out)
 {
-    const struct datum *datum = painter->datum;
-    const size_t size = min_u64(type->size, datum->size - offset);
-    const uint8_t *bytes = datum->bytes + offset;
+    const struct specimen *specimen = painter->specimen;
+    const size_t size = min_u64(type->size, specimen->size - offset);
+    const uint8_t *bytes = specimen->bytes + offset;
     size_t length = strnlen((const char *)bytes, size);
     const char format = painter->style.format;
     if (type->kind != TYPE_STRING && (!type->element->is_char || (format && format != 's') ||
-                                      datum_gap(datum, offset, min_u64(length + 1, size))))
+                                      specimen_gap(specimen, offset, min_u64(length + 1, size))))
         return false;
     if (type->kind != TYPE_STRING && !type->element->is_signed)
         for (length = size; length && !bytes[length - 1];)
@@ -332,10 +333,10 @@ static bool append_characters(const struct painter *painter, const struct type *
     return true;
 }
 
-static bool is_all_gap(const struct datum *datum, uint64_t offset, uint64_t size)
+static bool is_all_gap(const struct specimen *specimen, uint64_t offset, uint64_t size)
 {
-    for (uint64_t i = offset; i < min_u64(offset + size, datum->size); i++)
-        if (!datum->gaps[i])
+    for (uint64_t i = offset; i < min_u64(offset + size, specimen->size); i++)
+        if (!specimen->gaps[i])
             return false;
     return size > 0;
 }
@@ -343,28 +344,28 @@ static bool is_all_gap(const struct datum *datum, uint64_t offset, uint64_t size
 static void append_value(struct painter *painter, const struct type *type, uint64_t offset,
                          struct text *out)
 {
-    const struct datum *datum = painter->datum;
-    const enum gap gap = datum_gap(datum, offset, type->size);
+    const struct specimen *specimen = painter->specimen;
+    const enum gap gap = specimen_gap(specimen, offset, type->size);
     const bool has_elements = type->kind == TYPE_ARRAY || type->kind == TYPE_STRING;
     struct field field;
-    if (type->kind == TYPE_ARRAY && !type->size && datum->address) {
-        append_pointer(painter, datum->address + offset, type->element->is_char, out);
-    } else if (gap && (!type_is_by_reference(type) || is_all_gap(datum, offset, type->size))) {
+    if (type->kind == TYPE_ARRAY && !type->size && specimen->address) {
+        append_pointer(painter, specimen->address + offset, type->element->is_char, out);
+    } else if (gap && (!type_is_by_reference(type) || is_all_gap(specimen, offset, type->size))) {
         append_gap(painter, gap, out);
     } else if (!type_is_by_reference(type)) {
-        field_load(type, datum->bytes + offset, type->size, &field);
+        field_load(type, specimen->bytes + offset, type->size, &field);
         append_scalar(painter, &field, out);
     } else if (!(has_elements ? append_characters : append_counted_text)(painter, type, offset,
                                                                          out)) {
-        if (painter->style.is_brief || painter->depth == DEEPEST_PART || offset > datum->size)
+        if (painter->style.is_brief || painter->depth == DEEPEST_PART || offset > specimen->size)
             text_append_string(out, "{...}");
         else
             append_aggregate(painter, type, offset, out);
     }
 }
 
-void render_datum(struct stage *stage, const struct datum *datum, struct style style,
-                  struct text *out)
+void render_specimen(struct stage *stage, const struct specimen *specimen, struct style style,
+                     struct text *out)
 {
-    append_value(&(struct painter){stage, datum, .style = style}, datum->type, 0, out);
+    append_value(&(struct painter){stage, specimen, .style = style}, specimen->type, 0, out);
 }

@@ -16,8 +16,8 @@ enum { GUESSED_ARGUMENTS = 6, MOST_NOTE_ARGUMENTS = 12 };
 static void append_value(struct stage *stage, const struct call_frame *frame,
                          const struct target_value *value, bool is_brief, struct text *out)
 {
-    SCOPED_DATUM struct datum datum = datum_of(stage, frame, value, 0, value->type);
-    render_datum(stage, &datum, (struct style){.is_brief = is_brief}, out);
+    SCOPED_SPECIMEN struct specimen specimen = specimen_of(stage, frame, value, 0, value->type);
+    render_specimen(stage, &specimen, (struct style){.is_brief = is_brief}, out);
 }
 
 static bool is_at_entry(const struct call_frame *frame)
@@ -146,16 +146,16 @@ static void show_note_arguments(struct stage *stage, struct text *out)
         const struct value_query query = {.kind = VALUE_ARGUMENT, .index = index};
         if (evaluate_find(stage, &query, &local.value, &ignored) != ANSWER_FOUND)
             break;
-        SCOPED_DATUM struct datum datum =
-            datum_of(stage, stage_frame(stage), &local.value, 0, local.value.type);
-        if (datum.type->kind != TYPE_INTEGER || datum.size != sizeof(uint64_t) ||
-            datum_gap(&datum, 0, datum.size)) {
+        SCOPED_SPECIMEN struct specimen specimen =
+            specimen_of(stage, stage_frame(stage), &local.value, 0, local.value.type);
+        if (specimen.type->kind != TYPE_INTEGER || specimen.size != sizeof(uint64_t) ||
+            specimen_gap(&specimen, 0, specimen.size)) {
             show_local(stage, &local, out);
             continue;
         }
-        render_declaration(datum.type, local.name, out);
+        render_declaration(specimen.type, local.name, out);
         text_append_string(out, " = ");
-        render_guess(stage, datum_word(&datum), out);
+        render_guess(stage, specimen_word(&specimen), out);
         text_append_string(out, "\n");
     }
     if (!index)

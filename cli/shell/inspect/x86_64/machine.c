@@ -101,6 +101,11 @@ uint64_t machine_stack_pointer(const struct registers *registers)
     return registers->general[RSP];
 }
 
+void machine_set_stack_pointer(struct registers *registers, uint64_t value)
+{
+    registers->general[RSP] = value;
+}
+
 uint64_t machine_thread_pointer(const struct registers *registers)
 {
     return registers->fs_base;
@@ -108,7 +113,7 @@ uint64_t machine_thread_pointer(const struct registers *registers)
 
 uint32_t machine_known_registers(uint32_t general)
 {
-    uint32_t known = 1U << UREG_RIP;
+    uint32_t known = 1U << UREG_RIP | 1U << UREG_RSP;
     for (size_t i = 0; i < REG_COUNT; i++)
         if (general & 1U << i)
             known |= 1U << general_register(i)->ureg;

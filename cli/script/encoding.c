@@ -1,4 +1,4 @@
-#include "cli/script_encoding.h"
+#include "cli/script/encoding.h"
 
 #include <string.h>
 

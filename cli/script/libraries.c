@@ -1,4 +1,4 @@
-#include "cli/libraries.h"
+#include "cli/script/libraries.h"
 
 #include "base/text.h"
 

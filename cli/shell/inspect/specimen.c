@@ -1,4 +1,4 @@
-#include "cli/shell/inspect/datum.h"
+#include "cli/shell/inspect/specimen.h"
 
 #include "cli/output/field.h"
 #include "cli/shell/inspect/machine.h"
@@ -6,37 +6,37 @@
 
 #include <string.h>
 
-enum { LARGEST_DATUM = 1 << 20 };
+enum { LARGEST_SPECIMEN = 1 << 20 };
 
-struct datum datum_create(const struct type *type)
+struct specimen specimen_create(const struct type *type)
 {
-    const size_t size = min_u64(type->size, LARGEST_DATUM);
+    const size_t size = min_u64(type->size, LARGEST_SPECIMEN);
     uint8_t *bytes = memory_zeroed(2 * size + 1);
-    return (struct datum){type, bytes, bytes + size, .size = size};
+    return (struct specimen){type, bytes, bytes + size, .size = size};
 }
 
-void datum_deinit(struct datum *datum)
+void specimen_deinit(struct specimen *specimen)
 {
-    free(datum->bytes);
-    *datum = (struct datum){0};
+    free(specimen->bytes);
+    *specimen = (struct specimen){0};
 }
 
-static void load(struct stage *stage, struct datum *datum, uint64_t offset, uint64_t address,
+static void load(struct stage *stage, struct specimen *specimen, uint64_t offset, uint64_t address,
                  uint64_t size)
 {
-    const size_t got = stage_read(stage, address, datum->bytes + offset, size);
-    memset(datum->gaps + offset, GAP_NONE, got);
-    memset(datum->gaps + offset + got, GAP_UNREAD, size - got);
-    if (got < size && !datum->unread)
-        datum->unread = address + got;
+    const size_t got = stage_read(stage, address, specimen->bytes + offset, size);
+    memset(specimen->gaps + offset, GAP_NONE, got);
+    memset(specimen->gaps + offset + got, GAP_UNREAD, size - got);
+    if (got < size && !specimen->unread)
+        specimen->unread = address + got;
 }
 
-struct datum datum_at(struct stage *stage, const struct type *type, uint64_t address)
+struct specimen specimen_at(struct stage *stage, const struct type *type, uint64_t address)
 {
-    struct datum datum = datum_create(type);
-    datum.address = address;
-    load(stage, &datum, 0, address, datum.size);
-    return datum;
+    struct specimen specimen = specimen_create(type);
+    specimen.address = address;
+    load(stage, &specimen, 0, address, specimen.size);
+    return specimen;
 }
 
 static enum gap read_register(const struct stage *stage, const struct call_frame *frame,
@@ -95,53 +95,54 @@ enum gap term_evaluate(struct stage *stage, const struct call_frame *frame, cons
     return GAP_NONE;
 }
 
-struct datum datum_of(struct stage *stage, const struct call_frame *frame,
-                      const struct target_value *whole, uint64_t offset, const struct type *type)
+struct specimen specimen_of(struct stage *stage, const struct call_frame *frame,
+                            const struct target_value *whole, uint64_t offset,
+                            const struct type *type)
 {
-    struct datum datum = datum_create(type);
-    memset(datum.gaps, GAP_OPTIMISED_OUT, datum.size);
+    struct specimen specimen = specimen_create(type);
+    memset(specimen.gaps, GAP_OPTIMISED_OUT, specimen.size);
     uint64_t done = 0;
-    for (size_t i = 0; i < whole->fragment_count && (done < datum.size || !i); i++) {
+    for (size_t i = 0; i < whole->fragment_count && (done < specimen.size || !i); i++) {
         const struct fragment *fragment = &whole->fragments[i];
         if (offset >= fragment->size && fragment->size) {
             offset -= fragment->size;
             continue;
         }
-        const uint64_t size = min_u64(fragment->size - offset, datum.size - done);
+        const uint64_t size = min_u64(fragment->size - offset, specimen.size - done);
         uint64_t word = 0;
         const enum gap gap = fragment->kind == FRAGMENT_MISSING
                                  ? GAP_OPTIMISED_OUT
                                  : term_evaluate(stage, frame, fragment->term, &word);
-        memset(datum.gaps + done, gap, size);
-        if (gap == GAP_UNREAD && !datum.unread)
-            datum.unread = word;
+        memset(specimen.gaps + done, gap, size);
+        if (gap == GAP_UNREAD && !specimen.unread)
+            specimen.unread = word;
         if (!gap && fragment->kind == FRAGMENT_IN_MEMORY) {
-            load(stage, &datum, done, word + offset, size);
-            datum.address = size == datum.size ? word + offset : 0;
+            load(stage, &specimen, done, word + offset, size);
+            specimen.address = size == specimen.size ? word + offset : 0;
         } else if (!gap && offset + size <= sizeof word) {
-            memcpy(datum.bytes + done, (const uint8_t *)&word + offset, size);
+            memcpy(specimen.bytes + done, (const uint8_t *)&word + offset, size);
         }
         done += size;
         offset = 0;
     }
-    return datum;
+    return specimen;
 }
 
-enum gap datum_gap(const struct datum *datum, uint64_t offset, uint64_t size)
+enum gap specimen_gap(const struct specimen *specimen, uint64_t offset, uint64_t size)
 {
     for (uint64_t i = offset; i < offset + size; i++)
-        if (i >= datum->size || datum->gaps[i])
-            return i < datum->size ? (enum gap)datum->gaps[i] : GAP_UNREAD;
+        if (i >= specimen->size || specimen->gaps[i])
+            return i < specimen->size ? (enum gap)specimen->gaps[i] : GAP_UNREAD;
     return GAP_NONE;
 }
 
-uint64_t datum_word(const struct datum *datum)
+uint64_t specimen_word(const struct specimen *specimen)
 {
     struct field field;
-    return field_load(datum->type, datum->bytes, datum->size, &field) ? field.word : 0;
+    return field_load(specimen->type, specimen->bytes, specimen->size, &field) ? field.word : 0;
 }
 
-bool datum_type_is_bool(const struct type *type)
+bool specimen_type_is_bool(const struct type *type)
 {
     const char *name = (type->origin ? type->origin : type)->name;
     return type->is_bool || (type->kind == TYPE_INTEGER && name &&

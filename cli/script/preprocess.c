@@ -1,6 +1,6 @@
-#include "cli/preprocess.h"
+#include "cli/script/preprocess.h"
 
-#include "cli/script.h"
+#include "cli/script/script.h"
 #include "cli/subprocess.h"
 
 #include <libgen.h>

@@ -1,9 +1,9 @@
-#include "cli/script.h"
+#include "cli/script/script.h"
 
 #include "cli/channel.h"
-#include "cli/libraries.h"
-#include "cli/preprocess.h"
-#include "cli/script_encoding.h"
+#include "cli/script/encoding.h"
+#include "cli/script/libraries.h"
+#include "cli/script/preprocess.h"
 #include "cli/uprobe/translate.h"
 #include "lang/engine.h"
 
