@@ -174,7 +174,9 @@ void asm_jump(struct assembler *as, uint64_t address)
         asm_code(as, OPCODE_JMP);
         displacement32(as, (int64_t)(address - (asm_here(as) + 4)));
     } else {
-        asm_jump_indirect(as, at_address(asm_here(as) + 6));
+        // Aligned, since the target may have set the alignment-check flag.
+        asm_jump_indirect(as, at_address(align_up(asm_here(as) + 6, sizeof address)));
+        asm_align(as, sizeof address);
         asm_integer(as, address, 8);
     }
 }

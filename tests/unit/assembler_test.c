@@ -77,7 +77,7 @@ static void jumps_and_their_reach(void **state)
     asm_jump(&as, ORIGIN);
     expect(&as, "e9fbffffff");
     asm_jump(&as, UINT64_C(1) << 40);
-    expect(&as, "ff25000000000000000000010000");
+    expect(&as, "ff2502000000cccc0000000000010000");
     const struct pending_jump branch = asm_branch_forward(&as, CC_L);
     asm_code(&as, OPCODE_RET);
     asm_land(&as, branch);
