@@ -322,14 +322,31 @@ static void count(struct http1 *http, const struct payload *payload, uint64_t si
         exchange_note_read(&http->arriving->exchange, payload->transfer, size);
 }
 
+// Whether take_field() would make nothing of a line. Most are such, and need not be copied.
+static bool is_dull_field(const char *line, size_t size)
+{
+    static const char telling[] = "content-l";
+    const int first = size ? tolower((unsigned char)*line) : 0;
+    if (first == *telling)
+        return size < strlen(telling) || tolower((unsigned char)line[strlen(telling) - 1]) != 'l';
+    return islower(first) && first != 't' && first != 'u';
+}
+
 static const char *advance_in_line(struct http1 *http, struct payload *payload)
 {
     struct message *message = &http->messages[payload->direction];
     struct text *line = &message->line;
     const char *end = memchr(payload->bytes, '\n', payload->size);
     const size_t size = end ? (size_t)(end - payload->bytes) : payload->size;
-    extend_line(message, payload->bytes, size);
+    const bool is_dull = end && message->stage == STAGE_FIELDS && !line->length &&
+                         is_dull_field(payload->bytes, size);
+    if (!is_dull)
+        extend_line(message, payload->bytes, size);
     count(http, payload, payload_skip(payload, size + (end != NULL)));
+    if (is_dull) {
+        message->follows_traceparent = false;
+        return NULL;
+    }
     if (!end) // another protocol may never send a newline
         return message->stage == STAGE_START_LINE && !token_length(text_string(line))
                    ? not_a_request(http)
