@@ -8,36 +8,23 @@
 #include <string.h>
 #include <unistd.h>
 
-// Returns the end of the text, with room there for `extra` bytes and a NUL.
-static char *make_room(struct text *text, size_t extra)
+void text_grow(struct text *text, size_t extra)
 {
     text->bytes = vector_grow(text->bytes, &text->capacity, text->length + extra + 1, 1);
-    return text->bytes + text->length;
-}
-
-static void advance(struct text *text, size_t length)
-{
-    text->length += length;
-    text->bytes[text->length] = '\0';
 }
 
 void text_append(struct text *text, const void *bytes, size_t length)
 {
-    char *end = make_room(text, length);
+    char *end = text_room(text, length);
     if (length)
         memcpy(end, bytes, length);
-    advance(text, length);
-}
-
-void text_append_string(struct text *text, const char *string)
-{
-    text_append(text, string, strlen(string));
+    text_advance(text, length);
 }
 
 void text_repeat(struct text *text, char byte, size_t times)
 {
-    memset(make_room(text, times), byte, times);
-    advance(text, times);
+    memset(text_room(text, times), byte, times);
+    text_advance(text, times);
 }
 
 void text_printf(struct text *text, const char *format, ...)
@@ -54,19 +41,19 @@ void text_vprintf(struct text *text, const char *format, va_list arguments)
     va_list again;
     va_copy(again, arguments);
     const int length =
-        vsnprintf(make_room(text, USUALLY_ENOUGH), USUALLY_ENOUGH + 1, format, arguments);
+        vsnprintf(text_room(text, USUALLY_ENOUGH), USUALLY_ENOUGH + 1, format, arguments);
     if (length > USUALLY_ENOUGH)
-        vsnprintf(make_room(text, length), (size_t)length + 1, format, again);
+        vsnprintf(text_room(text, length), (size_t)length + 1, format, again);
     va_end(again);
-    advance(text, length > 0 ? length : 0);
+    text_advance(text, length > 0 ? length : 0);
 }
 
 bool text_read(struct text *text, int fd, size_t limit)
 {
     enum { STEP = 16 * 1024 };
     for (const size_t start = text->length; text->length - start <= limit;) {
-        const ssize_t got = read(fd, make_room(text, STEP), STEP);
-        advance(text, got > 0 ? got : 0);
+        const ssize_t got = read(fd, text_room(text, STEP), STEP);
+        text_advance(text, got > 0 ? got : 0);
         if (got == 0)
             return true;
         if (got < 0 && errno != EINTR)

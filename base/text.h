@@ -4,6 +4,7 @@
 #include "base/memory.h"
 
 #include <stdarg.h>
+#include <string.h>
 
 struct text {
     char *bytes;
@@ -12,8 +13,31 @@ struct text {
 
 #define SCOPED_TEXT SCOPED(text_deinit)
 
+void text_grow(struct text *text, size_t extra);
+
+// Returns the end of the text, with room there for `extra` bytes and a NUL.
+static inline char *text_room(struct text *text, size_t extra)
+{
+    if (extra >= text->capacity - text->length)
+        text_grow(text, extra);
+    return text->bytes + text->length;
+}
+
+// Takes in what has been written there.
+static inline void text_advance(struct text *text, size_t length)
+{
+    text->length += length;
+    text->bytes[text->length] = '\0';
+}
+
 void text_append(struct text *text, const void *bytes, size_t length);
-void text_append_string(struct text *text, const char *string);
+
+// Inline, since the length of a literal is then a constant.
+static inline void text_append_string(struct text *text, const char *string)
+{
+    text_append(text, string, strlen(string));
+}
+
 void text_repeat(struct text *text, char byte, size_t times);
 void text_printf(struct text *text, const char *format, ...) PRINTF_LIKE(2, 3);
 void text_vprintf(struct text *text, const char *format, va_list arguments) PRINTF_LIKE(2, 0);

@@ -13,22 +13,8 @@ void json_append_string(struct text *out, const char *string)
         text_append_string(out, "null");
 }
 
-void json_put_key(struct text *out, const char *key)
+void json_append_figure(struct text *out, uint64_t figure)
 {
-    text_append(out, ",\"", 2);
-    text_append_string(out, key);
-    text_append(out, "\":", 2);
-}
-
-void json_put_string(struct text *out, const char *key, const char *string)
-{
-    json_put_key(out, key);
-    json_append_string(out, string);
-}
-
-void json_put_figure(struct text *out, const char *key, uint64_t figure)
-{
-    json_put_key(out, key);
     if (figure == UINT64_MAX)
         text_append_string(out, "null");
     else

@@ -7,7 +7,6 @@
 #include "lang/runtime/unwind_table.h"
 #include "lang/runtime/x86_64/machine.h"
 
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
 // Inlines all that a function calls.
 #define HOT __attribute__((flatten))
 #define RARELY(condition) __builtin_expect(!!(condition), 0)
