@@ -5,8 +5,11 @@
 #include "trace/control/hold.h"
 #include "trace/control/process.h"
 #include "trace/core/writer.h"
+#include "trace/kernel/activity.h"
 #include "trace/patching/images.h"
 #include "trace/repair.h"
+#include "trace/sampling/x86_64/frame_pointer.h"
+#include "trace/sampling/x86_64/registers.h"
 #include "trace/scripts.h"
 
 #include <string.h>
@@ -96,18 +99,31 @@ bool session_dump(struct session *session, pid_t pid, const char *path, struct d
     return ok && pending_file_publish(&file, length, error);
 }
 
-static void walk(struct process *process, const struct stilled_thread *thread,
+// Of a thread that could not be stopped. They are zeros if it has woken since.
+static struct registers registers_in_wait(struct thread *thread)
+{
+    struct blockage blockage;
+    if (!activity_read_blockage(thread->tid, &blockage))
+        return (struct registers){0};
+    SCOPED(sample_deinit)
+    struct sample sample = {thread, .registers = registers_from_blockage(&blockage)};
+    frame_pointer_recover(&sample);
+    return sample.registers;
+}
+
+static void walk(struct process *process, const struct stilled_thread *stilled,
                  struct thread_stacks *stacks)
 {
     enum { MOST_FRAMES = 1000 };
-    const struct registers *registers = &thread->context.cpu;
+    struct thread *thread = map_get(&process->session->threads, stilled->tid);
+    struct thread_stack stack = {.tid = thread->tid, .is_stuck = thread->state == THREAD_RUNNING};
+    const struct registers cpu = stack.is_stuck ? registers_in_wait(thread) : stilled->context.cpu;
     const struct memory_reader memory = process_reader(process);
     SCOPED_VECTOR stack_frame_vector native = {0};
     SCOPED_VECTOR script_frame_vector scripts = {0};
-    struct thread_stack stack = {.tid = thread->tid};
     const enum stack_end end =
-        session_walk_stack(process->session, process->pid, registers, memory, MOST_FRAMES, &native);
-    session_walk_scripts(process->session, process->pid, registers, memory, MOST_FRAMES, &scripts);
+        session_walk_stack(process->session, process->pid, &cpu, memory, MOST_FRAMES, &native);
+    session_walk_scripts(process->session, process->pid, &cpu, memory, MOST_FRAMES, &scripts);
     for (size_t i = 0, script = 0; i <= native.count; i++) {
         for (; script < scripts.count && scripts.items[script].before <= i; script++)
             vector_push(&stack.words, scripts.items[script].word);
@@ -130,6 +146,7 @@ bool session_dump_stacks(struct session *session, pid_t pid, struct thread_stack
         images_scan(process);
     session_locate(session, pid, 0); // builds the unwind tables while the process still runs
     struct pause pause;
+    process->may_leave_stuck = !process->is_attached; // the kernel lets them go when sonde exits
     const bool ok = pause_begin(&pause, process, error);
     if (ok && !pause.was_attached)
         images_scan(process);

@@ -26,6 +26,7 @@ bool session_dump(struct session *session, pid_t pid, const char *path, struct d
 struct thread_stack {
     pid_t tid;
     char name[64];
+    bool is_stuck;        // in an uninterruptible wait
     address_vector words; // for the namer, innermost first
 };
 

@@ -117,11 +117,12 @@ struct process {
     int memory; // -1 for a child that sonde may not touch, and can only mute
     enum phase phase;
     bool is_attached, is_scanned, is_gone;
-    bool is_young;    // it was traced from its start
-    bool is_optional; // a descendant, without which tracing goes on
-    bool is_holding;  // every thread is to stop outside sonde's code
-    bool is_leaving;  // sonde is to detach
-    bool is_awaited;  // some thread must not run on before the next plan is installed
+    bool is_young;        // it was traced from its start
+    bool is_optional;     // a descendant, without which tracing goes on
+    bool is_holding;      // every thread is to stop outside sonde's code
+    bool is_leaving;      // sonde is to detach
+    bool is_awaited;      // some thread must not run on before the next plan is installed
+    bool may_leave_stuck; // a hold may go without the threads in uninterruptible waits
     VECTOR(struct thread *) threads;
 
     VECTOR(struct image *) images;

@@ -7,6 +7,7 @@
 #include "cli/destination.h"
 #include "cli/output/escape.h"
 #include "cli/output/figure.h"
+#include "cli/output/json.h"
 #include "cli/progress.h"
 #include "cli/standalone.h"
 #include "cli/status.h"
@@ -86,7 +87,7 @@ static void write_text_stack(const struct thread_stack *stack, const frame_name_
 {
     text_printf(out, "%sthread %d (", out->length ? "\n" : "", stack->tid);
     escape_append(out, stack->name, strlen(stack->name), ESCAPE_LINE);
-    text_append_string(out, ")\n");
+    text_append_string(out, stack->is_stuck ? "), in an uninterruptible wait\n" : ")\n");
     for (size_t i = 0; i < names->count; i++) {
         SCOPED_TEXT struct text spelt = {0};
         frame_name_spell(&names->items[i], &spelt);
@@ -99,12 +100,13 @@ static void write_text_stack(const struct thread_stack *stack, const frame_name_
 static void write_json_stack(pid_t pid, const struct thread_stack *stack,
                              const frame_name_vector *names, struct text *out)
 {
-    text_printf(out, "{\"type\":\"thread\",\"pid\":%d,\"tid\":%d,\"name\":", pid, stack->tid);
-    escape_append_json(out, stack->name, strlen(stack->name));
+    text_printf(out, "{\"type\":\"thread\",\"pid\":%d,\"tid\":%d", pid, stack->tid);
+    json_put_string(out, "name", stack->name);
+    json_put_flag(out, "uninterruptible", stack->is_stuck);
     text_append_string(out, ",\"stack\":[");
     vector_each(name, names) {
         text_repeat(out, ',', name != names->items);
-        escape_append_json(out, name->function, strlen(name->function));
+        json_append_string(out, name->function);
     }
     text_append_string(out, "]}\n");
 }

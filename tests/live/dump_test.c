@@ -1,5 +1,6 @@
 // sonde dump, checked with gdb and eu-stack.
 #include "tests/live/harness.h"
+#include "tests/live/support/jsonl.h"
 
 #include <limits.h>
 #include <sys/resource.h>
@@ -242,6 +243,18 @@ static void prints_every_stack(struct test *test)
     target_finish(target);
 }
 
+static void prints_the_stack_of_a_stuck_thread(struct test *test)
+{
+    struct program *target = target_start(test, "stuck");
+    struct program *sonde =
+        sonde_run(test, ARGV("dump", "--stacks", "-p", pid_of(target), "--format", "jsonl"));
+    program_expect_exit(sonde, 0);
+    jsonl_expect(sonde, "map(.uninterruptible)", "[null,true]");
+    jsonl_expect(sonde, ".[1].name", "\"a\\\\b\\nc\"");
+    jsonl_expect(sonde, ".[1].stack[1:3]", "[\"wait_for_child\",\"get_stuck\"]");
+    target_finish(target);
+}
+
 int main(int argc, char **argv)
 {
     struct suite suite = suite_begin(argc, argv);
@@ -259,5 +272,6 @@ int main(int argc, char **argv)
     SUITE_ADD(&suite, keeps_a_symbolic_link);
     SUITE_ADD(&suite, checks_the_name_before_the_pause);
     SUITE_ADD(&suite, prints_every_stack);
+    SUITE_ADD(&suite, prints_the_stack_of_a_stuck_thread);
     return suite_run(&suite);
 }

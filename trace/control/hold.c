@@ -6,6 +6,7 @@
 #include "trace/control/requests.h"
 #include "trace/control/waits.h"
 #include "trace/kernel/access.h"
+#include "trace/kernel/activity.h"
 #include "trace/kernel/tracee.h"
 #include "trace/patching/confinement.h"
 
@@ -75,6 +76,14 @@ static const struct thread *wait_until_held(struct process *process)
     return straggler;
 }
 
+static bool only_stuck_threads_are_left(const struct process *process)
+{
+    vector_each(thread, &process->threads)
+        if (is_moving(*thread) && activity_state((*thread)->tid) != 'D')
+            return false;
+    return true;
+}
+
 bool hold_process(struct process *process, struct error *error)
 {
     for (int attempt = 1;; attempt++) {
@@ -82,7 +91,7 @@ bool hold_process(struct process *process, struct error *error)
         const struct thread *straggler = wait_until_held(process);
         if (process->is_gone)
             return error_set(error, "process %d has exited", process->pid);
-        if (!straggler)
+        if (!straggler || (process->may_leave_stuck && only_stuck_threads_are_left(process)))
             return true;
         if (process->is_awaited)
             session_notify(process->session,
@@ -190,7 +199,7 @@ static void detach_held_threads(struct process *process)
 void hold_detach(struct process *process)
 {
     // A vfork parent stops only once its child, which is detached first, has moved on.
-    const uint64_t deadline = clock_now() + SECOND;
+    const uint64_t deadline = clock_now() + (process->may_leave_stuck ? 0 : SECOND);
     process->is_leaving = true;
     hold_begin(process);
     do

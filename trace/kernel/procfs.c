@@ -41,6 +41,18 @@ static pid_t innermost_id(const char *ids, pid_t otherwise)
     return tab ? (pid_t)strtol(tab, NULL, 10) : otherwise;
 }
 
+// The kernel escapes newlines and backslashes.
+static void copy_name(char *to, size_t room, const char *line)
+{
+    size_t length = 0;
+    for (; *line && *line != '\n' && length + 1 < room; line++) {
+        const bool is_escape = line[0] == '\\' && (line[1] == 'n' || line[1] == '\\');
+        line += is_escape;
+        to[length++] = (char)(is_escape && *line == 'n' ? '\n' : *line);
+    }
+    to[length] = '\0';
+}
+
 bool procfs_status(pid_t tid, struct proc_status *status)
 {
     SCOPED_TEXT struct text text = {0};
@@ -48,7 +60,7 @@ bool procfs_status(pid_t tid, struct proc_status *status)
     if (!procfs_read(tid, "status", &text) || !text.length)
         return false;
     const char *name = field(&text, "Name:\t"), *filters = field(&text, "\nSeccomp_filters:");
-    snprintf(status->name, sizeof status->name, "%.*s", (int)strcspn(name, "\n"), name);
+    copy_name(status->name, sizeof status->name, name);
     status->state = *field(&text, "\nState:\t");
     status->process = (pid_t)number_field(&text, "\nTgid:", 10);
     status->parent = (pid_t)number_field(&text, "\nPPid:", 10);

@@ -106,7 +106,7 @@ enum stack_end sample_walk(struct sample *sample, struct stack_frame *last)
     SCOPED_VECTOR stack_frame_vector frames = {0};
     enum stack_end end;
     *last = (struct stack_frame){0};
-    if (!process->session->program->uses_stacks)
+    if (process->session->program && !process->session->program->uses_stacks)
         return STACK_WHOLE;
     do {
         frames.count = 0;
