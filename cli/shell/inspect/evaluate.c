@@ -40,7 +40,7 @@ static size_t name_length(const char *at)
     return length;
 }
 
-// What a debugger's user writes, and D lacks: $rax, true, false, and space::name with no backquote.
+// What a debugger's user writes, and D lacks: $rax, true and false.
 static void expand(const char *text, struct text *out)
 {
     for (const char *at = text, *next; *at; at = next) {
@@ -50,8 +50,6 @@ static void expand(const char *text, struct text *out)
         const bool is_true = length == strlen("true") && string_starts_with(at, "true");
         const bool is_false = length == strlen("false") && string_starts_with(at, "false");
         next = length ? at + (*at == '$') + length : step(at);
-        if (length && string_starts_with(next, "::") && (at == text || !strchr("`:", at[-1])))
-            text_append_string(out, "`");
         if (named)
             text_printf(out, "uregs[%d]", named->ureg);
         else if (is_true || is_false)
