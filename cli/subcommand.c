@@ -48,16 +48,10 @@ const struct subcommand *subcommand_find(const char *name)
 
 const char *subcommand_suggest(const char *name)
 {
-    const char *best = NULL;
-    size_t least = strlen(name) > 3 ? 3 : 2;
-    for (size_t i = 0; subcommands[i]; i++) {
-        const size_t distance = string_distance(subcommands[i]->name, name);
-        if (distance < least) {
-            least = distance;
-            best = subcommands[i]->name;
-        }
-    }
-    return best;
+    struct nearest nearest = {name, .limit = strlen(name) > 3 ? 3 : 2};
+    for (size_t i = 0; subcommands[i]; i++)
+        nearest_consider(&nearest, subcommands[i]->name);
+    return nearest.name;
 }
 
 static bool has_format(const struct subcommand *subcommand, const char *name)
@@ -111,7 +105,10 @@ bool subcommand_check(struct arguments *arguments, struct error *error)
                          subcommand->operand_name, name);
     if (arguments->launches.count && !(subcommand->takes & TAKES_LAUNCH))
         return error_set(error, "%s does not launch commands", name);
-    if (subcommand->needs_target && !arguments_have_target(arguments))
+    const bool lacks_target = subcommand->needs_target && !arguments_have_target(arguments);
+    if (lacks_target && operand && *operand && !operand[strspn(operand, "0123456789")])
+        return error_set(error, "%s needs a target; did you mean -p %s?", name, operand);
+    if (lacks_target)
         return error_set(error, "%s needs a target: -p PID%s", name,
                          subcommand->takes & TAKES_LAUNCH ? ", or -- COMMAND to launch one" : "");
     return settle_format(arguments, error);

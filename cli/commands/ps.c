@@ -3,6 +3,7 @@
 #include "cli/channel.h"
 #include "cli/destination.h"
 #include "cli/output/escape.h"
+#include "cli/output/json.h"
 #include "cli/status.h"
 #include "trace/census/census.h"
 #include "trace/kernel/access.h"
@@ -93,11 +94,7 @@ static void take_rows(const struct arguments *arguments, const pid_vector *pids,
 
 static void write_member(struct text *out, const char *name, const char *value)
 {
-    text_printf(out, ",\"%s\":", name);
-    if (value && *value)
-        escape_append_json(out, value, strlen(value));
-    else
-        text_append_string(out, "null");
+    json_put_string(out, name, value && *value ? value : NULL);
 }
 
 static void write_jsonl(const struct process_row *row, struct text *out)

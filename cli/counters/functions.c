@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "cli/output/escape.h"
 #include "cli/output/figure.h"
+#include "cli/output/json.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -50,9 +51,8 @@ void functions_write_member(const struct function_rates *rates, struct text *out
     text_append_string(out, ",\"functions\":[");
     vector_each(line, &lines) {
         text_printf(out, "%s{\"module\":", line == lines.items ? "" : ",");
-        escape_append_json(out, line->key.module, strlen(line->key.module));
-        text_append_string(out, ",\"function\":");
-        escape_append_json(out, line->key.function, strlen(line->key.function));
+        json_append_string(out, line->key.module);
+        json_put_string(out, "function", line->key.function);
         text_printf(out, ",\"calls\":%" PRIu64 ",\"calls_per_s\":%.2f", line->figures.calls,
                     rate_of(rates, line));
         for (size_t i = 0; i < COUNT_OF(latencies); i++) {

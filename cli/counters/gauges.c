@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "cli/output/escape.h"
 #include "cli/output/figure.h"
+#include "cli/output/json.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -163,8 +164,8 @@ void gauges_write_members(const struct reading *reading, struct text *out)
     text_append_string(out, ",\"busiest_threads\":[");
     for (size_t i = 0; i < min_u64(usage->threads.count, THREADS_IN_JSON); i++) {
         const struct thread_usage *thread = &usage->threads.items[i];
-        text_printf(out, "%s{\"tid\":%d,\"name\":", i ? "," : "", thread->tid);
-        escape_append_json(out, thread->name, strlen(thread->name));
+        text_printf(out, "%s{\"tid\":%d", i ? "," : "", thread->tid);
+        json_put_string(out, "name", thread->name);
         write_member(reading, "cpu_percent", PERCENT, thread->cpu, out);
         write_member(reading, "run_queue_percent", PERCENT, thread->wait, out);
         text_append_string(out, "}");

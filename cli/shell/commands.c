@@ -121,16 +121,14 @@ static bool explain_unknown(const char *name, struct error *error)
 {
     enum { NEAR = 2 };
     struct verb each;
-    const char *nearest = NULL;
+    struct nearest nearest = {name, .limit = min_u64(NEAR, strlen(name) / 2) + 1};
     for (size_t i = 0; i < COUNT_OF(absentees); i++)
         if (strcmp(name, absentees[i].typed) == 0)
             return error_set(error, "unknown command '%s'; use %s", name, absentees[i].remedy);
     for (size_t i = 0; command_at(i, &each); i++)
-        if (string_distance(name, each.name) <= min_u64(NEAR, strlen(name) / 2) &&
-            (!nearest || string_distance(name, each.name) < string_distance(name, nearest)))
-            nearest = each.name;
-    if (nearest)
-        return error_set(error, "unknown command '%.60s'; did you mean %s?", name, nearest);
+        nearest_consider(&nearest, each.name);
+    if (nearest.name)
+        return error_set(error, "unknown command '%.60s'; did you mean %s?", name, nearest.name);
     return error_set(error, "unknown command '%.60s'; help lists the commands", name);
 }
 

@@ -23,6 +23,7 @@ static const struct invocation invocations[] = {
     {"own_help", {"help", "ps"}, .output = "sonde ps lists"},
     {"mistyped_command", {"porfile"}, .error = "did you mean 'profile'?", .status = 2},
     {"mistyped_own_option", {"profile", "--wal"}, .error = "did you mean --wall?", .status = 2},
+    {"pid_as_operand", {"stats", "1234", "f"}, .error = "did you mean -p 1234?", .status = 2},
     {"foreign_option", {"ps", "-w"}, .error = "ps does not take -w", .status = 2},
     {"mistyped", {"--duraton", "1s"}, .error = "did you mean --duration?", .status = 2},
     {"bad_option", {"-x", "bufsize=lots", "-n", HELLO}, .error = "takes a size", .status = 1},
