@@ -3,6 +3,7 @@
 // own address, and then resumes it. It is the second one, unless:
 //   first    the first faults, and running it again is no new entry
 //   skip     the handler steps over it
+//   away     the handler makes its system call on another stack
 //   waiting  it faults once, and the handler waits for the go line, so a tracer that attaches
 //            finds that address only in a signal frame
 #include "target.h"
@@ -13,7 +14,7 @@
 enum { CALLS = 100, PAGE = 4096, LOAD_SIZE = 3 };
 static long *page;
 static long faulting_offset;
-static int skip, waiting;
+static int skip, away, waiting;
 
 long probed(const long *a, const long *b);
 
@@ -28,6 +29,22 @@ __asm__(".pushsection .text\n"
         ".popsection");
 // clang-format on
 
+static void allow_reading(void)
+{
+    mprotect(page, PAGE, PROT_READ);
+}
+
+static void allow_reading_from_afar(void)
+{
+    static char stack[16 * PAGE];
+    ucontext_t here, there;
+    getcontext(&there);
+    there.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+    there.uc_link = &here;
+    makecontext(&there, allow_reading, 0);
+    swapcontext(&here, &there);
+}
+
 static void on_fault(int sig, siginfo_t *info, void *context)
 {
     greg_t *pc = &((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
@@ -37,12 +54,13 @@ static void on_fault(int sig, siginfo_t *info, void *context)
         wait_for_go();
     if (skip)
         *pc += LOAD_SIZE;
-    mprotect(page, PAGE, PROT_READ);
+    (away ? allow_reading_from_afar : allow_reading)();
 }
 
 int main(int argc, char **argv)
 {
     skip = told(argc, argv, "skip");
+    away = told(argc, argv, "away");
     waiting = told(argc, argv, "waiting");
     faulting_offset = told(argc, argv, "first") ? 0 : LOAD_SIZE;
     page = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -10,6 +10,7 @@
 #include "trace/control/process.h"
 #include "trace/kernel/tracee.h"
 #include "trace/patching/code.h"
+#include "trace/patching/conflicts.h"
 #include "trace/patching/foothold.h"
 #include "trace/patching/images.h"
 #include "trace/patching/plan.h"
@@ -139,7 +140,7 @@ static void resume_displaced(struct thread *thread, uint64_t faulted_at)
     thread_store(thread);
 }
 
-// A handler that has left by longjmp is known by a stack pointer above its frame, or far from it.
+// One whose stack pointer is above its frame, or far from it, has probably left by longjmp.
 static bool handler_is_running(struct fault_watch watch, uint64_t sp)
 {
     enum { DEEPEST_HANDLER = 1 << 20 };
@@ -153,6 +154,8 @@ void faults_on_system_call(struct thread *thread)
         thread->returning_to = 0;
         return;
     }
+    if (code_contains(thread->process, thread->context.cpu.pc)) // on a stack of its own
+        return;
     while (thread->faults.count) {
         const struct fault_watch watch = vector_last(&thread->faults);
         const bool is_returning = context_is_leaving_handler(&thread->context, watch.handler_sp);
@@ -163,5 +166,8 @@ void faults_on_system_call(struct thread *thread)
             thread->returning_to = watch.pc;
             return;
         }
+        // It may only have changed stacks, and would then come back unwatched.
+        if (conflicts_open_window(thread->process, watch.pc))
+            hold_begin(thread->process);
     }
 }

@@ -1,6 +1,7 @@
 #include "trace/patching/conflicts.h"
 
 #include "trace/kernel/memory.h"
+#include "trace/patching/images.h"
 #include "trace/patching/plan.h"
 
 static bool has_interior(const struct patch *patch)
@@ -44,6 +45,19 @@ bool conflicts_with_resumers(struct process *process, struct resumers *resumers,
         addresses_sort(&image->resume_points);
     }
     return found;
+}
+
+bool conflicts_open_window(struct process *process, uint64_t address)
+{
+    struct image *image = images_at(process, address);
+    const struct patch *patch = images_patch_at(process, address);
+    if (!patch || patch->window.count < 2)
+        return false;
+    for (size_t i = 1; i < patch->window.count; i++)
+        vector_push(&image->resume_points, patch_instruction(patch, i).address - image->bias);
+    addresses_sort(&image->resume_points);
+    image->is_stale = true;
+    return true;
 }
 
 struct comparison {
