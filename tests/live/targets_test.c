@@ -1,6 +1,7 @@
 // Every hard program, attached and launched, with jumps and with breakpoints: the counts are exact,
 // the program is unharmed, and nothing is left in it.
 #include "tests/live/harness.h"
+#include "tests/live/support/jsonl.h"
 
 enum trait {
     // Its function is in a library that is loaded later.
@@ -30,6 +31,7 @@ static const struct subject {
     {"cxx_tail_throw direct", 0},
     {"cxx_throw", 0},
     {"displaced_fault", 0},
+    {"displaced_fault away", 0},
     {"displaced_fault first", 0},
     {"displaced_fault skip", 0},
     {"displaced_fault waiting", ATTACH_ONLY},
@@ -124,6 +126,40 @@ static void untouched(struct test *test)
     target_finish(target);
 }
 
+static const struct use {
+    const char *subcommand, *words[5];
+    const char *calls; // a query for the number of calls, if there is one
+    unsigned unfit;    // traits
+} uses[] = {
+    {"stats", {"-Z", "*probed"}, .calls = "map(.calls) | add"},
+    {"calls", {"a.out:*", "--slower-than=10ms", "--follow", "-o/dev/null"}, .unfit = GO},
+    {"heap", .unfit = GO},
+    {"profile", .words = {"--hz=2000", "--wall", "-xsampler=ptrace"}},
+};
+
+struct pairing {
+    const struct subject *subject;
+    const struct use *use;
+};
+
+static void under_a_subcommand(struct test *test)
+{
+    const struct pairing *pairing = test->row;
+    const struct use *use = pairing->use;
+    struct program *target = target_start(test, pairing->subject->name);
+    const struct snapshot *before = target_snapshot(target);
+    struct program *sonde = jsonl_attach(target, use->subcommand, use->words);
+    const struct counts made = target_work(target);
+    if (!(pairing->subject->traits & (HASTY | EXECS))) {
+        sonde_detach(sonde);
+        snapshot_expect_same(before, ASPECTS_BUSY);
+    }
+    target_end(target);
+    program_expect_exit(sonde, 0);
+    if (use->calls)
+        jsonl_expect(sonde, use->calls, test_format(test, "%ld", made.entries));
+}
+
 // Tells a broken target from a broken sonde.
 static void untraced(struct test *test)
 {
@@ -135,6 +171,7 @@ static void untraced(struct test *test)
 
 int main(int argc, char **argv)
 {
+    static struct pairing pairings[COUNT_OF(subjects)][COUNT_OF(uses)];
     struct suite suite = suite_begin(argc, argv);
     for (const struct subject *row = subjects; row < subjects + COUNT_OF(subjects); row++) {
         suite_add(&suite, untraced, row, 0, "%s/untraced", row->name);
@@ -142,6 +179,13 @@ int main(int argc, char **argv)
         if (!(row->traits & ATTACH_ONLY))
             suite_add_modes(&suite, launched, row, row->name, "launched");
         suite_add_modes(&suite, untouched, row, row->name, "untouched");
+        for (size_t i = 0; i < COUNT_OF(uses); i++) {
+            struct pairing *pairing = &pairings[row - subjects][i];
+            *pairing = (struct pairing){row, &uses[i]};
+            if (!(row->traits & uses[i].unfit))
+                suite_add(&suite, under_a_subcommand, pairing, MODE_AUTO, "%s/under/%s", row->name,
+                          uses[i].subcommand);
+        }
     }
     return suite_run(&suite);
 }
