@@ -61,8 +61,10 @@ bool channel_receive(int channel, unsigned *stream, struct text *text)
         return false;
     *stream = header.stream;
     text_truncate(text, 0);
-    text_repeat(text, 0, header.size);
-    return read_fully(channel, text->bytes, header.size);
+    if (!read_fully(channel, text_room(text, header.size), header.size))
+        return false;
+    text_advance(text, header.size);
+    return true;
 }
 
 void message_format(struct text *out, const char *message)
