@@ -85,6 +85,20 @@ static void jump_mode_does_not_fall_back(struct test *test)
     target_finish(target);
 }
 
+static const struct confinement sleepers[] = {
+    {"root", "seccomp_sleeps", ROOT, EITHER, NULL, NULL},
+    {"ordinary", "seccomp_sleeps", ORDINARY, EITHER, NULL, NULL},
+};
+
+// There is no snapshot, since its stop would kill the target.
+static void filter_forbids_restart_syscall(struct test *test)
+{
+    struct program *target = start_confined(test, test->row);
+    const char *const script = COUNT_PROBED "syscall::poll:entry /0/ {}";
+    sonde_detach(sonde_attach(target, MODE_BREAKPOINT, script));
+    sonde_expect_exact(sonde_attach(target, MODE_BREAKPOINT, COUNT_PROBED), target);
+}
+
 static void root_traces_an_ordinary_user(struct test *test)
 {
     test_need_root(test);
@@ -140,6 +154,7 @@ int main(int argc, char **argv)
     struct suite suite = suite_begin(argc, argv);
     SUITE_ADD_ROWS(&suite, confined, confinements);
     SUITE_ADD(&suite, jump_mode_does_not_fall_back);
+    SUITE_ADD_ROWS(&suite, filter_forbids_restart_syscall, sleepers);
     SUITE_ADD(&suite, root_traces_an_ordinary_user);
     SUITE_ADD_ROWS_AND_MODES(&suite, launched_by_an_ordinary_user, self_confining);
     SUITE_ADD_ROWS(&suite, arena_overwritten_with, scribbles);

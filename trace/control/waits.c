@@ -3,10 +3,12 @@
 #include "base/clock.h"
 #include "trace/control/process.h"
 #include "trace/kernel/memory.h"
+#include "trace/kernel/seccomp.h"
 #include "trace/kernel/tracee.h"
 #include "trace/patching/images.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -16,6 +18,7 @@ enum timeout_kind {
     TIMEOUT_NONE,
     TIMEOUT_MILLISECONDS, // the argument is an int
     TIMEOUT_TIMESPEC,     // the argument points to one
+    TIMEOUT_FUTEX,        // likewise, but only FUTEX_WAIT's is relative
     TIMEOUT_RECEIVE,      // the argument is a socket, which has it as an option
     TIMEOUT_SEND,
 };
@@ -53,12 +56,44 @@ static const struct interruptible {
     {SYS_connect, TIMEOUT_SEND, 0, -EINPROGRESS},
 };
 
+// The kernel resumes these itself, but by having the thread call restart_syscall.
+static const struct interruptible resumed_calls[] = {
+    {SYS_poll, TIMEOUT_MILLISECONDS, 2, 0},
+    {SYS_nanosleep, TIMEOUT_TIMESPEC, 0, 0},
+    {SYS_clock_nanosleep, TIMEOUT_TIMESPEC, 2, 0},
+    {SYS_futex, TIMEOUT_FUTEX, 3, -ETIMEDOUT},
+};
+
+static const struct interruptible *find_in(const struct interruptible *table, size_t count,
+                                           long number)
+{
+    for (size_t i = 0; i < count; i++)
+        if (table[i].number == number)
+            return &table[i];
+    return NULL;
+}
+
 static const struct interruptible *find_call(long number)
 {
-    for (size_t i = 0; i < COUNT_OF(calls); i++)
-        if (calls[i].number == number)
-            return &calls[i];
-    return NULL;
+    return find_in(calls, COUNT_OF(calls), number);
+}
+
+static const struct interruptible *find_any_call(long number)
+{
+    return find_call(number) ?: find_in(resumed_calls, COUNT_OF(resumed_calls), number);
+}
+
+// A program that is never stopped has no need to allow restart_syscall.
+static bool may_die_of_resuming(const struct thread *thread)
+{
+    const struct seccomp_data call = {.nr = SYS_restart_syscall, .arch = SYSTEM_CALL_ARCHITECTURE};
+    if (context_result(&thread->context) != -ERESTART_RESTARTBLOCK ||
+        !find_any_call(thread->context.system_call))
+        return false;
+    SCOPED_FILTERS struct filters filters;
+    filters_read(thread->tid, &filters);
+    return filters.kind == FILTERING_UNREADABLE ? !thread->process->session->settings.trust_seccomp
+                                                : !filters_allow(&filters, &call, true);
 }
 
 static uint64_t nanoseconds(int64_t seconds, uint64_t more)
@@ -81,10 +116,14 @@ static uint64_t timeout_of(const struct thread *thread, const struct interruptib
 {
     const uint64_t argument = context_argument(&thread->context, call->argument);
     struct timespec span;
+    if (call->timeout == TIMEOUT_FUTEX &&
+        ((int)context_argument(&thread->context, 1) & FUTEX_CMD_MASK) != FUTEX_WAIT)
+        return NEVER;
     switch (call->timeout) {
     case TIMEOUT_MILLISECONDS:
         return (int)argument < 0 ? NEVER : (uint32_t)argument * MILLISECOND;
     case TIMEOUT_TIMESPEC:
+    case TIMEOUT_FUTEX:
         if (target_read(thread->process->memory, argument, &span, sizeof span) != sizeof span)
             return NEVER;
         return nanoseconds(span.tv_sec, span.tv_nsec);
@@ -127,11 +166,12 @@ void waits_before_interrupt(struct thread *thread)
 void waits_on_interruption(struct thread *thread)
 {
     struct context *context = &thread->context;
-    const struct interruptible *call = find_call(context->system_call);
+    const struct interruptible *call = find_any_call(context->system_call);
     const int64_t result = context_result(context);
     // A stop that the user asked for gives EINTR without sonde too.
     if (call && !thread->is_group_stopped &&
-        (result == -EINTR || (result == -ERESTARTNOHAND && thread->wait.deadline))) {
+        (result == -EINTR || (result == -ERESTARTNOHAND && thread->wait.deadline) ||
+         may_die_of_resuming(thread))) {
         if (!thread->wait.deadline)
             start_watching(thread, call);
         const bool timed_out = thread->wait.deadline && clock_now() >= thread->wait.deadline;
@@ -151,10 +191,9 @@ bool waits_may_repeat(const struct context *context)
 void waits_on_system_call(struct thread *thread)
 {
     const struct context *context = &thread->context;
-    if (!thread->wait.deadline)
-        return;
-    const bool is_same_call = context->cpu.pc == thread->wait.pc && find_call(context->system_call);
-    if (is_same_call && context_result(context) == -EINTR)
+    const bool is_same_call = thread->wait.deadline && context->cpu.pc == thread->wait.pc &&
+                              find_any_call(context->system_call);
+    if ((is_same_call && context_result(context) == -EINTR) || may_die_of_resuming(thread))
         thread->wants_pause = true; // the result can only be changed on the way through a pause
     else if (!is_same_call || !context_is_entering_call(context))
         thread->wait.deadline = 0;
@@ -197,7 +236,7 @@ static bool is_in_wrapper(const struct thread *thread)
 // Nobody will be there to end the call, so it is given only the time that it has left.
 void waits_before_detach(struct thread *thread)
 {
-    const struct interruptible *call = find_call(thread->context.system_call);
+    const struct interruptible *call = find_any_call(thread->context.system_call);
     if (!thread->wait.deadline || !call || call->timeout != TIMEOUT_MILLISECONDS ||
         context_result(&thread->context) != -ERESTARTNOHAND || !is_in_wrapper(thread))
         return;

@@ -1,7 +1,8 @@
 // Keeps sonde's stops from showing in system calls. A few calls fail with EINTR after any stop, or
 // after a signal that an untraced process would have ignored. sonde has the kernel repeat them,
 // which it still does not do if a handler runs. A repeat starts its timeout afresh, so sonde
-// watches the call and ends it at the first deadline.
+// watches the call and ends it at the first deadline. The same is done for a call that the kernel
+// would resume in a way that a seccomp filter may forbid.
 #pragma once
 
 #include "trace/state.h"
