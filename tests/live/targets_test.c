@@ -31,6 +31,7 @@ static const struct subject {
     {"cxx_tail_throw direct", 0},
     {"cxx_throw", 0},
     {"displaced_fault", 0},
+    {"displaced_fault again", 0},
     {"displaced_fault away", 0},
     {"displaced_fault first", 0},
     {"displaced_fault skip", 0},

@@ -4,6 +4,7 @@
 //   first    the first faults, and running it again is no new entry
 //   skip     the handler steps over it
 //   away     the handler makes its system call on another stack
+//   again    it faults twice, with a real-time signal in between and SIGCHLD blocked
 //   waiting  it faults once, and the handler waits for the go line, so a tracer that attaches
 //            finds that address only in a signal frame
 #include "target.h"
@@ -14,7 +15,8 @@
 enum { CALLS = 100, PAGE = 4096, LOAD_SIZE = 3 };
 static long *page;
 static long faulting_offset;
-static int skip, away, waiting;
+static int skip, away, again, waiting;
+static volatile long faults, signals;
 
 long probed(const long *a, const long *b);
 
@@ -45,6 +47,11 @@ static void allow_reading_from_afar(void)
     swapcontext(&here, &there);
 }
 
+static void on_signal(int sig)
+{
+    signals += sig == SIGRTMIN;
+}
+
 static void on_fault(int sig, siginfo_t *info, void *context)
 {
     greg_t *pc = &((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
@@ -52,6 +59,10 @@ static void on_fault(int sig, siginfo_t *info, void *context)
     check(*pc == (greg_t)probed + faulting_offset, "the fault was reported at another instruction");
     if (waiting)
         wait_for_go();
+    if (again && faults++ % 2 == 0) {
+        raise(SIGRTMIN);
+        return;
+    }
     if (skip)
         *pc += LOAD_SIZE;
     (away ? allow_reading_from_afar : allow_reading)();
@@ -61,11 +72,18 @@ int main(int argc, char **argv)
 {
     skip = told(argc, argv, "skip");
     away = told(argc, argv, "away");
+    again = told(argc, argv, "again");
     waiting = told(argc, argv, "waiting");
     faulting_offset = told(argc, argv, "first") ? 0 : LOAD_SIZE;
     page = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     *page = 1000;
-    sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO}, NULL);
+    struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO};
+    sigaddset(&action.sa_mask, SIGRTMIN);
+    sigaction(SIGSEGV, &action, NULL);
+    signal(SIGRTMIN, on_signal);
+    sigset_t blocked = {0};
+    sigaddset(&blocked, SIGCHLD);
+    sigprocmask(SIG_BLOCK, again ? &blocked : NULL, NULL);
     if (!waiting)
         wait_for_go();
     for (long i = 0; i < CALLS; i++) {
@@ -73,6 +91,7 @@ int main(int argc, char **argv)
             mprotect(page, PAGE, PROT_NONE);
         long sum = faulting_offset ? probed(&i, page) : probed(page, &i);
         check(sum == i + (skip ? 0 : 1000), "wrong result");
+        check(signals == (again ? i + 1 : 0), "a signal was lost");
     }
     return ok(CALLS - waiting, CALLS);
 }

@@ -108,8 +108,7 @@ void detour_fetch_kept(struct thread *thread)
     if (!thread->held.si_signo)
         return;
     thread->mask = tracee_mask(thread->tid);
-    if (!(thread->mask & signal_bit(CARRIER)))
-        return;
+    send_carrier(thread); // it merges with the first, unless that has been discarded
     tracee_set_mask(thread->tid, ~signal_bit(CARRIER));
     thread->errand = ERRAND_FETCH;
 }

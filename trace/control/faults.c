@@ -124,6 +124,7 @@ void faults_on_pause(struct thread *thread)
             thread->faults.items[kept++] = *watch;
     thread->faults.count = kept;
     vector_push(&thread->faults, newest);
+    detour_fetch_kept(thread);
 }
 
 // The handler may also have moved the thread on to a later instruction of the same window.
