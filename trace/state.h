@@ -141,6 +141,7 @@ struct process {
     bool frames_may_refer; // a signal handler may have interrupted sonde's code
     int seccomp_filters;   // changes whenever it gains one
     enum filter_verdict filters;
+    size_t threads_reviewed; // for filters of their own
     struct disposition dispositions[FORCED_COUNT];
     bool warned_of_forcing;
     unsigned lookout_purposes;
@@ -221,7 +222,8 @@ struct thread {
 
     uint64_t mask; // the signals that it blocked when sonde last looked
     int last_signal;
-    siginfo_t held; // taken from it on an errand, if si_signo is set
+    int seccomp_filters; // as in its process, which has the first thread's
+    siginfo_t held;      // taken from it on an errand, if si_signo is set
     struct slot *slot;
     uint64_t lent_register;
     VECTOR(struct fault_watch) faults;

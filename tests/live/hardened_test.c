@@ -99,6 +99,18 @@ static void filter_forbids_restart_syscall(struct test *test)
     sonde_expect_exact(sonde_attach(target, MODE_BREAKPOINT, COUNT_PROBED), target);
 }
 
+static void one_thread_confines_itself(struct test *test)
+{
+    struct program *target = target_start(test, "allow_list thread");
+    struct program *sonde = sonde_attach(target, MODE_AUTO, COUNT_PROBED);
+    target_go(target);
+    program_await_error(sonde, "seccomp");
+    const struct counts made = target_work(target);
+    target_end(target);
+    program_expect_exit(sonde, 0);
+    sonde_expect_counts(sonde, made);
+}
+
 static void root_traces_an_ordinary_user(struct test *test)
 {
     test_need_root(test);
@@ -155,6 +167,7 @@ int main(int argc, char **argv)
     SUITE_ADD_ROWS(&suite, confined, confinements);
     SUITE_ADD(&suite, jump_mode_does_not_fall_back);
     SUITE_ADD_ROWS(&suite, filter_forbids_restart_syscall, sleepers);
+    SUITE_ADD(&suite, one_thread_confines_itself);
     SUITE_ADD(&suite, root_traces_an_ordinary_user);
     SUITE_ADD_ROWS_AND_MODES(&suite, launched_by_an_ordinary_user, self_confining);
     SUITE_ADD_ROWS(&suite, arena_overwritten_with, scribbles);

@@ -14,6 +14,7 @@
 #include "trace/control/requests.h"
 #include "trace/control/waits.h"
 #include "trace/patching/code.h"
+#include "trace/patching/confinement.h"
 #include "trace/patching/foothold.h"
 #include "trace/patching/slots.h"
 #include "trace/sampling/sampling.h"
@@ -23,8 +24,9 @@
 #include <unistd.h>
 
 // Parking makes a system call. A thread that waits for an answer is making them already.
-static bool may_park(const struct thread *thread)
+static bool may_park(struct thread *thread)
 {
+    confinement_review_thread(thread);
     return thread->process->filters == FILTERS_ALLOW ||
            (thread->block && engine_thread_request(thread->block).kind != REQUEST_NONE);
 }

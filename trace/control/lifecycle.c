@@ -59,6 +59,7 @@ static void add_thread(const struct thread *parent, pid_t tid, uint64_t flags)
 {
     struct thread *thread = thread_create(parent->process, tid);
     thread->is_guest = parent->is_guest || !(flags & CLONE_THREAD);
+    thread->seccomp_filters = parent->seccomp_filters;
     thread->vfork_parent = flags & CLONE_VFORK ? parent->tid : 0;
     announce(thread, BIRTH_THREAD);
 }

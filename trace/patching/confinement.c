@@ -6,9 +6,39 @@
 
 #include <sys/syscall.h>
 
+static int count_filters(const struct proc_status *status)
+{
+    return status->seccomp_mode ? status->seccomp_filters + status->seccomp_mode : 0;
+}
+
+// Returns whether the thread has gained a filter.
+static bool recount_filters(struct thread *thread)
+{
+    struct proc_status status;
+    const int before = thread->seccomp_filters;
+    if (procfs_status(thread->tid, &status))
+        thread->seccomp_filters = count_filters(&status);
+    return thread->seccomp_filters != before;
+}
+
+void confinement_review_thread(struct thread *thread)
+{
+    if (thread->process->filters == FILTERS_ALLOW && thread->state != THREAD_GONE &&
+        recount_filters(thread))
+        thread->process->filters = FILTERS_UNCHECKED;
+}
+
+void confinement_review_some_threads(struct process *process)
+{
+    enum { THREADS_AT_A_TIME = 8 };
+    const size_t count = process->threads.count;
+    for (size_t i = 0; count > 1 && i < min_u64(count, THREADS_AT_A_TIME); i++)
+        confinement_review_thread(process->threads.items[process->threads_reviewed++ % count]);
+}
+
 void confinement_note(struct process *process, const struct proc_status *status)
 {
-    const int filters = status->seccomp_mode ? status->seccomp_filters + status->seccomp_mode : 0;
+    const int filters = count_filters(status);
     if (filters != process->seccomp_filters)
         process->filters = FILTERS_UNCHECKED;
     process->seccomp_filters = filters;
@@ -53,7 +83,10 @@ void confinement_check(struct process *process)
         return;
     process->filters = FILTERS_ALLOW;
     vector_each(thread, &process->threads) {
-        if ((*thread)->state == THREAD_HELD && !filters_allow_probe_code(*thread, &reason)) {
+        if ((*thread)->state != THREAD_HELD)
+            continue;
+        recount_filters(*thread);
+        if ((*thread)->seccomp_filters && !filters_allow_probe_code(*thread, &reason)) {
             process->filters = FILTERS_MAY_FORBID;
             plan_forbid_jumps(process, reason.text);
             return;

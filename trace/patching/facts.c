@@ -61,6 +61,7 @@ void facts_review(struct process *process)
     if (!process->engine || !refresh(process, &status))
         return;
     confinement_note(process, &status);
+    confinement_review_some_threads(process);
     const bool must_check =
         process->filters == FILTERS_UNCHECKED && process->foothold.native && !process->why_no_jumps;
     if (forced_review(process, &status) || must_check)
