@@ -50,7 +50,7 @@ static void preempted_coroutines_resume_safely(struct test *test)
 // judged.
 static void attach_races_with_exec(struct test *test)
 {
-    enum { ROUNDS = 25 };
+    enum { ROUNDS = 100 };
     struct program *target = target_start(test, "exec_loop");
     int traced = 0;
     for (int round = 0; round < ROUNDS; round++) {

@@ -107,6 +107,7 @@ bool tracee_seize_sibling(pid_t tid)
     struct sigaction former;
     sigset_t children;
     volatile int failure = EINTR;
+    volatile bool was_interrupted = false;
     sigemptyset(&children);
     sigaddset(&children, SIGCHLD);
     sigaction(SIGCHLD, &action, &former);
@@ -114,9 +115,14 @@ bool tracee_seize_sibling(pid_t tid)
         pthread_sigmask(SIG_UNBLOCK, &children, NULL);
         failure = tracee_seize(tid) ? 0 : errno;
         pthread_sigmask(SIG_BLOCK, &children, NULL);
+    } else {
+        was_interrupted = true;
     }
     sigaction(SIGCHLD, &former, NULL);
     const bool is_seized = !failure || (failure == EINTR && tracee_is_ours(tid));
+    // Unless the caller is told, the event is still unheard, and must interrupt the next seize.
+    if (was_interrupted && (is_seized || failure != EINTR))
+        raise(SIGCHLD);
     errno = failure;
     return is_seized;
 }
