@@ -263,6 +263,10 @@ struct session {
     int launched_status; // as wait(2) gives it, of the last that did not succeed
     bool needs_sweep;
     size_t events_handled;
+    struct {
+        uint64_t until, looked_at;
+        bool is_affordable;
+    } eagerness; // to wait for an event without sleeping
     uint64_t began_at;
     uint64_t next_wait_deadline;
 

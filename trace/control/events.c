@@ -13,6 +13,7 @@
 #include "trace/control/process.h"
 #include "trace/control/requests.h"
 #include "trace/control/waits.h"
+#include "trace/kernel/activity.h"
 #include "trace/patching/code.h"
 #include "trace/patching/confinement.h"
 #include "trace/patching/foothold.h"
@@ -20,8 +21,25 @@
 #include "trace/sampling/sampling.h"
 
 #include <poll.h>
+#include <sched.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
+
+// Waking an idle processor can take longer than the event does to come, and a stopped thread waits
+// meanwhile. So sonde stays awake this long for one that is likely, unless others need the
+// processor.
+#define EAGERNESS (200 * MICROSECOND)
+
+static void expect_event(struct session *session)
+{
+    enum { LOOKS_PER_SECOND = 2000 };
+    const uint64_t now = clock_now();
+    if (now - session->eagerness.looked_at > SECOND / LOOKS_PER_SECOND) {
+        session->eagerness.looked_at = now;
+        session->eagerness.is_affordable = activity_processors_suffice();
+    }
+    session->eagerness.until = session->eagerness.is_affordable ? now + EAGERNESS : 0;
+}
 
 // Parking makes a system call. A thread that waits for an answer is making them already.
 static bool may_park(struct thread *thread)
@@ -82,9 +100,11 @@ static void on_signal(struct thread *thread)
     siginfo_t info;
     if (!tracee_signal_info(thread->tid, &info))
         return;
-    if (breakpoint_on_signal(thread, &info) || faults_on_signal(thread, &info))
-        return;
-    detour_on_signal(thread, &info);
+    struct session *session = thread->process->session;
+    if (breakpoint_on_signal(thread, &info))
+        expect_event(session);
+    else if (!faults_on_signal(thread, &info))
+        detour_on_signal(thread, &info);
 }
 
 static void on_system_call(struct thread *thread)
@@ -181,7 +201,11 @@ bool events_wait(struct session *session, uint64_t deadline, int stop)
         [STOP] = {stop, POLLIN, 0},
     };
     const uint64_t now = clock_now();
-    const struct timespec timeout = clock_timespec(deadline > now ? deadline - now : 0);
+    const bool stays_awake = now < session->eagerness.until && now < deadline;
+    if (stays_awake)
+        sched_yield();
+    const struct timespec timeout =
+        clock_timespec(deadline > now && !stays_awake ? deadline - now : 0);
     ppoll(watched, COUNT_OF(watched), &timeout, NULL);
     struct signalfd_siginfo ignored;
     if (watched[CHILDREN].revents && read(session->child_signals, &ignored, sizeof ignored) < 0)
@@ -198,6 +222,7 @@ bool events_wait(struct session *session, uint64_t deadline, int stop)
 
 bool events_handle_one(struct session *session, uint64_t deadline)
 {
+    expect_event(session);
     while (!events_handle_next(session)) {
         if (clock_now() >= deadline)
             return false;

@@ -3,6 +3,8 @@
 #include "trace/kernel/procfs.h"
 
 #include <fcntl.h>
+#include <limits.h>
+#include <sched.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -49,6 +51,19 @@ uint64_t activity_sleeps(pid_t tid)
 }
 
 // "running", "-1 SP PC", or "NUMBER ARGUMENT... SP PC"
+bool activity_processors_suffice(void)
+{
+    SCOPED_TEXT struct text text = {0};
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0 ||
+        !text_read_file(&text, "/proc/loadavg", PIPE_BUF))
+        return false;
+    // 0.20 0.18 0.12 RUNNABLE/80 11206
+    const char *slash = strchr(text_string(&text), '/');
+    const char *runnable = slash ? memrchr(text.bytes, ' ', slash - text.bytes) : NULL;
+    return runnable && strtol(runnable, NULL, 10) <= CPU_COUNT(&allowed);
+}
+
 bool activity_read_blockage(pid_t tid, struct blockage *blockage)
 {
     const struct line line = read_line(tid, "syscall");

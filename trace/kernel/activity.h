@@ -18,6 +18,8 @@ char activity_state(pid_t tid);
 bool activity_is_runnable(pid_t tid);
 // How often it has slept or stopped.
 uint64_t activity_sleeps(pid_t tid);
+// Whether every runnable thread of the machine could now have one of those that sonde may use.
+bool activity_processors_suffice(void);
 
 struct blockage {
     long system_call; // or -1
