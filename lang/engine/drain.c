@@ -63,8 +63,8 @@ void drain_begin(struct engine *engine)
         return;
     vector_each(process, &drainer->processes)
         inspect_process(drainer, *process);
-    // Only the first process is given that much memory.
-    if (!drainer->has_warmed)
+    // That much memory is not spent on each of several processes, nor on a guess at the busy one.
+    if (!drainer->has_warmed && drainer->processes.count == 1)
         warm_records(drainer->processes.items[0]);
     drainer->has_warmed = true;
     struct globals_head *globals = drainer->processes.items[0]->world.globals;
