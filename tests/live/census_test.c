@@ -189,7 +189,7 @@ static void counters_keep_the_last_calls(struct test *test)
     const struct counts made = target_finish(target);
     program_expect_exit(sonde, 0);
     assert_int_equal(member(program_output(sonde), "calls"), made.entries);
-    program_expect_output(sonde, "\"cpu_percent\":null");
+    program_expect_output(sonde, "\"rss_bytes\":null");
 }
 
 static void counters_notice_an_exit_early(struct test *test)

@@ -164,9 +164,11 @@ OPAQUE void in_kernel(void)
 static void plugin(void)
 {
     double (*bessel)(int, double) = dlsym(dlopen("libm.so.6", RTLD_NOW), "jn");
+    // Reading this clock is a system call, where a busy machine likes to switch threads.
     for (long end = now(CLOCK_THREAD_CPUTIME_ID) + 100 * MILLISECOND;
          now(CLOCK_THREAD_CPUTIME_ID) < end;)
-        sink += (long)bessel(20000, 30000);
+        for (int i = 0; i < 500; i++)
+            sink += (long)bessel(20000, 30000);
 }
 
 // Each of the two is loaded just where the other was.
