@@ -75,8 +75,11 @@ bool tracee_is_ours(pid_t tid)
 
 void tracee_consume_stop(pid_t tid)
 {
-    siginfo_t info;
+    siginfo_t info = {0};
     waitid(P_PID, tid, &info, WSTOPPED | WAIT_FLAGS);
+    // The thread was killed since its stop was looked at, and nothing would report this one again.
+    if (stop_event(tid, info.si_status).kind == EVENT_EXITING)
+        tracee_continue(tid, 0, false);
 }
 
 pid_t tracee_event_message(pid_t tid)
