@@ -46,3 +46,20 @@ void type_spell(const struct type *type, struct text *text)
             text_append_string(text, ")");
     }
 }
+
+bool member_fit_bits(struct member *member, const struct type *word, uint64_t position,
+                     uint64_t room)
+{
+    if (word->size > room)
+        return false;
+    uint64_t offset = align_down(position / 8, word->size);
+    if (position + member->bit_width > (offset + word->size) * 8)
+        offset = position / 8;
+    offset = min_u64(offset, room - word->size);
+    if (position + member->bit_width > (offset + word->size) * 8)
+        return false;
+    member->type = word;
+    member->offset = offset;
+    member->bit_offset = position - offset * 8;
+    return true;
+}

@@ -52,3 +52,8 @@ bool type_is_by_reference(const struct type *type);
 
 // Appends the type as C spells it.
 void type_spell(const struct type *type, struct text *text);
+
+// Places a bit-field that starts at bit `position` in a word that stays within `room` bytes. In a
+// packed struct the word may be unaligned. Returns false if the bits fit in no such word.
+bool member_fit_bits(struct member *member, const struct type *word, uint64_t position,
+                     uint64_t room);

@@ -7,9 +7,13 @@
 #include <string.h>
 
 static const char *const preprocessor_flags[] = {
-    "-xc", "-std=gnu99", "-w", "-fdiagnostics-color=never",
-    // D has none of GNU C's extensions, and these two words turn up in paths.
-    "-U__GNUC__", "-Ulinux", "-Uunix",
+    "-xc", "-std=gnu11", "-w", "-fdiagnostics-color=never",
+    // These two words turn up in paths.
+    "-Ulinux", "-Uunix",
+    // __GNUC__ stays, since headers tell only GNU C what is packed. These change no layout.
+    "-D__extension__=", "-D__asm__(...)=", "-D__asm(...)=", "-D_Static_assert(...)=",
+    "-D_Noreturn=", "-D__thread=", "-D_Thread_local=", "-D__builtin_alloca=alloca",
+    "-D__builtin_constant_p(x)=0", "-D__builtin_expect(x,likely)=(x)", "-D__STDC_NO_VLA__",
     // What scripts test for to learn that they are compiled as D.
     "-D__SUNW_D=1", "-D__SUNW_D_64", "-D__SUNW_D_VERSION=0x02000000", "-D__SVR4", "-D__sonde__=1"};
 
@@ -42,8 +46,8 @@ static bool check_preprocessor(struct subprocess *cpp, const char *name, struct 
     return error_set(error, "failed to preprocess %s:\n%s", name, text_string(&cpp->err));
 }
 
-// The compiler takes the first line marker to name the script itself, and quotes a script from the
-// command line in its errors. So the markers that cpp begins with must go.
+// The compiler takes a file's first line marker to name the script itself, and quotes a script from
+// the command line in its errors. So the markers that cpp begins with must go.
 static const char *skip_preamble(const char *output, bool keep_own_marker)
 {
     static const char last[] = "# 1 \"<stdin>\"\n";

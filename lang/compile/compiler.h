@@ -47,12 +47,20 @@ struct line_marker {
     const char *file; // NULL for the script itself
 };
 
+// From `#pragma pack`: after this position, no member is aligned to more than the limit.
+struct pack_marker {
+    const char *at;
+    uint64_t limit; // 0 for none
+};
+
 // A source, copied into the arena. A position, always named `at`, is a pointer into its text.
 struct input {
     struct source source;
     size_t index, length;
     LIST(uint32_t) line_starts;
     LIST(struct line_marker) markers;
+    LIST(struct pack_marker) packs;
+    LIST(uint64_t) pushed_packs;
     const char *own_file;      // what the preprocessor calls the script
     LIST(size_t) dependencies; // indexes of the compilation's libraries
 };

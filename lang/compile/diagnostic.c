@@ -45,7 +45,7 @@ static const struct line_marker *marker_of(const struct input *input, size_t lin
 void input_mark_line(struct compiler *compiler, struct input *input, const char *at, int line,
                      const char *file)
 {
-    if (file && at == input->source.text)
+    if (file && at == input->source.text && input->source.name)
         input->own_file = file;
     if (!file)
         file = vector_last(&input->markers).file;
@@ -114,6 +114,11 @@ static void append_shortened(struct text *text, const char *start, const char *s
 
 static void append_heading(struct text *text, const struct source *source)
 {
+    // After an #include, the text begins with a header and not with what the user typed.
+    if (!source->name && string_starts_with(source->text, "# 1 \"")) {
+        text_append_string(text, "invalid probe specifier: ");
+        return;
+    }
     text_append_string(text,
                        source->name ? "failed to compile script " : "invalid probe specifier ");
     append_shortened(text, source->name ? source->name : source->text, "", SPECIFIER_SHOWN);

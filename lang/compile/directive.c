@@ -159,6 +159,37 @@ static void apply_dependency(struct directive *directive)
     reject(directive, kind, form);
 }
 
+static void apply_pack(struct directive *directive, struct word pack)
+{
+    static const char form[] =
+        "#pragma pack(N), (), (push), (push, N) or (pop), where N is 1, 2, 4, 8 or 16";
+    struct input *input = directive->input;
+    const char *text = "";
+    for (struct word word = pack; *word.text; word = next_word(directive))
+        text = arena_printf(directive->compiler->arena, "%.20s%.20s", text, word.text);
+    uint64_t limit = directives_alignment_limit(input, directive->at);
+    if (string_starts_with(text, "pack(push"))
+        list_push(directive->compiler, &input->pushed_packs, limit);
+    if (strcmp(text, "pack(pop)") == 0) {
+        limit = input->pushed_packs.count ? input->pushed_packs.items[--input->pushed_packs.count]
+                                          : limit;
+    } else if (strcmp(text, "pack(push)") != 0) {
+        const char *start = string_starts_with(text, "pack(push,") ? "pack(push," : "pack(";
+        char *end = NULL;
+        if (string_starts_with(text, start))
+            limit = strtoul(text + strlen(start), &end, 0);
+        if (!end || strcmp(end, ")") != 0 || limit > 16 || (limit & (limit - 1)))
+            reject(directive, pack, form);
+    }
+    list_push(directive->compiler, &input->packs, (struct pack_marker){directive->at, limit});
+}
+
+uint64_t directives_alignment_limit(const struct input *input, const char *at)
+{
+    const size_t passed = vector_count_leading(marker, &input->packs, marker->at < at);
+    return passed ? input->packs.items[passed - 1].limit : 0;
+}
+
 static const struct handler {
     const char *name;
     bool needs_d;                               // it is known only after "#pragma D"
@@ -180,6 +211,10 @@ static void apply(struct directive *directive)
     const bool is_pragma = strcmp(word.text, "pragma") == 0;
     if (is_pragma)
         word = next_word(directive);
+    if (is_pragma && (strcmp(word.text, "pack") == 0 || string_starts_with(word.text, "pack("))) {
+        apply_pack(directive, word);
+        return;
+    }
     const bool has_d = is_pragma && strcmp(word.text, "D") == 0;
     if (has_d)
         word = next_word(directive);

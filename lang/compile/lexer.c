@@ -132,13 +132,14 @@ const char *lexer_skip_blanks(struct lexer *lexer)
     return lexer->cursor;
 }
 
-void lexer_skip_body(struct lexer *lexer)
+void lexer_skip_to_closing(struct lexer *lexer, const char *pair)
 {
     for (size_t depth = 1; depth;) {
         const char *at = lexer_skip_blanks(lexer), *end = scan_quotation(at);
         if (!*at)
-            fail(lexer->compiler, lexer->token.at, "this brace is never closed");
-        depth += (*at == '{') - (*at == '}');
+            fail(lexer->compiler, lexer->token.at, "this %s is never closed",
+                 pair[0] == '{' ? "brace" : "parenthesis");
+        depth += (*at == pair[0]) - (*at == pair[1]);
         lexer->cursor = end == at ? at + 1 : end;
     }
 }

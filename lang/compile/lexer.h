@@ -20,8 +20,9 @@ struct token lexer_peek_second(struct lexer *lexer);
 const char *lexer_skip_blanks(struct lexer *lexer);
 // Where that would lead from `at`.
 const char *lexer_after_blanks(const struct lexer *lexer, const char *at);
-// Moves past the brace that closes the one just taken, without making tokens of the C between.
-void lexer_skip_body(struct lexer *lexer);
+// Moves past what closes the bracket just taken, without making tokens of the C between. `pair` is
+// like "{}".
+void lexer_skip_to_closing(struct lexer *lexer, const char *pair);
 
 // Each scan returns the end of what starts at `at`, or `at` itself if there is no such thing.
 const char *scan_name(const char *at);

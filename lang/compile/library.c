@@ -15,10 +15,12 @@ static const struct synonym {
     const char *word;
     enum token_kind token;
 } synonyms[] = {
-    {"__signed__", TOKEN_SIGNED},     {"__const", TOKEN_CONST},
-    {"__volatile__", TOKEN_VOLATILE}, {"__restrict", TOKEN_RESTRICT},
-    {"__restrict__", TOKEN_RESTRICT}, {"__inline", TOKEN_INLINE},
-    {"__inline__", TOKEN_INLINE},
+    {"__signed__", TOKEN_SIGNED},           {"__const", TOKEN_CONST},
+    {"__volatile__", TOKEN_VOLATILE},       {"__restrict", TOKEN_RESTRICT},
+    {"__restrict__", TOKEN_RESTRICT},       {"__inline", TOKEN_INLINE},
+    {"__inline__", TOKEN_INLINE},           {"__attribute", TOKEN_ATTRIBUTE},
+    {"__alignof", TOKEN_ALIGNOF},           {"__alignof__", TOKEN_ALIGNOF},
+    {"__builtin_offsetof", TOKEN_OFFSETOF},
 };
 
 static const char declarations[] =
@@ -39,7 +41,11 @@ static const char declarations[] =
     "typedef unsigned long long u64, __u64, __be64, __le64, u_longlong_t;"
     "typedef int wchar_t, chipid_t, psetid_t, lgrp_id_t, taskid_t, projid_t, poolid_t, zoneid_t;"
     "typedef char *caddr_t;"
-    "typedef void *__builtin_va_list;"
+    "typedef float _Float32;"
+    "typedef double _Float64, _Float32x;"
+    "typedef long double _Float64x;"
+    "typedef unsigned long __int128_t[2] __attribute__((aligned(16)));"
+    "typedef __int128_t __uint128_t, _Float128, __float128;"
     "struct timespec { time_t tv_sec; long tv_nsec; };"
     "struct timeval { time_t tv_sec; suseconds_t tv_usec; };"
     "struct iovec { void *iov_base; size_t iov_len; };"
@@ -199,6 +205,7 @@ void library_load(struct compiler *compiler)
     name_of(compiler, type_bool.name)->symbols[SCOPE_GLOBAL] = compiler_new(
         compiler, struct symbol, .kind = SYMBOL_TYPE, .owner = OWNER_LIBRARY, .type = &type_bool);
     load_declarations(compiler, declarations);
+    load_declarations(compiler, machine_declarations);
     load_constants(compiler, &system_constants);
     load_constants(compiler, &register_constants);
     load_variables(compiler);

@@ -16,7 +16,7 @@ struct constant_table {
 extern const struct constant_table system_constants;
 extern const struct constant_table register_constants; // the indexes of uregs[]
 
-// Whether the system's struct of this tag is packed. Its header says so only to GNU C.
-bool system_packs_struct(const char *tag);
+// The types that are built into the C compiler, and differ from one processor to another.
+extern const char machine_declarations[];
 
 void library_load(struct compiler *compiler);

@@ -45,7 +45,10 @@ static void declare_external(struct compiler *compiler, const struct declarator 
 
 static void declare_type(struct compiler *compiler, const struct declarator *declarator)
 {
-    const struct type *alias = type_alias(compiler, declarator->type, declarator->name->text);
+    const uint64_t alignment = declarator->attributes.packing.alignment;
+    const struct type *type =
+        alignment ? type_aligned(compiler, declarator->type, alignment) : declarator->type;
+    const struct type *alias = type_alias(compiler, type, declarator->name->text);
     name_define(compiler, declarator->at, declarator->name, SCOPE_GLOBAL,
                 &(struct symbol){.kind = SYMBOL_TYPE, .type = alias});
 }
@@ -73,15 +76,16 @@ static void parse_names(struct parser *parser)
         return;
     do {
         const struct declarator declarator = specifiers.storage == TOKEN_TYPEDEF
-                                                 ? parse_plain_declarator(parser, specifiers.type)
-                                                 : parse_declarator(parser, specifiers.type);
+                                                 ? parse_plain_declarator(parser, specifiers)
+                                                 : parse_declarator(parser, specifiers);
         if (!declarator.name)
             parser_reject(parser, "a name to declare");
         declare(parser->compiler, specifiers.storage, &declarator);
-        // C headers define static inline functions, which a script cannot call.
-        if (declarator.type->kind == TYPE_FUNCTION && specifiers.storage == TOKEN_STATIC &&
+        // C headers define inline functions, which a script cannot call.
+        if (declarator.type->kind == TYPE_FUNCTION &&
+            (specifiers.storage == TOKEN_STATIC || parser_is_in_header(parser)) &&
             parser_accept(parser, TOKEN_OPEN_BRACE)) {
-            lexer_skip_body(&parser->lexer);
+            lexer_skip_to_closing(&parser->lexer, "{}");
             return;
         }
     } while (parser_accept(parser, TOKEN_COMMA));
@@ -94,8 +98,7 @@ static void parse_names(struct parser *parser)
 static void parse_inline(struct parser *parser)
 {
     struct compiler *compiler = parser->compiler;
-    const struct declarator declarator =
-        parse_declarator(parser, parse_plain_specifiers(parser).type);
+    const struct declarator declarator = parse_declarator(parser, parse_plain_specifiers(parser));
     if (!declarator.name)
         parser_reject(parser, "the inline's name");
     type_require_object(compiler, declarator.at, declarator.type, "an inline");

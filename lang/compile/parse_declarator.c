@@ -19,7 +19,7 @@ struct parameter parse_parameter(struct parser *parser)
     parser_accept(parser, TOKEN_REGISTER);
     const char *at = parser_position(parser);
     const struct declarator declarator =
-        parse_plain_declarator(parser, parse_plain_specifiers(parser).type);
+        parse_plain_declarator(parser, parse_plain_specifiers(parser));
     parser_leave(parser);
     return (struct parameter){declarator.name, declarator.type, at};
 }
@@ -96,13 +96,21 @@ static bool sees_inner_declarator(struct parser *parser)
     return second.kind != TOKEN_CLOSE_PARENTHESIS && !token_starts_type(&second);
 }
 
+static bool accept_qualifier(struct parser *parser)
+{
+    const enum token_kind kind = lexer_peek(&parser->lexer)->kind;
+    return token_is_qualifier(kind) && parser_accept(parser, kind);
+}
+
 static void parse_steps(struct parser *parser, struct declarator *declarator, step_list *steps)
 {
     const struct step pointer = {.kind = STEP_POINTER, .at = parser_position(parser)};
     size_t stars = 0;
+    parse_attributes(parser, &declarator->attributes);
     for (; parser_accept(parser, TOKEN_STAR); stars++)
-        while (token_is_qualifier(lexer_peek(&parser->lexer)->kind))
-            lexer_take(&parser->lexer);
+        do
+            parse_attributes(parser, &declarator->attributes);
+        while (accept_qualifier(parser));
     declarator->at = parser_position(parser);
     if (sees_inner_declarator(parser)) {
         lexer_take(&parser->lexer);
@@ -112,6 +120,8 @@ static void parse_steps(struct parser *parser, struct declarator *declarator, st
         parser_expect(parser, TOKEN_CLOSE_PARENTHESIS);
     } else if (parser_sees(parser, TOKEN_NAME)) {
         declarator->name = parser_expect_name(parser);
+    } else if (parser_sees_c_name(parser)) {
+        declarator->name = lexer_take(&parser->lexer).name;
     }
     parse_suffixes(parser, steps);
     for (; stars; stars--)
@@ -125,12 +135,15 @@ static _Noreturn void reject_keys(struct parser *parser, const char *at)
          "type, member or element");
 }
 
-struct declarator parse_declarator(struct parser *parser, const struct type *base)
+struct declarator parse_declarator(struct parser *parser, struct specifiers specifiers)
 {
     struct compiler *compiler = parser->compiler;
-    struct declarator declarator = {.type = base};
+    struct declarator declarator = {.attributes = specifiers.attributes};
     step_list steps = {0};
     parse_steps(parser, &declarator, &steps);
+    parse_attributes(parser, &declarator.attributes);
+    declarator.type =
+        attributes_resize(compiler, declarator.at, &declarator.attributes, specifiers.type);
     while (steps.count) {
         const struct step *step = &steps.items[--steps.count];
         if (step->kind == STEP_POINTER)
@@ -147,9 +160,9 @@ struct declarator parse_declarator(struct parser *parser, const struct type *bas
     return declarator;
 }
 
-struct declarator parse_plain_declarator(struct parser *parser, const struct type *base)
+struct declarator parse_plain_declarator(struct parser *parser, struct specifiers specifiers)
 {
-    const struct declarator declarator = parse_declarator(parser, base);
+    const struct declarator declarator = parse_declarator(parser, specifiers);
     if (declarator.keys.count)
         reject_keys(parser, declarator.at);
     return declarator;

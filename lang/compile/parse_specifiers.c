@@ -108,8 +108,12 @@ static const struct type *type_of_token(const struct parser *parser, const struc
 static bool parse_word(struct parser *parser, struct specifiers *specifiers, struct words *words)
 {
     const struct token token = *lexer_peek(&parser->lexer);
-    if (specifiers->storage == TOKEN_STATIC && parser_accept(parser, TOKEN_INLINE))
+    if (parse_attributes(parser, &specifiers->attributes) ||
+        ((specifiers->storage == TOKEN_STATIC || parser_is_in_header(parser)) &&
+         parser_accept(parser, TOKEN_INLINE)))
         return true;
+    if (words->type_words && parser_sees_c_name(parser))
+        return false;
     if (!words->type_words)
         parser_finds_type(parser, &token,
                           specifiers->storage == TOKEN_END && !words->counts[TOKEN_CONST]
@@ -133,7 +137,20 @@ static bool parse_word(struct parser *parser, struct specifiers *specifiers, str
     if (!words->named)
         words->named = type_of_token(parser, &token);
     lexer_take(&parser->lexer);
+    if (token.kind == TOKEN_ATOMIC && parser_accept(parser, TOKEN_OPEN_PARENTHESIS)) {
+        words->named = parse_type_name(parser);
+        words->type_words++;
+        parser_expect(parser, TOKEN_CLOSE_PARENTHESIS);
+    }
     return true;
+}
+
+// What one instruction can move is aligned to its size.
+static const struct type *make_atomic(struct compiler *compiler, const struct type *type)
+{
+    const bool is_movable = type->size <= 2 * sizeof(uint64_t) && !(type->size & (type->size - 1));
+    return is_movable && type->size > type->alignment ? type_aligned(compiler, type, type->size)
+                                                      : type;
 }
 
 struct specifiers parse_specifiers(struct parser *parser)
@@ -148,6 +165,8 @@ struct specifiers parse_specifiers(struct parser *parser)
     specifiers.type = type_of_words(&words);
     if (!specifiers.type)
         fail(parser->compiler, at, "these words do not combine into a type");
+    if (words.counts[TOKEN_ATOMIC])
+        specifiers.type = make_atomic(parser->compiler, specifiers.type);
     return specifiers;
 }
 

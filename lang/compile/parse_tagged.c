@@ -1,35 +1,7 @@
-// Structs, unions and enums. They are laid out as the System V ABI lays them out, so that a
-// declaration copied from the target's source reads the target's memory.
+// Structs, unions and enums.
+#include "lang/compile/directive.h"
 #include "lang/compile/expression.h"
-#include "lang/compile/library.h"
 #include "lang/compile/parser.h"
-
-struct layout {
-    member_list members;
-    uint64_t next_bit, end_bit, alignment;
-    bool is_union, is_packed;
-};
-
-static void place(struct parser *parser, const char *at, struct layout *layout,
-                  struct member member)
-{
-    const uint64_t alignment = layout->is_packed && !member.bit_width ? 1 : member.type->alignment;
-    const uint64_t unit = 8 * alignment;
-    const uint64_t bits = member.bit_width ? member.bit_width : 8 * member.type->size;
-    uint64_t start = layout->is_union ? 0 : layout->next_bit;
-    if (!member.bit_width || start % unit + bits > unit)
-        start = align_up(start, unit);
-    member.offset = align_down(start, unit) / 8;
-    member.bit_offset = start % unit;
-    layout->next_bit = start + bits;
-    layout->end_bit = max_u64(layout->end_bit, layout->next_bit);
-    if (layout->end_bit / 8 > UINT32_MAX)
-        fail(parser->compiler, at, "the struct is too large: a type must be under 4 GiB");
-    if (member.name || !member.bit_width) {
-        layout->alignment = max_u64(layout->alignment, alignment);
-        list_push(parser->compiler, &layout->members, member);
-    }
-}
 
 static uint8_t parse_width(struct parser *parser, const struct declarator *field)
 {
@@ -45,45 +17,51 @@ static uint8_t parse_width(struct parser *parser, const struct declarator *field
     return width;
 }
 
-static void parse_member(struct parser *parser, struct layout *layout, struct specifiers specifiers)
+static struct declared_member parse_member(struct parser *parser, struct specifiers specifiers,
+                                           bool is_first)
 {
-    const struct declarator field = parse_plain_declarator(parser, specifiers.type);
+    struct declarator field = parse_plain_declarator(parser, specifiers);
     struct member member = {.name = field.name ? field.name->text : NULL, .type = field.type};
     const bool is_bit_field = parser_accept(parser, TOKEN_COLON);
     if (is_bit_field)
         member.bit_width = parse_width(parser, &field);
     else if (!field.name && !(specifiers.has_tag && type_has_members(field.type)))
         fail(parser->compiler, field.at, "a member must have a name");
-    // An array with no size may end a struct.
-    if (field.type->kind != TYPE_ARRAY || !layout->members.count ||
-        lexer_peek_second(&parser->lexer).kind != TOKEN_CLOSE_BRACE)
+    parse_attributes(parser, &field.attributes);
+    const bool may_lack_size =
+        parser_is_in_header(parser) ||
+        (!is_first && lexer_peek_second(&parser->lexer).kind == TOKEN_CLOSE_BRACE);
+    if (field.type->kind != TYPE_ARRAY || !may_lack_size)
         type_require_object(parser->compiler, field.at, field.type, "a member");
-    if (is_bit_field && !member.bit_width)
-        layout->next_bit = align_up(layout->next_bit, 8 * field.type->alignment);
-    else
-        place(parser, field.at, layout, member);
+    return (struct declared_member){field.at, member, is_bit_field, field.attributes.packing};
+}
+
+static void parse_member_line(struct parser *parser, struct declared_struct *declared)
+{
+    const struct specifiers specifiers = parse_plain_specifiers(parser);
+    do
+        list_push(parser->compiler, &declared->members,
+                  parse_member(parser, specifiers, !declared->members.count));
+    while (parser_accept(parser, TOKEN_COMMA));
+    parser_expect(parser, TOKEN_SEMICOLON);
 }
 
 static struct type parse_members(struct parser *parser, enum type_kind kind,
-                                 const struct name *name)
+                                 struct attributes attributes)
 {
-    struct layout layout = {.alignment = 1,
-                            .is_union = kind == TYPE_UNION,
-                            .is_packed = name && system_packs_struct(name->text)};
-    do {
-        const struct specifiers specifiers = parse_plain_specifiers(parser);
-        do
-            parse_member(parser, &layout, specifiers);
-        while (parser_accept(parser, TOKEN_COMMA));
-        parser_expect(parser, TOKEN_SEMICOLON);
-    } while (!parser_sees(parser, TOKEN_CLOSE_BRACE));
-    if (!layout.members.count)
-        parser_reject(parser, "a member with a name");
-    return (struct type){.kind = kind,
-                         .size = align_up(layout.end_bit, 8 * layout.alignment) / 8,
-                         .alignment = layout.alignment,
-                         .count = layout.members.count,
-                         .members = layout.members.items};
+    struct declared_struct declared = {.kind = kind};
+    const bool is_lenient = parser_is_in_header(parser);
+    while (!parser_sees(parser, TOKEN_CLOSE_BRACE) || !(declared.members.count || is_lenient))
+        if (!is_lenient || !parser_accept(parser, TOKEN_SEMICOLON))
+            parse_member_line(parser, &declared);
+    const char *end = lexer_take(&parser->lexer).at;
+    parse_attributes(parser, &attributes);
+    declared.packing = attributes.packing;
+    declared.alignment_limit = directives_alignment_limit(parser->lexer.input, end);
+    const struct type layout = struct_lay_out(parser->compiler, &declared);
+    if (!layout.count && !is_lenient)
+        fail(parser->compiler, end, "syntax error near \"}\": expected a member with a name");
+    return layout;
 }
 
 static struct enumerator parse_enumerator(struct parser *parser, int64_t value)
@@ -91,12 +69,16 @@ static struct enumerator parse_enumerator(struct parser *parser, int64_t value)
     struct compiler *compiler = parser->compiler;
     const char *at = parser_position(parser);
     struct name *name = parser_expect_name(parser);
+    parse_attributes(parser, &(struct attributes){0});
     const bool is_given = parser_accept(parser, TOKEN_ASSIGN);
     if (is_given)
         value = parse_constant(parser, "an enumerator's value");
     // As in GNU C, a flag may be in the top bit, but counting may not carry into it.
-    const struct type *type = value <= INT32_MAX ? &type_int : &type_unsigned;
-    if (value < INT32_MIN || value > UINT32_MAX || (!is_given && value == INT32_MAX + INT64_C(1)))
+    const struct type *type = value < INT32_MIN || value > UINT32_MAX ? &type_long
+                              : value > INT32_MAX                     ? &type_unsigned
+                                                                      : &type_int;
+    if ((type == &type_long && !parser_is_in_header(parser)) ||
+        (!is_given && value == INT32_MAX + INT64_C(1)))
         fail(compiler, at, "the value of enumerator %s does not fit in an int", name->text);
     name_define(
         compiler, at, name, SCOPE_GLOBAL,
@@ -104,23 +86,40 @@ static struct enumerator parse_enumerator(struct parser *parser, int64_t value)
     return (struct enumerator){name->text, value};
 }
 
-static struct type parse_enumerators(struct parser *parser)
+// The narrowest type, of at least that size, that holds both values.
+static const struct type *type_for_range(int64_t least, int64_t most, uint64_t size)
+{
+    for (; size < sizeof(int64_t); size *= 2) {
+        const int64_t half = INT64_C(1) << (8 * size - 1);
+        if (least >= 0 ? most < 2 * half : least >= -half && most < half)
+            return type_integer(size, least < 0 || (size >= type_int.size && most < half));
+    }
+    return &type_long;
+}
+
+static struct type parse_enumerators(struct parser *parser, struct attributes attributes)
 {
     const char *at = parser_position(parser);
+    const bool may_be_wide = parser_is_in_header(parser);
     LIST(struct enumerator) list = {0};
-    do
+    int64_t least = 0, most = 0, value = -1;
+    do {
         list_push(parser->compiler, &list,
-                  parse_enumerator(parser, list.count ? vector_last(&list).value + 1 : 0));
-    while (parser_accept(parser, TOKEN_COMMA) && !parser_sees(parser, TOKEN_CLOSE_BRACE));
-    bool has_negative = false, needs_unsigned = false;
-    vector_each(each, &list) {
-        has_negative |= each->value < 0;
-        needs_unsigned |= each->value > INT32_MAX;
-    }
-    if (has_negative && needs_unsigned)
+                  parse_enumerator(parser, (int64_t)(value + UINT64_C(1))));
+        value = vector_last(&list).value;
+        least = value < least ? value : least;
+        most = value > most ? value : most;
+    } while (parser_accept(parser, TOKEN_COMMA) && !parser_sees(parser, TOKEN_CLOSE_BRACE));
+    parser_expect(parser, TOKEN_CLOSE_BRACE);
+    parse_attributes(parser, &attributes);
+    const uint64_t usual_size = attributes.packing.is_packed ? 1 : type_int.size;
+    attributes.vector_size = 0;
+    struct type type = *attributes_resize(parser->compiler, at, &attributes,
+                                          type_for_range(least, most, usual_size));
+    if (type.size > type_int.size && !may_be_wide)
         fail(parser->compiler, at, "the enum does not fit in either an int or an unsigned int");
-    struct type type = needs_unsigned ? type_unsigned : type_int;
     type.kind = TYPE_ENUM;
+    type.is_char = false;
     type.count = list.count;
     type.enumerators = list.items;
     return type;
@@ -155,6 +154,8 @@ const struct type *parse_tagged_type(struct parser *parser)
     const enum type_kind kind = word.kind == TOKEN_STRUCT  ? TYPE_STRUCT
                                 : word.kind == TOKEN_UNION ? TYPE_UNION
                                                            : TYPE_ENUM;
+    struct attributes attributes = {0};
+    parse_attributes(parser, &attributes);
     struct name *name = parse_tag(parser);
     const bool is_definition = parser_accept(parser, TOKEN_OPEN_BRACE);
     struct tagged_type *tagged = find_tag(parser->compiler, word.at, kind, name, is_definition);
@@ -162,11 +163,10 @@ const struct type *parse_tagged_type(struct parser *parser)
         compiler_set(parser->compiler, tagged->is_being_defined, true);
         parser_enter(parser);
         parser->open_definitions++;
-        const struct type layout =
-            kind == TYPE_ENUM ? parse_enumerators(parser) : parse_members(parser, kind, name);
+        const struct type layout = kind == TYPE_ENUM ? parse_enumerators(parser, attributes)
+                                                     : parse_members(parser, kind, attributes);
         parser->open_definitions--;
         parser_leave(parser);
-        parser_expect(parser, TOKEN_CLOSE_BRACE);
         type_complete(parser->compiler, word.at, tagged, &layout);
     }
     return &tagged->type;

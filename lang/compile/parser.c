@@ -46,6 +46,19 @@ void parser_reject(struct parser *parser, const char *wanted)
          (int)min_u64(token->end - token->at, TOKEN_SHOWN), token->at, wanted);
 }
 
+bool parser_is_in_header(struct parser *parser)
+{
+    const char *file = input_locate(parser->lexer.input, parser_position(parser)).file;
+    return file && string_ends_with(file, ".h\"");
+}
+
+bool parser_sees_c_name(struct parser *parser)
+{
+    const enum token_kind kind = lexer_peek(&parser->lexer)->kind;
+    return (kind == TOKEN_STRING_TYPE || kind == TOKEN_SELF || kind == TOKEN_THIS) &&
+           parser_is_in_header(parser);
+}
+
 void parser_enter(struct parser *parser)
 {
     if (++parser->nesting > LIMIT_NESTING)

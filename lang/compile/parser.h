@@ -3,8 +3,8 @@
 
 #include "lang/compile/diagnostic.h"
 #include "lang/compile/lexer.h"
+#include "lang/compile/struct_layout.h"
 #include "lang/compile/syntax.h"
-#include "lang/compile/types.h"
 
 struct parser {
     struct compiler *compiler;
@@ -24,6 +24,10 @@ struct name *parser_expect_name(struct parser *parser);
 // Where the next token starts.
 const char *parser_position(struct parser *parser);
 _Noreturn void parser_reject(struct parser *parser, const char *wanted);
+// A C header may hold what D would reject.
+bool parser_is_in_header(struct parser *parser);
+// Whether the next token is a keyword of D's, such as `string`, that a header may use as a name.
+bool parser_sees_c_name(struct parser *parser);
 // Every cycle of calls in the parser passes between these two.
 void parser_enter(struct parser *parser);
 void parser_leave(struct parser *parser);
@@ -39,12 +43,26 @@ const struct node *parse_assignment(struct parser *parser);
 // `what` is like "an array's size".
 int64_t parse_constant(struct parser *parser, const char *what);
 
+// parse_attributes.c
+
+struct attributes {
+    struct packing packing;
+    uint64_t integer_size, vector_size; // or 0
+};
+
+// Adds those that come next, and returns whether there were any.
+bool parse_attributes(struct parser *parser, struct attributes *attributes);
+// The type with the sizes that the attributes give it.
+const struct type *attributes_resize(struct compiler *compiler, const char *at,
+                                     const struct attributes *attributes, const struct type *type);
+
 // parse_specifiers.c
 
 struct specifiers {
     enum token_kind storage; // TOKEN_END if none is given
     const struct type *type;
     bool has_tag; // a struct, union or enum is written out, rather than named by a typedef
+    struct attributes attributes;
 };
 
 enum type_context {
@@ -71,11 +89,12 @@ struct declarator {
     const char *at;
     const struct type *type; // of an associative array, its values'
     parameter_list keys;     // of an associative array
+    struct attributes attributes;
 };
 
-struct declarator parse_declarator(struct parser *parser, const struct type *base);
+struct declarator parse_declarator(struct parser *parser, struct specifiers specifiers);
 // A declarator that is not an associative array.
-struct declarator parse_plain_declarator(struct parser *parser, const struct type *base);
+struct declarator parse_plain_declarator(struct parser *parser, struct specifiers specifiers);
 const struct type *parse_type_name(struct parser *parser);
 struct parameter parse_parameter(struct parser *parser);
 // From after the opening parenthesis to after the closing one.

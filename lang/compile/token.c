@@ -49,6 +49,7 @@ static const char *const spellings[TOKEN_COUNT] = {
     [TOKEN_CONST] = "const",
     [TOKEN_VOLATILE] = "volatile",
     [TOKEN_RESTRICT] = "restrict",
+    [TOKEN_ATOMIC] = "_Atomic",
     [TOKEN_USERLAND] = "userland",
     [TOKEN_SIGNED] = "signed",
     [TOKEN_UNSIGNED] = "unsigned",
@@ -71,6 +72,9 @@ static const char *const spellings[TOKEN_COUNT] = {
     [TOKEN_OFFSETOF] = "offsetof",
     [TOKEN_STRINGOF] = "stringof",
     [TOKEN_XLATE] = "xlate",
+    [TOKEN_ATTRIBUTE] = "__attribute__",
+    [TOKEN_ALIGNAS] = "_Alignas",
+    [TOKEN_ALIGNOF] = "_Alignof",
 };
 
 const char *token_spelling(enum token_kind kind)

@@ -66,6 +66,7 @@ enum token_kind {
     TOKEN_CONST,
     TOKEN_VOLATILE,
     TOKEN_RESTRICT,
+    TOKEN_ATOMIC,
     TOKEN_USERLAND,
     // types,
     TOKEN_SIGNED,
@@ -90,6 +91,9 @@ enum token_kind {
     TOKEN_OFFSETOF,
     TOKEN_STRINGOF,
     TOKEN_XLATE,
+    TOKEN_ATTRIBUTE,
+    TOKEN_ALIGNAS,
+    TOKEN_ALIGNOF,
     TOKEN_COUNT,
 
     TOKEN_FIRST_SIGN = TOKEN_PLUS,

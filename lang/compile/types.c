@@ -89,6 +89,15 @@ const struct type *type_integer(uint64_t size, bool is_signed)
     return size < COUNT_OF(by_size) ? by_size[size][is_signed] : NULL;
 }
 
+const struct type *type_aligned(struct compiler *compiler, const struct type *type,
+                                uint64_t alignment)
+{
+    struct type *copy = arena_copy(compiler->arena, type, sizeof *type);
+    copy->origin = type_origin(type);
+    copy->alignment = alignment;
+    return copy;
+}
+
 const struct type *type_alias(struct compiler *compiler, const struct type *type, const char *name)
 {
     struct type *alias = arena_copy(compiler->arena, type, sizeof *type);

@@ -28,6 +28,9 @@ const struct type *type_array(struct compiler *compiler, const char *at, const s
                               uint64_t count);
 const struct type *type_function(struct compiler *compiler, const char *at,
                                  const struct type *result);
+// A copy with another alignment.
+const struct type *type_aligned(struct compiler *compiler, const struct type *type,
+                                uint64_t alignment);
 const struct type *type_alias(struct compiler *compiler, const struct type *type, const char *name);
 
 // `name` is NULL for an anonymous one. It starts incomplete.

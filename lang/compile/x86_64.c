@@ -1,7 +1,5 @@
-// The names of the registers, and what is particular in the layout of the system's structs.
+// The names of the registers, and the types that are particular to this processor.
 #include "lang/compile/library.h"
-
-#include <string.h>
 
 // clang-format off
 static const struct constant rows[] = {
@@ -24,7 +22,7 @@ static const struct constant rows[] = {
 
 const struct constant_table register_constants = {rows, COUNT_OF(rows)};
 
-bool system_packs_struct(const char *tag)
-{
-    return strcmp(tag, "epoll_event") == 0;
-}
+const char machine_declarations[] = "typedef struct {"
+                                    "    unsigned gp_offset, fp_offset;"
+                                    "    void *overflow_arg_area, *reg_save_area;"
+                                    "} __builtin_va_list[1];";

@@ -2,34 +2,16 @@
 
 #include "probes/dwarf/scalars.h"
 
-// Places the bits in a word that stays inside the struct, which in a packed one may be unaligned.
-static bool fit_bits(struct member *member, const struct type *word, uint64_t position,
-                     uint64_t room)
-{
-    if (word->size > room)
-        return false;
-    uint64_t offset = align_down(position / 8, word->size);
-    if (position + member->bit_width > (offset + word->size) * 8)
-        offset = position / 8;
-    offset = min_u64(offset, room - word->size);
-    if (position + member->bit_width > (offset + word->size) * 8)
-        return false;
-    member->type = word;
-    member->offset = offset;
-    member->bit_offset = position - offset * 8;
-    return true;
-}
-
 static bool place_bit_field(struct member *member, uint64_t position, uint64_t width, uint64_t room)
 {
     const struct type *declared = member->type;
     if (width > 64 || (declared->kind != TYPE_INTEGER && declared->kind != TYPE_ENUM))
         return false;
     member->bit_width = width;
-    if (fit_bits(member, declared, position, room))
+    if (member_fit_bits(member, declared, position, room))
         return true;
     for (uint64_t size = 1; size <= sizeof(uint64_t); size *= 2)
-        if (fit_bits(member, scalar_integer(size, declared->is_signed), position, room))
+        if (member_fit_bits(member, scalar_integer(size, declared->is_signed), position, room))
             return true;
     return false;
 }
