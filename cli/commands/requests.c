@@ -248,7 +248,7 @@ static bool check_settings(const struct request_settings *chosen, struct error *
 static int watch_requests(const struct arguments *arguments, struct selection *selection)
 {
     const struct request_settings *chosen = arguments->settings;
-    struct watch watch = {chosen, arguments->format, .plan = {&chosen->places}};
+    struct watch watch = {chosen, arguments->format, .plan = {.places = &chosen->places}};
     if (selection) {
         watch.recorder = recorder_create(&chosen->calls, selection, "text");
         watch.calls = recorder_job(watch.recorder);
