@@ -110,7 +110,7 @@ static void measure_dump(struct test *test)
 {
     const struct watched ballast = watched_start(test, ARGV(target_path(test, "ballast")));
     const char *pid = pid_of(ballast.target), *core = test_path(test, "core");
-    for (long round = few_rounds(); round > 0; round--) {
+    for (long round = rounds(); round > 0; round--) {
         dump(&ballast, "sonde", ARGV(sonde_path(test), "dump", "-p", pid, "-o", core), core);
         if (tracer_is_usable(test, GDB))
             dump(&ballast, "gcore", ARGV("gcore", "-o", core, pid),

@@ -1,12 +1,12 @@
 #include "trace/core/writer.h"
 
 #include "trace/control/process.h"
+#include "trace/core/scribe.h"
 #include "trace/patching/journal.h"
 
 #include <elf.h>
 #include <string.h>
 
-enum { BUFFER_BYTES = 1 << 20 }; // small enough to stay in the CPU's cache
 enum { SPLIT_BYTES = 1 << 30 };
 
 struct writer {
@@ -19,7 +19,6 @@ struct writer {
     struct error *error;
     uint64_t done;
     struct occupied_search search;
-    uint8_t buffer[BUFFER_BYTES];
 };
 
 static Elf64_Phdr describe_segment(const struct core_segment *segment)
@@ -80,39 +79,18 @@ static uint64_t lay_out(struct segments *segments, const struct text *notes, str
 }
 
 // The quick way reads only what the target itself could.
-static void read_part(struct writer *writer, struct range part)
+static void read_part(struct writer *writer, struct range part, uint8_t *buffer)
 {
     const size_t size = part.end - part.start;
-    size_t got = target_load(writer->tid, part.start, writer->buffer, size);
+    size_t got = target_load(writer->tid, part.start, buffer, size);
     while (got < size) {
-        got += target_read(writer->process->memory, part.start + got, writer->buffer + got,
-                           size - got);
+        got += target_read(writer->process->memory, part.start + got, buffer + got, size - got);
         if (got == size)
             break;
-        memset(writer->buffer + got, 0, PAGE_BYTES);
+        memset(buffer + got, 0, PAGE_BYTES);
         writer->outcome->unreadable += PAGE_BYTES;
         got += PAGE_BYTES;
     }
-}
-
-static bool is_blank(const uint8_t *page)
-{
-    static const uint8_t zeros[PAGE_BYTES];
-    return memcmp(page, zeros, PAGE_BYTES) == 0;
-}
-
-// Pages of zeros become holes.
-static bool store_part(struct writer *writer, uint64_t offset, size_t size)
-{
-    for (size_t start = 0, end; start < size; start = end + PAGE_BYTES) {
-        for (end = start; end < size && !is_blank(writer->buffer + end);)
-            end += PAGE_BYTES;
-        if (!pending_file_write(writer->file, offset + start, writer->buffer + start, end - start,
-                                writer->error))
-            return false;
-        writer->outcome->stored += end - start;
-    }
-    return true;
 }
 
 static bool report_progress(const struct writer *writer)
@@ -159,19 +137,30 @@ static bool split_segments(struct writer *writer)
     return true;
 }
 
-static bool write_segment(struct writer *writer, const struct core_segment *segment)
+static bool write_segment(struct writer *writer, const struct core_segment *segment,
+                          struct scribe *scribe)
 {
     bool ok = true;
     occupied_begin(&writer->search, writer->tid, segment);
-    for (struct range part; ok && occupied_next(&writer->search, BUFFER_BYTES, &part);) {
-        read_part(writer, part);
+    for (struct range part; ok && occupied_next(&writer->search, SCRIBE_BUFFER_BYTES, &part);) {
+        const uint64_t within = part.start - segment->mapping.range.start;
+        uint8_t *buffer = scribe_room(scribe, segment->offset + within, part.end - part.start);
+        if (buffer)
+            read_part(writer, part, buffer);
         writer->done += part.end - part.start;
-        ok = store_part(writer, segment->offset + (part.start - segment->mapping.range.start),
-                        part.end - part.start) &&
-             report_progress(writer);
+        ok = buffer && report_progress(writer);
     }
     occupied_end(&writer->search);
     return ok;
+}
+
+static bool write_segments(struct writer *writer)
+{
+    struct scribe *scribe = scribe_start(writer->file);
+    bool ok = true;
+    vector_each(segment, &writer->segments.all)
+        ok = ok && write_segment(writer, segment, scribe);
+    return scribe_finish(scribe, &writer->outcome->stored, writer->error) && ok;
 }
 
 static int compare_with_segment(const void *address, const void *segment)
@@ -209,12 +198,8 @@ static bool write_all(struct writer *writer, const stilled_vector *threads, uint
     *length = lay_out(&writer->segments, &notes, &head);
     *writer->outcome = (struct dump_outcome){
         .stored = head.length, .withheld = writer->segments.withheld, .threads = threads->count};
-    if (!pending_file_write(writer->file, 0, head.bytes, head.length, writer->error))
-        return false;
-    vector_each(segment, &writer->segments.all)
-        if (!write_segment(writer, segment))
-            return false;
-    return remove_patches(writer);
+    return pending_file_write(writer->file, 0, head.bytes, head.length, writer->error) &&
+           write_segments(writer) && remove_patches(writer);
 }
 
 bool core_write(const struct process *process, const stilled_vector *threads,
