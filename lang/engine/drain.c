@@ -55,6 +55,18 @@ static void warm_records(const struct engine_process *process)
                       MADV_POPULATE_WRITE);
 }
 
+// NULL unless probe code runs in exactly one process.
+static const struct engine_process *only_target(const struct drainer *drainer)
+{
+    const struct engine_process *found = NULL;
+    size_t count = 0;
+    vector_each(process, &drainer->processes) {
+        found = (*process)->address ? *process : found;
+        count += (*process)->address != 0;
+    }
+    return count == 1 ? found : NULL;
+}
+
 void drain_begin(struct engine *engine)
 {
     struct drainer *drainer = &engine->drainer;
@@ -64,8 +76,8 @@ void drain_begin(struct engine *engine)
     vector_each(process, &drainer->processes)
         inspect_process(drainer, *process);
     // That much memory is not spent on each of several processes, nor on a guess at the busy one.
-    if (!drainer->has_warmed && drainer->processes.count == 1)
-        warm_records(drainer->processes.items[0]);
+    if (!drainer->has_warmed && only_target(drainer))
+        warm_records(only_target(drainer));
     drainer->has_warmed = true;
     struct globals_head *globals = drainer->processes.items[0]->world.globals;
     if (globals->canary != CANARY)

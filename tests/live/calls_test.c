@@ -254,6 +254,18 @@ static void launched_command_is_traced(struct test *test)
     expect_query(test, recording(test), DRAW, scenes[1].drawing);
 }
 
+// Otherwise a burst's first page faults, which are the dearest, would fall to the target.
+static void buffer_is_made_ready(struct test *test)
+{
+    enum { LEAST_KILOBYTES = 16 << 10 };
+    struct program *target = target_start(test, "plain");
+    struct program *sonde = sonde_start(test, ARGV("calls", "-p", pid_of(target), "probed"));
+    sonde_await_armed(sonde);
+    const pid_t holder = sonde_holder(sonde);
+    test_await(test, process_status_number(test, holder, "RssShmem") > LEAST_KILOBYTES);
+    sonde_detach(sonde);
+}
+
 int main(int argc, char **argv)
 {
     struct suite suite = suite_begin(argc, argv);
@@ -274,5 +286,6 @@ int main(int argc, char **argv)
     SUITE_ADD(&suite, endless_call_is_split);
     SUITE_ADD(&suite, every_writes_under_an_open_call);
     SUITE_ADD(&suite, launched_command_is_traced);
+    SUITE_ADD(&suite, buffer_is_made_ready);
     return suite_run(&suite);
 }
