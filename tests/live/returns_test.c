@@ -74,11 +74,28 @@ static void tail_callee_is_counted_apart(struct test *test)
     sonde_expect_value(sonde, "thrice", 250);
 }
 
+// Enough of them that sonde stops following them one at a time.
+static void many_destinations_are_followed(struct test *test)
+{
+    test->patience *= 4;
+    struct program *target = target_start(test, "dispatcher");
+    struct program *sonde =
+        sonde_attach(target, test->variant,
+                     "pid$target:a.out:f[0-9]*:entry, pid$target:a.out:f[0-9]*:return { "
+                     "@[probename] = count(); }"
+                     "probed:return /" TRIPLED "/ { @[\"right\"] = count(); }");
+    const struct counts made = target_finish(target);
+    program_expect_exit(sonde, 0);
+    sonde_expect_counts(sonde, made);
+    sonde_expect_value(sonde, "right", made.returns);
+}
+
 int main(int argc, char **argv)
 {
     struct suite suite = suite_begin(argc, argv);
     SUITE_ADD_ROWS_AND_MODES(&suite, true_returns, truths);
     SUITE_ADD_MODES(&suite, call_begun_before_attach_has_no_duration);
     SUITE_ADD_MODES(&suite, tail_callee_is_counted_apart);
+    SUITE_ADD_MODES(&suite, many_destinations_are_followed);
     return suite_run(&suite);
 }

@@ -41,7 +41,7 @@ enum route requests_route(struct process *process, uint64_t destination)
         return ROUTE_LOST;
     // Planning may find that the destination's exits cannot be armed after all.
     routes_resolve(process, destination);
-    plan_process(process);
+    plan_for_destination(process);
     hold_for_changes(process);
     return routes_resolve(process, destination);
 }

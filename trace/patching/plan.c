@@ -41,15 +41,11 @@ static uint64_t signature_of(const struct patch *patch, struct text *words)
     return hash_bytes(words->bytes, words->length);
 }
 
-static void choose_windows(struct process *process, const struct image *image,
-                           const site_hook_vector *hooks, window_vector *windows)
+static void cover_sites(const struct process *process, const struct image *image,
+                        const address_vector *sites, window_vector *windows)
 {
-    SCOPED_VECTOR address_vector sites = {0};
-    vector_each(hook, hooks)
-        if (!sites.count || vector_last(&sites) != hook->placed.hook.address - image->bias)
-            vector_push(&sites, hook->placed.hook.address - image->bias);
     const struct window_request request = {
-        .sites = &sites,
+        .sites = sites,
         .resume_points = &image->resume_points,
         .jumps = plan_may_jump(process),
         .breakpoints = session_options(process->session)->mode != MODE_JUMP,
@@ -57,6 +53,16 @@ static void choose_windows(struct process *process, const struct image *image,
         .hosts = !image->is_foreign_patched,
     };
     module_choose_windows(image->module, &request, windows);
+}
+
+static void choose_windows(const struct process *process, const struct image *image,
+                           const site_hook_vector *hooks, window_vector *windows)
+{
+    SCOPED_VECTOR address_vector sites = {0};
+    vector_each(hook, hooks)
+        if (!sites.count || vector_last(&sites) != hook->placed.hook.address - image->bias)
+            vector_push(&sites, hook->placed.hook.address - image->bias);
+    cover_sites(process, image, &sites, windows);
 }
 
 static struct patch patch_for(const struct image *image, const struct window *window)
@@ -151,6 +157,52 @@ void plan_process(struct process *process)
             }
         }
     }
+}
+
+static bool may_anticipate(const struct image *image, const struct enabling *enabling)
+{
+    return enabling->kind == POINT_RETURN && !enabling->refusal &&
+           !routes_entry_obstacle(image, enabling->function);
+}
+
+// Follows the functions whose exits are hooked anyway, unless that would add a breakpoint.
+static void anticipate_destinations(const struct process *process, struct image *image)
+{
+    SCOPED_VECTOR address_vector entries = {0}, jumps = {0};
+    SCOPED_VECTOR window_vector windows = {0};
+    vector_each(enabling, &image->enablings)
+        if (may_anticipate(image, enabling))
+            vector_push(&entries, enabling->function->range.start);
+    addresses_sort(&entries);
+    cover_sites(process, image, &entries, &windows);
+    vector_each(window, &windows)
+        if (window->kind == WINDOW_JUMP)
+            vector_push(&jumps, window->instructions->address);
+    vector_each(enabling, &image->enablings) {
+        if (!may_anticipate(image, enabling))
+            continue;
+        const uint64_t entry = enabling->function->range.start;
+        if (addresses_contain(&jumps, entry) || plan_patch_at(&image->plan, entry + image->bias))
+            routes_follow(image, enabling->function);
+    }
+}
+
+// Planning a large image for each of its functions in turn would take quadratic time. Following a
+// function makes its hits dearer, so all are followed only after about a second has gone that way.
+void plan_for_destination(struct process *process)
+{
+    enum { MOST_REPLANNED = 500000 };
+    vector_each(each, &process->images) {
+        struct image *image = *each;
+        if (!image->is_stale || image->is_gone)
+            continue;
+        image->replanned += image->enablings.count;
+        if (image->replanned > MOST_REPLANNED) {
+            image->replanned = 0;
+            anticipate_destinations(process, image);
+        }
+    }
+    plan_process(process);
 }
 
 bool plan_is_pending(const struct process *process)

@@ -11,6 +11,8 @@ bool plan_may_jump(const struct process *process);
 
 // Gives each stale image a next plan.
 void plan_process(struct process *process);
+// As plan_process, when a tail call has found a new destination.
+void plan_for_destination(struct process *process);
 // Whether the patches that the process has are not those that it should have.
 bool plan_is_pending(const struct process *process);
 
