@@ -142,6 +142,8 @@ bool parse_attributes(struct parser *parser, struct attributes *attributes)
 const struct type *attributes_resize(struct compiler *compiler, const char *at,
                                      const struct attributes *attributes, const struct type *type)
 {
+    if (attributes->integer_size || attributes->vector_size)
+        type_require_object(compiler, at, type, "what has a mode or a vector size");
     if (attributes->integer_size) {
         if (!type_is_integer(type))
             fail(compiler, at, "only an integer can have a mode");

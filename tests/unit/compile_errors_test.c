@@ -137,6 +137,7 @@ static const struct refusal bad_declarations[] = {
     {"typedef int wide __attribute__((mode(TI)));", "up to 8 bytes"},
     {"typedef double d __attribute__((mode(SI)));", "only an integer"},
     {"typedef long v __attribute__((vector_size(4)));", "at least one number"},
+    {"enum e; typedef enum e v __attribute__((vector_size(16)));", "incomplete type enum e"},
     {"enum e { A, A };", "already declared"},
     {"enum e { A = 2147483647, B };", "does not fit"},
     {"enum e { A = 0x100000000 };", "does not fit"},
