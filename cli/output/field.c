@@ -102,8 +102,17 @@ static bool load_part(const struct field *whole, const struct type *type, uint64
 bool field_member(const struct field *whole, size_t index, struct field *member)
 {
     const struct member *declared = &whole->type->members[index];
-    if (!load_part(whole, declared->type, declared->offset, member))
+    // A packed struct may end before the word that holds a bit-field does.
+    uint8_t word[sizeof member->word] = {0};
+    const uint64_t used = (declared->bit_offset + declared->bit_width + 7U) / 8;
+    if (declared->bit_width && used <= sizeof word && declared->offset <= whole->size &&
+        used <= whole->size - declared->offset) {
+        memcpy(word, whole->bytes + declared->offset, used);
+        if (!field_load(declared->type, word, sizeof word, member))
+            return false;
+    } else if (!load_part(whole, declared->type, declared->offset, member)) {
         return false;
+    }
     member->word >>= declared->bit_offset;
     extend(member, declared->bit_width);
     return true;

@@ -109,11 +109,9 @@ void emit_translation(struct emitter *emitter, const struct expression *expressi
     emit_value(emitter, expression->operands[0], to);
     zero_frame(emitter, offset, translator->output->size, to + 1);
     for (size_t i = 0; i < translator->members.count; i++) {
-        const struct member *member = translator->members.items[i];
-        struct place place = place_in_frame(offset + member->offset, member->type, to + 2);
-        place.is_part = true;
-        place.bit_field = member->bit_width ? member : NULL;
+        struct place place = place_in_frame(offset, translator->output, to + 2);
         emit_body(emitter, expression->operands[1 + i], to, to + 1);
+        place_step_to_member(emitter, &place, translator->members.items[i]);
         place_store(emitter, &place, to + 1);
     }
     emit_constant(emitter, to, (int64_t)space_address(SPACE_FRAME, offset));

@@ -121,7 +121,7 @@ static void step_to_element(struct emitter *emitter, const struct expression *el
     place->base = place->free++;
 }
 
-// A packed struct of the target's may be in a variable, and only aligned places can be fixed.
+// A packed struct may be in a variable, and only aligned places can be fixed.
 static void loosen_if_misaligned(struct emitter *emitter, struct place *place)
 {
     const uint64_t size = min_u64(place->type->size, sizeof(int64_t));
@@ -132,6 +132,17 @@ static void loosen_if_misaligned(struct emitter *emitter, struct place *place)
     place->kind = PLACE_INDIRECT;
     place->base = place->free++;
     place->offset = 0;
+}
+
+void place_step_to_member(struct emitter *emitter, struct place *place, const struct member *member)
+{
+    const uint64_t room = place->type->size - min_u64(member->offset, place->type->size);
+    place->offset += (int64_t)member->offset;
+    place->type = member->type;
+    place->is_part = true;
+    place->bit_field = member->bit_width ? member : NULL;
+    place->cut_size = member->bit_width && room < member->type->size ? room : 0;
+    loosen_if_misaligned(emitter, place);
 }
 
 void place_locate(struct emitter *emitter, const struct expression *expression, unsigned first,
@@ -145,7 +156,7 @@ void place_locate(struct emitter *emitter, const struct expression *expression, 
         copy_to_frame(emitter, place);
         place->is_part = true;
         if (expression->kind == EXPRESSION_MEMBER)
-            place->offset += (int64_t)expression->member->offset;
+            place_step_to_member(emitter, place, expression->member);
         else
             step_to_element(emitter, expression, place);
     } else {
@@ -154,7 +165,6 @@ void place_locate(struct emitter *emitter, const struct expression *expression, 
         *place = (struct place){.kind = PLACE_INDIRECT, .base = first, .free = first + 1};
     }
     place->type = expression->type;
-    place->bit_field = expression_is_bit_field(expression) ? expression->member : NULL;
     loosen_if_misaligned(emitter, place);
 }
 
@@ -196,6 +206,32 @@ static void store_word(struct emitter *emitter, const struct place *place, unsig
         emit_operation(emitter, store, 0, place->base, from);
 }
 
+static struct place byte_of(const struct place *place, unsigned index)
+{
+    struct place byte = *place;
+    byte.type = &type_unsigned_char;
+    byte.offset += index;
+    return byte;
+}
+
+// The word that holds a bit-field. What follows a packed struct may not be there to be read.
+static void load_bits(struct emitter *emitter, const struct place *place, unsigned to)
+{
+    if (!place->cut_size) {
+        load_word(emitter, place, to);
+        return;
+    }
+    const unsigned word = max_u64(to, place->free), part = word + 1;
+    emit_constant(emitter, word, 0);
+    for (unsigned i = 0; i < place->cut_size; i++) {
+        const struct place byte = byte_of(place, i);
+        load_word(emitter, &byte, part);
+        emit_immediate(emitter, OP_SHIFT_LEFT, false, part, part, INT64_C(8) * i);
+        emit_binary(emitter, OP_OR, false, word, word, part);
+    }
+    emit_move(emitter, to, word);
+}
+
 // Keeps the field's width of bits, from bit `low` up.
 static void extract_bits(struct emitter *emitter, const struct member *field, unsigned low,
                          unsigned to)
@@ -217,10 +253,11 @@ void place_load(struct emitter *emitter, struct place *place, unsigned to)
         name_element(emitter, place, place->free);
         call_on_element(emitter, place, false, place->free);
         emit_move(emitter, to, place->free);
+    } else if (place->bit_field) {
+        load_bits(emitter, place, to);
+        extract_bits(emitter, place->bit_field, place->bit_field->bit_offset, to);
     } else {
         load_word(emitter, place, to);
-        if (place->bit_field)
-            extract_bits(emitter, place->bit_field, place->bit_field->bit_offset, to);
         if (is_single_precision(place->type))
             emit_call(emitter, CALL_FLOAT_WIDEN, to, 1);
     }
@@ -233,12 +270,18 @@ static void store_bits(struct emitter *emitter, const struct place *place, unsig
     const uint64_t mask = UINT64_MAX >> (64 - field->bit_width) << field->bit_offset;
     const unsigned word = place->free, bits = place->free + 1;
     extract_bits(emitter, field, 0, from);
-    load_word(emitter, place, word);
+    load_bits(emitter, place, word);
     emit_immediate(emitter, OP_AND, false, word, word, (int64_t)~mask);
     emit_immediate(emitter, OP_SHIFT_LEFT, false, bits, from, field->bit_offset);
     emit_immediate(emitter, OP_AND, false, bits, bits, (int64_t)mask);
     emit_binary(emitter, OP_OR, false, word, word, bits);
-    store_word(emitter, place, word);
+    if (!place->cut_size)
+        store_word(emitter, place, word);
+    for (unsigned i = 0; i < place->cut_size; i++) {
+        const struct place byte = byte_of(place, i);
+        store_word(emitter, &byte, word);
+        emit_immediate(emitter, OP_SHIFT_RIGHT, false, word, word, 8);
+    }
 }
 
 static void store_bytes(struct emitter *emitter, struct place *place, unsigned from)

@@ -19,8 +19,9 @@ struct place {
     int64_t offset;
     const struct type *type;
     const struct member *bit_field;
-    bool is_part;  // of a struct or an array
-    unsigned free; // the first register that it does not need
+    unsigned cut_size; // unless 0, the struct ends after this many bytes of the bit-field's word
+    bool is_part;      // of a struct or an array
+    unsigned free;     // the first register that it does not need
 
     // The dynamic variable that it is or is a part of, or NULL.
     const struct variable *variable;
@@ -34,6 +35,9 @@ struct place place_in_frame(uint32_t offset, const struct type *type, unsigned f
 // Any other expression that is held by reference counts as the place where its bytes are.
 void place_locate(struct emitter *emitter, const struct expression *expression, unsigned first,
                   struct place *place);
+// Narrows the place of a struct or a union, which must not be PLACE_DYNAMIC, to that of a member.
+void place_step_to_member(struct emitter *emitter, struct place *place,
+                          const struct member *member);
 void place_address(struct emitter *emitter, struct place *place, unsigned to);
 void place_load(struct emitter *emitter, struct place *place, unsigned to);
 void place_store(struct emitter *emitter, struct place *place, unsigned from);

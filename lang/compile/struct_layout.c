@@ -62,12 +62,12 @@ static uint64_t size_so_far(const struct progress *progress)
     return align_up(progress->end_bit, 8 * progress->alignment) / 8;
 }
 
-// In a packed struct, the bits may fit only in a word of another size. Where every such word is
-// larger than the struct, one is taken that reaches past its end.
+// In a packed struct, the bits may fit only in a word of another size. The word reaches past the
+// end of a struct that is smaller, and those bytes of it must not be touched.
 static bool fit_bits(struct member *member, uint64_t position, uint64_t room)
 {
     const struct type *declared = member->type;
-    if (member_fit_bits(member, declared, position, room))
+    if (member_fit_bits(member, declared, position, max_u64(room, declared->size)))
         return true;
     for (uint64_t size = 1; size <= sizeof(uint64_t); size *= 2)
         if (member_fit_bits(member, type_integer(size, declared->is_signed), position,
