@@ -79,7 +79,7 @@ bool field_load(const struct type *type, const uint8_t *bytes, size_t size, stru
     *field = (struct field){.type = type};
     if (!is_scalar(type)) {
         field->bytes = bytes;
-        field->size = type->size ? min_u64(size, type->size) : size;
+        field->size = type->size || type->is_complete ? min_u64(size, type->size) : size;
         return size > 0;
     }
     if (size < type->size)
