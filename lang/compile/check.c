@@ -126,11 +126,18 @@ const struct expression *check_condition(struct compiler *compiler, const struct
     return check_tested(compiler, node, "a condition");
 }
 
-int64_t check_constant(struct compiler *compiler, const struct node *node, const char *what)
+const struct expression *check_typed_constant(struct compiler *compiler, const struct node *node,
+                                              const char *what)
 {
     const struct expression *constant = check_value(compiler, node);
     if (!expression_is_constant(constant))
         fail(compiler, node->at, "%s must be an integer constant", what);
+    return constant;
+}
+
+int64_t check_constant(struct compiler *compiler, const struct node *node, const char *what)
+{
+    const struct expression *constant = check_typed_constant(compiler, node, what);
     // Such a value is out of any range that a caller will check.
     return !constant->type->is_signed && constant->value < 0 ? INT64_MAX : constant->value;
 }

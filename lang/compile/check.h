@@ -25,6 +25,9 @@ check_function check_storable;
 check_function check_condition;
 // `what` is like "an array's size".
 int64_t check_constant(struct compiler *compiler, const struct node *node, const char *what);
+// Likewise, but the constant keeps its type and all of its 64 bits.
+const struct expression *check_typed_constant(struct compiler *compiler, const struct node *node,
+                                              const char *what);
 // The body of an inline or of a translator's member.
 const struct expression *check_definition(struct compiler *compiler, const struct node *node,
                                           parameter_list parameters, const struct type *type,

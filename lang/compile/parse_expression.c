@@ -301,7 +301,7 @@ static const struct node *parse_binary(struct parser *parser, unsigned least_pre
     return left;
 }
 
-static const struct node *parse_conditional(struct parser *parser)
+const struct node *parse_conditional(struct parser *parser)
 {
     parser_enter(parser);
     const struct node *node = parse_binary(parser, 1);

@@ -1,4 +1,5 @@
 // Structs, unions and enums.
+#include "lang/compile/check.h"
 #include "lang/compile/directive.h"
 #include "lang/compile/expression.h"
 #include "lang/compile/parser.h"
@@ -64,25 +65,35 @@ static struct type parse_members(struct parser *parser, enum type_kind kind,
     return layout;
 }
 
-static struct enumerator parse_enumerator(struct parser *parser, int64_t value)
+// As in GNU C, a flag may be in the top bit.
+static const struct type *type_for_enumerator(int64_t value, bool is_signed)
+{
+    if (value < 0)
+        return !is_signed ? &type_unsigned_long : value < INT32_MIN ? &type_long : &type_int;
+    return value > UINT32_MAX ? &type_long : value > INT32_MAX ? &type_unsigned : &type_int;
+}
+
+// `last` is the value of the one before, and becomes its own.
+static struct enumerator parse_enumerator(struct parser *parser, const struct expression **last)
 {
     struct compiler *compiler = parser->compiler;
     const char *at = parser_position(parser);
     struct name *name = parser_expect_name(parser);
     parse_attributes(parser, &(struct attributes){0});
     const bool is_given = parser_accept(parser, TOKEN_ASSIGN);
-    if (is_given)
-        value = parse_constant(parser, "an enumerator's value");
-    // As in GNU C, a flag may be in the top bit, but counting may not carry into it.
-    const struct type *type = value < INT32_MIN || value > UINT32_MAX ? &type_long
-                              : value > INT32_MAX                     ? &type_unsigned
-                                                                      : &type_int;
-    if ((type == &type_long && !parser_is_in_header(parser)) ||
+    const struct expression *source =
+        is_given
+            ? check_typed_constant(compiler, parse_conditional(parser), "an enumerator's value")
+            : *last;
+    const int64_t value = (int64_t)((uint64_t)source->value + !is_given);
+    const struct type *type = type_for_enumerator(value, source->type->is_signed);
+    // Counting may not carry into the top bit.
+    if ((type->size > type_int.size && !parser_is_in_header(parser)) ||
         (!is_given && value == INT32_MAX + INT64_C(1)))
         fail(compiler, at, "the value of enumerator %s does not fit in an int", name->text);
-    name_define(
-        compiler, at, name, SCOPE_GLOBAL,
-        &(struct symbol){.kind = SYMBOL_VALUE, .value = make_constant(compiler, at, type, value)});
+    *last = make_constant(compiler, at, type, value);
+    name_define(compiler, at, name, SCOPE_GLOBAL,
+                &(struct symbol){.kind = SYMBOL_VALUE, .value = *last});
     return (struct enumerator){name->text, value};
 }
 
@@ -102,20 +113,22 @@ static struct type parse_enumerators(struct parser *parser, struct attributes at
     const char *at = parser_position(parser);
     const bool may_be_wide = parser_is_in_header(parser);
     LIST(struct enumerator) list = {0};
-    int64_t least = 0, most = 0, value = -1;
+    const struct expression *last = make_constant(parser->compiler, at, &type_int, -1);
+    int64_t least = 0, most = 0;
+    bool is_huge = false;
     do {
-        list_push(parser->compiler, &list,
-                  parse_enumerator(parser, (int64_t)(value + UINT64_C(1))));
-        value = vector_last(&list).value;
-        least = value < least ? value : least;
-        most = value > most ? value : most;
+        list_push(parser->compiler, &list, parse_enumerator(parser, &last));
+        least = last->value < least ? last->value : least;
+        most = last->value > most ? last->value : most;
+        is_huge |= last->type == &type_unsigned_long;
     } while (parser_accept(parser, TOKEN_COMMA) && !parser_sees(parser, TOKEN_CLOSE_BRACE));
     parser_expect(parser, TOKEN_CLOSE_BRACE);
     parse_attributes(parser, &attributes);
     const uint64_t usual_size = attributes.packing.is_packed ? 1 : type_int.size;
     attributes.vector_size = 0;
-    struct type type = *attributes_resize(parser->compiler, at, &attributes,
-                                          type_for_range(least, most, usual_size));
+    struct type type =
+        *attributes_resize(parser->compiler, at, &attributes,
+                           is_huge ? &type_unsigned_long : type_for_range(least, most, usual_size));
     if (type.size > type_int.size && !may_be_wide)
         fail(parser->compiler, at, "the enum does not fit in either an int or an unsigned int");
     type.kind = TYPE_ENUM;

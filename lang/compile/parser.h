@@ -40,6 +40,7 @@ struct node *parser_node(struct parser *parser, enum node_kind kind, const char 
 const struct node *parse_expression(struct parser *parser);
 // An expression with no comma operator.
 const struct node *parse_assignment(struct parser *parser);
+const struct node *parse_conditional(struct parser *parser);
 // `what` is like "an array's size".
 int64_t parse_constant(struct parser *parser, const char *what);
 
