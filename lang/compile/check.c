@@ -72,6 +72,7 @@ const struct expression *check_any(struct compiler *compiler, const struct node 
         [NODE_MEMBER] = check_member,
         [NODE_CAST] = check_cast,
         [NODE_SIZEOF] = check_sizeof,
+        [NODE_ALIGNOF] = check_alignof,
         [NODE_OFFSETOF] = check_offsetof,
         [NODE_XLATE] = check_xlate,
     };

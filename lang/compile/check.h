@@ -69,7 +69,7 @@ check_function check_bare_name;
 const struct expression *referent_of(struct compiler *compiler, const char *at,
                                      const struct expression *value);
 check_function check_member, check_dereference, check_address, check_subscript, check_sizeof,
-    check_offsetof;
+    check_alignof, check_offsetof;
 
 // check_operator.c
 

@@ -202,6 +202,13 @@ const struct expression *check_sizeof(struct compiler *compiler, const struct no
     return make_size(compiler, node->at, type->size - (type->kind == TYPE_STRING));
 }
 
+const struct expression *check_alignof(struct compiler *compiler, const struct node *node)
+{
+    const struct type *type = import_definition(compiler, node->type);
+    type_require_object(compiler, node->at, type, "the operand of _Alignof");
+    return make_size(compiler, node->at, type->alignment);
+}
+
 const struct expression *check_offsetof(struct compiler *compiler, const struct node *node)
 {
     const struct member *member = type_member(compiler, node->at, node->type, node->name);

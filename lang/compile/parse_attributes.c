@@ -35,15 +35,9 @@ static void parse_alignment(struct parser *parser, struct attributes *attributes
 {
     uint64_t alignment = DEFAULT_ALIGNMENT;
     if (parser_accept(parser, TOKEN_OPEN_PARENTHESIS)) {
-        if (parser_accept(parser, TOKEN_ALIGNOF)) {
-            parser_expect(parser, TOKEN_OPEN_PARENTHESIS);
-            alignment = parse_alignment_of_type(parser);
-            parser_expect(parser, TOKEN_CLOSE_PARENTHESIS);
-        } else {
-            alignment = token_starts_type(lexer_peek(&parser->lexer))
-                            ? parse_alignment_of_type(parser)
-                            : parse_power_of_two(parser, "an alignment");
-        }
+        alignment = token_starts_type(lexer_peek(&parser->lexer))
+                        ? parse_alignment_of_type(parser)
+                        : parse_power_of_two(parser, "an alignment");
         parser_expect(parser, TOKEN_CLOSE_PARENTHESIS);
     }
     attributes->packing.alignment = max_u64(attributes->packing.alignment, alignment);

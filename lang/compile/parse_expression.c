@@ -156,6 +156,15 @@ static const struct node *parse_offsetof(struct parser *parser)
     return node;
 }
 
+static const struct node *parse_alignof(struct parser *parser)
+{
+    const char *at = lexer_take(&parser->lexer).at;
+    parser_expect(parser, TOKEN_OPEN_PARENTHESIS);
+    const struct node *node = typed_node(parser, NODE_ALIGNOF, at, parse_type_name(parser), NULL);
+    parser_expect(parser, TOKEN_CLOSE_PARENTHESIS);
+    return node;
+}
+
 static const struct node *parse_xlate(struct parser *parser)
 {
     const char *at = lexer_take(&parser->lexer).at;
@@ -168,17 +177,12 @@ static const struct node *parse_xlate(struct parser *parser)
 static const struct node *parse_primary(struct parser *parser)
 {
     static const struct node *(*const rules[TOKEN_COUNT])(struct parser *) = {
-        [TOKEN_INTEGER] = parse_integer,
-        [TOKEN_TARGET] = parse_integer,
-        [TOKEN_STRING] = parse_strings,
-        [TOKEN_NAME] = parse_name,
-        [TOKEN_AGGREGATION] = parse_name,
-        [TOKEN_SELF] = parse_scoped_name,
-        [TOKEN_THIS] = parse_scoped_name,
-        [TOKEN_OFFSETOF] = parse_offsetof,
-        [TOKEN_GLOBAL] = parse_global,
-        [TOKEN_XLATE] = parse_xlate,
-        [TOKEN_OPEN_PARENTHESIS] = parse_parenthesized,
+        [TOKEN_INTEGER] = parse_integer,  [TOKEN_TARGET] = parse_integer,
+        [TOKEN_STRING] = parse_strings,   [TOKEN_NAME] = parse_name,
+        [TOKEN_AGGREGATION] = parse_name, [TOKEN_SELF] = parse_scoped_name,
+        [TOKEN_THIS] = parse_scoped_name, [TOKEN_OFFSETOF] = parse_offsetof,
+        [TOKEN_ALIGNOF] = parse_alignof,  [TOKEN_GLOBAL] = parse_global,
+        [TOKEN_XLATE] = parse_xlate,      [TOKEN_OPEN_PARENTHESIS] = parse_parenthesized,
     };
     const enum token_kind kind = lexer_peek(&parser->lexer)->kind;
     if (!rules[kind] && has_bare_names(parser) &&

@@ -80,7 +80,8 @@ static const struct type *integer_type(const struct words *words)
 
 static const struct type *type_of_words(const struct words *words)
 {
-    if (words->named && words->type_words == 1)
+    const bool has_sign = words->counts[TOKEN_SIGNED] || words->counts[TOKEN_UNSIGNED];
+    if (words->named && words->type_words == 1U + (words->counts[TOKEN_INT128] && has_sign))
         return words->named;
     if (words->counts[TOKEN_DOUBLE] == 1 && words->counts[TOKEN_LONG] == 1 &&
         words->type_words == 2)
@@ -94,6 +95,8 @@ static const struct type *type_of_token(const struct parser *parser, const struc
     switch (token->kind) {
     case TOKEN_VOID:
         return &type_void;
+    case TOKEN_INT128:
+        return name_type(name_of(parser->compiler, "__int128_t"));
     case TOKEN_FLOAT:
         return &type_float;
     case TOKEN_DOUBLE:

@@ -22,6 +22,7 @@ enum node_kind {
     NODE_MEMBER,      // operand, `sign`, `name`
     NODE_CAST,        // operand to `type`
     NODE_SIZEOF,      // operand, or else `type`
+    NODE_ALIGNOF,     // `type`
     NODE_OFFSETOF,    // `name` in `type`
     NODE_XLATE,       // operand to `type`
     NODE_BLOCK,       // statements

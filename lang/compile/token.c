@@ -58,6 +58,7 @@ static const char *const spellings[TOKEN_COUNT] = {
     [TOKEN_VOID] = "void",
     [TOKEN_CHAR] = "char",
     [TOKEN_INT] = "int",
+    [TOKEN_INT128] = "__int128",
     [TOKEN_FLOAT] = "float",
     [TOKEN_DOUBLE] = "double",
     [TOKEN_STRING_TYPE] = "string",

@@ -76,6 +76,7 @@ enum token_kind {
     TOKEN_VOID,
     TOKEN_CHAR,
     TOKEN_INT,
+    TOKEN_INT128,
     TOKEN_FLOAT,
     TOKEN_DOUBLE,
     TOKEN_STRING_TYPE,
