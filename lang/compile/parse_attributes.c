@@ -43,6 +43,14 @@ static void parse_alignment(struct parser *parser, struct attributes *attributes
     attributes->packing.alignment = max_u64(attributes->packing.alignment, alignment);
 }
 
+static void parse_alignas(struct parser *parser, struct attributes *attributes)
+{
+    struct attributes own = {.packing.alignment = attributes->standard_alignment};
+    parse_alignment(parser, &own);
+    attributes->standard_alignment = own.packing.alignment;
+    attributes->packing.alignment = max_u64(attributes->packing.alignment, own.packing.alignment);
+}
+
 static void parse_packed(struct parser *parser, struct attributes *attributes)
 {
     (void)parser;
@@ -127,7 +135,7 @@ bool parse_attributes(struct parser *parser, struct attributes *attributes)
         if (parser_accept(parser, TOKEN_ATTRIBUTE))
             parse_list(parser, attributes);
         else if (parser_accept(parser, TOKEN_ALIGNAS))
-            parse_alignment(parser, attributes);
+            parse_alignas(parser, attributes);
         else
             return found;
     }

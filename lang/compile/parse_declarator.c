@@ -6,7 +6,7 @@ enum step_kind { STEP_POINTER, STEP_ARRAY, STEP_KEYS, STEP_FUNCTION };
 struct step {
     enum step_kind kind;
     const char *at;
-    uint64_t count;
+    uint64_t count, alignment;
     parameter_list keys;
 };
 
@@ -102,15 +102,35 @@ static bool accept_qualifier(struct parser *parser)
     return token_is_qualifier(kind) && parser_accept(parser, kind);
 }
 
+// An alignment after a star belongs to that pointer type, and not to what is declared.
+static struct step parse_pointer(struct parser *parser, const char *at,
+                                 struct attributes *attributes)
+{
+    const struct packing outer = attributes->packing;
+    attributes->packing = (struct packing){0};
+    do
+        parse_attributes(parser, attributes);
+    while (accept_qualifier(parser));
+    const struct step step = {
+        .kind = STEP_POINTER, .at = at, .alignment = attributes->packing.alignment};
+    attributes->packing = outer;
+    return step;
+}
+
+static const struct type *pointer_to(struct compiler *compiler, const struct step *step,
+                                     const struct type *element)
+{
+    const struct type *pointer = type_pointer(compiler, step->at, element);
+    return step->alignment ? type_aligned(compiler, pointer, step->alignment) : pointer;
+}
+
 static void parse_steps(struct parser *parser, struct declarator *declarator, step_list *steps)
 {
-    const struct step pointer = {.kind = STEP_POINTER, .at = parser_position(parser)};
-    size_t stars = 0;
+    const char *at = parser_position(parser);
+    step_list stars = {0};
     parse_attributes(parser, &declarator->attributes);
-    for (; parser_accept(parser, TOKEN_STAR); stars++)
-        do
-            parse_attributes(parser, &declarator->attributes);
-        while (accept_qualifier(parser));
+    while (parser_accept(parser, TOKEN_STAR))
+        list_push(parser->compiler, &stars, parse_pointer(parser, at, &declarator->attributes));
     declarator->at = parser_position(parser);
     if (sees_inner_declarator(parser)) {
         lexer_take(&parser->lexer);
@@ -124,8 +144,10 @@ static void parse_steps(struct parser *parser, struct declarator *declarator, st
         declarator->name = lexer_take(&parser->lexer).name;
     }
     parse_suffixes(parser, steps);
-    for (; stars; stars--)
-        list_push(parser->compiler, steps, pointer);
+    while (stars.count) {
+        const struct step star = stars.items[--stars.count];
+        list_push(parser->compiler, steps, star);
+    }
 }
 
 static _Noreturn void reject_keys(struct parser *parser, const char *at)
@@ -147,7 +169,7 @@ struct declarator parse_declarator(struct parser *parser, struct specifiers spec
     while (steps.count) {
         const struct step *step = &steps.items[--steps.count];
         if (step->kind == STEP_POINTER)
-            declarator.type = type_pointer(compiler, step->at, declarator.type);
+            declarator.type = pointer_to(compiler, step, declarator.type);
         else if (step->kind == STEP_ARRAY)
             declarator.type = type_array(compiler, step->at, declarator.type, step->count);
         else if (step->kind == STEP_FUNCTION)

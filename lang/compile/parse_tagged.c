@@ -29,6 +29,10 @@ static struct declared_member parse_member(struct parser *parser, struct specifi
     else if (!field.name && !(specifiers.has_tag && type_has_members(field.type)))
         fail(parser->compiler, field.at, "a member must have a name");
     parse_attributes(parser, &field.attributes);
+    // GCC ignores the attributes before an anonymous struct or union.
+    if (!field.name && !is_bit_field)
+        field.attributes.packing =
+            (struct packing){.alignment = field.attributes.standard_alignment};
     const bool may_lack_size =
         parser_is_in_header(parser) ||
         (!is_first && lexer_peek_second(&parser->lexer).kind == TOKEN_CLOSE_BRACE);

@@ -49,6 +49,7 @@ int64_t parse_constant(struct parser *parser, const char *what);
 struct attributes {
     struct packing packing;
     uint64_t integer_size, vector_size; // or 0
+    uint64_t standard_alignment;        // what _Alignas alone asks for, or 0
 };
 
 // Adds those that come next, and returns whether there were any.

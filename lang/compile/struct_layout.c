@@ -32,11 +32,11 @@ static uint64_t start_of_bits(const struct declared_struct *whole,
     const struct type *type = part->member.type;
     const uint64_t unit = 8 * type->alignment;
     if (!part->member.bit_width)
-        return align_up(bit, unit);
+        return align_up(bit, max_u64(unit, 8 * part->packing.alignment));
     if (part->packing.alignment)
         bit = align_up(bit, 8 * limited(whole, part->packing.alignment));
     const bool may_straddle = is_packed(whole, part) || whole->alignment_limit;
-    return may_straddle || bit % unit + part->member.bit_width <= 8 * type->size
+    return may_straddle || bit % unit + part->member.bit_width <= align_down(8 * type->size, unit)
                ? bit
                : align_up(bit, unit);
 }

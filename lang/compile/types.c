@@ -153,6 +153,7 @@ static void take_layout(struct compiler *compiler, struct type *type, struct typ
 {
     layout.name = type->name;
     layout.origin = type->origin;
+    layout.alignment = max_u64(layout.alignment, type->alignment); // a typedef may ask for more
     layout.is_complete = true;
     compiler_set(compiler, *type, layout);
 }

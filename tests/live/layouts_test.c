@@ -141,11 +141,9 @@ static const struct header {
     {"sys/user.h", "struct user"},
 };
 
-static void reads_a_system_header(struct test *test)
+// Compares the size of the `struct s` that is declared.
+static void expect_size_of_gcc(struct test *test, const char *declared)
 {
-    const struct header *row = test->row;
-    const char *declared = test_format(test, "#include <%s>\nstruct s { char first; %s rest; };\n",
-                                       row->name, row->type);
     struct program *sonde = sonde_run(
         test,
         ARGV("-Cqn", test_format(test, "%sBEGIN { trace(sizeof(struct s)); exit(0); }", declared)));
@@ -157,10 +155,40 @@ static void reads_a_system_header(struct test *test)
                         0);
 }
 
+static void reads_a_system_header(struct test *test)
+{
+    const struct header *row = test->row;
+    expect_size_of_gcc(test,
+                       test_format(test, "#include <%s>\nstruct s { char first; %s rest; };\n",
+                                   row->name, row->type));
+}
+
+static const struct placement {
+    const char *name, *declared;
+} placements[] = {
+    {"early_typedef", "typedef struct later t ALIGNED(16); struct later { int n; };"
+                      "struct s { char c; t x; };"},
+    {"anonymous", "struct s { char c; __attribute__((packed)) struct { int n; }; };"},
+    {"anonymous_alignas", "struct s { char c; _Alignas(16) ALIGNED(32) struct { int n; }; };"},
+    {"pointer", "struct s { char c; int *ALIGNED(2) p; };"},
+    {"inner_pointer", "struct s { char c; int *ALIGNED(16) *p; };"},
+    {"zero_width", "struct s { char c; int : 0 ALIGNED(16); char d; };"},
+    {"type_of_bits", "typedef int t ALIGNED(16); struct s { char c; t n : 3; };"},
+};
+
+static void places_an_attribute(struct test *test)
+{
+    const struct placement *row = test->row;
+    expect_size_of_gcc(
+        test,
+        test_format(test, "#define ALIGNED(n) __attribute__((aligned(n)))\n%s\n", row->declared));
+}
+
 int main(int argc, char **argv)
 {
     struct suite suite = suite_begin(argc, argv);
     SUITE_ADD(&suite, agrees_with_gcc);
     SUITE_ADD_ROWS(&suite, reads_a_system_header, headers);
+    SUITE_ADD_ROWS(&suite, places_an_attribute, placements);
     return suite_run(&suite);
 }
