@@ -89,7 +89,10 @@ static struct enumerator parse_enumerator(struct parser *parser, const struct ex
         is_given
             ? check_typed_constant(compiler, parse_conditional(parser), "an enumerator's value")
             : *last;
-    const int64_t value = (int64_t)((uint64_t)source->value + !is_given);
+    int64_t value = (int64_t)((uint64_t)source->value + !is_given);
+    // D's arithmetic has 64 bits, but to the C compiler 1 << 31 is negative.
+    if (is_given && parser_is_in_header(parser) && types_match(source->type, &type_int))
+        value = (int32_t)value;
     const struct type *type = type_for_enumerator(value, source->type->is_signed);
     // Counting may not carry into the top bit.
     if ((type->size > type_int.size && !parser_is_in_header(parser)) ||
