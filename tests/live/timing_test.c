@@ -46,16 +46,25 @@ static void preempted_coroutines_resume_safely(struct test *test)
     assert_true(sonde_value(sonde, "entry") > 0);
 }
 
+static const struct exec_race {
+    const char *name;
+    bool dawdles;
+} exec_races[] = {{"exec_loop", false}, {"exec_loop slowly", true}};
+
 // A process that is between two programs may have nothing to match, so sonde's status is not
 // judged.
 static void attach_races_with_exec(struct test *test)
 {
     enum { ROUNDS = 100 };
-    struct program *target = target_start(test, "exec_loop");
+    const struct exec_race *race = test->row;
+    struct program *target = target_start(test, race->name);
+    const char *preload =
+        test_format(test, "LD_PRELOAD=%s", race->dawdles ? target_path(test, "dawdle") : "");
     int traced = 0;
     for (int round = 0; round < ROUNDS; round++) {
-        struct program *sonde = sonde_run(
-            test, ARGV("-p", pid_of(target), "-Z", "--duration", "20ms", "-n", COUNT_PROBED));
+        struct program *sonde =
+            program_run(test, ARGV("env", preload, sonde_path(test), "-p", pid_of(target), "-Z",
+                                   "--duration", "20ms", "-n", COUNT_PROBED));
         program_expect_no_error(sonde, "permission");
         traced += sonde_value(sonde, "entry") > 0;
     }
@@ -70,6 +79,6 @@ int main(int argc, char **argv)
     SUITE_ADD(&suite, handler_lost_to_a_breakpoint_is_warned_of);
     SUITE_ADD_ROWS(&suite, new_filter_is_noticed_at_once, confinements);
     SUITE_ADD(&suite, preempted_coroutines_resume_safely);
-    SUITE_ADD(&suite, attach_races_with_exec);
+    SUITE_ADD_ROWS(&suite, attach_races_with_exec, exec_races);
     return suite_run(&suite);
 }

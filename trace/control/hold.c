@@ -84,11 +84,22 @@ static bool only_stuck_threads_are_left(const struct process *process)
     return true;
 }
 
+// An exec by a thread that is not yet seized removes the leader, with no event but its last stop.
+// That one is lost if it comes just as the stop before it is being handled.
+static void forget_vanished_leader(const struct process *process)
+{
+    struct thread *leader = map_get(&process->session->threads, process->pid);
+    if (leader && leader->process == process && !tracee_is_ours(leader->tid))
+        thread_forget(leader);
+}
+
 bool hold_process(struct process *process, struct error *error)
 {
     for (int attempt = 1;; attempt++) {
         hold_begin(process);
         const struct thread *straggler = wait_until_held(process);
+        if (straggler)
+            forget_vanished_leader(process);
         if (process->is_gone)
             return error_set(error, "process %d has exited", process->pid);
         if (!straggler || (process->may_leave_stuck && only_stuck_threads_are_left(process)))
@@ -128,7 +139,7 @@ static bool has_ended(pid_t tid)
 static int seize(struct process *process, pid_t tid)
 {
     // After an exec, the id may have passed from a dying thread to a live one.
-    enum { REFUSALS_TO_BELIEVE = 3 };
+    enum { REFUSALS_TO_BELIEVE = 20 };
     for (int refusals = 0;;) {
         // One that came already traced is announced by its parent.
         if (process->is_gone || tracee_is_ours(tid))
@@ -145,6 +156,20 @@ static int seize(struct process *process, pid_t tid)
     }
 }
 
+// If the thread was in an exec, it now has the id of the leader, which may have vanished unseen.
+static void add_seized(struct process *process, pid_t listed)
+{
+    struct map *threads = &process->session->threads;
+    const pid_t tid = tracee_is_ours(listed) ? listed : process->pid;
+    struct thread *vanished = map_get(threads, tid), *thread = thread_create(process, tid);
+    if (vanished) {
+        thread_forget(vanished);
+        map_put(threads, tid, thread);
+    }
+    if (process->is_holding)
+        tracee_interrupt(tid);
+}
+
 static bool seize_new_threads(struct process *process, size_t *seized, struct error *error)
 {
     SCOPED_VECTOR pid_vector tids = {0};
@@ -158,11 +183,10 @@ static bool seize_new_threads(struct process *process, size_t *seized, struct er
             return access_explain(process->pid, -outcome, error);
         if (outcome == 0)
             continue;
-        thread_create(process, *tid);
+        add_seized(process, *tid);
         ++*seized;
-        if (process->is_holding)
-            tracee_interrupt(*tid);
     }
+    forget_vanished_leader(process);
     if (!process->is_attached)
         process_forget(process);
     return !process->is_gone || error_set(error, "process %d has exited", process->pid);

@@ -102,18 +102,22 @@ static void interrupt_seize(int signal)
     siglongjmp(seize_interrupted, 1);
 }
 
+// Going back to SIG_DFL would discard a SIGCHLD that is pending.
+static void keep_signal(int signal)
+{
+    (void)signal;
+}
+
 // Seizing waits for an exec to finish, and an exec waits until sonde has let go of the threads that
 // it has killed. The kernel restarts the request after any handler, so this one does not return.
 bool tracee_seize_sibling(pid_t tid)
 {
-    const struct sigaction action = {.sa_handler = interrupt_seize};
-    struct sigaction former;
     sigset_t children;
     volatile int failure = EINTR;
     volatile bool was_interrupted = false;
     sigemptyset(&children);
     sigaddset(&children, SIGCHLD);
-    sigaction(SIGCHLD, &action, &former);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = interrupt_seize}, NULL);
     if (!sigsetjmp(seize_interrupted, true)) {
         pthread_sigmask(SIG_UNBLOCK, &children, NULL);
         failure = tracee_seize(tid) ? 0 : errno;
@@ -121,7 +125,7 @@ bool tracee_seize_sibling(pid_t tid)
     } else {
         was_interrupted = true;
     }
-    sigaction(SIGCHLD, &former, NULL);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = keep_signal}, NULL);
     const bool is_seized = !failure || (failure == EINTR && tracee_is_ours(tid));
     // Unless the caller is told, the event is still unheard, and must interrupt the next seize.
     if (was_interrupted && (is_seized || failure != EINTR))
