@@ -50,7 +50,7 @@ static enum repair_outcome repair(struct process *process, const struct text *jo
 enum repair_outcome session_repair(struct session *session, pid_t pid, const struct text *journal,
                                    struct error *error)
 {
-    struct process *process = process_create(session, pid, procfs_live_thread(pid));
+    struct process *process = process_open(session, pid);
     if (!process) {
         access_explain(pid, errno, error);
         return procfs_live_thread(pid) ? REPAIR_FAILED : REPAIR_NOT_NEEDED;

@@ -34,21 +34,14 @@ bool session_launch(struct session *session, char *const *command, const sigset_
     return true;
 }
 
-static bool open_process(struct session *session, pid_t pid, struct error *error)
-{
-    return access_check(pid, error) && (process_create(session, pid, procfs_live_thread(pid)) ||
-                                        access_explain(pid, errno, error));
-}
-
 static bool add_process(struct session *session, pid_t pid, struct error *error)
 {
-    // A thread that calls exec changes its id, and so the process can seem to have none.
-    enum { REFUSALS_TO_BELIEVE = 20 };
     if (process_find(session, pid))
         return true;
-    for (int refusals = 0; !open_process(session, pid, error);)
-        if (++refusals == REFUSALS_TO_BELIEVE)
-            return false;
+    if (!access_check(pid, error))
+        return false;
+    if (!process_open(session, pid))
+        return access_explain(pid, errno, error);
     note_target(session, pid);
     return true;
 }

@@ -66,6 +66,7 @@ static void attach_races_with_exec(struct test *test)
             program_run(test, ARGV("env", preload, sonde_path(test), "-p", pid_of(target), "-Z",
                                    "--duration", "20ms", "-n", COUNT_PROBED));
         program_expect_no_error(sonde, "permission");
+        program_expect_no_error(sonde, "No such file");
         traced += sonde_value(sonde, "entry") > 0;
     }
     assert_true(traced > 0);

@@ -138,8 +138,6 @@ static bool has_ended(pid_t tid)
 // Returns 0 if the thread needs no seizing, and otherwise 1 or minus an errno.
 static int seize(struct process *process, pid_t tid)
 {
-    // After an exec, the id may have passed from a dying thread to a live one.
-    enum { REFUSALS_TO_BELIEVE = 20 };
     for (int refusals = 0;;) {
         // One that came already traced is announced by its parent.
         if (process->is_gone || tracee_is_ours(tid))
@@ -149,7 +147,7 @@ static int seize(struct process *process, pid_t tid)
         const int cause = errno;
         if (cause == ESRCH || (cause != EINTR && has_ended(tid)))
             return 0;
-        if (cause != EINTR && ++refusals == REFUSALS_TO_BELIEVE)
+        if (cause != EINTR && ++refusals == ACCESS_REFUSALS_TO_BELIEVE)
             return -cause;
         while (events_handle_next(process->session))
             continue;

@@ -2,6 +2,7 @@
 
 #include "trace/control/halts.h"
 #include "trace/control/kernel_probes.h"
+#include "trace/kernel/access.h"
 #include "trace/kernel/memory.h"
 #include "trace/kernel/tracee.h"
 #include "trace/ledger.h"
@@ -27,6 +28,14 @@ struct process *process_create(struct session *session, pid_t pid, pid_t tid)
 {
     const int memory = target_memory_open(tid);
     return memory < 0 ? NULL : add_process(session, pid, memory);
+}
+
+struct process *process_open(struct session *session, pid_t pid)
+{
+    struct process *process = NULL;
+    for (int tries = 0; !process && tries < ACCESS_REFUSALS_TO_BELIEVE; tries++)
+        process = process_create(session, pid, procfs_live_thread(pid));
+    return process;
 }
 
 struct process *process_create_unreachable(const struct process *parent, pid_t pid)

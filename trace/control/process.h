@@ -5,6 +5,8 @@
 
 // Only opens the process's memory, through one of its live threads. Fails with errno set.
 struct process *process_create(struct session *session, pid_t pid, pid_t tid);
+// Likewise, through any of its threads that is alive.
+struct process *process_open(struct session *session, pid_t pid);
 struct process *process_create_unreachable(const struct process *parent, pid_t pid);
 // If the process called exec before it was seized, forgets its images and opens its new memory.
 bool process_reopen_after_exec(struct process *process);

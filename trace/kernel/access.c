@@ -115,7 +115,10 @@ static bool failed(pid_t pid, struct error *error)
 
 bool access_check(pid_t pid, struct error *error)
 {
-    return check(pid, error) || failed(pid, error);
+    for (int tries = 0; tries < ACCESS_REFUSALS_TO_BELIEVE; tries++)
+        if (check(pid, error))
+            return true;
+    return failed(pid, error);
 }
 
 static long yama_scope(void)

@@ -5,6 +5,10 @@
 
 #include <sys/types.h>
 
+// A thread that calls exec takes the id of a dying one, so for a moment the process can seem to
+// have no thread, or to refuse.
+enum { ACCESS_REFUSALS_TO_BELIEVE = 20 };
+
 // Takes a process id, a thread id, or a name that exactly one process has.
 bool access_find_process(const char *id_or_name, pid_t *pid, struct error *error);
 
