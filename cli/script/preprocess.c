@@ -14,6 +14,8 @@ static const char *const preprocessor_flags[] = {
     "-D__extension__=", "-D__asm__(...)=", "-D__asm(...)=", "-D_Static_assert(...)=",
     "-D_Noreturn=", "-D__thread=", "-D_Thread_local=", "-D__builtin_alloca=alloca",
     "-D__builtin_constant_p(x)=0", "-D__builtin_expect(x,likely)=(x)", "-D__STDC_NO_VLA__",
+    // <libgen.h> would hide D's function of that name.
+    "-D__xpg_basename=basename",
     // What scripts test for to learn that they are compiled as D.
     "-D__SUNW_D=1", "-D__SUNW_D_64", "-D__SUNW_D_VERSION=0x02000000", "-D__SVR4", "-D__sonde__=1"};
 
@@ -58,6 +60,15 @@ static const char *skip_preamble(const char *output, bool keep_own_marker)
     return keep_own_marker || !strchr(own, '\n') ? own : strchr(own, '\n') + 1;
 }
 
+// <errno.h> hides D's variable behind a call of the C library's.
+static void restore_errno(struct text *text)
+{
+    static const char call[] = "*__errno_location ())", variable[] = "errno               )";
+    _Static_assert(sizeof call == sizeof variable, "it is replaced in place");
+    for (char *at = text->bytes; at && (at = strstr(at, call));)
+        memcpy(at, variable, sizeof variable - 1);
+}
+
 bool preprocess(const struct arguments *arguments, const char *name, bool is_file,
                 struct text *text, struct error *error)
 {
@@ -80,5 +91,6 @@ bool preprocess(const struct arguments *arguments, const char *name, bool is_fil
         return error_prefix(error, "-C needs the C preprocessor, from the package cpp: ");
     text_truncate(text, 0);
     text_append_string(text, skip_preamble(text_string(&cpp.out), is_file));
+    restore_errno(text);
     return check_preprocessor(&cpp, name, error);
 }
