@@ -174,6 +174,8 @@ static int run(struct holder *holder)
         list_probes(holder->session, holder->arguments, &listing);
     else if (ok && !holder->arguments->compile_only)
         ok = trace(holder, &error);
+    if (!ok && holder->arguments->processes.count == 1 && !holder->arguments->launches.count)
+        session_blame_exit(holder->session, &error);
     if (!ok)
         reporter_post(holder->reporter, error.text);
     ok &= session_end(holder->session);

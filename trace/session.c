@@ -224,6 +224,13 @@ void session_serve(struct session *session, uint64_t deadline, int wake)
     session->has_news = false;
 }
 
+void session_linger(struct session *session, uint64_t deadline, int wake)
+{
+    while (events_handle_next(session) ||
+           (clock_now() < deadline && !events_wait(session, deadline, wake)))
+        continue;
+}
+
 bool session_has_targets(const struct session *session)
 {
     return process_first(session) != NULL;

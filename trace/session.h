@@ -78,6 +78,9 @@ void session_each_armed_probe(const struct session *session,
                               void (*callback)(void *context, const struct probe *probe),
                               void *context);
 
+// If the first target has died, makes that the error, since it is the cause of whatever failed.
+void session_blame_exit(const struct session *session, struct error *error);
+
 // Fires BEGIN, and traces until the program exits, the last target ends, `duration` (unless it is
 // 0) has passed, or `stop` becomes readable.
 void session_run(struct session *session, uint64_t duration, int stop);
@@ -85,6 +88,8 @@ void session_run(struct session *session, uint64_t duration, int stop);
 // The same in parts. session_serve also returns when a thread has halted, or any has ended.
 void session_begin(struct session *session);
 void session_serve(struct session *session, uint64_t deadline, int wake);
+// Waits likewise once no target is left. A dying thread may still have to be let go.
+void session_linger(struct session *session, uint64_t deadline, int wake);
 bool session_has_targets(const struct session *session);
 
 // Restores and releases every target, then fires END if BEGIN was fired. Returns false if something

@@ -52,11 +52,22 @@ bool session_add_process(struct session *session, const char *id_or_name, struct
     return access_find_process(id_or_name, &pid, error) && add_process(session, pid, error);
 }
 
+static bool has_ended(pid_t pid)
+{
+    struct proc_status status;
+    return !procfs_status(procfs_live_thread(pid), &status) || status.has_no_memory;
+}
+
+void session_blame_exit(const struct session *session, struct error *error)
+{
+    if (session->first_target && has_ended(session->first_target))
+        error_set(error, "process %d has exited", session->first_target);
+}
+
 // A child that has merely ended is no news.
 static void tell_unfollowed(struct session *session, pid_t pid, const struct error *error)
 {
-    struct proc_status status;
-    if (procfs_status(procfs_live_thread(pid), &status) && !status.has_no_memory)
+    if (!has_ended(pid))
         session_notify(session, "not following a child: %s", error->text);
 }
 

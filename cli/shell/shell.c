@@ -145,9 +145,9 @@ static void serve(struct shell *shell, int requests, int stop, uint64_t end)
             session_serve(shell->session, end, either);
         stops_review(shell);
         send_output(shell);
-        const struct timespec wait =
-            clock_timespec(shell->has_ended ? end - min_u64(end, clock_now()) : 0);
-        ppoll(watched, COUNT_OF(watched), &wait, NULL);
+        if (shell->has_ended)
+            session_linger(shell->session, end, either);
+        poll(watched, COUNT_OF(watched), 0);
         if (watched[STOP].revents)
             return;
         if (watched[REQUESTS].revents)

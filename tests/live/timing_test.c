@@ -46,6 +46,15 @@ static void preempted_coroutines_resume_safely(struct test *test)
     assert_true(sonde_value(sonde, "entry") > 0);
 }
 
+static struct program *attach_dawdling(struct program *target, bool dawdles, const char *duration)
+{
+    struct test *test = target->test;
+    const char *preload =
+        test_format(test, "LD_PRELOAD=%s", dawdles ? target_path(test, "dawdle") : "");
+    return program_start(test, ARGV("env", preload, sonde_path(test), "-p", pid_of(target), "-Z",
+                                    "--duration", duration, "-n", COUNT_PROBED));
+}
+
 static const struct exec_race {
     const char *name;
     bool dawdles;
@@ -58,19 +67,30 @@ static void attach_races_with_exec(struct test *test)
     enum { ROUNDS = 100 };
     const struct exec_race *race = test->row;
     struct program *target = target_start(test, race->name);
-    const char *preload =
-        test_format(test, "LD_PRELOAD=%s", race->dawdles ? target_path(test, "dawdle") : "");
     int traced = 0;
     for (int round = 0; round < ROUNDS; round++) {
-        struct program *sonde =
-            program_run(test, ARGV("env", preload, sonde_path(test), "-p", pid_of(target), "-Z",
-                                   "--duration", "20ms", "-n", COUNT_PROBED));
+        struct program *sonde = attach_dawdling(target, race->dawdles, "20ms");
+        program_wait(sonde);
         program_expect_no_error(sonde, "permission");
         program_expect_no_error(sonde, "No such file");
         traced += sonde_value(sonde, "entry") > 0;
     }
     assert_true(traced > 0);
     target_finish(target);
+}
+
+// A thread that is killed in its exec ends under an id that sonde does not know it by.
+static void kill_races_with_exec(struct test *test)
+{
+    enum { ROUNDS = 40 };
+    for (int round = 0; round < ROUNDS; round++) {
+        struct program *target = target_start(test, "exec_loop slowly");
+        struct program *sonde = attach_dawdling(target, true, "1h");
+        test_pause(test, (100 + 3 * round) * MILLISECOND);
+        program_signal(target, SIGKILL);
+        const int status = program_wait(sonde);
+        expect(status == 0 || status == 1, "sonde ended with status %d", status);
+    }
 }
 
 int main(int argc, char **argv)
@@ -81,5 +101,6 @@ int main(int argc, char **argv)
     SUITE_ADD_ROWS(&suite, new_filter_is_noticed_at_once, confinements);
     SUITE_ADD(&suite, preempted_coroutines_resume_safely);
     SUITE_ADD_ROWS(&suite, attach_races_with_exec, exec_races);
+    SUITE_ADD(&suite, kill_races_with_exec);
     return suite_run(&suite);
 }

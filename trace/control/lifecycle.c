@@ -139,6 +139,17 @@ static void trace_new_program(struct session *session, pid_t pid)
     thread_resume(thread, 0);
 }
 
+// A thread that is killed in an exec may have taken the leader's id, and then ends under that.
+static void forget_renamed_threads(struct session *session, pid_t pid)
+{
+    const struct process *process = process_find(session, pid);
+    for (size_t i = 0; process && i < process->threads.count; i++) {
+        struct thread *thread = process->threads.items[i];
+        if (thread->state != THREAD_GONE && !tracee_is_ours(thread->tid))
+            thread_forget(thread);
+    }
+}
+
 // The thread that called exec has taken the leader's id, and the patches went with the old memory.
 void lifecycle_on_exec(struct session *session, pid_t pid)
 {
@@ -152,6 +163,7 @@ void lifecycle_on_exec(struct session *session, pid_t pid)
         thread_forget(leader);
     if (caller)
         thread_forget(caller);
+    forget_renamed_threads(session, pid);
     if (is_wanted)
         trace_new_program(session, pid);
     else
@@ -196,10 +208,10 @@ void lifecycle_on_end(struct session *session, struct event event)
         tracee_detach(event.tid);
     if (event.kind == EVENT_GONE)
         note_end(session, event.tid, event);
-    if (!thread)
-        return;
-    thread_forget(thread);
-    if (!thread->process->is_gone)
+    if (thread)
+        thread_forget(thread);
+    forget_renamed_threads(session, event.tid);
+    if (!thread || !thread->process->is_gone)
         return;
     if (event.kind == EVENT_EXITING && !thread->is_guest)
         note_end(session, thread->process->pid, event);
