@@ -30,7 +30,7 @@ static uint64_t start_of_bits(const struct declared_struct *whole,
                               const struct declared_member *part, uint64_t bit)
 {
     const struct type *type = part->member.type;
-    const uint64_t unit = 8 * type->alignment;
+    const uint64_t unit = type->alignment ? 8 * type->alignment : 8;
     if (!part->member.bit_width)
         return align_up(bit, max_u64(unit, 8 * part->packing.alignment));
     if (part->packing.alignment)

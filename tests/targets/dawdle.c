@@ -15,19 +15,19 @@ static void dawdle(void)
     usleep(now.tv_nsec % 5003);
 }
 
-int waitid(idtype_t type, id_t id, siginfo_t *info, int options)
+int waitid(idtype_t type, id_t id, siginfo_t *infop, int options)
 {
     __typeof__(waitid) *real = dlsym(RTLD_NEXT, "waitid");
-    const int result = real(type, id, info, options);
-    if (result == 0 && info->si_pid && options & WNOWAIT)
+    const int result = real(type, id, infop, options);
+    if (result == 0 && infop->si_pid && options & WNOWAIT)
         dawdle();
     return result;
 }
 
-int sigaction(int signal, const struct sigaction *action, struct sigaction *former)
+int sigaction(int sig, const struct sigaction *act, struct sigaction *oact)
 {
     __typeof__(sigaction) *real = dlsym(RTLD_NEXT, "sigaction");
-    if (signal == SIGCHLD)
+    if (sig == SIGCHLD)
         dawdle();
-    return real(signal, action, former);
+    return real(sig, act, oact);
 }
