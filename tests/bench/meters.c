@@ -3,6 +3,7 @@
 #include "tests/live/harness.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -49,6 +50,7 @@ double milliseconds_since(uint64_t time)
 
 struct session_cost session_begin(enum tracer_id id, struct program *target, const struct job *job)
 {
+    malloc_trim(0); // a child's peak memory starts at what this process has when it forks
     const uint64_t started = clock_now();
     struct program *tracer = tracers[id].attach(target, job);
     tracers[id].await_armed(tracer);

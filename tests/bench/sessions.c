@@ -2,6 +2,7 @@
 #include "tests/bench/meters.h"
 #include "tests/bench/rows.h"
 
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 static const enum tracer_id attachers[] = {SONDE, BPFTRACE};
@@ -93,11 +94,23 @@ static void measure_pause(struct test *test)
     kill_target(loop.target);
 }
 
+// A virtual machine may give its free memory to the host, and the tool that is first to need it
+// again would be charged for that.
+static void claim_free_memory(void)
+{
+    const size_t size = (size_t)2 << 30;
+    void *memory =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    if (memory != MAP_FAILED)
+        munmap(memory, size);
+}
+
 static void dump(const struct watched *ballast, const char *name, const char *const argv[],
                  const char *file)
 {
     struct test *test = ballast->target->test;
     struct stat status;
+    claim_free_memory();
     stopwatch_lap(test, ballast->stopwatch);
     program_expect_exit(program_run(test, argv), 0);
     figure_add("longest pause, a dump of 1 GB", name, "ms",

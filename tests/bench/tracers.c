@@ -65,7 +65,9 @@ static long sum_of_counts(const char *histograms)
 static long sonde_total(const struct program *sonde)
 {
     const char *path = test_path(sonde->test, "output");
-    const char *output = test_read_file(sonde->test, path);
+    SCOPED_TEXT struct text whole = {0};
+    text_read_file(&whole, path, SIZE_MAX);
+    const char *output = text_string(&whole);
     unlink(path);
     if (strstr(output, "\"type\":\"call\""))
         return occurrences(output, "\"outcome\":\"returned\"");
