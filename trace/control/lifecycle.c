@@ -204,14 +204,16 @@ void lifecycle_on_end(struct session *session, struct event event)
         kernel_probes_on_exit(thread, event.status);
     if (thread && event.kind == EVENT_EXITING)
         interpret_thread_end(thread);
+    // Once the leader is let go, a thread whose exec succeeds is renamed too.
+    forget_renamed_threads(session, event.tid);
     if (event.kind == EVENT_EXITING)
         tracee_detach(event.tid);
     if (event.kind == EVENT_GONE)
         note_end(session, event.tid, event);
-    if (thread)
-        thread_forget(thread);
-    forget_renamed_threads(session, event.tid);
-    if (!thread || !thread->process->is_gone)
+    if (!thread)
+        return;
+    thread_forget(thread);
+    if (!thread->process->is_gone)
         return;
     if (event.kind == EVENT_EXITING && !thread->is_guest)
         note_end(session, thread->process->pid, event);
