@@ -110,9 +110,12 @@ local function spin(rounds)
     end
 end
 
-local function seventy() spin(70000) end
-local function twenty() spin(20000) end
-local function ten() spin(10000) end
+-- It varies, so that the loop cannot keep in step with a busy scheduler's time slices.
+local unit
+
+local function seventy() spin(7 * unit) end
+local function twenty() spin(2 * unit) end
+local function ten() spin(unit) end
 
 function cases.split()
     local worker = coroutine.wrap(function()
@@ -122,6 +125,7 @@ function cases.split()
         end
     end)
     while true do
+        unit = math.random(2000, 18000)
         seventy()
         worker()
         ten()

@@ -6,6 +6,7 @@ A case calls getppid() from places of some kind, and prints each stack as Python
 import asyncio
 import gc
 import os
+import random
 import sys
 import threading
 
@@ -119,23 +120,25 @@ def spin(rounds):
         total += number & 3
 
 
-def seventy():
-    spin(7000)
+def seventy(unit):
+    spin(7 * unit)
 
 
-def twenty():
-    spin(2000)
+def twenty(unit):
+    spin(2 * unit)
 
 
-def ten():
-    spin(1000)
+def ten(unit):
+    spin(unit)
 
 
 def split():
     while True:
-        seventy()
-        twenty()
-        ten()
+        # It varies, so that the loop cannot keep in step with a busy scheduler's time slices.
+        unit = random.randint(200, 1800)
+        seventy(unit)
+        twenty(unit)
+        ten(unit)
 
 
 sys.stdout.reconfigure(encoding="utf-8")
