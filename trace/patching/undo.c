@@ -92,7 +92,9 @@ static bool wait_until_unused(struct process *process, const range_vector *code,
             return error_set(error,
                              "a thread that is stopped or in a signal handler still needs it");
         hold_release(process);
-        events_handle_for(process->session, MILLISECOND);
+        // On a busy machine, a thread may get no turn in so short a time.
+        const int overdue = tries > TRIES_BEFORE_DOUBTING ? tries - TRIES_BEFORE_DOUBTING : 0;
+        events_handle_for(process->session, MILLISECOND + overdue * MILLISECOND / 5);
         if (!hold_process(process, error))
             return false;
     }
