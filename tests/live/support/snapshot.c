@@ -121,6 +121,10 @@ static const struct snapshot *take(struct test *test, pid_t pid, bool with_code)
     expect(*tids, "process %d has ended", pid);
     struct snapshot *snapshot = test_own(test, memory_zeroed(sizeof *snapshot));
     *snapshot = (struct snapshot){.test = test, .pid = pid, .thread = *tids};
+    // Once ids have wrapped around, the lowest may be that of a thread that is about to end.
+    for (const pid_t *tid = tids; *tid; tid++)
+        if (*tid == pid)
+            snapshot->thread = pid;
     note_mappings(snapshot, with_code);
     note_descriptors(snapshot);
     note_threads(snapshot, tids);
