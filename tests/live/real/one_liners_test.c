@@ -1,5 +1,6 @@
 // Runs each command of docs/one-liners.md on tests/targets/workload.c, which is launched instead of
-// attached to. bpftrace is given private copies of the program and of the C library.
+// attached to. bpftrace is given private copies of the program and of the C library. The tracer
+// writes to a file, since the program's own lines could fall anywhere among its lines.
 #include "tests/live/harness.h"
 
 #include <dlfcn.h>
@@ -18,7 +19,9 @@ static const struct one_liner {
     {"Who calls this", {"`handle[^\n]*\n +server`main", "\\]: (50|100|150)\n"}},
     {"Calls by thread", {" 50\n.* 100\n", ": 50\n.*: 100\n"}},
     {"Sizes of allocations", {"65536 \\|@+ +9 ", "\\[64K, 128K\\) +9 "}},
-    {"Files opened", {"/no/such/file\n/dev/zero\n", "/no/such/file\n/dev/zero\n"}},
+    // bpftrace prints each CPU's events in turn, so a thread that moves can swap two lines.
+    {"Files opened",
+     {"/no/such/file\n/dev/zero\n", "/no/such/file\n/dev/zero\n|/dev/zero\n/no/such/file\n"}},
     {"Bytes read from each descriptor", {" 42 +300\n", "@\\[42\\]: 300\n"}},
     {"Environment variables looked up", {"WORKLOAD_SHAPE +1\n", "WORKLOAD_SHAPE\\]: 1\n"}},
 };
@@ -55,7 +58,7 @@ static const char *prepare_bpftrace(struct test *test)
     if (program_wait(
             program_run(test, ARGV("bpftrace", "-e", trial, "-c", test_path(test, "server")))))
         test_skip_unsupported(test, "uprobes for eBPF");
-    return test_format(test, "bpftrace %s -c '/usr/bin/env LD_LIBRARY_PATH=. ./server'",
+    return test_format(test, "bpftrace -o report %s -c '/usr/bin/env LD_LIBRARY_PATH=. ./server'",
                        with_private_libc(test, written_options(test)));
 }
 
@@ -67,19 +70,20 @@ static void runs(struct test *test)
                         0);
     program_expect_exit(
         program_run(test, ARGV("cp", target_path(test, "workload"), test_path(test, "server"))), 0);
-    const char *command = test->variant
-                              ? prepare_bpftrace(test)
-                              : test_format(test, "\"$1\" %s -- ./server", written_options(test));
+    const char *command =
+        test->variant ? prepare_bpftrace(test)
+                      : test_format(test, "\"$1\" -o report %s -- ./server", written_options(test));
     struct program *tracer =
         program_run(test, ARGV("sh", "-c", test_format(test, "cd \"$0\" && exec %s", command),
                                test_path(test, ""), sonde_path(test)));
     program_expect_exit(tracer, 0);
+    const char *report = test_read_file(test, test_path(test, "report"));
     const char *pattern = ((const struct one_liner *)test->row)->patterns[test->variant];
     regex_t compiled;
     assert_int_equal(regcomp(&compiled, pattern, REG_EXTENDED | REG_NOSUB), 0);
-    const bool is_found = regexec(&compiled, program_output(tracer), 0, NULL, 0) == 0;
+    const bool is_found = regexec(&compiled, report, 0, NULL, 0) == 0;
     regfree(&compiled);
-    expect(is_found, "nothing in the output matches %s", pattern);
+    expect(is_found, "nothing matches %s in:\n%s", pattern, report);
 }
 
 static void every_one_has_a_row(struct test *test)
