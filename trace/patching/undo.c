@@ -5,6 +5,7 @@
 #include "trace/control/hold.h"
 #include "trace/control/inject.h"
 #include "trace/control/process.h"
+#include "trace/kernel/activity.h"
 #include "trace/patching/resumers.h"
 
 #include <string.h>
@@ -67,34 +68,46 @@ static bool will_return_to(const struct thread *thread, const struct maps *maps,
     return false;
 }
 
-static bool is_in_use(const struct process *process, const range_vector *code, bool has_lingered)
+// Returns the id of a thread that is in the code or will return to it, or 0.
+static pid_t find_user(const struct process *process, const range_vector *code, bool has_lingered)
 {
     SCOPED_MAPS struct maps maps = {0};
+    if (!code->count)
+        return 0;
     if (process->frames_may_refer)
         maps_read(process_proc_id(process), &maps);
     vector_each(thread, &process->threads) {
         if ((*thread)->state == THREAD_HELD &&
             (any_contains(code, (*thread)->context.cpu.pc) ||
              (process->frames_may_refer && will_return_to(*thread, &maps, code, has_lingered))))
-            return true;
+            return (*thread)->tid;
     }
-    return false;
+    return 0;
+}
+
+// On a busy machine, a thread can go from one hold to the next without running an instruction.
+static void release_for_a_turn(struct process *process, pid_t tid, uint64_t deadline)
+{
+    const uint64_t runs = activity_read(tid).runs;
+    hold_release(process);
+    do
+        events_handle_for(process->session, MILLISECOND);
+    while (activity_is_runnable(tid) && activity_read(tid).runs == runs && clock_now() < deadline);
 }
 
 // Whatever leads to the code must have been restored.
 static bool wait_until_unused(struct process *process, const range_vector *code,
                               struct error *error)
 {
-    enum { TRIES = 200, TRIES_BEFORE_DOUBTING = 50 };
-    for (int tries = 0; code->count && is_in_use(process, code, tries >= TRIES_BEFORE_DOUBTING);
+    enum { TRIES = 200, TRIES_BEFORE_DOUBTING = 50, SECONDS_FOR_TURNS = 5 };
+    const uint64_t deadline = clock_now() + SECONDS_FOR_TURNS * SECOND;
+    pid_t user;
+    for (int tries = 0; (user = find_user(process, code, tries >= TRIES_BEFORE_DOUBTING));
          tries++) {
         if (tries == TRIES)
             return error_set(error,
                              "a thread that is stopped or in a signal handler still needs it");
-        hold_release(process);
-        // On a busy machine, a thread may get no turn in so short a time.
-        const int overdue = tries > TRIES_BEFORE_DOUBTING ? tries - TRIES_BEFORE_DOUBTING : 0;
-        events_handle_for(process->session, MILLISECOND + overdue * MILLISECOND / 5);
+        release_for_a_turn(process, user, deadline);
         if (!hold_process(process, error))
             return false;
     }
