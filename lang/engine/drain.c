@@ -76,8 +76,9 @@ void drain_begin(struct engine *engine)
     vector_each(process, &drainer->processes)
         inspect_process(drainer, *process);
     // That much memory is not spent on each of several processes, nor on a guess at the busy one.
-    if (!drainer->has_warmed && only_target(drainer))
-        warm_records(only_target(drainer));
+    const struct engine_process *cold = drainer->has_warmed ? NULL : only_target(drainer);
+    if (cold)
+        warm_records(cold);
     drainer->has_warmed = true;
     struct globals_head *globals = drainer->processes.items[0]->world.globals;
     if (globals->canary != CANARY)

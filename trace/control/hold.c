@@ -85,7 +85,8 @@ static bool only_stuck_threads_are_left(const struct process *process)
 }
 
 // An exec by a thread that is not yet seized removes the leader, with no event but its last stop.
-// That one is lost if it comes just as the stop before it is being handled.
+// That one is lost if it comes just as the stop before it is being handled. The other threads are
+// kept, since one that has been renamed is still to report its exec.
 static void forget_vanished_leader(const struct process *process)
 {
     struct thread *leader = map_get(&process->session->threads, process->pid);
