@@ -36,6 +36,7 @@ struct type {
     enum type_kind kind;
     const char *name; // "unsigned int", "struct point", "size_t"; NULL for pointers and arrays
     uint64_t size, alignment;
+    uint64_t array_alignment; // of an _Atomic type: that of an array of it; else 0
     bool is_signed, is_char, is_bool, is_complete;
     bool is_reference;          // a pointer that C++ writes with &
     const struct type *element; // of a pointer or array

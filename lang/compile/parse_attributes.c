@@ -33,6 +33,7 @@ static uint64_t parse_alignment_of_type(struct parser *parser)
 
 static void parse_alignment(struct parser *parser, struct attributes *attributes)
 {
+    const char *at = parser_position(parser);
     uint64_t alignment = DEFAULT_ALIGNMENT;
     if (parser_accept(parser, TOKEN_OPEN_PARENTHESIS)) {
         alignment = token_starts_type(lexer_peek(&parser->lexer))
@@ -40,6 +41,8 @@ static void parse_alignment(struct parser *parser, struct attributes *attributes
                         : parse_power_of_two(parser, "an alignment");
         parser_expect(parser, TOKEN_CLOSE_PARENTHESIS);
     }
+    if (attributes->packing.alignment && attributes->packing.alignment != alignment)
+        attributes->packing.rival_at = at;
     attributes->packing.alignment = max_u64(attributes->packing.alignment, alignment);
 }
 
@@ -141,6 +144,17 @@ bool parse_attributes(struct parser *parser, struct attributes *attributes)
     }
 }
 
+// A member takes the largest. So does a type in Clang, but in GCC it takes the one applied last,
+// which is not always the one written last.
+uint64_t attributes_type_alignment(struct compiler *compiler, const struct attributes *attributes)
+{
+    if (attributes->packing.rival_at)
+        fail(compiler, attributes->packing.rival_at,
+             "the type has two alignments, and compilers differ on which counts; keep only the one "
+             "that _Alignof gives in the target");
+    return attributes->packing.alignment;
+}
+
 const struct type *attributes_resize(struct compiler *compiler, const char *at,
                                      const struct attributes *attributes, const struct type *type)
 {
@@ -156,5 +170,7 @@ const struct type *attributes_resize(struct compiler *compiler, const char *at,
     if (!type_is_number(type) || attributes->vector_size < type->size)
         fail(compiler, at, "a vector must hold at least one number");
     const struct type *array = type_array(compiler, at, type, attributes->vector_size / type->size);
-    return type_aligned(compiler, array, attributes->vector_size);
+    struct type *vector = type_aligned(compiler, array, attributes->vector_size);
+    vector->origin = NULL; // the alignment is its own, and not a typedef's
+    return vector;
 }

@@ -45,7 +45,7 @@ static void declare_external(struct compiler *compiler, const struct declarator 
 
 static void declare_type(struct compiler *compiler, const struct declarator *declarator)
 {
-    const uint64_t alignment = declarator->attributes.packing.alignment;
+    const uint64_t alignment = attributes_type_alignment(compiler, &declarator->attributes);
     const struct type *type =
         alignment ? type_aligned(compiler, declarator->type, alignment) : declarator->type;
     const struct type *alias = type_alias(compiler, type, declarator->name->text);

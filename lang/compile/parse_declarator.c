@@ -111,8 +111,9 @@ static struct step parse_pointer(struct parser *parser, const char *at,
     do
         parse_attributes(parser, attributes);
     while (accept_qualifier(parser));
-    const struct step step = {
-        .kind = STEP_POINTER, .at = at, .alignment = attributes->packing.alignment};
+    const struct step step = {.kind = STEP_POINTER,
+                              .at = at,
+                              .alignment = attributes_type_alignment(parser->compiler, attributes)};
     attributes->packing = outer;
     return step;
 }

@@ -141,19 +141,13 @@ static bool parse_word(struct parser *parser, struct specifiers *specifiers, str
         words->named = type_of_token(parser, &token);
     lexer_take(&parser->lexer);
     if (token.kind == TOKEN_ATOMIC && parser_accept(parser, TOKEN_OPEN_PARENTHESIS)) {
-        words->named = parse_type_name(parser);
+        // It stands for a typedef of the atomic type.
+        const struct type *atomic = type_atomic(parser->compiler, parse_type_name(parser));
+        words->named = type_alias(parser->compiler, atomic, atomic->name);
         words->type_words++;
         parser_expect(parser, TOKEN_CLOSE_PARENTHESIS);
     }
     return true;
-}
-
-// What one instruction can move is aligned to its size.
-static const struct type *make_atomic(struct compiler *compiler, const struct type *type)
-{
-    const bool is_movable = type->size <= 2 * sizeof(uint64_t) && !(type->size & (type->size - 1));
-    return is_movable && type->size > type->alignment ? type_aligned(compiler, type, type->size)
-                                                      : type;
 }
 
 struct specifiers parse_specifiers(struct parser *parser)
@@ -169,7 +163,7 @@ struct specifiers parse_specifiers(struct parser *parser)
     if (!specifiers.type)
         fail(parser->compiler, at, "these words do not combine into a type");
     if (words.counts[TOKEN_ATOMIC])
-        specifiers.type = make_atomic(parser->compiler, specifiers.type);
+        specifiers.type = type_atomic(parser->compiler, specifiers.type);
     return specifiers;
 }
 

@@ -4,10 +4,13 @@
 #include "lang/compile/expression.h"
 #include "lang/compile/parser.h"
 
-static uint8_t parse_width(struct parser *parser, const struct declarator *field)
+// Attributes after the width may still change the field's type.
+static uint8_t parse_width(struct parser *parser, struct declarator *field)
 {
     const char *at = parser_position(parser);
     const int64_t width = parse_constant(parser, "a bit-field's width");
+    parse_attributes(parser, &field->attributes);
+    field->type = attributes_resize(parser->compiler, field->at, &field->attributes, field->type);
     if (!type_is_integer(field->type))
         fail(parser->compiler, field->at, "a bit-field must have an integer type, not %s",
              type_text(parser->compiler, field->type));
@@ -22,13 +25,13 @@ static struct declared_member parse_member(struct parser *parser, struct specifi
                                            bool is_first)
 {
     struct declarator field = parse_plain_declarator(parser, specifiers);
-    struct member member = {.name = field.name ? field.name->text : NULL, .type = field.type};
+    struct member member = {.name = field.name ? field.name->text : NULL};
     const bool is_bit_field = parser_accept(parser, TOKEN_COLON);
     if (is_bit_field)
         member.bit_width = parse_width(parser, &field);
     else if (!field.name && !(specifiers.has_tag && type_has_members(field.type)))
         fail(parser->compiler, field.at, "a member must have a name");
-    parse_attributes(parser, &field.attributes);
+    member.type = field.type;
     // GCC ignores the attributes before an anonymous struct or union.
     if (!field.name && !is_bit_field)
         field.attributes.packing =
@@ -62,6 +65,7 @@ static struct type parse_members(struct parser *parser, enum type_kind kind,
     const char *end = lexer_take(&parser->lexer).at;
     parse_attributes(parser, &attributes);
     declared.packing = attributes.packing;
+    declared.packing.alignment = attributes_type_alignment(parser->compiler, &attributes);
     declared.alignment_limit = directives_alignment_limit(parser->lexer.input, end);
     const struct type layout = struct_lay_out(parser->compiler, &declared);
     if (!layout.count && !is_lenient)

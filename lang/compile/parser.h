@@ -54,6 +54,8 @@ struct attributes {
 
 // Adds those that come next, and returns whether there were any.
 bool parse_attributes(struct parser *parser, struct attributes *attributes);
+// The alignment that they give a type, or 0. Fails if they give two.
+uint64_t attributes_type_alignment(struct compiler *compiler, const struct attributes *attributes);
 // The type with the sizes that the attributes give it.
 const struct type *attributes_resize(struct compiler *compiler, const char *at,
                                      const struct attributes *attributes, const struct type *type);

@@ -7,7 +7,8 @@
 // What attributes ask of a member, or of a whole struct.
 struct packing {
     bool is_packed;
-    uint64_t alignment; // the least, or 0
+    uint64_t alignment;   // the least, or 0
+    const char *rival_at; // an alignment that differs from an earlier one, or NULL
 };
 
 struct declared_member {

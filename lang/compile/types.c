@@ -56,6 +56,11 @@ const struct type *type_pointer(struct compiler *compiler, const char *at,
     return derive(compiler, at, type);
 }
 
+static uint64_t alignment_of_array(const struct type *element)
+{
+    return element->array_alignment ? element->array_alignment : element->alignment;
+}
+
 const struct type *type_array(struct compiler *compiler, const char *at, const struct type *element,
                               uint64_t count)
 {
@@ -65,7 +70,7 @@ const struct type *type_array(struct compiler *compiler, const char *at, const s
     return derive(compiler, at,
                   (struct type){.kind = TYPE_ARRAY,
                                 .size = count * element->size,
-                                .alignment = element->alignment,
+                                .alignment = alignment_of_array(element),
                                 .is_complete = count > 0,
                                 .element = element,
                                 .count = count});
@@ -89,8 +94,7 @@ const struct type *type_integer(uint64_t size, bool is_signed)
     return size < COUNT_OF(by_size) ? by_size[size][is_signed] : NULL;
 }
 
-const struct type *type_aligned(struct compiler *compiler, const struct type *type,
-                                uint64_t alignment)
+struct type *type_aligned(struct compiler *compiler, const struct type *type, uint64_t alignment)
 {
     struct type *copy = arena_copy(compiler->arena, type, sizeof *type);
     copy->origin = type_origin(type);
@@ -98,11 +102,27 @@ const struct type *type_aligned(struct compiler *compiler, const struct type *ty
     return copy;
 }
 
+// What one instruction can move is aligned to its size. GCC lays out an array before it makes the
+// elements atomic, so an array gains nothing.
+const struct type *type_atomic(struct compiler *compiler, const struct type *type)
+{
+    if (!type->is_complete)
+        return type;
+    const bool is_movable = type->size <= 2 * sizeof(uint64_t) && !(type->size & (type->size - 1));
+    struct type *atomic =
+        type_aligned(compiler, type, max_u64(type->alignment, is_movable ? type->size : 1));
+    atomic->array_alignment = alignment_of_array(type);
+    return atomic;
+}
+
 const struct type *type_alias(struct compiler *compiler, const struct type *type, const char *name)
 {
     struct type *alias = arena_copy(compiler->arena, type, sizeof *type);
     alias->name = name;
     alias->origin = type_origin(type);
+    // To take _Atomic off a typedef, GCC goes back to the type behind all typedefs.
+    if (alias->array_alignment)
+        alias->array_alignment = alias->origin->alignment;
     if (!type->is_complete && type_as_tagged(type))
         list_push(compiler, &type_as_tagged(type)->early_typedefs, alias);
     return alias;

@@ -29,8 +29,8 @@ const struct type *type_array(struct compiler *compiler, const char *at, const s
 const struct type *type_function(struct compiler *compiler, const char *at,
                                  const struct type *result);
 // A copy with another alignment.
-const struct type *type_aligned(struct compiler *compiler, const struct type *type,
-                                uint64_t alignment);
+struct type *type_aligned(struct compiler *compiler, const struct type *type, uint64_t alignment);
+const struct type *type_atomic(struct compiler *compiler, const struct type *type);
 const struct type *type_alias(struct compiler *compiler, const struct type *type, const char *name);
 
 // `name` is NULL for an anonymous one. It starts incomplete.

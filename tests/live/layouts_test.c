@@ -39,8 +39,11 @@ static void add_member(struct sample *sample, unsigned owner, unsigned index)
     if (shape == 1)
         text_printf(out, " int : %u;", below(sample, 3) * 5);
     text_printf(out, " %s m%u", types[type].name, index);
-    if (shape > 4 && types[type].widest)
-        text_printf(out, " : %u", 1 + below(sample, types[type].widest));
+    if (shape > 4 && types[type].widest) {
+        const unsigned width = 1 + below(sample, types[type].widest);
+        text_printf(out, " : %u %s", width,
+                    width > 16 || below(sample, 4) ? "" : "__attribute__((mode(HI)))");
+    }
     text_printf(out, " %s;", some_attribute(sample));
     text_printf(&sample->statements, "printf(\" %%ld\", (long)((t%u *)bytes)->m%u);\n", owner,
                 index);
@@ -174,14 +177,29 @@ static const struct placement {
     {"inner_pointer", "struct s { char c; int *ALIGNED(16) *p; };"},
     {"zero_width", "struct s { char c; int : 0 ALIGNED(16); char d; };"},
     {"type_of_bits", "typedef int t ALIGNED(16); struct s { char c; t n : 3; };"},
+    {"narrow_mode_of_bits", "struct s { char c; int n : 3 __attribute__((mode(QI))); };"},
+    {"wide_mode_of_bits", "struct s { char c; char n : 3 __attribute__((mode(DI))); };"},
+    {"mode_of_zero_width", "struct s { char c; int : 0 __attribute__((mode(DI))); char d; };"},
+    {"member_aligned_twice", "struct s { char c; ALIGNED(16) int *ALIGNED(2) p ALIGNED(4); };"},
+    {"type_aligned_alike", "struct ALIGNED(16) s { char c; } ALIGNED(16);"},
+    {"atomic", "struct s { char c; _Atomic struct pair x; };"},
+    {"atomic_array", "struct s { char c; _Atomic struct pair x[2][3]; };"},
+    {"atomic_typedef_array", "typedef _Atomic struct pair t; struct s { char c; t x[2]; };"},
+    {"atomic_loose_array", "struct s { char c; _Atomic loose x[2]; };"},
+    {"atomic_loose_specifier_array", "struct s { char c; _Atomic(loose) x[2]; };"},
+    {"atomic_aligned_array", "typedef _Atomic int t ALIGNED(2); struct s { char c; t x[2]; };"},
+    {"atomic_vector_array", "typedef int v __attribute__((vector_size(16))); typedef _Atomic v t;"
+                            "struct s { char c; t x[2]; };"},
 };
 
 static void places_an_attribute(struct test *test)
 {
     const struct placement *row = test->row;
     expect_size_of_gcc(
-        test,
-        test_format(test, "#define ALIGNED(n) __attribute__((aligned(n)))\n%s\n", row->declared));
+        test, test_format(test,
+                          "#define ALIGNED(n) __attribute__((aligned(n)))\n"
+                          "struct pair { short a, b; }; typedef long loose ALIGNED(2);\n%s\n",
+                          row->declared));
 }
 
 int main(int argc, char **argv)
