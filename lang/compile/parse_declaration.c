@@ -45,9 +45,7 @@ static void declare_external(struct compiler *compiler, const struct declarator 
 
 static void declare_type(struct compiler *compiler, const struct declarator *declarator)
 {
-    const uint64_t alignment = attributes_type_alignment(compiler, &declarator->attributes);
-    const struct type *type =
-        alignment ? type_aligned(compiler, declarator->type, alignment) : declarator->type;
+    const struct type *type = declarator_as_type(compiler, declarator);
     const struct type *alias = type_alias(compiler, type, declarator->name->text);
     name_define(compiler, declarator->at, declarator->name, SCOPE_GLOBAL,
                 &(struct symbol){.kind = SYMBOL_TYPE, .type = alias});

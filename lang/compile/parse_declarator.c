@@ -13,6 +13,13 @@ struct step {
 // In the order that one reads them aloud: from the name outward.
 typedef LIST(struct step) step_list;
 
+const struct type *declarator_as_type(struct compiler *compiler,
+                                      const struct declarator *declarator)
+{
+    const uint64_t alignment = attributes_type_alignment(compiler, &declarator->attributes);
+    return alignment ? type_aligned(compiler, declarator->type, alignment) : declarator->type;
+}
+
 struct parameter parse_parameter(struct parser *parser)
 {
     parser_enter(parser);
@@ -21,7 +28,8 @@ struct parameter parse_parameter(struct parser *parser)
     const struct declarator declarator =
         parse_plain_declarator(parser, parse_plain_specifiers(parser));
     parser_leave(parser);
-    return (struct parameter){declarator.name, declarator.type, at};
+    return (struct parameter){declarator.name, declarator_as_type(parser->compiler, &declarator),
+                              at};
 }
 
 parameter_list parse_parameters(struct parser *parser, bool may_be_variadic)
@@ -134,10 +142,14 @@ static void parse_steps(struct parser *parser, struct declarator *declarator, st
         list_push(parser->compiler, &stars, parse_pointer(parser, at, &declarator->attributes));
     declarator->at = parser_position(parser);
     if (sees_inner_declarator(parser)) {
+        const uint64_t alignment = declarator->attributes.packing.alignment;
         lexer_take(&parser->lexer);
         parser_enter(parser);
         parse_steps(parser, declarator, steps);
         parser_leave(parser);
+        if (declarator->attributes.packing.alignment != alignment)
+            fail(parser->compiler, declarator->at,
+                 "sonde cannot lay out an alignment inside parentheses; give it to a typedef");
         parser_expect(parser, TOKEN_CLOSE_PARENTHESIS);
     } else if (parser_sees(parser, TOKEN_NAME)) {
         declarator->name = parser_expect_name(parser);

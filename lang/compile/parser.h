@@ -99,6 +99,9 @@ struct declarator {
 struct declarator parse_declarator(struct parser *parser, struct specifiers specifiers);
 // A declarator that is not an associative array.
 struct declarator parse_plain_declarator(struct parser *parser, struct specifiers specifiers);
+// Its type as a typedef or a type name has it, with the alignment that it was given.
+const struct type *declarator_as_type(struct compiler *compiler,
+                                      const struct declarator *declarator);
 const struct type *parse_type_name(struct parser *parser);
 struct parameter parse_parameter(struct parser *parser);
 // From after the opening parenthesis to after the closing one.

@@ -182,6 +182,7 @@ static const struct placement {
     {"mode_of_zero_width", "struct s { char c; int : 0 __attribute__((mode(DI))); char d; };"},
     {"member_aligned_twice", "struct s { char c; ALIGNED(16) int *ALIGNED(2) p ALIGNED(4); };"},
     {"type_aligned_alike", "struct ALIGNED(16) s { char c; } ALIGNED(16);"},
+    {"type_name", "struct s { char c[_Alignof(int ALIGNED(16))]; };"},
     {"atomic", "struct s { char c; _Atomic struct pair x; };"},
     {"atomic_array", "struct s { char c; _Atomic struct pair x[2][3]; };"},
     {"atomic_typedef_array", "typedef _Atomic struct pair t; struct s { char c; t x[2]; };"},

@@ -137,6 +137,7 @@ static const struct refusal bad_declarations[] = {
      "two alignments"},
     {"typedef int __attribute__((aligned(2))) t __attribute__((aligned(16)));", "two alignments"},
     {"struct s { int *__attribute__((aligned(16), aligned(2))) p; };", "two alignments"},
+    {"struct s { int (__attribute__((aligned(2))) a); };", "inside parentheses"},
     {"struct s { int a __attribute__((unused(", "never closed"},
     {"struct __attribute__((ms_struct)) s { int a; };", "cannot lay out"},
     {"struct s { char a : 1; long b : 64; } __attribute__((packed));", "more than 8 bytes"},
