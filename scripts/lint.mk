@@ -23,8 +23,12 @@ lint-format:
 lint-layers:
 	@scripts/check-layers $(LAYERS)
 
+MANUALS := $(wildcard man/*.[1-9])
+
+# Which other pages are installed is the machine's business.
 lint-manuals:
-	@mandoc -Tlint -Wwarning $(wildcard man/*.[1-9]) </dev/null
+	@mandoc -Tlint -Wwarning $(MANUALS) </dev/null
+	@! mandoc -Tlint $(MANUALS) </dev/null 2>/dev/null | grep -v 'referenced manual not found'
 
 lint-shell:
 	@shellcheck $(SHELL_SCRIPTS)
