@@ -2,6 +2,8 @@
 // new code. The counts of a parent alone are in targets_test.c.
 #include "tests/live/harness.h"
 
+#include <signal.h>
+
 // For tests/targets/workers.c.
 enum { WORKERS = 3 };
 
@@ -118,6 +120,31 @@ static void glob_grows_with_a_new_library(struct test *test)
     sonde_expect_value(sonde, "probed", made.entries);
 }
 
+static const struct upheaval {
+    const char *name;
+    int signal;
+    char state; // of the main thread, once the forking one has been killed
+} upheavals[] = {{"kill", SIGKILL, 't'}, {"exec", SIGUSR1, 'D'}};
+
+// The holder is kept from hearing of the fork until the parent can no longer tell of it.
+static void unreported_child_runs_unpatched_after(struct test *test)
+{
+    const struct upheaval *upheaval = test->row;
+    struct program *target = target_start(test, "orphan");
+    struct program *sonde = sonde_attach(target, test->variant, COUNT_PROBED);
+    const pid_t holder = sonde_holder(sonde);
+    test_await(test, process_is_in(test, target->pid, "S"));
+    kill(holder, SIGSTOP);
+    test_await(test, process_is_in(test, holder, "T"));
+    target_go(target);
+    test_await(test, !process_is_in(test, target->pid, "RSD"));
+    kill(target->pid, upheaval->signal);
+    test_await(test, process_state(test, target->pid) == upheaval->state);
+    kill(holder, SIGCONT);
+    program_expect_exit(sonde, 0);
+    program_await_output(target, "ok entries=1");
+}
+
 int main(int argc, char **argv)
 {
     struct suite suite = suite_begin(argc, argv);
@@ -125,6 +152,7 @@ int main(int argc, char **argv)
     SUITE_ADD_ROWS_AND_MODES(&suite, followed_children_are_counted_and_restored, parents);
     SUITE_ADD_ROWS_AND_MODES(&suite, follows, families);
     SUITE_ADD_ROWS_AND_MODES(&suite, matches_again_in, shell_scripts);
+    SUITE_ADD_ROWS_AND_MODES(&suite, unreported_child_runs_unpatched_after, upheavals);
     SUITE_ADD(&suite, late_library_needs_z);
     SUITE_ADD_MODES(&suite, glob_grows_with_a_new_library);
     return suite_run(&suite);

@@ -8,6 +8,7 @@
 
 #include <sched.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -69,9 +70,11 @@ void lifecycle_on_spawn(struct thread *parent)
     const pid_t tid = tracee_event_message(parent->tid);
     const uint64_t flags = clone_flags(parent, tid);
     // A child that was killed at birth may have been seen to end already.
-    if (tid && tracee_is_ours(tid) && flags & CLONE_VM)
+    const bool is_new =
+        tid && tracee_is_ours(tid) && !map_get(&parent->process->session->threads, tid);
+    if (is_new && flags & CLONE_VM)
         add_thread(parent, tid, flags);
-    else if (tid && tracee_is_ours(tid))
+    else if (is_new)
         add_child(parent->process, tid);
     if (tid && !(flags & CLONE_THREAD))
         kernel_probes_on_fork(parent, tid);
@@ -103,18 +106,22 @@ void lifecycle_on_stray(struct session *session, pid_t tid)
     map_put(&session->strays, tid, session);
 }
 
-// Takes on the children whose parent was killed before it could report them.
-static void adopt_orphans(struct session *session, const struct process *parent)
+// A child is traced from its birth, but a parent that is killed in the fork never reports it. The
+// child may not have come to its first stop yet, so the strays are not all.
+static void adopt_orphans(const struct process *parent)
 {
-    SCOPED_VECTOR pid_vector orphans = {0};
-    map_each(stray, &session->strays) {
+    struct session *session = parent->session;
+    SCOPED_VECTOR pid_vector pids = {0};
+    procfs_processes(&pids);
+    vector_each(pid, &pids) {
         struct proc_status status;
-        if (procfs_status((pid_t)stray->key, &status) && status.process == (pid_t)stray->key &&
-            !process_find(session, status.parent))
-            vector_push(&orphans, status.process);
+        if (!tracee_is_ours(*pid) || map_get(&session->threads, *pid) ||
+            process_find(session, *pid) || !procfs_status(*pid, &status) ||
+            status.tracer != syscall(SYS_gettid))
+            continue;
+        if (status.parent == parent->pid || !process_find(session, status.parent))
+            add_child(parent, *pid);
     }
-    vector_each(orphan, &orphans)
-        add_child(parent, *orphan);
 }
 
 static void trace_new_program(struct session *session, pid_t pid)
@@ -159,6 +166,8 @@ void lifecycle_on_exec(struct session *session, pid_t pid)
     const bool is_wanted = caller && (!caller->is_guest || session->settings.follow);
     if (caller && !caller->is_guest && caller->process->engine)
         engine_discard_heap(caller->process->engine);
+    if (leader && leader != caller) // its last stop was lost
+        adopt_orphans(leader->process);
     if (leader)
         thread_forget(leader);
     if (caller)
@@ -200,8 +209,12 @@ void lifecycle_on_end(struct session *session, struct event event)
     map_remove(&session->strays, event.tid);
     if (event.kind == EVENT_EXITING)
         event.status = tracee_event_message(event.tid);
-    if (thread && (event.kind == EVENT_GONE || context_load(event.tid, &thread->context)))
+    const bool has_context =
+        thread && event.kind == EVENT_EXITING && context_load(event.tid, &thread->context);
+    if (has_context || (thread && event.kind == EVENT_GONE))
         kernel_probes_on_exit(thread, event.status);
+    if (thread && (!has_context || context_is_spawning(&thread->context)))
+        adopt_orphans(thread->process);
     if (thread && event.kind == EVENT_EXITING)
         interpret_thread_end(thread);
     // Once the leader is let go, a thread whose exec succeeds is renamed too.
@@ -219,5 +232,4 @@ void lifecycle_on_end(struct session *session, struct event event)
         note_end(session, thread->process->pid, event);
     if (!thread->is_guest && !thread->process->journal_is_inherited)
         tell_of_crash(thread->process, event.status);
-    adopt_orphans(session, thread->process);
 }

@@ -120,6 +120,12 @@ void context_show_call(struct context *context, uint64_t sp, bool has_returned, 
     context_set_result(context, !has_returned ? context->system_call : failed ? -1 : result);
 }
 
+bool context_is_spawning(const struct context *context)
+{
+    const long call = context->system_call;
+    return call == SYS_fork || call == SYS_vfork || call == SYS_clone || call == SYS_clone3;
+}
+
 uint64_t context_clone_flags(const struct context *context, pid_t tid)
 {
     uint64_t flags = 0;

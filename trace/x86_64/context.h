@@ -78,7 +78,9 @@ void context_prepare_call(struct context *context, uint64_t pc, long number,
 // library would report it.
 void context_show_call(struct context *context, uint64_t sp, bool has_returned, int64_t result);
 
-// For a thread that is in fork, vfork, clone or clone3.
+// Whether the thread is in fork, vfork, clone or clone3.
+bool context_is_spawning(const struct context *context);
+// For a thread that is.
 uint64_t context_clone_flags(const struct context *context, pid_t tid);
 
 // Whether the thread is entering the rt_sigreturn of the handler that began with this stack
