@@ -118,7 +118,7 @@ void session_list_threads(const struct session *session, listed_thread_vector *t
 {
     map_each(entry, &session->threads) {
         const struct thread *thread = entry->value;
-        if (!thread->is_guest)
+        if (!thread->is_guest && !thread->process->is_leaving)
             vector_push(threads,
                         {thread->process->pid, thread->tid, thread->halt.kind != HALT_NONE});
     }

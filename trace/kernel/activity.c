@@ -50,7 +50,6 @@ uint64_t activity_sleeps(pid_t tid)
     return status.voluntary_switches;
 }
 
-// "running", "-1 SP PC", or "NUMBER ARGUMENT... SP PC"
 bool activity_processors_suffice(void)
 {
     SCOPED_TEXT struct text text = {0};
@@ -64,6 +63,7 @@ bool activity_processors_suffice(void)
     return runnable && strtol(runnable, NULL, 10) <= CPU_COUNT(&allowed);
 }
 
+// "running", "-1 SP PC", or "NUMBER ARGUMENT... SP PC"
 bool activity_read_blockage(pid_t tid, struct blockage *blockage)
 {
     const struct line line = read_line(tid, "syscall");
