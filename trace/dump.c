@@ -5,6 +5,7 @@
 #include "trace/control/hold.h"
 #include "trace/control/process.h"
 #include "trace/core/writer.h"
+#include "trace/kernel/access.h"
 #include "trace/kernel/activity.h"
 #include "trace/patching/images.h"
 #include "trace/repair.h"
@@ -12,6 +13,8 @@
 #include "trace/sampling/x86_64/registers.h"
 #include "trace/scripts.h"
 
+#include <errno.h>
+#include <pthread.h>
 #include <string.h>
 
 struct pause {
@@ -53,11 +56,10 @@ static bool pause_begin(struct pause *pause, struct process *process, struct err
 {
     *pause = (struct pause){process, process->is_attached, clock_now(), {0}};
     if (!(pause->was_attached ? hold_process(process, error) : hold_attach(process, error)))
-        return false;
-    if (!pause->was_attached && !process_reopen_after_exec(process))
-        return error_set(error, "process %d has just run another program; try again", process->pid);
-    list_threads(pause);
-    return pause->threads.count || error_set(error, "process %d has exited", process->pid);
+        return process->is_gone && access_explain_loss(process->pid, error);
+    if (pause->was_attached || process_reopen_after_exec(process))
+        list_threads(pause);
+    return pause->threads.count || access_explain_loss(process->pid, error);
 }
 
 // Returns how long it lasted.
@@ -135,30 +137,49 @@ static void walk(struct process *process, const struct stilled_thread *stilled,
     vector_push(&stacks->threads, stack);
 }
 
+struct stack_job {
+    struct process *process;
+    struct thread_stacks *stacks;
+    struct error *error;
+    bool succeeded;
+};
+
+static void *take_stacks(void *argument)
+{
+    struct stack_job *job = argument;
+    struct pause pause;
+    job->process->may_leave_stuck = true;
+    job->succeeded = pause_begin(&pause, job->process, job->error);
+    if (job->succeeded)
+        images_scan(job->process);
+    vector_each(thread, &pause.threads)
+        walk(job->process, thread, job->stacks);
+    job->stacks->paused = pause_end(&pause);
+    return NULL;
+}
+
 bool session_dump_stacks(struct session *session, pid_t pid, struct thread_stacks *stacks,
                          struct error *error)
 {
     *stacks = (struct thread_stacks){0};
-    struct process *process = find_target(session, pid, error);
-    if (!process)
+    struct stack_job job = {find_target(session, pid, error), stacks, error, false};
+    if (!job.process)
         return false;
-    if (!process->is_scanned)
-        images_scan(process);
+    images_scan(job.process);
     session_locate(session, pid, 0); // builds the unwind tables while the process still runs
-    struct pause pause;
-    process->may_leave_stuck = !process->is_attached; // the kernel lets them go when sonde exits
-    const bool ok = pause_begin(&pause, process, error);
-    if (ok && !pause.was_attached)
-        images_scan(process);
-    vector_each(thread, &pause.threads)
-        walk(process, thread, stacks);
-    stacks->paused = pause_end(&pause);
+    // A thread that never stops cannot be detached, and would wait for sonde once it woke. Only
+    // the end of the thread that traces it lets it go.
+    pthread_t tracer;
+    errno = pthread_create(&tracer, NULL, take_stacks, &job);
+    if (errno)
+        return error_set_errno(error, "cannot start a thread");
+    pthread_join(tracer, NULL);
     vector_each(stack, &stacks->threads) {
         struct proc_status status;
         procfs_status(stack->tid, &status);
         memcpy(stack->name, status.name, sizeof stack->name);
     }
-    return ok;
+    return job.succeeded;
 }
 
 void thread_stacks_deinit(struct thread_stacks *stacks)

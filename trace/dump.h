@@ -35,7 +35,7 @@ struct thread_stacks {
     uint64_t paused;
 };
 
-// Call thread_stacks_deinit either way.
+// For a process that is not attached. Call thread_stacks_deinit either way.
 bool session_dump_stacks(struct session *session, pid_t pid, struct thread_stacks *stacks,
                          struct error *error);
 void thread_stacks_deinit(struct thread_stacks *stacks);

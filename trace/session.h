@@ -78,7 +78,8 @@ void session_each_armed_probe(const struct session *session,
                               void (*callback)(void *context, const struct probe *probe),
                               void *context);
 
-// If the first target has died, makes that the error, since it is the cause of whatever failed.
+// If the first target has died, or ran another program while it was being read, makes that the
+// error, since it is the cause of whatever failed.
 void session_blame_exit(const struct session *session, struct error *error);
 
 // Fires BEGIN, and traces until the program exits, the last target ends, `duration` (unless it is

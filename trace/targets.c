@@ -52,22 +52,19 @@ bool session_add_process(struct session *session, const char *id_or_name, struct
     return access_find_process(id_or_name, &pid, error) && add_process(session, pid, error);
 }
 
-static bool has_ended(pid_t pid)
-{
-    struct proc_status status;
-    return !procfs_status(procfs_live_thread(pid), &status) || status.has_no_memory;
-}
-
 void session_blame_exit(const struct session *session, struct error *error)
 {
-    if (session->first_target && has_ended(session->first_target))
-        error_set(error, "process %d has exited", session->first_target);
+    const pid_t pid = session->first_target;
+    const struct process *process = process_find(session, pid);
+    const bool is_unsettled = process && !process->is_attached && process_has_lost_memory(process);
+    if (pid && (is_unsettled || access_has_ended(pid)))
+        access_explain_loss(pid, error);
 }
 
 // A child that has merely ended is no news.
 static void tell_unfollowed(struct session *session, pid_t pid, const struct error *error)
 {
-    if (!has_ended(pid))
+    if (!access_has_ended(pid))
         session_notify(session, "not following a child: %s", error->text);
 }
 
@@ -118,7 +115,7 @@ static bool load(struct process *process, struct error *error)
         return false;
     if (!process->is_scanned)
         images_scan(process);
-    return true;
+    return process->is_scanned || process->is_optional || access_explain_loss(process->pid, error);
 }
 
 bool session_load(struct session *session, struct error *error)

@@ -255,6 +255,19 @@ static void prints_the_stack_of_a_stuck_thread(struct test *test)
     target_finish(target);
 }
 
+static void stuck_thread_does_not_wait_for_the_reader(struct test *test)
+{
+    struct program *target = target_start(test, "stuck");
+    const char *pipe = test_path(test, "unread");
+    assert_int_equal(mkfifo(pipe, S_IRUSR | S_IWUSR), 0);
+    struct program *sonde =
+        sonde_start(test, ARGV("dump", "--stacks", "-p", pid_of(target), "-o", pipe));
+    program_await_error(sonde, "was paused");
+    target_finish(target);
+    program_expect_output(program_run(test, ARGV("cat", pipe)), "wait_for_child");
+    program_expect_exit(sonde, 0);
+}
+
 int main(int argc, char **argv)
 {
     struct suite suite = suite_begin(argc, argv);
@@ -273,5 +286,6 @@ int main(int argc, char **argv)
     SUITE_ADD(&suite, checks_the_name_before_the_pause);
     SUITE_ADD(&suite, prints_every_stack);
     SUITE_ADD(&suite, prints_the_stack_of_a_stuck_thread);
+    SUITE_ADD(&suite, stuck_thread_does_not_wait_for_the_reader);
     return suite_run(&suite);
 }

@@ -46,11 +46,16 @@ struct process *process_create_unreachable(const struct process *parent, pid_t p
     return process;
 }
 
+// Only an address space that is gone reads as empty; a bad address is an error.
+bool process_has_lost_memory(const struct process *process)
+{
+    uint8_t byte;
+    return pread(process->memory, &byte, sizeof byte, 0) == 0;
+}
+
 bool process_reopen_after_exec(struct process *process)
 {
-    // Only an address space that is gone reads as empty; a bad address is an error.
-    uint8_t byte;
-    if (pread(process->memory, &byte, sizeof byte, 0) != 0)
+    if (!process_has_lost_memory(process))
         return true;
     vector_each(image, &process->images)
         image_destroy(*image);

@@ -8,6 +8,8 @@ struct process *process_create(struct session *session, pid_t pid, pid_t tid);
 // Likewise, through any of its threads that is alive.
 struct process *process_open(struct session *session, pid_t pid);
 struct process *process_create_unreachable(const struct process *parent, pid_t pid);
+// Whether it has ended or called exec since it was opened.
+bool process_has_lost_memory(const struct process *process);
 // If the process called exec before it was seized, forgets its images and opens its new memory.
 bool process_reopen_after_exec(struct process *process);
 // Marks it and its threads as gone, without touching them.

@@ -121,6 +121,23 @@ bool access_check(pid_t pid, struct error *error)
     return failed(pid, error);
 }
 
+bool access_has_ended(pid_t pid)
+{
+    struct proc_status status;
+    for (int tries = 0; tries < ACCESS_REFUSALS_TO_BELIEVE; tries++)
+        if (procfs_status(procfs_live_thread(pid), &status) && !status.has_no_memory)
+            return false;
+    return true;
+}
+
+bool access_explain_loss(pid_t pid, struct error *error)
+{
+    if (access_has_ended(pid))
+        return error_set(error, "process %d has exited", pid);
+    return error_set(error, "process %d is ending, or has just run another program; try again",
+                     pid);
+}
+
 static long yama_scope(void)
 {
     SCOPED_TEXT struct text text = {0};

@@ -16,5 +16,9 @@ bool access_find_process(const char *id_or_name, pid_t *pid, struct error *error
 bool access_check(pid_t pid, struct error *error);
 // Explains the errno of a refused attempt. Returns false.
 bool access_explain(pid_t pid, int cause, struct error *error);
+// Whether no thread of it has memory any more.
+bool access_has_ended(pid_t pid);
+// For a process whose threads or memory vanished while sonde looked at it. Returns false.
+bool access_explain_loss(pid_t pid, struct error *error);
 // Whether attaching would work, found without trying. The error has only the reason and remedy.
 bool access_foresee(pid_t pid, struct error *error);
