@@ -111,6 +111,16 @@ void injection_on_stop(struct thread *thread, struct event event)
         proceed(thread, event.kind == EVENT_SIGNAL ? event.signal : 0);
 }
 
+// The thread most likely died with its process. Until the rest have said so, that would look like
+// a failure of sonde's.
+static void await_end(struct process *process)
+{
+    const uint64_t deadline = clock_now() + SECOND;
+    while (!process->is_gone && events_handle_one(process->session, deadline) &&
+           clock_now() < deadline)
+        continue;
+}
+
 // Returns false if the thread has died.
 static bool run_errand(struct thread *thread, enum errand errand)
 {
@@ -119,6 +129,8 @@ static bool run_errand(struct thread *thread, enum errand errand)
     while (thread->state == THREAD_RUNNING)
         events_handle_one(thread->process->session, clock_now() + SECOND);
     thread->errand = ERRAND_NONE;
+    if (thread->state == THREAD_GONE)
+        await_end(thread->process);
     return thread->state == THREAD_HELD;
 }
 
