@@ -66,9 +66,11 @@ struct web web_start_node(struct test *test, const char *kind)
         "  else if (request.url != '/files/large') response.end('secret');"
         "  else { for (let i = 0; i < 30; i++) response.write('x'.repeat(1e5)); response.end(); }"
         "});"
-        "(scheme == 'http' ? require('http').createServer(answer) : require('http2')"
-        "  .createSecureServer({key: pem, cert: pem, allowHTTP1: true}, answer))"
-        "  .listen(+port, '127.0.0.1', 1024, () => console.log('ready'));";
+        "const server = scheme == 'http' ? require('http').createServer(answer) : require('http2')"
+        "  .createSecureServer({key: pem, cert: pem, allowHTTP1: true}, answer);"
+        // A connection may lie idle during an attach, and node would close it after five seconds.
+        "server.keepAliveTimeout = 0;"
+        "server.listen(+port, '127.0.0.1', 1024, () => console.log('ready'));";
     struct web web = {.scheme = kind, .port = loopback_free_port(test)};
     web.server = program_start(test, ARGV(test_need_program(test, "node"), "-e", script, kind,
                                           web.port, web_certificate(test)));
