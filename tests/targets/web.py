@@ -1,5 +1,6 @@
 """Servers and clients for the tests of sonde requests. The first argument names one."""
-import asyncio, ctypes, http.server, os, signal, socket, socketserver, ssl, struct, sys, time
+import asyncio, ctypes, http.server, os, pathlib, signal, socket, socketserver, ssl, struct
+import sys, time
 
 DELAY = 0.4
 role, port = sys.argv[1], int(sys.argv[2])
@@ -130,6 +131,15 @@ def pause():
     time.sleep(DELAY)
 
 
+def is_stopped(pid):
+    try:
+        states = [(task / "stat").read_text().rpartition(") ")[2][0]
+                  for task in pathlib.Path(f"/proc/{pid}/task").iterdir()]
+    except (FileNotFoundError, ProcessLookupError):  # a thread has ended meanwhile
+        return False
+    return set(states) <= set("tT")
+
+
 def plant_delays(is_tls, group):
     def resume():
         pause()
@@ -137,6 +147,9 @@ def plant_delays(is_tls, group):
 
     def stop():
         os.killpg(group, signal.SIGSTOP)
+        # The other threads run on until the tracer has passed the signal to the one that took it.
+        while not is_stopped(group):
+            time.sleep(0.002)
         time.sleep(DELAY / 4)
 
     stop()
