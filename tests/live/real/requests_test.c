@@ -113,6 +113,7 @@ static void expect_each_request_once(struct test *test, bool multiplexes)
     const bool is_slow =
         (enum mode)test->variant == MODE_BREAKPOINT || strcmp(server->kind, "forks") == 0;
     const int connections = is_slow ? 40 : 1000, count = 2 * connections;
+    test->patience *= 4; // One wait covers a thousand handshakes.
     const struct web web = start(test);
     struct program *sonde = watch(&web);
     fetch_in_a_crowd(&web, connections, multiplexes);
