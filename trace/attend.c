@@ -109,8 +109,11 @@ static void attend(struct process *process)
 
 bool attend_all(struct session *session)
 {
+    // Those born meanwhile wait for the next call, or a target that keeps forking would keep this
+    // one from returning.
+    const size_t count = session->processes.count;
     bool attended = false;
-    for (size_t i = 0; i < session->processes.count; i++) {
+    for (size_t i = 0; i < count; i++) {
         if (needs_attention(session->processes.items[i])) {
             attend(session->processes.items[i]);
             attended = true;
@@ -120,8 +123,21 @@ bool attend_all(struct session *session)
     return attended;
 }
 
+static bool any_needs_attention(const struct session *session, const pid_vector *pids)
+{
+    vector_each(pid, pids) {
+        const struct process *process = process_find(session, *pid);
+        if (process && needs_attention(process))
+            return true;
+    }
+    return false;
+}
+
 void attend_until_settled(struct session *session)
 {
-    while (attend_all(session))
+    SCOPED_VECTOR pid_vector pids = {0};
+    vector_each(process, &session->processes)
+        vector_push(&pids, (*process)->pid);
+    while (attend_all(session) && any_needs_attention(session, &pids))
         continue;
 }

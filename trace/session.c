@@ -192,12 +192,13 @@ static void trace_until(struct session *session, uint64_t end, int stop)
             next_review = now + REVIEW_INTERVAL;
         }
         const uint64_t next_timer = min_u64(next_tick, sampling_run(session));
-        bool is_busy = events_handle_next(session);
-        is_busy |= attend_all(session);
+        const bool has_handled = events_handle_next(session);
+        const bool has_attended = attend_all(session);
+        const bool is_busy = has_handled || has_attended;
         const uint64_t deadline =
             min_u64(min_u64(end, next_timer), min_u64(next_review, waits_expire(session)));
-        if ((!is_busy || turn % EVENTS_BETWEEN_POLLS == 0) && !is_over(session) &&
-            events_wait(session, is_busy ? 0 : deadline, stop))
+        if ((!has_handled || has_attended || turn % EVENTS_BETWEEN_POLLS == 0) &&
+            !is_over(session) && events_wait(session, is_busy ? 0 : deadline, stop))
             return;
     }
 }
