@@ -6,6 +6,7 @@
 #include "trace/control/launch.h"
 #include "trace/control/process.h"
 #include "trace/kernel/access.h"
+#include "trace/kernel/descriptors.h"
 #include "trace/patching/apply.h"
 #include "trace/patching/enable.h"
 #include "trace/patching/facts.h"
@@ -57,7 +58,7 @@ void session_blame_exit(const struct session *session, struct error *error)
     const pid_t pid = session->first_target;
     const struct process *process = process_find(session, pid);
     const bool is_unsettled = process && !process->is_attached && process_has_lost_memory(process);
-    if (pid && (is_unsettled || access_has_ended(pid)))
+    if (pid && !descriptors_are_used_up() && (is_unsettled || access_has_ended(pid)))
         access_explain_loss(pid, error);
 }
 
@@ -83,7 +84,9 @@ static bool add_children(struct session *session)
             !process_find(session, (pid_t)procfs_stat_field(*pid, STAT_PARENT)))
             continue;
         map_put(tried, *pid, session);
-        if (add_process(session, *pid, &error))
+        if (descriptors_are_scarce())
+            session_notify(session, "not following process %d: " DESCRIPTORS_ADVICE, *pid);
+        else if (add_process(session, *pid, &error))
             vector_last(&session->processes)->is_optional = found = true;
         else
             tell_unfollowed(session, *pid, &error);

@@ -6,6 +6,8 @@
 
 // For tests/targets/workers.c.
 enum { WORKERS = 3 };
+// For tests/targets/fork_storm.c.
+enum { POOL = 100 };
 
 static void expect_workers_unpatched(struct program *target, const struct snapshot *before)
 {
@@ -145,6 +147,56 @@ static void unreported_child_runs_unpatched_after(struct test *test)
     program_await_output(target, "ok entries=1");
 }
 
+static const struct storm {
+    const char *name;
+    const char *option; // Or NULL.
+} storms[] = {{"alone", NULL}, {"followed", "--follow"}};
+
+static int count_stopped_children(struct program *target)
+{
+    int count = 0;
+    for (const pid_t *child = process_children(target->test, target->pid); *child; child++)
+        count += process_state(target->test, *child) == 't';
+    return count;
+}
+
+static void keeps_up_with_a_storm_of_forks(struct test *test)
+{
+    enum { FORKS = 400, MOST_WAITING = 100 };
+    const struct storm *storm = test->row;
+    struct program *target = target_start(test, "fork_storm");
+    const char *script = test_format(
+        test, COUNT_PROBED " proc:::create /++forks == %d/ { printf(\"enough\\n\"); }", FORKS);
+    struct program *sonde =
+        sonde_attach_with(target, test->variant,
+                          ARGV("-n", test_format(test, "int forks; %s", script), storm->option));
+    target_go(target);
+    program_await_output(sonde, "enough");
+    const pid_t holder = sonde_holder(sonde);
+    kill(holder, SIGSTOP);
+    test_await(test, process_is_in(test, holder, "T"));
+    const int waiting = count_stopped_children(target);
+    kill(holder, SIGCONT);
+    assert_in_range(waiting, 0, MOST_WAITING);
+    sonde_detach(sonde);
+    target_end(target);
+}
+
+static void follows_no_more_children_than_it_can_unpatch(struct test *test)
+{
+    struct program *target = target_start(test, "fork_storm pool");
+    struct program *sonde = program_start(
+        test, ARGV("sh", "-c", "ulimit -n 100 && exec \"$@\"", "sh", sonde_path(test), "--follow",
+                   "-p", pid_of(target), "-x",
+                   test_format(test, "mode=%s", mode_name(test->variant)), "-n", COUNT_PROBED));
+    sonde_await_armed(sonde);
+    target_finish(target);
+    program_expect_exit(sonde, 0);
+    const long refused = (long)occurrences(program_errors(sonde), "not following process");
+    assert_in_range(refused, 1, POOL - 1);
+    sonde_expect_counts(sonde, (struct counts){POOL - refused, POOL - refused});
+}
+
 int main(int argc, char **argv)
 {
     struct suite suite = suite_begin(argc, argv);
@@ -153,6 +205,8 @@ int main(int argc, char **argv)
     SUITE_ADD_ROWS_AND_MODES(&suite, follows, families);
     SUITE_ADD_ROWS_AND_MODES(&suite, matches_again_in, shell_scripts);
     SUITE_ADD_ROWS_AND_MODES(&suite, unreported_child_runs_unpatched_after, upheavals);
+    SUITE_ADD_ROWS_AND_MODES(&suite, keeps_up_with_a_storm_of_forks, storms);
+    SUITE_ADD_MODES(&suite, follows_no_more_children_than_it_can_unpatch);
     SUITE_ADD(&suite, late_library_needs_z);
     SUITE_ADD_MODES(&suite, glob_grows_with_a_new_library);
     return suite_run(&suite);

@@ -1,9 +1,12 @@
 #include "trace/control/lifecycle.h"
 
+#include "base/clock.h"
 #include "lang/heap_census.h"
+#include "trace/control/hold.h"
 #include "trace/control/interpret.h"
 #include "trace/control/kernel_probes.h"
 #include "trace/control/process.h"
+#include "trace/kernel/descriptors.h"
 #include "trace/patching/foothold.h"
 
 #include <sched.h>
@@ -23,6 +26,10 @@ static struct process *create_child(const struct process *parent, pid_t pid)
     child->is_holding = true;
     child->is_leaving =
         child->memory < 0 || !parent->session->settings.follow || parent->is_leaving;
+    if (!child->is_leaving && descriptors_are_scarce()) {
+        session_notify(parent->session, "not following process %d: " DESCRIPTORS_ADVICE, pid);
+        child->is_leaving = true;
+    }
     child->frames_may_refer = parent->frames_may_refer;
     child->injection_pad = parent->injection_pad;
     child->foothold.globals = parent->foothold.globals;
@@ -65,6 +72,56 @@ static void add_thread(const struct thread *parent, pid_t tid, uint64_t flags)
     announce(thread, BIRTH_THREAD);
 }
 
+// A child's registers show the call that made it, once it has come to its first stop.
+static bool shares_memory(pid_t child)
+{
+    const uint64_t deadline = clock_now() + SECOND;
+    const struct timespec moment = clock_timespec(50 * MICROSECOND);
+    struct context context;
+    while (!context_load(child, &context)) {
+        struct proc_status status;
+        if (!procfs_status(child, &status) || status.has_no_memory || clock_now() > deadline)
+            return false;
+        nanosleep(&moment, NULL);
+    }
+    return context_clone_flags(&context, child) & CLONE_VM;
+}
+
+// A child is traced from its birth, but a parent that is killed in the fork never reports it. The
+// child may not have come to its first stop yet, so the strays are not all.
+static void adopt_orphans(const struct thread *thread)
+{
+    const struct process *parent = thread->process;
+    struct session *session = parent->session;
+    SCOPED_VECTOR pid_vector pids = {0};
+    procfs_processes(&pids);
+    vector_each(pid, &pids) {
+        struct proc_status status;
+        if (!tracee_is_ours(*pid) || map_get(&session->threads, *pid) ||
+            process_find(session, *pid) || !procfs_status(*pid, &status) ||
+            status.tracer != syscall(SYS_gettid))
+            continue;
+        if (status.parent != parent->pid && process_find(session, status.parent))
+            continue;
+        if (shares_memory(*pid))
+            add_thread(thread, *pid, CLONE_VM);
+        else
+            add_child(parent, *pid);
+    }
+}
+
+// Many threads can fork faster than sonde can unpatch the children, which would pile up until the
+// target ran out of process ids. The session's loop releases the parent once it has caught up.
+static void slow_down_forks(struct process *parent)
+{
+    enum { MOST_WAITING = 16 };
+    size_t waiting = 0;
+    vector_each(process, &parent->session->processes)
+        waiting += (*process)->journal_is_inherited && !(*process)->is_gone;
+    if (waiting >= MOST_WAITING && parent->session->has_begun && !parent->is_leaving)
+        hold_begin(parent);
+}
+
 void lifecycle_on_spawn(struct thread *parent)
 {
     const pid_t tid = tracee_event_message(parent->tid);
@@ -76,6 +133,10 @@ void lifecycle_on_spawn(struct thread *parent)
         add_thread(parent, tid, flags);
     else if (is_new)
         add_child(parent->process, tid);
+    else // it may have been killed since; once resumed, its children pass to another process
+        adopt_orphans(parent);
+    if (!(flags & CLONE_VM))
+        slow_down_forks(parent->process);
     if (tid && !(flags & CLONE_THREAD))
         kernel_probes_on_fork(parent, tid);
     parent->is_in_vfork = flags & CLONE_VFORK;
@@ -104,24 +165,6 @@ void lifecycle_on_stray(struct session *session, pid_t tid)
 {
     tracee_consume_stop(tid);
     map_put(&session->strays, tid, session);
-}
-
-// A child is traced from its birth, but a parent that is killed in the fork never reports it. The
-// child may not have come to its first stop yet, so the strays are not all.
-static void adopt_orphans(const struct process *parent)
-{
-    struct session *session = parent->session;
-    SCOPED_VECTOR pid_vector pids = {0};
-    procfs_processes(&pids);
-    vector_each(pid, &pids) {
-        struct proc_status status;
-        if (!tracee_is_ours(*pid) || map_get(&session->threads, *pid) ||
-            process_find(session, *pid) || !procfs_status(*pid, &status) ||
-            status.tracer != syscall(SYS_gettid))
-            continue;
-        if (status.parent == parent->pid || !process_find(session, status.parent))
-            add_child(parent, *pid);
-    }
 }
 
 static void trace_new_program(struct session *session, pid_t pid)
@@ -167,7 +210,7 @@ void lifecycle_on_exec(struct session *session, pid_t pid)
     if (caller && !caller->is_guest && caller->process->engine)
         engine_discard_heap(caller->process->engine);
     if (leader && leader != caller) // its last stop was lost
-        adopt_orphans(leader->process);
+        adopt_orphans(leader);
     if (leader)
         thread_forget(leader);
     if (caller)
@@ -214,7 +257,7 @@ void lifecycle_on_end(struct session *session, struct event event)
     if (has_context || (thread && event.kind == EVENT_GONE))
         kernel_probes_on_exit(thread, event.status);
     if (thread && (!has_context || context_is_spawning(&thread->context)))
-        adopt_orphans(thread->process);
+        adopt_orphans(thread);
     if (thread && event.kind == EVENT_EXITING)
         interpret_thread_end(thread);
     // Once the leader is let go, a thread whose exec succeeds is renamed too.

@@ -6,6 +6,7 @@
 #include "trace/control/inject.h"
 #include "trace/control/process.h"
 #include "trace/kernel/activity.h"
+#include "trace/kernel/descriptors.h"
 #include "trace/patching/resumers.h"
 
 #include <string.h>
@@ -221,6 +222,10 @@ static bool restore_code(struct process *process, struct error *error)
 
 bool undo_process(struct process *process, bool keep_globals, struct error *error)
 {
+    // Its mappings could not be read, and nothing in it would be taken for sonde's.
+    if (descriptors_are_used_up())
+        return error_set(error, "cannot take the probes out of process %d: " DESCRIPTORS_ADVICE,
+                         process->pid);
     if (restore_code(process, error) && remove_mappings(process, keep_globals, error))
         return true;
     return process->is_gone ||

@@ -1,6 +1,7 @@
 #include "trace/sampling/perf.h"
 
 #include "base/clock.h"
+#include "trace/kernel/descriptors.h"
 #include "trace/kernel/memory.h"
 #include "trace/sampling/x86_64/registers.h"
 
@@ -48,7 +49,7 @@ bool perf_is_allowed(bool in_kernel)
 bool perf_open(struct perf_clock *clock, pid_t tid, uint64_t period, bool in_kernel,
                size_t ring_bytes)
 {
-    int descriptor = open_event(tid, period, in_kernel);
+    int descriptor = descriptors_are_scarce() ? -1 : open_event(tid, period, in_kernel);
     for (; descriptor >= 0 && ring_bytes >= PERF_SMALLEST_RING; ring_bytes /= 2) {
         void *mapping =
             mmap(NULL, PAGE_BYTES + ring_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
