@@ -123,8 +123,11 @@ static bool load(struct process *process, struct error *error)
 
 bool session_load(struct session *session, struct error *error)
 {
-    while (session->settings.follow && add_children(session))
-        continue;
+    // The targets still run, so there may be no end of new children. session_arm finds the rest.
+    enum { MOST_LOOKS = 4 };
+    for (int looks = 0; session->settings.follow && looks < MOST_LOOKS; looks++)
+        if (!add_children(session))
+            break;
     for (size_t i = 0; i < session->processes.count; i++)
         if (!load(session->processes.items[i], error))
             return false;

@@ -21,8 +21,11 @@ static void note_uses(const enabling_vector *enablings, const struct enabling **
 static bool explain_mismatch(struct session *session, const struct description *description,
                              struct error *error)
 {
+    struct process *process = process_first(session);
+    if (process && process->phase == PHASE_LOADING)
+        return error_set(error, "process %d has just run another program; try again", process->pid);
     SCOPED_SCOPES struct process_scopes scopes;
-    process_scopes_init(&scopes, process_first(session));
+    process_scopes_init(&scopes, process);
     providers_explain_mismatch(description, scopes.items.items, scopes.items.count, error);
     return error_prefix(error, "invalid probe specifier %s: ", description->text);
 }
