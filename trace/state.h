@@ -96,7 +96,7 @@ struct foothold {
 // A handler or SIG_IGN, as rt_sigaction takes it, for a signal that sonde may force.
 struct disposition {
     bool is_set, is_unread, is_known;
-    bool was_reset; // by a forced signal, and is yet to be put back
+    bool was_reset; // by a forced signal, or was deferred, and is yet to be put in
     uint64_t action[4];
 };
 
@@ -207,10 +207,11 @@ struct thread {
     enum errand errand;
     struct context context; // as of its last stop
     bool is_group_stopped;
-    bool is_in_vfork;        // it cannot stop, and cannot run either
-    bool is_guest;           // another process that shares this memory, as a vfork child does
-    pid_t vfork_parent;      // until its first stop
-    unsigned stops_to_watch; // of its next system calls, for a lookout
+    bool is_in_vfork;         // it cannot stop, and cannot run either
+    bool is_guest;            // another process that shares this memory, as a vfork child does
+    pid_t vfork_parent;       // until its first stop
+    unsigned stops_to_watch;  // of its next system calls, for a lookout
+    uint64_t deferred_action; // the argument that was taken from its rt_sigaction, or 0
     bool wants_pause, has_entered_call;
     struct engine_thread *block;
     // A followed guest's system calls are those of a process of its own.

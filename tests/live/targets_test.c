@@ -47,6 +47,7 @@ static const struct subject {
     {"go_preempt", GO},
     {"go_stack", GO},
     {"ifunc_tail_call", 0},
+    {"ignores_sigtrap", 0},
     {"jcc_first", 0},
     {"jump_table", 0},
     {"live_registers", 0},

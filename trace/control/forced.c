@@ -7,7 +7,8 @@
 
 #include <sys/syscall.h>
 
-enum { ACTION_HANDLER, ACTION_FLAGS }; // the first words of the kernel's struct sigaction
+enum { ACTION_HANDLER, ACTION_FLAGS };     // the first words of the kernel's struct sigaction
+enum { ARGUMENT_SIGNAL, ARGUMENT_ACTION }; // of rt_sigaction
 
 static const struct {
     int number;
@@ -113,14 +114,54 @@ bool forced_review(struct process *process, const struct proc_status *status)
     return has_work;
 }
 
-void forced_note_action(const struct thread *thread, int signal, uint64_t address)
+static bool read_action(const struct thread *thread, struct disposition *noted)
 {
-    struct disposition noted = {.is_known = true};
-    if (index_of(signal) == FORCED_COUNT ||
-        target_load(thread->tid, address, noted.action, sizeof noted.action) != sizeof noted.action)
+    const uint64_t address = context_argument(&thread->context, ARGUMENT_ACTION);
+    *noted = (struct disposition){.is_known = true};
+    if (target_load(thread->tid, address, noted->action, sizeof noted->action) !=
+        sizeof noted->action)
+        return false;
+    noted->is_set = noted->action[ACTION_HANDLER] != (uint64_t)SIG_DFL;
+    return true;
+}
+
+// Ignoring a signal discards those that are pending, and a thread that lost a breakpoint's would
+// run on from the instruction's second byte. So the call only reads the old action, and the new one
+// is set in a hold, before the caller goes on.
+static void defer_ignoring(struct thread *thread)
+{
+    const struct process *process = thread->process;
+    struct disposition noted;
+    if (!process->has_breakpoints || process->threads.count == 1 || !read_action(thread, &noted) ||
+        noted.action[ACTION_HANDLER] != (uint64_t)SIG_IGN)
         return;
-    noted.is_set = noted.action[ACTION_HANDLER] != (uint64_t)SIG_DFL;
-    thread->process->dispositions[index_of(signal)] = noted;
+    thread->deferred_action = context_argument(&thread->context, ARGUMENT_ACTION);
+    context_set_argument(&thread->context, ARGUMENT_ACTION, 0);
+    thread_store(thread);
+}
+
+void forced_on_sigaction(struct thread *thread)
+{
+    struct context *context = &thread->context;
+    const enum forced_signal which = index_of((int)context_argument(context, ARGUMENT_SIGNAL));
+    if (context_is_entering_call(context)) {
+        if (which == FORCED_TRAP)
+            defer_ignoring(thread);
+        return;
+    }
+    const bool is_deferred = thread->deferred_action != 0;
+    if (is_deferred) {
+        context_set_argument(context, ARGUMENT_ACTION, thread->deferred_action);
+        thread_store(thread);
+        thread->deferred_action = 0;
+    }
+    struct disposition noted;
+    if (which == FORCED_COUNT || context_result(context) != 0 || !read_action(thread, &noted))
+        return;
+    noted.was_reset = is_deferred;
+    thread->process->dispositions[which] = noted;
+    if (is_deferred)
+        hold_begin(thread->process);
 }
 
 // The handler will run with its signal blocked, and may call a probed function.

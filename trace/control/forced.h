@@ -8,8 +8,8 @@
 // After a signal that sonde's code forced, and that the target will not get.
 void forced_mend(struct thread *thread, int signal);
 void forced_before_delivery(struct thread *thread, int signal);
-// The thread has just given rt_sigaction the action at that address, or none.
-void forced_note_action(const struct thread *thread, int signal, uint64_t address);
+// The thread is entering or leaving rt_sigaction.
+void forced_on_sigaction(struct thread *thread);
 
 // Notes which handlers are set. Returns whether forced_update has work to do.
 bool forced_review(struct process *process, const struct proc_status *status);

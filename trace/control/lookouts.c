@@ -106,9 +106,8 @@ void lookouts_on_system_call(struct thread *thread)
         process->filters = FILTERS_UNCHECKED;
         hold_begin(process);
     }
-    if (context_is_entering_call(context))
-        return;
-    thread->stops_to_watch = 0;
-    if (context->system_call == SYS_rt_sigaction && context_result(context) == 0)
-        forced_note_action(thread, (int)context_argument(context, 0), context_argument(context, 1));
+    if (context->system_call == SYS_rt_sigaction)
+        forced_on_sigaction(thread);
+    if (!context_is_entering_call(context))
+        thread->stops_to_watch = 0;
 }
