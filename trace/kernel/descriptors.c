@@ -9,10 +9,11 @@
 // The kernel gives out the lowest that is free.
 static bool has_fewer_than(rlim_t wanted)
 {
-    struct rlimit limit;
+    struct rlimit limit = {.rlim_cur = RLIM_INFINITY};
+    getrlimit(RLIMIT_NOFILE, &limit);
     int next = eventfd(0, EFD_CLOEXEC);
-    const bool has_fewer = next < 0 || (getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
-                                        (rlim_t)next + wanted > limit.rlim_cur);
+    const bool has_fewer =
+        next < 0 ? errno == EMFILE || errno == ENFILE : (rlim_t)next + wanted > limit.rlim_cur;
     release_fd(&next);
     if (has_fewer)
         errno = EMFILE;
