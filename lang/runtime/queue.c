@@ -70,7 +70,8 @@ bool queue_append(struct context *context, const void *record, uint32_t size, bo
     }
     if (!chunk)
         return false;
-    memcpy(chunk->bytes + used, record, size);
+    // A withheld record can lie in this same chunk, if the target has overwritten a handle.
+    memmove(chunk->bytes + used, record, size);
     queue->written = written;
     atomic_store_explicit(&chunk->used, used + size, memory_order_release);
     return true;
