@@ -51,14 +51,17 @@ struct conversation {
     enum footing footing;
     uint64_t *missed;
     uint64_t last_transfer; // its end, which tells a further slice of it from a new one
-    // What was taken for a request may be a body, until the server has answered it.
+    // What was taken for a request may be a body, until the server has answered it. From rest, it
+    // need not be answered, but must be one request and nothing more.
     bool is_on_trial, has_written;
 };
 
 static void pass_on(void *context, const struct exchange *exchange)
 {
     struct conversation *conversation = context;
-    conversation->is_on_trial &= !exchange->first_write.start || conversation->failure;
+    const bool is_acquitted =
+        exchange->first_write.start || conversation->footing == FOOTING_AT_REST;
+    conversation->is_on_trial &= !is_acquitted || conversation->failure;
     if (!conversation->is_on_trial)
         conversation->outer.take(conversation->outer.context, exchange);
 }
@@ -192,17 +195,19 @@ static const char *add(struct conversation *conversation, struct payload payload
 
 static void lose_footing(struct conversation *conversation)
 {
+    conversation->footing = FOOTING_NONE;
+    conversation->failure = conversation_not_http;
     drop_state(conversation, false);
     conversation->protocol = NULL;
     conversation->failure = NULL;
-    conversation->footing = FOOTING_NONE;
     conversation->is_on_trial = conversation->has_written = false;
 }
+
+enum { FIRST_FINAL_STATUS = 200 };
 
 // A client reads the head of a response before any body, so it never gets a footing.
 static void seek(struct conversation *conversation, const struct payload *payload)
 {
-    enum { FIRST_FINAL_STATUS = 200 };
     const unsigned status = payload_status(payload);
     if (payload->direction == DIRECTION_WRITTEN) {
         if (status)
@@ -211,8 +216,9 @@ static void seek(struct conversation *conversation, const struct payload *payloa
     } else if (conversation->footing != FOOTING_NONE && payload_starts_request(payload)) {
         conversation->protocol = &protocol_http1;
         conversation->state = create_state(&protocol_http1, conversation->sink);
-        conversation->is_on_trial = conversation->footing != FOOTING_AT_REST;
+        conversation->is_on_trial = true;
     } else if (payload_starts_frames(payload, true)) {
+        conversation->footing = FOOTING_NONE;
         begin_http2(conversation);
         http2_begin_midway(conversation->state);
         conversation->is_on_trial = true;
@@ -221,16 +227,27 @@ static void seek(struct conversation *conversation, const struct payload *payloa
     }
 }
 
+// Whether the next payload shows that what is on trial may be a body.
+static bool is_suspect(const struct conversation *conversation, const struct payload *payload)
+{
+    const enum arrival arrival = http1_arrival(conversation->state);
+    // Of two requests with no answer between them, either may be a body.
+    if (payload->direction == DIRECTION_READ)
+        return payload_starts_request(payload);
+    return conversation->footing == FOOTING_AT_REST &&
+           (arrival == ARRIVAL_SEVERAL ||
+            (arrival == ARRIVAL_PARTIAL && payload_status(payload) >= FIRST_FINAL_STATUS));
+}
+
 // Returns whether the payload is to be decoded.
 static bool find_footing(struct conversation *conversation, const struct payload *payload)
 {
     const bool is_new = payload->transfer->end != conversation->last_transfer;
     conversation->last_transfer = payload->transfer->end;
-    conversation->has_written |= conversation->protocol && payload->direction == DIRECTION_WRITTEN;
-    // Of two requests with no answer between them, either may be a body.
     if (conversation->is_on_trial && conversation->protocol == &protocol_http1 &&
-        !conversation->has_written && is_new && payload_starts_request(payload))
+        !conversation->has_written && is_new && is_suspect(conversation, payload))
         lose_footing(conversation);
+    conversation->has_written |= conversation->protocol && payload->direction == DIRECTION_WRITTEN;
     if (!conversation->protocol && is_new)
         seek(conversation, payload);
     return conversation->protocol;
@@ -247,4 +264,10 @@ const char *conversation_add(struct conversation *conversation, struct payload p
     else if (conversation->failure)
         drop_state(conversation, false);
     return conversation->failure;
+}
+
+void conversation_settle(struct conversation *conversation, uint64_t time)
+{
+    if (conversation && conversation->state && conversation->protocol == &protocol_http2)
+        http2_settle(conversation->state, time);
 }

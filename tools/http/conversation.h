@@ -31,7 +31,7 @@ struct exchange_sink {
 // What is known of a connection as its first transfer is seen.
 enum footing {
     FOOTING_FIRST_BYTE,
-    FOOTING_AT_REST,  // every request so far has been answered
+    FOOTING_AT_REST,  // the server spoke last, so it seems to have answered every request
     FOOTING_ANSWERED, // a response has begun since the last read, though maybe before that was due
     FOOTING_NONE,
 };
@@ -45,6 +45,8 @@ void conversation_destroy(struct conversation *conversation, bool is_closed);
 
 // Returns NULL, or why it is undecodable from here on: a string constant.
 const char *conversation_add(struct conversation *conversation, struct payload payload);
+// Hands over the exchanges that the client gave up before that time.
+void conversation_settle(struct conversation *conversation, uint64_t time);
 
 // The reason for a connection whose first bytes are of some other protocol, or of a client.
 extern const char conversation_not_http[];

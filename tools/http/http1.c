@@ -404,4 +404,10 @@ static const char *advance(void *state, struct payload *payload)
     return NULL;
 }
 
+enum arrival http1_arrival(const void *state)
+{
+    const struct http1 *http = state;
+    return http->begun > 1 ? ARRIVAL_SEVERAL : http->arriving ? ARRIVAL_PARTIAL : ARRIVAL_WHOLE;
+}
+
 const struct protocol protocol_http1 = {sizeof(struct http1), destroy, advance};

@@ -27,6 +27,9 @@ struct http2 {
     struct exchange_sink sink;
     struct frame_reader sides[2]; // by direction
     struct map exchanges;         // by stream id
+    // Streams that the client has reset, oldest first. They are kept for a while, since another
+    // thread may be inside a write, which is seen only as it returns.
+    address_vector reset_streams;
     uint32_t newest_stream;
     uint64_t begun;
     bool is_midway;        // its start was not seen
@@ -69,9 +72,25 @@ static void finish(struct http2 *http, uint32_t stream, enum exchange_end end)
     http->sink.take(http->sink.context, exchange);
 }
 
+void http2_settle(void *state, uint64_t time)
+{
+    struct http2 *http = state;
+    size_t kept = 0;
+    vector_each(stream, &http->reset_streams) {
+        const struct exchange *exchange = map_get(&http->exchanges, *stream);
+        if (exchange && exchange->reset_at >= time)
+            http->reset_streams.items[kept++] = *stream;
+        else
+            finish(http, *stream, EXCHANGE_ABORTED);
+    }
+    http->reset_streams.count = kept;
+}
+
 static void destroy(void *state, bool is_closed)
 {
     struct http2 *http = state;
+    http2_settle(http, UINT64_MAX);
+    vector_deinit(&http->reset_streams);
     SCOPED_VECTOR address_vector streams = {0};
     map_each(entry, &http->exchanges)
         vector_push(&streams, entry->key);
@@ -163,7 +182,9 @@ static void count(struct http2 *http, enum direction direction, const struct tra
     struct exchange *exchange = map_get(&http->exchanges, head.stream);
     if (!exchange || !(head.type == FRAME_DATA || (has_block(head) && !side->block_is_promise)))
         return;
-    if (direction == DIRECTION_READ)
+    if (exchange->reset_at && transfer->start >= exchange->reset_at)
+        finish(http, head.stream, EXCHANGE_ABORTED);
+    else if (direction == DIRECTION_READ)
         exchange_note_read(exchange, transfer, size);
     else
         exchange_note_write(exchange, transfer, size);
@@ -171,6 +192,8 @@ static void count(struct http2 *http, enum direction direction, const struct tra
 
 static const char *begin_stream(struct http2 *http, uint32_t stream)
 {
+    if (http->exchanges.count == MOST_OPEN_EXCHANGES)
+        http2_settle(http, UINT64_MAX);
     if (http->exchanges.count == MOST_OPEN_EXCHANGES)
         return TOO_MANY_EXCHANGES;
     struct exchange *exchange = memory_zeroed(sizeof *exchange);
@@ -214,12 +237,16 @@ static void forget_interim_response(struct exchange *exchange)
     exchange->first_write = exchange->last_write = (struct transfer){0};
 }
 
-static void reset(struct http2 *http, uint32_t stream, uint64_t time)
+static void reset(struct http2 *http, enum direction direction, uint32_t stream)
 {
     struct exchange *exchange = map_get(&http->exchanges, stream);
-    if (exchange)
-        exchange->reset_at = time;
-    finish(http, stream, EXCHANGE_ABORTED);
+    if (!exchange || exchange->reset_at)
+        return;
+    exchange->reset_at = http->sides[direction].began.end;
+    if (direction == DIRECTION_READ)
+        vector_push(&http->reset_streams, stream);
+    else
+        finish(http, stream, EXCHANGE_ABORTED);
 }
 
 static const char *end_frame(struct http2 *http, enum direction direction)
@@ -240,7 +267,7 @@ static const char *end_frame(struct http2 *http, enum direction direction)
         forget_interim_response(map_get(&http->exchanges, head.stream));
     }
     if (head.type == FRAME_RST_STREAM)
-        reset(http, head.stream, side->began.end);
+        reset(http, direction, head.stream);
     else if (ends_stream && direction == DIRECTION_WRITTEN)
         finish(http, head.stream, EXCHANGE_ANSWERED);
     side->head_size = 0;

@@ -17,6 +17,12 @@ extern const struct protocol protocol_http1, protocol_http2;
 // For a new state: the headers that were compressed before are unknown, and each direction begins
 // at its first transfer that looks like frames.
 void http2_begin_midway(void *state);
+// Hands over the exchanges whose streams the client reset before that time.
+void http2_settle(void *state, uint64_t time);
+
+enum arrival { ARRIVAL_PARTIAL, ARRIVAL_WHOLE, ARRIVAL_SEVERAL };
+// How much of a first request has been read.
+enum arrival http1_arrival(const void *state);
 
 #define UNCOPIED_FRAMING                                                                           \
     "its framing lay in a part of a large transfer that was not copied; raise --copy"

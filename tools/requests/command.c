@@ -146,11 +146,6 @@ static void note_failure(void *context, const char *reason)
                    is_unseen ? "; " : "", is_unseen ? requests_tls_advice : "");
 }
 
-static void take_event(void *connections, const struct io_event *event)
-{
-    connections_add(connections, event);
-}
-
 static void begin(void *context, struct consumer *consumer, struct output *output)
 {
     struct requests_state *requests = context;
@@ -166,7 +161,7 @@ static void begin(void *context, struct consumer *consumer, struct output *outpu
     requests->connections = (struct connections){
         requests->wall_offset, tick.tv_nsec, requests->plan.slices, requests->plan.sees_frees,
         take_request,          note_failure, &requests->survey,     .context = requests};
-    requests->sequencer = (struct sequencer){take_event, .context = &requests->connections};
+    requests->sequencer = (struct sequencer){.connections = &requests->connections};
 }
 
 static bool decode_event(const struct record *record, const struct steps *steps,
@@ -198,10 +193,7 @@ static void take_record(void *context, const struct record *record, const struct
                               event.end + requests->wall_offset);
         if (requests->has_functions && (event.kind == EVENT_WRITE || event.kind == EVENT_TLS_WRITE))
             nesting_note_write(&requests->nesting, event.tid);
-        if (requests->plan.has_go)
-            sequencer_add(&requests->sequencer, &event);
-        else
-            connections_add(&requests->connections, &event);
+        sequencer_add(&requests->sequencer, &event);
     } else if (requests->has_functions) {
         requests->calls.report.record(&requests->recorder, record, steps);
     }

@@ -190,6 +190,27 @@ void connections_finish(struct connections *connections, uint64_t now)
     map_deinit(&connections->processes);
 }
 
+void connections_settle(struct connections *connections, uint64_t time)
+{
+    map_each(entry, &connections->processes) {
+        const struct process_connections *process = entry->value;
+        const struct map *maps[] = {&process->objects, &process->sockets};
+        for (size_t i = 0; i < COUNT_OF(maps); i++)
+            map_each(each, maps[i])
+                conversation_settle(((struct connection *)each->value)->conversation, time);
+    }
+}
+
+uint64_t connections_gap(const struct connections *connections, const struct io_event *event)
+{
+    const struct process_connections *process = map_get(&connections->processes, event->pid);
+    if (!process || event->kind >= EVENT_PROCESS_END)
+        return 0;
+    const struct connection *connection =
+        map_get(event->kind >= EVENT_TLS_NEW ? &process->objects : &process->sockets, event->key);
+    return connection ? event->state / SERIAL_STEP - connection->state / SERIAL_STEP - 1 : 0;
+}
+
 static bool check_serial(struct connection *connection, const struct io_event *event)
 {
     const bool is_next = event->state / SERIAL_STEP == connection->state / SERIAL_STEP + 1;

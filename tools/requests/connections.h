@@ -30,6 +30,10 @@ struct connections {
 void connections_finish(struct connections *connections, uint64_t now);
 // The event is untrusted.
 void connections_add(struct connections *connections, const struct io_event *event);
+// How many events of its connection have yet to be added before this one.
+uint64_t connections_gap(const struct connections *connections, const struct io_event *event);
+// Hands over the requests that their clients gave up before that time.
+void connections_settle(struct connections *connections, uint64_t time);
 
 // The reason for a TLS connection that no probed library read.
 extern const char connections_unseen_tls[];

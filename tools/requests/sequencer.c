@@ -7,32 +7,10 @@
 #define LONGEST_WAIT (200 * MILLISECOND)
 enum { MOST_WAITING = 256 };
 
-// With the bits of its use set, a state is never NULL.
-static void *as_value(uint64_t state)
-{
-    return (void *)(uintptr_t)(state | USE_MASK);
-}
-
-static uint64_t key_of(const struct io_event *event)
-{
-    const uint64_t identity[] = {event->pid, event->key, event->kind >= EVENT_TLS_NEW};
-    return hash_bytes(identity, sizeof identity);
-}
-
 static bool is_early(const struct sequencer *sequencer, const struct io_event *event)
 {
-    const uintptr_t last = (uintptr_t)map_get(&sequencer->serials, key_of(event));
-    const uint64_t steps = ((uintptr_t)as_value(event->state) - last) / SERIAL_STEP;
-    return last && steps > 1 && steps <= MOST_WAITING;
-}
-
-static void hand_over(struct sequencer *sequencer, const struct io_event *event)
-{
-    if (event->kind == EVENT_CLOSE || event->kind == EVENT_TLS_FREE)
-        map_remove(&sequencer->serials, key_of(event));
-    else if (event->kind < EVENT_PROCESS_END)
-        map_put(&sequencer->serials, key_of(event), as_value(event->state));
-    sequencer->take(sequencer->context, event);
+    const uint64_t gap = connections_gap(sequencer->connections, event);
+    return gap && gap < MOST_WAITING;
 }
 
 static void hand_over_waiting(struct sequencer *sequencer, size_t index)
@@ -40,7 +18,7 @@ static void hand_over_waiting(struct sequencer *sequencer, size_t index)
     struct io_event *items = sequencer->waiting.items;
     const struct io_event event = items[index];
     memmove(items + index, items + index + 1, (--sequencer->waiting.count - index) * sizeof event);
-    hand_over(sequencer, &event);
+    connections_add(sequencer->connections, &event);
     free((void *)event.bytes);
 }
 
@@ -58,6 +36,10 @@ void sequencer_release(struct sequencer *sequencer, uint64_t now)
         hand_over_waiting(sequencer, 0);
         hand_over_due(sequencer);
     }
+    if (now > sequencer->settled_at + LONGEST_WAIT) {
+        connections_settle(sequencer->connections, sequencer->settled_at);
+        sequencer->settled_at = now;
+    }
 }
 
 void sequencer_add(struct sequencer *sequencer, const struct io_event *event)
@@ -67,7 +49,7 @@ void sequencer_add(struct sequencer *sequencer, const struct io_event *event)
         vector_last(&sequencer->waiting).bytes =
             memcpy(memory_zeroed(event->copied + 1), event->bytes, event->copied);
     } else {
-        hand_over(sequencer, event);
+        connections_add(sequencer->connections, event);
         hand_over_due(sequencer);
     }
     sequencer_release(sequencer, event->end);

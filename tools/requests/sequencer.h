@@ -3,15 +3,13 @@
 // An event waits only briefly for those before it, which may have been lost.
 #pragma once
 
-#include "base/map.h"
 #include "base/vector.h"
-#include "tools/requests/event.h"
+#include "tools/requests/connections.h"
 
-// Set the first two members, and zero the rest.
+// Set the first member, and zero the rest.
 struct sequencer {
-    void (*take)(void *context, const struct io_event *event);
-    void *context;
-    struct map serials;              // the last of each connection
+    struct connections *connections;
+    uint64_t settled_at;
     VECTOR(struct io_event) waiting; // oldest first; each owns its bytes
 };
 

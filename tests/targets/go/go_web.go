@@ -44,10 +44,7 @@ func answer(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(status)
 	}
 	if r.URL.Path == "/files/large" {
-		// Given a length, curl may reset the stream before the frame that ends it.
-		if r.ProtoMajor == 1 {
-			w.Header().Set("Content-Length", "3000000")
-		}
+		w.Header().Set("Content-Length", "3000000")
 		w.Write(make([]byte, 3000000))
 		return
 	}

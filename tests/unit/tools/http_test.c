@@ -197,6 +197,13 @@ static void picks_up_midway(void **state)
     } rows[] = {
         {FOOTING_AT_REST, {IN(GET("/a")), OUT(OK)}, "GET /a 200 [1 1 2 2];", 0},
         {FOOTING_AT_REST, {IN(GET("/hung"))}, "GET /hung 0 [1 1 0 0] aborted;", 0},
+        // The server spoke last only to ask for a body, which begins like a request.
+        {FOOTING_AT_REST, {IN("GET /body HTTP/1.1\r\n"), OUT(OK)}, "", 1},
+        {FOOTING_AT_REST, {IN(GET("/body") "and more"), OUT(OK)}, "", 1},
+        {FOOTING_AT_REST,
+         {IN(GET("/body") GET("/body")), OUT(OK), IN(GET("/a")), OUT(OK)},
+         "GET /a 200 [3 3 4 4];",
+         1},
         {FOOTING_NONE,
          {IN(GET("/body")), OUT(OK), IN(GET("/a")), OUT(OK)},
          "GET /a 200 [3 3 4 4];",
@@ -247,6 +254,30 @@ static void picks_up_midway(void **state)
         assert_string_equal(text_string(&told), rows[i].expected);
         assert_int_equal(missed, rows[i].missed);
     }
+}
+
+// One thread reads the reset while another is inside a write, which is seen as it returns.
+static void counts_a_write_that_overlaps_a_reset(void **state)
+{
+    (void)state;
+    static const struct turn turns[] = {
+        IN(PREFACE HEADERS_OF("\2", "\1") GET_ROOT HEADERS_OF("\2", "\3") GET_ROOT),
+        IN(FRAME("\4", "\3", "\0", "\1") "\0\0\0\x08" FRAME("\4", "\3", "\0", "\3") "\0\0\0\x08"),
+        OUT(SETTINGS HEADERS_OF("\1", "\1") STATUS_200)};
+    static const struct transfer transfers[] = {
+        {.start = 1, .end = 2}, {.start = 4, .end = 5}, {.start = 3, .end = 6}};
+    SCOPED_TEXT struct text told = {0};
+    struct conversation *conversation =
+        conversation_create((struct exchange_sink){describe, &told}, FOOTING_FIRST_BYTE, NULL);
+    for (size_t i = 0; i < COUNT_OF(turns); i++)
+        assert_null(
+            conversation_add(conversation, (struct payload){turns[i].direction, &transfers[i],
+                                                            turns[i].bytes, turns[i].size, 0}));
+    conversation_settle(conversation, 5);
+    assert_string_equal(text_string(&told), "GET / 200 [1 1 3 3];");
+    conversation_settle(conversation, 6);
+    assert_string_equal(text_string(&told), "GET / 200 [1 1 3 3];GET / 0 [1 1 0 0] aborted;");
+    conversation_destroy(conversation, true);
 }
 
 static void bounds_long_lines(void **state)
@@ -327,6 +358,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(follows_conversations_however_split),
         cmocka_unit_test(picks_up_midway),
+        cmocka_unit_test(counts_a_write_that_overlaps_a_reset),
         cmocka_unit_test(bounds_long_lines),
         cmocka_unit_test(judges_traceparents),
         cmocka_unit_test(keeps_no_secret_of_a_target),
