@@ -17,15 +17,22 @@ CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
 
 LAYERS := base disasm lang probes trace values output tools shell cli
+# Each layer may have a folder for each processor, and the compiler's target chooses among them.
+CPUS := x86_64 aarch64
+CPU := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null || uname -m)))
+ifeq ($(filter $(CPU),$(CPUS)),)
+$(error $(CC) is a compiler for $(CPU), and sonde runs only on these: $(CPUS))
+endif
+OTHER_CPUS := $(foreach cpu,$(filter-out $(CPU),$(CPUS)),-not -path '*/$(cpu)/*')
 LIBRARIES := capstone libelf libdw readline zlib libzstd liblzma libnghttp2 json-c
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
 # Library headers count as system headers, so that their warnings are not ours.
 LIBRARY_FLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES) 2>/dev/null))
-SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -I. $(LIBRARY_FLAGS) $(WARNINGS)
+SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -DCPU=$(CPU) -I. $(LIBRARY_FLAGS) $(WARNINGS)
 LIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES) 2>/dev/null) -liberty -pthread -ldl
 
-SOURCES := $(sort $(shell find $(LAYERS) -name '*.c'))
+SOURCES := $(sort $(shell find $(LAYERS) -name '*.c' $(OTHER_CPUS)))
 OBJECTS := $(filter-out $(BUILD)/cli/main.o,$(SOURCES:%.c=$(BUILD)/%.o))
 
 .PHONY: all clean
@@ -34,13 +41,13 @@ OBJECTS := $(filter-out $(BUILD)/cli/main.o,$(SOURCES:%.c=$(BUILD)/%.o))
 
 all: $(BUILD)/sonde
 
-include lang/x86_64/image/image.mk
+include lang/image/image.mk
 
 $(BUILD)/output/profile/flame.o: output/profile/flame.css output/profile/flame.js
 $(BUILD)/tools/requests/script.o: tools/requests/script.d
 # Link-time optimisation does not see what assembly defines.
 $(BUILD)/output/profile/flame.o $(BUILD)/tools/requests/script.o \
-	$(BUILD)/lang/x86_64/general/image.o: override CFLAGS += -fno-lto
+	$(BUILD)/lang/native/image.o: override CFLAGS += -fno-lto
 
 # The names of system calls, as array initialisers.
 SYSTEM_CALLS := $(BUILD)/probes/providers/system_calls.inc

@@ -58,3 +58,19 @@ static inline bool ranges_overlap(struct range a, struct range b)
 {
     return a.start < b.end && b.start < a.end;
 }
+
+static inline uint64_t extend_word(uint64_t value, unsigned size, bool is_signed)
+{
+    const unsigned spare = (64 - 8 * size) % 64;
+    return is_signed ? (uint64_t)((int64_t)(value << spare) >> spare) : value << spare >> spare;
+}
+
+// No processor has smaller pages, so memory can be read in aligned pieces of this size.
+enum { LEAST_PAGE_SIZE = 4096 };
+
+// Names the header of a layer's folder for the processor, which the Makefile gives as CPU.
+// clang-format off
+#define CPU_HEADER(layer) CPU_HEADER_OF(layer, CPU)
+#define CPU_HEADER_OF(layer, processor) QUOTED(layer/processor/cpu.h)
+#define QUOTED(text) #text
+// clang-format on

@@ -66,7 +66,8 @@ const char *code_why_immovable(const struct code *code, const struct instruction
     if (instruction->is_pinned)
         return "the instruction is a system call or a trap, which must run where it is";
     return code_frozen_reason(code,
-                              (struct range){instruction->address, instruction_end(instruction)});
+                              (struct range){instruction->address, instruction_end(instruction)})
+               ?: idiom_why_bound(code->source->bytes, code->context, instruction);
 }
 
 // How many pieces start at or before the address.

@@ -62,6 +62,7 @@ struct code {
     const struct code_source *source;
     void *context;
     bool is_fixed;               // not position-independent, so a constant may be an address
+    bool guards_branches;        // an indirect one must arrive at an instruction that allows it
     VECTOR(struct piece) pieces; // by start, no two with the same
     VECTOR(struct frozen_range) frozen;
 

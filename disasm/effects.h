@@ -4,7 +4,7 @@
 
 #include "disasm/instruction.h"
 
-enum { REGISTER_NUMBERS = 33, NO_NUMBER = -1 };
+enum { NO_NUMBER = -1 };
 
 enum effect_place_kind {
     PLACE_NONE,     // a constant, or a global or thread-local variable
@@ -35,7 +35,16 @@ struct effect {
     // A bit for each register. `needs` may lack some, and `changes` may have too many.
     uint64_t needs, changes;
     bool is_arithmetic; // it does nothing but calculate `to` and the flags
+    // An EFFECT_OTHER may load two registers from `memory`, or store them `to` it. With any kind,
+    // the register that has the address may then move on by a stride.
+    struct effect_place pair[2];
+    int64_t stride;
 };
+
+enum { EFFECT_PARTS = 3 };
+
+// Gives effects with no pair and no stride that do the same in turn, and returns how many.
+size_t effect_split(const struct effect *effect, struct effect parts[EFFECT_PARTS]);
 
 struct effects *effects_create(void);
 void effects_destroy(struct effects *effects);
@@ -67,8 +76,3 @@ struct memory_access {
 
 struct memory_access effects_access(struct effects *effects, const struct instruction *instruction,
                                     const struct registers *after);
-
-static inline uint64_t register_bit(int number)
-{
-    return number >= 0 && number < REGISTER_NUMBERS ? UINT64_C(1) << number : 0;
-}

@@ -20,7 +20,7 @@ static bool is_data(const struct walk *walk, uint64_t address)
 static bool is_plausible(const struct walk *walk, const struct instruction *instruction)
 {
     const uint64_t target = instruction->target;
-    if (instruction->bytes[0] == 0 && instruction->bytes[1] == 0)
+    if (!decoder_finds_plausible(walk->code->decoder, instruction))
         return false;
     if (instruction->flow != FLOW_CALL && !instruction_is_direct_jump(instruction))
         return !instruction->is_pinned || instruction->flow != FLOW_RETURN;

@@ -5,10 +5,7 @@
 #include "disasm/instruction.h"
 
 enum {
-    SHORT_BRANCH_REACH = 128, // either way, from the end of the branch
-    LONG_REFERENCE_SIZE = 6,  // the most bytes that idiom_scan_long needs to see at once
-    THREAD_MEMBER_CODE_SIZE = 18,
-    CODE_PAGE_SIZE = 4096,
+    CODE_PAGE_SIZE = LEAST_PAGE_SIZE,
     FUNCTION_ALIGNMENT = 16,
 };
 
@@ -23,6 +20,12 @@ struct jump_shape {
     enum jump_form form;
     uint64_t table; // or 0 if it is not loaded nearby
     uint64_t count; // of its entries, or 0 if the index is not checked nearby
+    // Of a relative table, unless it has signed 32-bit offsets from itself.
+    struct table_encoding {
+        uint8_t size, shift;
+        bool is_signed;
+        uint64_t base;
+    } encoding;
 };
 
 // A run is a straight line of instructions. In the next two, the jump in question is the last.
@@ -52,9 +55,6 @@ bool idiom_loads(const struct instruction *instruction, struct operand operand);
 // Whether it computes its pc-relative `target`, as opposed to reading or writing there.
 bool idiom_takes_address(const struct instruction *instruction);
 bool idiom_is_push(const struct instruction *instruction);
-// Whether it can be undone but for the flags, by giving back the bytes of stack that it has
-// `pushed`, and then run again to the same effect. It reads no memory that could be missing.
-bool idiom_is_repeatable(const struct instruction *instruction, int64_t *pushed);
 // The constants in it that are wide enough to be addresses. Returns how many.
 size_t idiom_constants(const struct instruction *instruction, uint64_t constants[2]);
 
@@ -67,17 +67,12 @@ void idiom_scan_short(const uint8_t *bytes, size_t size, uint64_t address,
 
 // The last bytes of a long nop, which is as long and does as little whatever they hold.
 struct range idiom_unused_bytes(const struct instruction *instruction);
-// The bytes that change nothing when they come before a direct jump. A zero ends them.
-extern const uint8_t idiom_idle_prefixes[];
-uint8_t idiom_jump_opcode(bool is_short);
-
 // Whether the bytes are those by which unwinders recognise the return from a signal handler.
 bool idiom_is_signal_return(const uint8_t *bytes, size_t size);
 // Given THREAD_MEMBER_CODE_SIZE bytes of a function that only returns the thread pointer plus a
 // small number: that number. Otherwise 0.
 int64_t idiom_thread_member(const uint8_t *bytes);
 
-enum { SYSTEM_CALL_NUMBER_REGISTER = 0 }; // as in DWARF
 
 // The offset of the first bytes that look like a system call, or else `size`.
 size_t idiom_find_system_call(const uint8_t *bytes, size_t size);
@@ -88,3 +83,14 @@ bool idiom_sets_constant(const struct instruction *instruction, uint32_t *consta
 uint64_t idiom_kept_registers(const struct instruction *instruction);
 // Whether the bytes just before the address look like the loading of a system call's number.
 bool idiom_number_before(byte_source *source, void *context, uint64_t address, uint32_t *number);
+
+// Why the instructions around it need it to run where it is, or NULL.
+const char *idiom_why_bound(byte_source *source, void *context, const struct instruction *instruction);
+// What an instruction adds to its destination, if that is all that it does and effects_of() does not
+// say so; or 0.
+int64_t idiom_constant_added(const struct instruction *instruction);
+
+enum flag_use { FLAGS_LEFT, FLAGS_SET, FLAGS_MAY_BE_READ };
+
+// For a FLOW_NEXT.
+enum flag_use idiom_flag_use(const struct instruction *instruction);

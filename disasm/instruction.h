@@ -1,7 +1,8 @@
 // One decoded instruction. capstone stays behind this header.
 #pragma once
 
-#include "disasm/x86_64/cpu.h"
+#include "disasm/cpu.h"
+#include "disasm/assembler.h"
 
 enum flow_kind {
     FLOW_NEXT,          // goes on to the next instruction
@@ -24,8 +25,8 @@ struct instruction {
     // If a walk finds that it leads into a thunk: FLOW_RETURN, FLOW_JUMP_INDIRECT or
     // FLOW_CALL_INDIRECT, whichever that stands for, with `operand` to match. Otherwise FLOW_NEXT.
     uint8_t thunk;
-    uint8_t relative_at; // where a pc-relative operand's displacement is in `bytes`, or 0
-    bool is_filler;      // has no effect: a nop of any length, or endbr64
+    uint8_t relative_at; // if an operand refers to `target`: a byte of that in `bytes`; otherwise 0
+    bool is_filler;      // has no effect: a nop of any length, or a landing pad
     bool is_pinned;      // must run where it is: system calls, traps, xbegin, far transfers
 };
 
@@ -45,8 +46,11 @@ bool instruction_take_branch(const struct instruction *instruction, struct regis
 
 struct text;
 
-// Appends it in AT&T syntax, or as its bytes if capstone does not know it.
+// Appends it as the GNU assembler has it, or as its bytes if capstone does not know it.
 void instruction_spell(const struct instruction *instruction, struct text *text);
+
+// For bytes that may be data: whether they are an instruction that a compiler would write.
+bool decoder_finds_plausible(struct decoder *decoder, const struct instruction *instruction);
 
 // Whether it is of a kind that fills the gaps between functions and blocks.
 bool instruction_is_padding(const struct instruction *instruction);
@@ -73,3 +77,6 @@ static inline uint64_t instruction_end(const struct instruction *instruction)
 {
     return instruction->address + instruction->length;
 }
+
+// For a FLOW_BRANCH: falls through if the original would be taken, else takes the returned jump.
+struct pending_jump relocate_condition(struct assembler *as, const struct instruction *instruction);

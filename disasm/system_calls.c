@@ -81,7 +81,7 @@ static int64_t find_number(struct code *code, struct effects *effects, const str
     SCOPED(search_deinit)
     struct number_search search = {code, effects, flow, .found = ANY_SYSTEM_CALL};
     SCOPED_VECTOR incoming_edge_vector ways = {0};
-    vector_push(&search.pending, {call, SYSTEM_CALL_NUMBER_REGISTER, NO_BYTE});
+    vector_push(&search.pending, {call, NUMBER_SYSTEM_CALL, NO_BYTE});
     while (search.pending.count) {
         const struct held_value value = search.pending.items[--search.pending.count];
         const uint64_t address = value.before->address;
@@ -146,7 +146,7 @@ static bool decodes_up_to(struct code *code, uint64_t start, uint64_t address)
 {
     struct instruction next;
     for (; start < address; start += next.length)
-        if (!code_decode(code, start, &next) || !(next.bytes[0] | next.bytes[1]))
+        if (!code_decode(code, start, &next) || !decoder_finds_plausible(code->decoder, &next))
             return false;
     return start == address;
 }

@@ -11,10 +11,13 @@ struct jump_table {
     uint64_t address;
     bool is_relative;
     uint64_t base; // what a relative entry is added to
+    const struct table_encoding *encoding; // or NULL, for signed 32-bit offsets
 };
 
 static size_t entry_size(struct jump_table table)
 {
+    if (table.encoding)
+        return table.encoding->size;
     return table.is_relative ? sizeof(int32_t) : sizeof(uint64_t);
 }
 
@@ -25,12 +28,14 @@ static bool read_entry(const struct walk *walk, struct jump_table table, size_t 
     const uint64_t address = table.address + index * entry_size(table);
     if (!table.is_relative)
         return code->source->pointer(code->context, address, target);
-    int32_t offset;
-    const uint8_t *bytes = code->source->bytes(code->context, address, sizeof offset);
+    const size_t size = entry_size(table);
+    const uint8_t *bytes = code->source->bytes(code->context, address, size);
+    uint64_t offset = 0;
     if (!bytes)
         return false;
-    memcpy(&offset, bytes, sizeof offset);
-    *target = table.base + offset;
+    memcpy(&offset, bytes, size);
+    offset = extend_word(offset, size, !table.encoding || table.encoding->is_signed);
+    *target = table.base + (offset << (table.encoding ? table.encoding->shift : 0));
     return true;
 }
 
@@ -55,7 +60,7 @@ bool tables_claim(struct walk *walk, struct range gap)
 {
     return walk->indirect_jumps.count &&
            (claim_entries(walk, (struct jump_table){.address = gap.start}, gap) ||
-            claim_entries(walk, (struct jump_table){gap.start, true, gap.start}, gap));
+            claim_entries(walk, (struct jump_table){gap.start, true, gap.start, NULL}, gap));
 }
 
 // Cases that cannot happen are given the address just past the code.
@@ -134,10 +139,31 @@ static bool offsets_a_label(const struct walk *walk)
     return false;
 }
 
+static struct jump_table table_of(const struct jump_shape *shape)
+{
+    const struct table_encoding *encoding = shape->encoding.size ? &shape->encoding : NULL;
+    return (struct jump_table){shape->table, shape->form == JUMP_RELATIVE_TABLE,
+                               encoding ? encoding->base : shape->table, encoding};
+}
+
+// Nearly any bytes are plausible as narrow entries, so only the jump can say what they are.
+static void follow_encoded_tables(struct walk *walk)
+{
+    vector_each(jump, &walk->indirect_jumps) {
+        struct instruction run[RUN_LIMIT];
+        const struct jump_shape shape = idiom_jump_shape(run, walk_run_to(walk, *jump, run));
+        const uint64_t count = shape.table && shape.encoding.size ? shape.count : 0;
+        uint64_t target;
+        for (size_t i = 0; i < count && read_entry(walk, table_of(&shape), i, &target); i++)
+            follow_entry(walk, target);
+    }
+}
+
 void tables_follow(struct walk *walk)
 {
     if (!walk->indirect_jumps.count)
         return;
+    follow_encoded_tables(walk);
     addresses_sort(&walk->references);
     addresses_sort(&walk->labels);
     const bool try_labels = walk->references.count * walk->labels.count <= ATTEMPT_LIMIT;
@@ -145,11 +171,11 @@ void tables_follow(struct walk *walk)
         if (walk_instruction_at(walk, *address))
             continue;
         follow_table(walk, (struct jump_table){.address = *address});
-        walk->has_offset_table |= follow_table(walk, (struct jump_table){*address, true, *address});
+        walk->has_offset_table |= follow_table(walk, (struct jump_table){*address, true, *address, NULL});
         vector_each(label, &walk->labels)
             if (try_labels && walk_instruction_at(walk, *label))
                 walk->has_label_table |=
-                    follow_table(walk, (struct jump_table){*address, true, *label});
+                    follow_table(walk, (struct jump_table){*address, true, *label, NULL});
     }
     vector_each(label, &walk->labels)
         if (walk_instruction_at(walk, *label))
@@ -158,7 +184,7 @@ void tables_follow(struct walk *walk)
 
 static bool is_closed(const struct walk *walk, struct jump_shape shape)
 {
-    const struct jump_table table = {shape.table, shape.form == JUMP_RELATIVE_TABLE, shape.table};
+    const struct jump_table table = table_of(&shape);
     if (!shape.table || !shape.count || shape.count > ENTRY_LIMIT)
         return false;
     for (uint64_t i = 0, target; i < shape.count; i++)
@@ -171,7 +197,7 @@ static bool is_closed(const struct walk *walk, struct jump_shape shape)
 static bool may_go_anywhere(const struct walk *walk, struct jump_shape shape)
 {
     if (shape.form == JUMP_RELATIVE_TABLE)
-        return !walk->has_offset_table && !walk->has_label_table;
+        return shape.encoding.size || (!walk->has_offset_table && !walk->has_label_table);
     return shape.form == JUMP_COMPUTED && walk->labels.count;
 }
 

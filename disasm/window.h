@@ -3,7 +3,8 @@
 // calls, traps and restartable sequences are never displaced, and sites that share bytes share a
 // window.
 //
-// These are tried in turn for a site:
+// Where all instructions are as long as a jump, a window is one of them. On x86-64, these are tried
+// in turn for a site:
 //
 //   1. A jump over the instructions there, the padding after them, or those before (window.c).
 //   2. A short jump to a full one nearby, which is called an island (island.c).
@@ -41,7 +42,7 @@ struct window {
     bool is_punned;
     uint8_t prefix; // written before the jump, for a punned window to borrow; or 0
     // If the first instruction stays where it is, its length. The full jump comes after it, and the
-    // stub starts by undoing it (idiom_is_repeatable).
+    // stub starts by undoing it.
     uint8_t lead;
     bool borrows_from_entry; // it is punned, and a kernel uprobe is likely on the borrowed byte
     bool is_call;            // the full jump is written as a call, which fills the window (calls.c)
@@ -62,7 +63,9 @@ static inline uint64_t window_end(const struct window *window)
 // How many bytes at its start are written, or must stay as they are for its lead.
 static inline size_t window_patch_size(const struct window *window)
 {
-    if (!window_is_jump(window) || window->is_punned)
+    if (!window_is_jump(window))
+        return BREAKPOINT_LENGTH;
+    if (window->is_punned)
         return 1;
     if (window->is_call)
         return window_end(window) - window->instructions->address;
@@ -97,3 +100,6 @@ typedef VECTOR(struct incoming_edge {
 
 // Fails unless the instruction is a return, every way to it is known, and each can be displaced.
 bool edges_to_return(struct code *code, uint64_t address, incoming_edge_vector *ways);
+
+// How far the window's lead lowers the stack pointer.
+int64_t window_lead_depth(const struct window *window);

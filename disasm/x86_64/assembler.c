@@ -4,39 +4,10 @@
 
 enum { LONGEST_INSTRUCTION = 15, REX = 0x40, REX_W = 8, REX_R = 4, REX_X = 2, REX_B = 1 };
 
-void asm_deinit(struct assembler *as)
-{
-    vector_deinit(&as->bytes);
-}
-
-uint64_t asm_here(const struct assembler *as)
-{
-    return as->origin + as->bytes.count;
-}
-
 bool asm_reaches(const struct assembler *as, uint64_t address)
 {
     const int64_t distance = (int64_t)(address - asm_here(as));
     return distance <= INT32_MAX && distance >= (int64_t)INT32_MIN + LONGEST_INSTRUCTION;
-}
-
-void asm_bytes(struct assembler *as, const void *bytes, size_t size)
-{
-    vector_reserve(&as->bytes, as->bytes.count + size);
-    if (size)
-        memcpy(as->bytes.items + as->bytes.count, bytes, size);
-    as->bytes.count += size;
-}
-
-void asm_integer(struct assembler *as, uint64_t value, size_t size)
-{
-    asm_bytes(as, &value, size);
-}
-
-void asm_align(struct assembler *as, size_t alignment)
-{
-    while (asm_here(as) % alignment)
-        asm_code(as, OPCODE_INT3);
 }
 
 static void displacement32(struct assembler *as, int64_t value)

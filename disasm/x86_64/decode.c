@@ -241,3 +241,9 @@ bool instruction_is_padding(const struct instruction *instruction)
 {
     return instruction->is_filler ? !is_endbr64(instruction) : instruction->bytes[0] == OPCODE_INT3;
 }
+
+bool decoder_finds_plausible(struct decoder *decoder, const struct instruction *instruction)
+{
+    (void)decoder;
+    return instruction->bytes[0] | instruction->bytes[1];
+}

@@ -230,7 +230,7 @@ static struct range range_of(const cs_x86_op *operand, const struct instruction 
     uint64_t address = memory->disp + value_of(memory->index, registers) * memory->scale;
     address += memory->base == X86_REG_RIP ? instruction_end(instruction)
                                            : value_of(memory->base, registers);
-    address += memory->segment == X86_REG_FS ? registers->fs_base : 0;
+    address += memory->segment == X86_REG_FS ? registers->thread_pointer : 0;
     return (struct range){address, address + operand->size};
 }
 

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "disasm/instruction.h"
+#include "disasm/x86_64/assembler.h"
 
 enum scheme { SCHEME_LEGACY, SCHEME_VEX2, SCHEME_VEX3, SCHEME_EVEX }; // XOP is laid out as VEX3
 

@@ -1,6 +1,8 @@
 // The patterns that gcc, clang and Go emit for x86-64: jump tables, epilogues and prologues.
 #include "disasm/idioms.h"
 #include "disasm/x86_64/encoding.h"
+#include "disasm/x86_64/chooser.h"
+#include "base/text.h"
 
 #include <emmintrin.h>
 #include <string.h>
@@ -109,7 +111,7 @@ static struct jump_shape shape_of_load(const struct instruction *run, size_t at,
     const uint64_t base = from.base == NO_REG ? 0 : address_in(run, at, from.base);
     const bool is_known = base || from.base == NO_REG;
     return (struct jump_shape){JUMP_ABSOLUTE_TABLE, is_known ? base + from.displacement : 0,
-                               checked_count(run, at)};
+                               .count = checked_count(run, at)};
 }
 
 static bool holds_table_offset(const struct instruction *run, size_t at, enum reg reg)
@@ -131,7 +133,7 @@ static struct jump_shape shape_of_sum(const struct instruction *run, size_t at, 
     if (!a_is_offset && !holds_table_offset(run, at, b))
         return (struct jump_shape){.form = JUMP_COMPUTED};
     return (struct jump_shape){JUMP_RELATIVE_TABLE, address_in(run, at, a_is_offset ? b : a),
-                               checked_count(run, at)};
+                               .count = checked_count(run, at)};
 }
 
 struct jump_shape idiom_jump_shape(const struct instruction *run, size_t count)
@@ -339,4 +341,35 @@ int64_t idiom_thread_member(const uint8_t *bytes)
         bytes += sizeof endbr64;
     const bool matches = memcmp(bytes, sum, sizeof sum) == 0 && bytes[sizeof sum + 1] == 0xc3;
     return matches ? (int8_t)bytes[sizeof sum] : 0;
+}
+
+const char *idiom_why_bound(byte_source *source, void *context, const struct instruction *instruction)
+{
+    (void)source, (void)context, (void)instruction;
+    return NULL;
+}
+
+// `add` or `sub` with a register and a byte.
+int64_t idiom_constant_added(const struct instruction *instruction)
+{
+    enum { WIDE = 0x48, WITH_BYTE = 0x83, ADD = 0xc0, SUBTRACT = 0xe8 };
+    const uint8_t *bytes = instruction->bytes;
+    if (instruction->length != 4 || (bytes[0] & ~1) != WIDE || bytes[1] != WITH_BYTE)
+        return 0;
+    const int sign = ((bytes[2] & ~7) == ADD) - ((bytes[2] & ~7) == SUBTRACT);
+    return (int64_t)sign * (int8_t)bytes[3];
+}
+
+enum flag_use idiom_flag_use(const struct instruction *instruction)
+{
+    static const char *const setting[] = {"cmp", "test", "add", "sub", "and", "xor", "or"};
+    static const char *const neutral[] = {"mov", "lea", "nop", "push", "pop", "sh", "xchg"};
+    SCOPED_TEXT struct text text = {0};
+    instruction_spell(instruction, &text);
+    const char *spelling = text_string(&text);
+    if (array_find(name, setting, string_starts_with(spelling, *name)))
+        return FLAGS_SET;
+    return instruction->is_filler || array_find(name, neutral, string_starts_with(spelling, *name))
+               ? FLAGS_LEFT
+               : FLAGS_MAY_BE_READ;
 }

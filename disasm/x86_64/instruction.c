@@ -17,7 +17,7 @@ bool operand_evaluate(struct operand operand, const struct registers *registers,
     if (operand.index < REG_COUNT)
         address += registers->general[operand.index] * operand.scale;
     if (operand.segment != SEGMENT_NONE)
-        address += operand.segment == SEGMENT_FS ? registers->fs_base : registers->gs_base;
+        address += operand.segment == SEGMENT_FS ? registers->thread_pointer : registers->gs_base;
     return memory.read(memory.context, address, value, sizeof *value) == sizeof *value;
 }
 

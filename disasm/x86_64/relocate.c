@@ -41,7 +41,7 @@ static void push_word(struct assembler *as, uint64_t word)
     asm_land(as, past);
 }
 
-struct operand relocate_call_frame(struct assembler *as, const struct instruction *instruction)
+void relocate_call_frame(struct assembler *as, const struct instruction *instruction)
 {
     if (instruction->flow == FLOW_CALL_INDIRECT) {
         asm_push(as, instruction->operand);
@@ -49,7 +49,6 @@ struct operand relocate_call_frame(struct assembler *as, const struct instructio
         asm_lea(as, RSP, at_reg(RSP, 16));
     }
     push_word(as, instruction_end(instruction));
-    return at_reg(RSP, -8);
 }
 
 // The same in fewer bytes, and with no data among them.
@@ -65,7 +64,7 @@ static struct operand small_call_frame(struct assembler *as, const struct instru
         asm_push(as, in_reg(RAX)); // only to make room, and to fault as a call would
     }
     asm_store_constant(as, at_reg(RSP, 0), return_address);
-    return at_reg(RSP, -8);
+    return relocated_callee();
 }
 
 unsigned relocate_return_extra(const struct instruction *instruction)

@@ -6,17 +6,22 @@
 #pragma once
 
 #include "disasm/instruction.h"
+#include "disasm/x86_64/assembler.h"
 
 // The whole of any instruction that is not pinned. A call pushes its original return address.
 void relocate(struct assembler *as, const struct instruction *instruction);
 
 // The parts, for callers that send control somewhere of their own.
 
-// For a FLOW_BRANCH: falls through if the original would be taken, else takes the returned jump.
-struct pending_jump relocate_condition(struct assembler *as, const struct instruction *instruction);
-// For a call: pushes the original return address, and returns where an indirect call's target can
-// then be read (just below the stack pointer). It does not jump.
-struct operand relocate_call_frame(struct assembler *as, const struct instruction *instruction);
+// For a call: pushes the original return address. It does not jump.
+void relocate_call_frame(struct assembler *as, const struct instruction *instruction);
+
+// Where an indirect call's target can then be read.
+static inline struct operand relocated_callee(void)
+{
+    return at_reg(RSP, -8);
+}
+
 // For a FLOW_RETURN: how many bytes it pops beyond the return address.
 unsigned relocate_return_extra(const struct instruction *instruction);
 

@@ -119,12 +119,6 @@ enum loss {
     LOSS_COUNT,
 };
 
-static inline uint64_t extend_word(uint64_t value, unsigned size, bool is_signed)
-{
-    const unsigned spare = (64 - 8 * size) % 64;
-    return is_signed ? (uint64_t)((int64_t)(value << spare) >> spare) : value << spare >> spare;
-}
-
 #define HASH_MULTIPLIER UINT64_C(0x9e3779b97f4a7c15)
 
 static inline uint64_t hash_word(uint64_t value)

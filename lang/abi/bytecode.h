@@ -5,7 +5,7 @@
 #pragma once
 
 #include "lang/abi/abi.h"
-#include "lang/abi/x86_64/uregs.h"
+#include "lang/abi/cpu.h"
 
 enum { BYTECODE_MAX_REGISTERS = 256, CALL_MAX_ARGUMENTS = 5 };
 

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/util.h"
+#include "lang/abi/cpu.h"
 
 #include <stdatomic.h>
 
@@ -32,11 +33,11 @@ struct process_facts {
 
 // The first `ARENA_RESERVED` bytes of an arena are the caller's, and the engine never touches them.
 // The last `ARENA_SPARE` of those begin its first zone.
-enum { ARENA_RESERVED = 16 << 20, ARENA_SPARE = 4096 };
+enum { ARENA_RESERVED = 16 << 20, ARENA_SPARE = LARGEST_PAGE_SIZE };
 
 // The start of every block: the part that the code around a hook may use.
 struct block_head {
-    uint32_t mark;    // BLOCK_LIVE or BLOCK_MUTED; anything else means that GS is not sonde's
+    uint32_t mark;    // BLOCK_LIVE or BLOCK_MUTED; anything else means that it is no block
     uint32_t skipped; // counts the hooks that were passed over while it was muted
     // While the thread runs code outside its stub, this is where in the stub it will come back to.
     uint64_t stub_return;

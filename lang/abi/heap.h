@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/util.h"
+#include "lang/abi/cpu.h"
 
 #include <stdatomic.h>
 
@@ -23,7 +24,7 @@ enum {
     HEAP_MOST_POOLS = 1 << 28,
     HEAP_GRANULE = 1 << 16,
     HEAP_LEAF_GRANULES = 1 << 16,
-    HEAP_DIRECTORY = 1 << 15, // with an entry for each leaf's worth of 47 bits
+    HEAP_DIRECTORY = 1 << (ADDRESS_BITS - 32), // with an entry for each leaf's worth of addresses
     HEAP_MOST_LEAVES = 1024,
 };
 

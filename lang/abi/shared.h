@@ -156,7 +156,7 @@ struct pauses {
 struct hooked_call {
     uint32_t open; // one more than the number of the call whose entry hook has run, or 0
     // The thread's own registers while a clause sees a failure as -1 and errno; and that result.
-    uint64_t result, rcx, shown;
+    uint64_t result, lent, shown;
 };
 
 // See lang/runtime/greenlets.c.
@@ -306,6 +306,15 @@ struct blockless_head {
 
 enum { BLOCKLESS_HEADS = 1 << 14 };
 
+// Where no register can be spared for a thread's block, probe code looks that up by the thread
+// pointer, or failing that by the thread's id. Each processor's block_finder.c owns this.
+struct block_table {
+    volatile uint64_t last_miss; // the key of a thread that has had to use its id, or 0
+    _Alignas(16) struct block_slot {
+        _Atomic uint64_t key, block;
+    } slots[BLOCK_TABLE_SLOTS];
+};
+
 struct arena_head {
     volatile uint64_t canary;
     struct process_facts facts;
@@ -313,6 +322,7 @@ struct arena_head {
     volatile uint8_t has_timed_calls; // so the clock may be read while a thread waits
     // Threads that have no block point at these instead.
     struct blockless_head blockless[BLOCKLESS_HEADS];
+    struct block_table blocks;
     struct pool_head records, rows, frames, calls;
     volatile uint8_t overflowed[FRAME_BUCKETS]; // a key of this bucket was put in a later one
     _Atomic uint64_t routes[ROUTE_SLOTS];

@@ -6,12 +6,13 @@
 //
 //                  63 62  61       60 ............................................. 0
 //   FRAME_MODULE    0  0  returns  module id (21 bits), offset from its start (40)
-//   FRAME_LOOSE     0  1  returns  address space id (14), address (47)
+//   FRAME_LOOSE     0  1  returns  address space id, address (ADDRESS_BITS)
 //   FRAME_SCRIPT    1  0  0        an interned function, file and line
 //   FRAME_OTHER     1  1  returns  0, enum stack_end; or a name's id (29), an offset (32)
 #pragma once
 
 #include "base/util.h"
+#include "lang/abi/cpu.h"
 
 enum frame_kind { FRAME_MODULE, FRAME_LOOSE, FRAME_SCRIPT, FRAME_OTHER };
 
@@ -26,10 +27,10 @@ enum {
     STACK_MOST_FRAMES = 4096, // in a value, not counting the mark
     FRAME_KIND_SHIFT = 62,
     FRAME_OFFSET_BITS = 40,
-    FRAME_ADDRESS_BITS = 47,
+    FRAME_ADDRESS_BITS = ADDRESS_BITS,
     FRAME_NAME_OFFSET_BITS = 32,
     FRAME_MOST_MODULES = (1 << 21) - 1,
-    FRAME_MOST_SPACES = (1 << 14) - 1,
+    FRAME_MOST_SPACES = (1 << (61 - ADDRESS_BITS)) - 1,
 };
 
 // The address is one that a call returns to, so it is the byte before that belongs to the frame.

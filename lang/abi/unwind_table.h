@@ -3,7 +3,7 @@
 #pragma once
 
 #include "lang/abi/interpreters.h"
-#include "lang/abi/x86_64/unwinding.h"
+#include "lang/abi/cpu.h"
 
 // A table is this head, its rows, and then the rules and expressions that those refer to.
 struct unwind_table {

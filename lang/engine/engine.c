@@ -171,7 +171,8 @@ static void run_hook(struct engine_thread *thread, const struct hook *hook,
     struct context *context = interpreter_bind(interpreter, thread, target);
     memcpy(context->values, registers->general, sizeof registers->general);
     context->values[VALUE_FLAGS] = registers->flags;
-    interpreter->thread_pointer = registers->fs_base;
+    context->values[VALUE_CALL_ERRNO] = registers_call_errno(registers);
+    interpreter->thread_pointer = registers->thread_pointer;
     site_encode(&thread->process->engine->site, hook);
     memcpy(&context->values[VALUE_GIVEN], given->words, sizeof given->words);
     context->unknown_arguments = given->unknown;

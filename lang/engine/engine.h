@@ -105,6 +105,7 @@ bool engine_has_slow_clock(const struct engine *engine);
 void engine_remove_thread(struct engine_thread *thread);
 // The block's address in the target, for the GS base; or 0 if the target cannot use it.
 uint64_t engine_thread_address(const struct engine_thread *thread);
+struct block_table *engine_block_table(const struct engine_process *process);
 // For the GS base in that case: the start of a muted block's head.
 uint64_t engine_blockless_address(const struct engine_thread *thread);
 

@@ -57,7 +57,7 @@ bool expression_evaluate(struct engine *engine, const struct compiled_expression
     const struct site site = {.address = setting->registers->pc};
     SCOPED_MEMORY struct interpreter *interpreter = interpreter_create(&layout);
     interpreter->target = setting->target;
-    interpreter->thread_pointer = setting->registers->fs_base;
+    interpreter->thread_pointer = setting->registers->thread_pointer;
     struct context *context = &interpreter->context;
     *context = (struct context){
         .env = &env,

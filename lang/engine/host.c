@@ -64,7 +64,7 @@ bool host_read_stack(struct context *context, uint64_t address, uint64_t *word)
     struct range *window = &interpreter->window;
     if (!range_contains(*window, address) && memory.read) {
         const size_t size = memory.read(memory.context, address, interpreter->window_bytes,
-                                        MACHINE_PAGE_SIZE - address % MACHINE_PAGE_SIZE);
+                                        LEAST_PAGE_SIZE - address % LEAST_PAGE_SIZE);
         *window = (struct range){address, address + size};
     }
     if (!range_contains(*window, address) || window->end - address < sizeof *word)

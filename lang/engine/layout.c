@@ -42,19 +42,19 @@ static struct extent place(uint64_t *end, uint64_t size, uint64_t alignment)
 
 static uint64_t place_pages(uint64_t *end, uint64_t size)
 {
-    return place(end, align_up(size, MACHINE_PAGE_SIZE), MACHINE_PAGE_SIZE).offset;
+    return place(end, align_up(size, LARGEST_PAGE_SIZE), LARGEST_PAGE_SIZE).offset;
 }
 
 // A zone that began before `end` has that much of fixed parts at its start.
 static void place_zone(struct zone_extent *zone, uint64_t start, uint64_t *end, uint64_t least,
                        uint64_t size)
 {
-    const uint64_t fixed = *end - start, whole = align_up(fixed + size, MACHINE_PAGE_SIZE);
+    const uint64_t fixed = *end - start, whole = align_up(fixed + size, LARGEST_PAGE_SIZE);
     *zone = (struct zone_extent){
         .extent = {start, whole},
-        .least = min_u64(align_up(max_u64(fixed + least, 1), MACHINE_PAGE_SIZE), whole),
+        .least = min_u64(align_up(max_u64(fixed + least, 1), LARGEST_PAGE_SIZE), whole),
     };
-    *end = start + whole + (whole ? MACHINE_PAGE_SIZE : 0);
+    *end = start + whole + (whole ? LARGEST_PAGE_SIZE : 0);
 }
 
 static void place_array(struct layout *layout, enum zone_id id, uint64_t *end, uint64_t least,
@@ -113,7 +113,7 @@ static void lay_out_block(struct layout *layout, const uint64_t *room,
     layout->block.head = STACK_SIZE;
     settings->marks = sizeof(struct block) + layout->clause_table->total_words * word;
     layout->block.context = align_up(settings->marks + 1 + room[DEMAND_ORIGINS], CACHE_LINE);
-    layout->block.size = align_up(STACK_SIZE + layout->block.context + end, MACHINE_PAGE_SIZE);
+    layout->block.size = align_up(STACK_SIZE + layout->block.context + end, LEAST_PAGE_SIZE);
 }
 
 static void lay_out_globals(struct layout *layout, const uint64_t *room,
@@ -143,9 +143,9 @@ static void lay_out_globals(struct layout *layout, const uint64_t *room,
     place_array(layout, ZONE_UNWIND_TABLES, &end, 0, room[DEMAND_STACKS] * UNWIND_TABLES_SIZE);
     // With the pages between them, these three are one array.
     const uint64_t entries_size = CATALOG_DATA * sizeof(uint32_t);
-    place_array(layout, ZONE_CATALOG_ENTRIES, &end, 0, entries_size - MACHINE_PAGE_SIZE);
+    place_array(layout, ZONE_CATALOG_ENTRIES, &end, 0, entries_size - LARGEST_PAGE_SIZE);
     place_array(layout, ZONE_CATALOG_DATA, &end, 0,
-                catalog_size - entries_size - MACHINE_PAGE_SIZE);
+                catalog_size - entries_size - LARGEST_PAGE_SIZE);
     place_array(layout, ZONE_ADOPTED, &end, sizeof(struct adopted_head) + 16 * KB,
                 room[DEMAND_SCRIPTS] * ADOPTED_SIZE);
     settings->catalog_words =

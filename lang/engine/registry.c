@@ -7,7 +7,7 @@
 #include <string.h>
 
 // The last page before the data is in no zone.
-enum { MOST_PROBES = (CATALOG_DATA - MACHINE_PAGE_SIZE / sizeof(uint32_t)) / CATALOG_ENTRY_WORDS };
+enum { MOST_PROBES = (CATALOG_DATA - LARGEST_PAGE_SIZE / sizeof(uint32_t)) / CATALOG_ENTRY_WORDS };
 
 // The arrays are large, but cost nothing until they are touched.
 void registry_init(struct registry *registry, const struct layout *layout)
@@ -16,7 +16,7 @@ void registry_init(struct registry *registry, const struct layout *layout)
     *registry = (struct registry){
         .clause_table = layout->clause_table,
         .catalog = memory_zeroed(words * sizeof(uint32_t)),
-        .words = words - 2 * MACHINE_PAGE_SIZE / sizeof(uint32_t),
+        .words = words - 2 * LARGEST_PAGE_SIZE / sizeof(uint32_t),
         .entries_end = (PROBE_ERROR + 1) * CATALOG_ENTRY_WORDS,
         .data_end = CATALOG_DATA,
     };

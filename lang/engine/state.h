@@ -148,7 +148,7 @@ struct interpreter {
     const struct target_access *target; // may be NULL
     uint64_t thread_pointer;
     struct range window; // the part of a stack that is in `window_bytes`
-    uint8_t window_bytes[MACHINE_PAGE_SIZE];
+    uint8_t window_bytes[LEAST_PAGE_SIZE];
     struct context context; // its buffers follow
 };
 

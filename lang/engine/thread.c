@@ -132,3 +132,8 @@ void engine_end_pause(struct engine_thread *thread, uint64_t most)
     if (kind != REQUEST_NONE && kind != REQUEST_CHILL)
         engine_begin_pause(thread, thread->block->pauses.goroutine, 0);
 }
+
+struct block_table *engine_block_table(const struct engine_process *process)
+{
+    return &process->env.arena->blocks;
+}

@@ -13,13 +13,13 @@ struct zone_needs engine_zone_needs(const struct engine *engine, enum zone_id id
         [ZONE_CATALOG_ENTRIES] = engine->registry.entries_end * sizeof(uint32_t),
         // A name is read in words, and so past its end.
         [ZONE_CATALOG_DATA] =
-            (engine->registry.data_end - CATALOG_DATA) * sizeof(uint32_t) + MACHINE_PAGE_SIZE,
+            (engine->registry.data_end - CATALOG_DATA) * sizeof(uint32_t) + LARGEST_PAGE_SIZE,
     };
     const uint64_t least =
-        min_u64(max_u64(zone->least, align_up(used[id], MACHINE_PAGE_SIZE)), size);
+        min_u64(max_u64(zone->least, align_up(used[id], LARGEST_PAGE_SIZE)), size);
     const uint64_t absent = layout->most_threads - min_u64(threads, layout->most_threads);
     const uint64_t ample =
-        size - align_down(min_u64(absent * zone->per_thread, size), MACHINE_PAGE_SIZE);
+        size - align_down(min_u64(absent * zone->per_thread, size), LARGEST_PAGE_SIZE);
     return (struct zone_needs){zone_is_global(id), zone->extent.offset, size, least,
                                id == ZONE_BLOCKS ? least : max_u64(ample, least)};
 }

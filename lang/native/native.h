@@ -1,5 +1,5 @@
-// Machine code that does inside a target what engine_run_hook does outside it. Each CPU's folder of
-// lang/ implements this header.
+// Machine code that does inside a target what engine_run_hook does outside it. Each processor's
+// folder of lang/ has a generator behind backend.h.
 //
 // A hook's code is a short body inside its site's stub, and shared code (the runtime and the
 // clauses) anywhere in the address space. None of it is writable, raises a signal by
@@ -9,11 +9,14 @@
 
 #include "lang/engine/engine.h"
 #include "lang/native/tier.h"
+#include "disasm/assembler.h"
 
 struct native; // what has been emitted into one address space
 
 struct native *native_create(const struct engine *engine, uint64_t globals_address,
                              uint64_t arena_address);
+// The address of its struct block_table.
+uint64_t native_block_table(const struct native *native);
 // For a copy of the address space.
 struct native *native_copy(const struct native *native);
 void native_destroy(struct native *native);
@@ -34,10 +37,9 @@ struct code_writer {
 // is in place, and before a thread runs. Fails if the writer does.
 bool native_link(struct native *native, struct code_writer writer);
 
-// Emits a prepared hook's body, whose layout does not depend on where it is. On entry GS is the
-// thread's live block, the thread's rcx is on top of the stack, and its own stack pointer is
-// `stack_shift` bytes above rsp. The body may change rcx, and keeps all else, flags included.
-// It falls through at its end. It may hold data, and has no address of its own in it.
+// Emits a prepared hook's body, whose layout does not depend on where it is. The guard before it has found the thread's live block, and
+// lowered the stack pointer by `stack_shift`. The body may change the registers that the guard has
+// saved, and keeps all else, flags included. It falls through at its end. It may hold data, and has no address of its own in it.
 void native_emit_body(const struct native *native, struct assembler *as, const struct hook *hook,
                       unsigned stack_shift);
 
@@ -63,6 +65,10 @@ void native_emit_filter_miss(const struct native *native, struct assembler *as,
 // was overwritten: the hook is abandoned, and false is returned.
 bool native_recover(const struct native *native, struct engine_thread *thread,
                     struct registers *registers);
+
+// For a thread in shared code: the register that says where in its stub it will go on, if its
+// block's `stub_return` does not just now; otherwise NULL.
+uint64_t *native_return_register(const struct native *native, struct registers *registers);
 
 struct system_call_use {
     long number;

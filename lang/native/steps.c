@@ -293,3 +293,27 @@ int step_self_index(const struct step *step)
         return -1;
     return (int)(variable.constant - VARIABLE_PER_THREAD);
 }
+
+static size_t busiest(const size_t *uses)
+{
+    size_t best = 0;
+    for (size_t reg = 1; reg < BYTECODE_MAX_REGISTERS; reg++)
+        best = uses[reg] > uses[best] ? reg : best;
+    return best;
+}
+
+size_t steps_rank_registers(const struct step *steps, size_t count, uint8_t ranked[BYTECODE_MAX_REGISTERS])
+{
+    size_t uses[BYTECODE_MAX_REGISTERS] = {0};
+    for (const struct step *step = steps; step < steps + count; step++) {
+        for (size_t i = 0; step->is_needed && i < step->input_count; i++)
+            uses[step->inputs[i].reg] += !step->inputs[i].is_constant;
+        uses[step->operation.to] += step->is_needed && step->result_is_used;
+    }
+    size_t used = 0;
+    for (size_t reg = busiest(uses); uses[reg]; reg = busiest(uses)) {
+        uses[reg] = 0;
+        ranked[used++] = reg;
+    }
+    return used;
+}

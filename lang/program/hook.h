@@ -12,7 +12,7 @@
 // innermost first, all with the value really returned.
 #pragma once
 
-#include "disasm/x86_64/cpu.h"
+#include "disasm/cpu.h"
 #include "lang/program/program.h"
 
 enum { PROBE_BEGIN = 1, PROBE_END, PROBE_ERROR };
@@ -74,7 +74,7 @@ enum route {
 };
 
 enum convention {
-    CONVENTION_SYSV,
+    CONVENTION_C,
     CONVENTION_GO,        // Go's registers; stacks move, so the key is (g, top of stack - sp)
     CONVENTION_KERNEL,    // a system call's registers; arg0 and arg1 are both the result
     CONVENTION_SAMPLE,    // a profile probe's: the arguments are given

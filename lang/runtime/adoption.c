@@ -12,12 +12,12 @@
 enum {
     ADOPTED_LONGEST_CHAIN = 1 << 12,
     ADOPTED_MOST_RULES = 1 << 17,
-    CACHE_ADDRESS_BITS = 47,
+    CACHE_ADDRESS_BITS = ADDRESS_BITS,
     CACHE_FUNCTIONS = ADOPTED_SIZE / ADOPTED_UNIT,
 };
 
-// The cache. A word is a code's address, with its function in the 20 bits that no such address
-// uses: the top 17 and the low 3. A code has two words. Stubs look only at the first, and the
+// The cache. A word is a code's address, with its function in the bits that no such address
+// uses: those above ADDRESS_BITS, and the low 3. A code has two words. Stubs look only at the first, and the
 // second saves its names from being read again when another code has taken that.
 
 static uint64_t cache_word(uint64_t code, uint64_t function)

@@ -25,7 +25,10 @@ static uint64_t builtin_argument(struct context *context, uint64_t number)
         return context_fault(context, FAULT_RACED, 0);
     if (place < VALUE_STACK)
         return context->values[place];
-    const uint64_t above = (1 + place - VALUE_STACK) * sizeof(uint64_t);
+    const bool is_go = context->site && context->site->convention == CONVENTION_GO;
+    const uint64_t above = STACK_ARGUMENTS_OFFSET +
+                           is_go * (GO_STACK_ARGUMENTS_OFFSET - STACK_ARGUMENTS_OFFSET) +
+                           (place - VALUE_STACK) * sizeof(uint64_t);
     return call_load(context, context->values[VALUE_STACK_POINTER] + above, sizeof(uint64_t));
 }
 

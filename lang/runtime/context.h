@@ -11,7 +11,7 @@
 #include "lang/abi/script.h"
 #include "lang/abi/unwind_table.h"
 #include "lang/runtime/pool.h"
-#include "lang/runtime/x86_64/machine.h"
+#include "lang/runtime/machine.h"
 
 // Inlines all that a function calls.
 #define HOT __attribute__((flatten))
@@ -117,7 +117,7 @@ enum { RESULT_PLACES = UREG_COUNT + VECTOR_WORDS };
 
 // See lang/runtime/interventions.c.
 struct override {
-    uint64_t given; // a bit for each of `words`
+    unsigned __int128 given; // a bit for each of `words`
     bool is_made;
     uint64_t words[RESULT_PLACES];
 };

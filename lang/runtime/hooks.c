@@ -296,8 +296,7 @@ static bool hooks_merge(const struct context *context, struct frame *head, uint3
 
 static uint64_t hooks_return_address(struct context *context)
 {
-    uint64_t address;
-    return host_read_mapped(context, context->values[VALUE_STACK_POINTER], &address) ? address : 0;
+    return machine_return_address(context, context->values[VALUE_STACK_POINTER]);
 }
 
 // The loader's resolver has no entry on the key at which it leaves, so nothing has yet dropped the

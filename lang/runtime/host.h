@@ -1,5 +1,5 @@
 // What the runtime needs from where it runs. lang/engine/host.c provides it in sonde, and
-// lang/x86_64/image/target.c inside a target.
+// lang/image/target.c inside a target.
 #pragma once
 
 #include "lang/runtime/context.h"

@@ -37,7 +37,7 @@ uint64_t call_result_word(struct context *context, uint64_t place, uint64_t word
     if (place >= RESULT_PLACES)
         return context_fault(context, FAULT_ILLOP, 0);
     context->override.words[place] = word;
-    context->override.given |= UINT64_C(1) << place;
+    context->override.given |= (unsigned __int128)1 << place;
     return 0;
 }
 

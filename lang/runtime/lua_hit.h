@@ -36,7 +36,7 @@ static inline uint64_t lua_value_in(const struct lua_hit *hit, struct lua_place 
 
 static inline uint64_t lua_argument(const struct lua_hit *hit, unsigned number)
 {
-    return hit->context->values[machine_argument_places(CONVENTION_SYSV, false)[number]];
+    return hit->context->values[machine_argument_places(CONVENTION_C, false)[number]];
 }
 
 static inline uint64_t lua_proto_at(const struct lua_hit *hit, uint64_t function)

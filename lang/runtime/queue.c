@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-enum { MOST_READ_AHEAD = 16 * MACHINE_PAGE_SIZE };
+enum { MOST_READ_AHEAD = 16 * LEAST_PAGE_SIZE };
 
 uint64_t call_record(struct context *context)
 {
@@ -43,7 +43,7 @@ static struct chunk *queue_add_chunk(struct context *context, struct chunk *last
         return NULL;
     // A read maps all the neighbouring pages that sonde has made ready, and a write only its own.
     for (size_t at = 0; at < min_u64(env->settings.record_chunk_size, MOST_READ_AHEAD);
-         at += MACHINE_PAGE_SIZE)
+         at += LEAST_PAGE_SIZE)
         (void)((const volatile uint8_t *)chunk)[at];
     atomic_store_explicit(&chunk->next, 0, memory_order_relaxed);
     atomic_store_explicit(&chunk->used, 0, memory_order_relaxed);

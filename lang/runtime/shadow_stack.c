@@ -199,11 +199,11 @@ bool shadow_is_intact(struct context *context, const struct open_call *call,
                       const struct stack_place *from)
 {
     const uint64_t expected = call->return_address, goroutine = call->goroutine;
-    uint64_t base = 0, found = 0;
+    uint64_t base = 0;
     if (!expected || call->is_parked)
         return true;
     if (from && !shadow_is_granule(from->stack_id))
-        return !host_read_mapped(context, from->base + call->height, &found) || found == expected;
+        return machine_keeps_return_address(context, from->base + call->height, from->base + from->height, expected);
     return (goroutine && !shadow_read_top(context, goroutine, &base)) ||
-           !host_read(context, base + call->height, &found, sizeof found) || found == expected;
+           machine_keeps_return_address(context, base + call->height, 0, expected);
 }

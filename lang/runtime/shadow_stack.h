@@ -24,7 +24,7 @@
 
 // How far below the stack pointer a system call is placed. A wrapper that has pushed nothing has
 // its own frame at that pointer.
-enum { SYSTEM_CALL_DEPTH = RED_ZONE };
+enum { SYSTEM_CALL_DEPTH = 128 };
 
 // With a goroutine, the key of the sum of its pauses. No call is above the top of its stack.
 enum { PAUSES_HEIGHT = sizeof(uint64_t) };

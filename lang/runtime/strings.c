@@ -37,7 +37,7 @@ static struct string string_copy_in(struct context *context, uint64_t address, u
         const uint64_t next = address + length;
         const size_t piece =
             min_u64(min_u64(wanted - length, length ? STRING_LATER_PIECE : STRING_FIRST_PIECE),
-                    MACHINE_PAGE_SIZE - next % MACHINE_PAGE_SIZE);
+                    LEAST_PAGE_SIZE - next % LEAST_PAGE_SIZE);
         if (!host_read(context, next, buffer + length, piece)) {
             if (length >= needed)
                 break;
@@ -192,7 +192,7 @@ static bool string_copy_in_short(struct context *context, uint64_t out, uint64_t
     const struct span to = space_rest(context, out);
     return min_u64(most, context->env->settings.strsize) >= sizeof piece &&
            to.size >= sizeof piece && space_is_writable(out) && address < SPACE_TAG &&
-           address % MACHINE_PAGE_SIZE <= MACHINE_PAGE_SIZE - sizeof piece &&
+           address % LEAST_PAGE_SIZE <= LEAST_PAGE_SIZE - sizeof piece &&
            host_read(context, address, piece, sizeof piece) &&
            string_copy_words(to.bytes, piece, sizeof piece) >= 0;
 }

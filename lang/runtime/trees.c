@@ -309,7 +309,7 @@ bool trees_enter(struct context *context, const struct site *site)
     }
     uint64_t return_address = 0;
     if (!convention_is_kernel(site->convention))
-        host_read_mapped(context, place.base + place.height, &return_address);
+        return_address = machine_return_address(context, place.base + place.height);
     context->call = trees_open(context, site->role, place, return_address, parent, false);
     if (parent)
         parent->lost_height = context->call ? 0 : place.height;

@@ -1,4 +1,4 @@
-#include "lang/x86_64/system_calls.h"
+#include "lang/native/backend.h"
 
 #include "lang/abi/shared.h"
 #include "lang/x86_64/general/instructions.h"
@@ -81,7 +81,7 @@ static void emit_show_result(struct assembler *as)
 {
     enum { LAST_ERRNO = 4095, NEGATE = 3 };
     asm_load(as, RCX, at_reg(RSP, 0));
-    asm_store(as, IN_CALL(rcx), RCX);
+    asm_store(as, IN_CALL(lent), RCX);
     asm_store(as, IN_CALL(result), RAX);
     asm_store(as, IN_CALL(shown), RAX);
     asm_load(as, RCX, in_reg(RAX));
@@ -115,12 +115,12 @@ static void emit_return(struct dispatch *dispatch)
     emit_store_immediate(as, IN_CALL(open), 0, 4);
     emit_dispatch(dispatch);
     asm_load(as, RAX, IN_CALL(result));
-    asm_load(as, RCX, IN_CALL(rcx));
+    asm_load(as, RCX, IN_CALL(lent));
     asm_store(as, at_reg(RSP, 0), RCX);
     asm_land(as, skip);
 }
 
-void system_call_emit_body(const struct native *native, struct assembler *as,
+void backend_emit_system_call(const struct native *native, struct assembler *as,
                            const struct hook *hook, unsigned stack_shift)
 {
     struct dispatch dispatch = {native, as, hook, .stack_shift = stack_shift};

@@ -3,7 +3,7 @@
 #include "probes/context/locals.h"
 #include "probes/dwarf/names.h"
 #include "probes/dwarf/types.h"
-#include "probes/elf/x86_64/machine.h"
+#include "probes/elf/cpu.h"
 #include "probes/locations/variable.h"
 #include "probes/module/contents.h"
 #include "probes/module/demangle.h"

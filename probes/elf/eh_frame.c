@@ -1,6 +1,6 @@
 #include "probes/elf/eh_frame.h"
 
-#include "probes/elf/x86_64/machine.h"
+#include "probes/elf/cpu.h"
 
 #include <dwarf.h>
 
@@ -137,11 +137,11 @@ static enum frame_state state_of(const Dwarf_Op *rule, size_t length)
 {
     if (length != 1 || rule->atom != DW_OP_bregx)
         return length ? FRAME_ELSEWHERE : FRAME_UNKNOWN;
-    if (rule->number != DWARF_STACK_POINTER)
-        return rule->number == DWARF_FRAME_POINTER ? FRAME_PRESENT : FRAME_ELSEWHERE;
+    if (rule->number != NUMBER_STACK)
+        return rule->number == NUMBER_FRAME ? FRAME_PRESENT : FRAME_ELSEWHERE;
     const int64_t size = (int64_t)rule->number2;
-    return size == ENTRY_FRAME_SIZE  ? FRAME_ABSENT
-           : size > ENTRY_FRAME_SIZE ? FRAME_PRESENT
+    return size == RETURN_SLOT_SIZE  ? FRAME_ABSENT
+           : size > RETURN_SLOT_SIZE ? FRAME_PRESENT
                                      : FRAME_UNKNOWN;
 }
 

@@ -1,6 +1,6 @@
 #include "probes/elf/file.h"
 
-#include "probes/elf/x86_64/machine.h"
+#include "probes/elf/cpu.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "probes/elf/relocations.h"
 
-#include "probes/elf/x86_64/machine.h"
+#include "probes/elf/cpu.h"
 
 enum { TAG_PACKED_RELOCATIONS = 36 }; // DT_RELR, which older headers lack
 

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "probes/elf/x86_64/machine.h"
+#include "probes/elf/cpu.h"
 
 #include <string.h>
 #include <sys/mman.h>

@@ -43,7 +43,7 @@ static bool is_known(struct byte_source source)
 
 static bool is_on_stack(struct byte_source source)
 {
-    return source.kind == SOURCE_MEMORY && machine_number_of(source.term) == machine_stack_number;
+    return source.kind == SOURCE_MEMORY && machine_number_of(source.term) == NUMBER_STACK;
 }
 
 // Some of the suffixes that compilers add do no more than make a name unique.
@@ -126,7 +126,7 @@ static void read_location(const struct function_entry *entry, const struct site 
 static bool uses_frame(const struct dwarf_expression *expression)
 {
     return items_find(each, expression->operations, expression->count,
-                      each->atom == DW_OP_fbreg || machine_is_preserved(expression_register(each)));
+                      each->atom == DW_OP_fbreg || register_is_preserved(expression_register(each)));
 }
 
 static bool has_flag(const struct function_entry *entry, const char *flag)
@@ -265,7 +265,7 @@ static bool has_foreign_form(const struct function_entry *entry,
     if (first->atom == DW_OP_fbreg)
         return placed.kind == SOURCE_WORD && (int64_t)first->number >= 0;
     return (placed.kind == SOURCE_WORD || is_on_stack(placed)) && number >= 0 &&
-           number != machine_stack_number && place.count == 1 && !expression_is_register(first) &&
+           number != NUMBER_STACK && place.count == 1 && !expression_is_register(first) &&
            first->number == 0;
 }
 
@@ -293,7 +293,7 @@ bool arguments_defy_convention(const struct site *site, const die_vector *parame
     start.address = site->start;
     start.is_entry = true;
     entry_init(&entry, &start, parameters);
-    const int number = machine_foreign_address_number;
+    const int number = NUMBER_FOREIGN_ADDRESS;
     for (const struct entry_argument *each = entry.arguments; each < entry.arguments + entry.count;
          each++)
         for (size_t i = 0; i < each->recorded.count; i++)
@@ -345,7 +345,7 @@ static void keep_what_is_read(const struct function_entry *entry, struct entry_a
             continue;
         if (number != last)
             is_read =
-                number == machine_stack_number
+                number == NUMBER_STACK
                     ? is_read_on_stack(entry, argument->conventional.items[0], argument->type->size)
                     : usage_is_read_by_function(entry->site, number);
         last = number;

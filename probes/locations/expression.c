@@ -68,11 +68,11 @@ static bool holds_base(const struct site *site, int number)
     if (frame_is_in_prologue(site))
         return false;
     const struct cfa_rule here = frame_cfa_rule(site->info, site->address);
-    if (here.number != machine_stack_number)
+    if (here.number != NUMBER_STACK)
         return true;
     const struct cfa_rule body = frame_cfa_rule(
         site->info, line_table_prologue_end(site->info, site->function, site->start));
-    return number == machine_stack_number && body.number == here.number &&
+    return number == NUMBER_STACK && body.number == here.number &&
            here.offset >= body.offset;
 }
 

@@ -6,14 +6,12 @@
 #include "probes/elf/go.h"
 #include "probes/locations/byte_sources.h"
 #include "probes/locations/flatten.h"
+#include "probes/elf/cpu.h"
 
 // Word `word` of the register that DWARF numbers so, or NULL if a probe cannot read it.
 const struct term *machine_register(struct arena *arena, uint64_t number, unsigned word);
 // The number of the register that the term is a word of, or -1.
 int machine_number_of(const struct term *term);
-extern const int machine_stack_number, machine_first_argument_number;
-// Whether a call leaves it unchanged, so that it never brings an argument.
-bool machine_is_preserved(uint64_t number);
 // The frame address, as it is found at a function's first byte.
 const struct term *machine_entry_frame(struct arena *arena);
 // A system call's argument, and at its return its result.
@@ -28,11 +26,10 @@ bool machine_may_bring_argument(struct byte_source source);
 // Whether the C convention would use the place of `later` before that of `earlier`, or with it.
 bool machine_is_misordered(struct byte_source earlier, struct byte_source later);
 
-// Of the Windows convention: whether a function may keep a register there, whether a struct of the
-// size goes by its address, and the register that brings the address for a result.
+// Of the Windows convention: whether a function may keep a register there, and whether a struct of
+// the size goes by its address.
 bool machine_may_be_spill_slot(struct byte_source source);
 bool machine_may_pass_by_address(uint64_t size);
-extern const int machine_foreign_address_number;
 
 struct placement {
     const char *obstacle; // why the place is not known, or NULL
@@ -50,7 +47,6 @@ struct placement machine_place_result(struct debug_info *info, struct arena *are
 void machine_place_in_memory(struct arena *arena, struct placement *placement);
 void machine_place_scalars(struct arena *arena, const struct leaf *leaves, size_t count,
                            struct placement *placement);
-extern const int machine_second_result_number;
 
 // The same in Go's register convention.
 void machine_place_go_arguments(struct debug_info *info, struct arena *arena,

@@ -65,7 +65,7 @@ static bool is_on_stack(struct byte_source byte)
     const struct term *base = byte.term;
     while (base && base->kind == TERM_BINARY)
         base = base->left;
-    return byte.kind == SOURCE_MEMORY && machine_number_of(base) == machine_stack_number;
+    return byte.kind == SOURCE_MEMORY && machine_number_of(base) == NUMBER_STACK;
 }
 
 static void set_register(struct prologue *prologue, int number, const struct byte_source *bytes)
@@ -96,7 +96,7 @@ static bool apply(struct prologue *prologue, struct effect effect)
     struct arena *arena = prologue->body.arena;
     struct byte_source bytes[WIDEST] = {0};
     const struct byte_source nothing[WIDEST] = {0};
-    const struct effect_place top = {PLACE_MEMORY, machine_stack_number, 0, WORD};
+    const struct effect_place top = {PLACE_MEMORY, NUMBER_STACK, 0, WORD};
     if (effect.to.kind == PLACE_ANYWHERE)
         return false;
     if (effect.kind == EFFECT_PUSH) {
@@ -128,17 +128,25 @@ static bool apply(struct prologue *prologue, struct effect effect)
     return true;
 }
 
+static bool apply_all(struct prologue *prologue, const struct instruction *instruction)
+{
+    const struct effect effect = module_effect_of(prologue->body.loaded->module, instruction);
+    struct effect parts[EFFECT_PARTS];
+    const size_t count = effect_split(&effect, parts);
+    return !items_find(part, parts, count, !apply(prologue, *part));
+}
+
 // An optimiser may put off making the frame until after a branch.
 static bool makes_frame_later(const struct prologue *prologue, const struct flow *flow)
 {
-    const struct byte_source top = register_byte(prologue->body.arena, machine_stack_number, 0);
+    const struct byte_source top = register_byte(prologue->body.arena, NUMBER_STACK, 0);
     if (die_is_from_gcc(prologue->body.function) ||
         !source_equals(source_of(prologue, prologue->moves_before_body, top), top))
         return false;
     struct module *module = prologue->body.loaded->module;
     return vector_find(each, &flow->instructions,
                        each->flow != FLOW_RETURN && module_effect_of(module, each).changes &
-                                                        register_bit(machine_stack_number));
+                                                        register_bit(NUMBER_STACK));
 }
 
 void prologue_follow(struct prologue *prologue, const struct site *site)
@@ -156,8 +164,7 @@ void prologue_follow(struct prologue *prologue, const struct site *site)
         if (instruction_end(next) == prologue->body.address && next->address == site->start &&
             next->flow != FLOW_NEXT && !instruction_is_call(next))
             prologue->is_followed = true;
-        if (next->flow != FLOW_NEXT ||
-            !apply(prologue, module_effect_of(site->loaded->module, next)))
+        if (next->flow != FLOW_NEXT || !apply_all(prologue, next))
             break;
         if (instruction_end(next) == prologue->body.address) {
             prologue->is_followed = true;

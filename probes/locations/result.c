@@ -66,10 +66,10 @@ static const char *find_address(const struct site *site, enum call_linkage linka
         (linkage == LINKAGE_LOCAL && usage_is_never_called_directly(site)))
         return NULL;
     if (linkage == LINKAGE_FOREIGN || die_is_from_gcc(site->function) ||
-        !usage_is_read_by_function(site, machine_first_argument_number))
+        !usage_is_read_by_function(site, NUMBER_RESULT_ADDRESS))
         return NO_ADDRESS;
     const struct term address = {
-        TERM_AT_ENTRY, .left = machine_register(site->arena, machine_first_argument_number, 0)};
+        TERM_AT_ENTRY, .left = machine_register(site->arena, NUMBER_RESULT_ADDRESS, 0)};
     value_set_whole(site->arena, &placement->value, FRAGMENT_IN_MEMORY,
                     arena_copy(site->arena, &address, sizeof address));
     return NULL;
@@ -82,7 +82,7 @@ static bool is_in_frame(const struct site *site, Dwarf_Die *parameter)
         return false;
     return place.operations->atom == DW_OP_fbreg ||
            (!expression_is_register(place.operations) &&
-            machine_is_preserved(expression_register(place.operations)));
+            register_is_preserved(expression_register(place.operations)));
 }
 
 // Code that is not optimised does so, although Rust may leave a struct where the caller put it.
@@ -110,7 +110,7 @@ static const char *place_rust_struct(const struct site *site, enum call_linkage 
     *placement = (struct placement){.first_register = -1, .value.type = type};
     if (!is_large && (scalars.form == RUST_UNKNOWN ||
                       (scalars.form == RUST_AGGREGATE &&
-                       usage_is_read_by_caller(site, machine_second_result_number))))
+                       usage_is_read_by_caller(site, NUMBER_SECOND_RESULT))))
         return "Rust has no fixed place for such a type";
     if (is_large || (scalars.form == RUST_AGGREGATE && type->size > WORD)) {
         machine_place_in_memory(site->arena, placement);
@@ -260,7 +260,7 @@ void result_move_to_caller(struct arena *arena, struct target_value *value)
     for (size_t i = 0; i < value->fragment_count; i++) {
         struct fragment fragment = value->fragments[i];
         if (fragment.kind == FRAGMENT_IN_MEMORY &&
-            machine_number_of(source_at(fragment.term).term) == machine_stack_number)
+            machine_number_of(source_at(fragment.term).term) == NUMBER_STACK)
             fragment.term = term_offset(arena, fragment.term, -popped);
         vector_push(&moved, fragment);
     }

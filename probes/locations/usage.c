@@ -177,7 +177,7 @@ static bool is_computed_before(struct use_search *search, const struct flow *flo
         // What is left may use the value or the flags in a way that `needs` does not show.
         if (effect.needs & search->bit || effect.kind == EFFECT_PUSH ||
             (effect.kind == EFFECT_OTHER && effect.to.kind != PLACE_NONE &&
-             !(effect.changes & register_bit(machine_stack_number))))
+             !(effect.changes & register_bit(NUMBER_STACK))))
             return false;
     }
     return false;
@@ -196,7 +196,7 @@ bool usage_is_computed(const struct site *site, int number, bool is_optimised)
 
 // Places that hold an address are bits of a set: the registers, and then slots of the
 // frame. The last bit says that control gets there at all.
-enum { SLOT_LIMIT = 16 };
+enum { SLOT_LIMIT = REGISTER_BITS < 48 ? 16 : 63 - REGISTER_BITS };
 #define REACHED (UINT64_C(1) << 63)
 
 struct frame_slots {
@@ -206,7 +206,7 @@ struct frame_slots {
 
 static uint64_t slot_bit(size_t index)
 {
-    return UINT64_C(1) << (REGISTER_NUMBERS + index);
+    return UINT64_C(1) << (REGISTER_BITS + index);
 }
 
 static uint64_t place_bit(struct frame_slots *slots, struct effect_place place, bool may_add)
@@ -219,7 +219,7 @@ static uint64_t place_bit(struct frame_slots *slots, struct effect_place place, 
     while (i < slots->count &&
            (slots->items[i].number != place.number || slots->items[i].offset != place.offset))
         i++;
-    if (i == slots->count && i < SLOT_LIMIT && may_add && machine_is_preserved(place.number))
+    if (i == slots->count && i < SLOT_LIMIT && may_add && register_is_preserved(place.number))
         slots->items[slots->count++] = place;
     return i < slots->count ? slot_bit(i) : 0;
 }
@@ -231,7 +231,7 @@ static uint64_t holders_after(uint64_t holders, struct frame_slots *slots,
         effect.kind == EFFECT_COPY && holders & place_bit(slots, effect.from, false);
     uint64_t lost = 0;
     for (int number = 0; number < REGISTER_NUMBERS; number++)
-        if (!instruction_is_call(instruction) || !machine_is_preserved(number))
+        if (!instruction_is_call(instruction) || !register_is_preserved(number))
             lost |= effect.changes & register_bit(number);
     for (size_t i = 0; i < slots->count; i++) {
         const struct effect_place *slot = &slots->items[i], *to = &effect.to;
@@ -287,7 +287,7 @@ static uint64_t *track(const struct site *site, int number)
 
 bool indirect_is_returned(const struct site *site, int number)
 {
-    SCOPED_MEMORY uint64_t *holders = track(site, machine_first_argument_number);
+    SCOPED_MEMORY uint64_t *holders = track(site, NUMBER_RESULT_ADDRESS);
     const struct flow *flow = flow_of(site);
     bool returns = false;
     vector_each(each, &flow->exits) {
@@ -331,7 +331,7 @@ bool indirect_is_stack_read(const struct site *site, struct range bytes)
     const struct flow *flow = flow_of(site);
     vector_each(each, &flow->instructions) {
         const struct effect_place read = module_effect_of(site->info->module, each).memory;
-        if (read.kind == PLACE_NONE || !machine_is_preserved(read.number))
+        if (read.kind == PLACE_NONE || !register_is_preserved(read.number))
             continue;
         const struct cfa_rule rule = frame_cfa_rule(site->info, each->address);
         if (rule.number == read.number && range_contains(bytes, read.offset - rule.offset))

@@ -40,7 +40,7 @@ static bool needs_prologue(const struct dwarf_expression *expression)
 {
     return items_find(each, expression->operations, expression->count,
                       (each->atom == DW_OP_fbreg && (int64_t)each->number < 0) ||
-                          machine_is_preserved(expression_register(each)));
+                          register_is_preserved(expression_register(each)));
 }
 
 // A Go function ends with the code that grows its stack, which its first branch leads to. That runs

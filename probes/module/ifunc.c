@@ -2,7 +2,7 @@
 #include "probes/module/contents.h"
 
 #include "disasm/idioms.h"
-#include "probes/elf/x86_64/machine.h"
+#include "probes/elf/cpu.h"
 
 enum { HELPER_DEPTH = 2 };
 

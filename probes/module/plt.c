@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "disasm/idioms.h"
-#include "probes/elf/x86_64/machine.h"
+#include "probes/elf/cpu.h"
 
 #include <string.h>
 

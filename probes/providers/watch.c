@@ -187,7 +187,7 @@ static bool match(const struct query *query)
         return error_set(query->error, "name one variable or address, as in "
                                        "watch$target::config.limit:write");
     if (is_address && (!points_parse_number(description->function, 10, &object.address) ||
-                       object.address > (UINT64_C(1) << 47) - MOST_BYTES))
+                       object.address > (UINT64_C(1) << ADDRESS_BITS) - MOST_BYTES))
         return error_set(query->error, "'%s' is no address of a process", description->function);
     if (!parse_name(description->name, &includes_reads, &size, query->error))
         return false;

@@ -25,7 +25,7 @@ static unsigned column_of(const struct cfi_state *state, uint64_t number)
 {
     if (number == state->program->common->return_address_register)
         return COLUMN_RETURN_ADDRESS;
-    return number < UNWIND_REGISTERS ? unwinding_register_of_dwarf(number) : UNWIND_COLUMNS;
+    return number < UNWIND_REGISTERS ? register_of_number(number) : UNWIND_COLUMNS;
 }
 
 static struct register_rule *rule_of(struct cfi_state *state, uint64_t number)
@@ -59,7 +59,7 @@ static struct register_rule read_expression(struct cfi_state *state, enum unwind
 static unsigned read_base(struct cfi_state *state)
 {
     const uint64_t number = cursor_uleb128(&state->code);
-    return number < UNWIND_REGISTERS ? unwinding_register_of_dwarf(number) : UNWIND_COLUMNS;
+    return number < UNWIND_REGISTERS ? register_of_number(number) : UNWIND_COLUMNS;
 }
 
 static void move_to(struct cfi_state *state, uint64_t address)

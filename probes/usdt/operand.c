@@ -1,6 +1,6 @@
 #include "probes/usdt/operand.h"
 
-#include "probes/elf/x86_64/machine.h"
+#include "probes/elf/cpu.h"
 #include "probes/module/contents.h"
 
 #include <string.h>

@@ -226,7 +226,7 @@ static bool run(struct frame_context *context, const struct compiled_expression 
         .facts = &context->module_map.facts,
         .tid = snapshot ? snapshot->tid : 0,
         .probe_id = snapshot && snapshot->probe ? snapshot->probe->id : 0,
-        .convention = frame ? frame_context_convention(context, frame) : CONVENTION_SYSV,
+        .convention = frame ? frame_context_convention(context, frame) : CONVENTION_C,
         .is_returning = frame && frame_context_is_returning(context, frame),
         .registers = frame ? &frame->registers : &none,
         .target = &access,

@@ -192,7 +192,7 @@ enum convention frame_context_convention(const struct frame_context *context,
 {
     if (context->probed.kind == POINT_CALL_ENTRY || context->probed.kind == POINT_CALL_RETURN)
         return CONVENTION_KERNEL;
-    return frame->point.function && frame->point.function->is_go ? CONVENTION_GO : CONVENTION_SYSV;
+    return frame->point.function && frame->point.function->is_go ? CONVENTION_GO : CONVENTION_C;
 }
 
 bool frame_context_is_returning(const struct frame_context *context, const struct call_frame *frame)

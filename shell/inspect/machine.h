@@ -16,6 +16,10 @@ struct named_register {
 
 // In the order that they are shown in. It ends with a zeroed one.
 extern const struct named_register machine_registers[];
+extern const struct register_alias {
+    const char *name;
+    enum ureg ureg;
+} machine_aliases[]; // likewise
 extern const char machine_vector_prefix[];
 
 // These give NULL if there is none. A name may also be "pc", "sp" or "fp".
@@ -33,11 +37,11 @@ void machine_set_stack_pointer(struct registers *registers, uint64_t value);
 uint64_t machine_thread_pointer(const struct registers *registers);
 // A bit for each enum ureg, from a bit for each general register. The pc and the stack pointer
 // are always known.
-uint32_t machine_known_registers(uint32_t general);
+uint64_t machine_known_registers(uint32_t general);
 // Whether those include all that a call preserves.
-bool machine_knows_preserved(uint32_t known);
+bool machine_knows_preserved(uint64_t known);
 // Takes from a caller's registers its place, and those preserved ones that are `known`.
-void machine_return_to(struct registers *registers, const struct registers *caller, uint32_t known);
+void machine_return_to(struct registers *registers, const struct registers *caller, uint64_t known);
 // At the entry of __cxa_throw: where the name of the exception's type is, or 0.
 uint64_t machine_thrown_type(const struct registers *registers, struct memory_reader memory);
 // What a register must hold for an integer of this size, which has been extended to 64 bits.
@@ -58,3 +62,5 @@ uint64_t machine_goroutine_stack_top(const struct registers *registers,
 // there.
 uint64_t machine_longjmp_destination(const struct registers *registers, struct memory_reader memory,
                                      uint64_t *sp);
+// 0 if it cannot be read.
+uint64_t machine_word_at(struct memory_reader memory, uint64_t address);

@@ -61,7 +61,7 @@ static void keep_pointers(struct pointer_scanner *scanner, struct range window)
         const uint64_t at = window.start + i * WORD, bit = (value >> GRANULE_SHIFT) % FILTER_BITS;
         if (!word)
             continue;
-        if (word == JEMALLOC_CACHE_START && at % PAGE_BYTES == 0)
+        if (word == JEMALLOC_CACHE_START && at % LEAST_PAGE_SIZE == 0)
             scanner->cache_start = at;
         else if (word == JEMALLOC_CACHE_END && at - scanner->cache_start < JEMALLOC_LARGEST_CACHE)
             while (next > snapshot->pointers.items && next[-1].at > scanner->cache_start)
@@ -89,8 +89,8 @@ static void add_span(struct pointer_scanner *scanner, struct memory_span span,
 {
     struct snapshot *snapshot = scanner->snapshot;
     const size_t chunks_before = snapshot->chunks.count;
-    struct range rest = {align_down(span.range.start, PAGE_BYTES),
-                         align_up(span.range.end, PAGE_BYTES)};
+    struct range rest = {align_down(span.range.start, LEAST_PAGE_SIZE),
+                         align_up(span.range.end, LEAST_PAGE_SIZE)};
     if (span.range.start >= span.range.end)
         return;
     while (check_limits(scanner)) {
@@ -118,7 +118,7 @@ static void add_unknown(struct pointer_scanner *scanner, struct range range)
 {
     for (struct range rest = range;
          (rest.start = align_up(rest.start, JEMALLOC_BASE_ALIGNMENT)) < rest.end;) {
-        const struct range run = page_table_next(&scanner->table, rest, PAGE_BYTES);
+        const struct range run = page_table_next(&scanner->table, rest, LEAST_PAGE_SIZE);
         if (run.start >= run.end)
             break;
         const uint64_t size =
@@ -137,18 +137,18 @@ static void add_unknown(struct pointer_scanner *scanner, struct range range)
 static bool read_page(struct pointer_scanner *scanner, uint64_t page)
 {
     const struct range touched =
-        page_table_next(&scanner->table, (struct range){page, page + PAGE_BYTES}, PAGE_BYTES);
+        page_table_next(&scanner->table, (struct range){page, page + LEAST_PAGE_SIZE}, LEAST_PAGE_SIZE);
     return touched.start < touched.end &&
-           target_read(scanner->parting->memory, page, scanner->words, PAGE_BYTES) == PAGE_BYTES;
+           target_read(scanner->parting->memory, page, scanner->words, LEAST_PAGE_SIZE) == LEAST_PAGE_SIZE;
 }
 
 // The kernel may have joined a stack to its neighbours. But a thread's control block, which is in
 // the last page, has the start and the size side by side. The range is empty if it has not.
 static struct range find_stack(const struct pointer_scanner *scanner, uint64_t control_block)
 {
-    const uint64_t *words = scanner->words, end = align_up(control_block + 1, PAGE_BYTES);
-    for (size_t i = control_block % PAGE_BYTES / WORD; i + 1 < PAGE_BYTES / WORD; i++)
-        if (words[i] % PAGE_BYTES == 0 && words[i + 1] < words[i] && words[i] < control_block &&
+    const uint64_t *words = scanner->words, end = align_up(control_block + 1, LEAST_PAGE_SIZE);
+    for (size_t i = control_block % LEAST_PAGE_SIZE / WORD; i + 1 < LEAST_PAGE_SIZE / WORD; i++)
+        if (words[i] % LEAST_PAGE_SIZE == 0 && words[i + 1] < words[i] && words[i] < control_block &&
             words[i] + words[i + 1] == end)
             return (struct range){words[i], end};
     return (struct range){0};
@@ -157,7 +157,7 @@ static struct range find_stack(const struct pointer_scanner *scanner, uint64_t c
 static void find_stacks(struct pointer_scanner *scanner)
 {
     vector_each(thread, &scanner->parting->threads) {
-        if (!read_page(scanner, align_down(thread->thread_pointer, PAGE_BYTES)))
+        if (!read_page(scanner, align_down(thread->thread_pointer, LEAST_PAGE_SIZE)))
             continue;
         const struct range range = find_stack(scanner, thread->thread_pointer);
         if (range.end)
@@ -170,9 +170,9 @@ static void find_stacks(struct pointer_scanner *scanner)
 static void add_unless_dead_stack(struct pointer_scanner *scanner, struct range range)
 {
     enum { ALIGNMENT = 64, SELF = 2 };
-    const uint64_t page = range.end - PAGE_BYTES;
+    const uint64_t page = range.end - LEAST_PAGE_SIZE;
     const bool is_read = range.start < range.end && read_page(scanner, page);
-    for (size_t i = 0; is_read && i < PAGE_BYTES / WORD; i += ALIGNMENT / WORD) {
+    for (size_t i = 0; is_read && i < LEAST_PAGE_SIZE / WORD; i += ALIGNMENT / WORD) {
         const uint64_t at = page + i * WORD;
         const struct range stack = scanner->words[i] == at && scanner->words[i + SELF] == at
                                        ? find_stack(scanner, at)

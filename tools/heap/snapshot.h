@@ -44,7 +44,7 @@ struct snapshot {
 // The top bits of a pointer may be a tag.
 static inline uint64_t pointer_untag(uint64_t word)
 {
-    return word & ((UINT64_C(1) << 47) - 1);
+    return word & ((UINT64_C(1) << ADDRESS_BITS) - 1);
 }
 
 struct snapshot *snapshot_take(const struct parting *parting);

@@ -59,12 +59,12 @@ static struct elf_prpsinfo describe_process(const struct process *process)
 static void write_files(const struct segments *segments, struct text *notes)
 {
     SCOPED_TEXT struct text table = {0}, paths = {0};
-    uint64_t head[] = {0, PAGE_BYTES};
+    uint64_t head[] = {0, LEAST_PAGE_SIZE};
     text_append(&table, head, sizeof head);
     vector_each(segment, &segments->all) {
         const struct mapping *mapping = &segment->mapping;
         const uint64_t row[] = {mapping->range.start, mapping->range.end,
-                                mapping->offset / PAGE_BYTES};
+                                mapping->offset / LEAST_PAGE_SIZE};
         if (*mapping->path != '/')
             continue;
         head[0]++;

@@ -78,7 +78,7 @@ static uint64_t choose(const struct process *process, struct segments *segments,
     if ((is_unnamed && mapping->readable) ||
         (!mapping->shared && details->anonymous + details->swapped))
         return segment->size = whole;
-    return segment->size = starts_elf_file(process, mapping) ? PAGE_BYTES : 0;
+    return segment->size = starts_elf_file(process, mapping) ? LEAST_PAGE_SIZE : 0;
 }
 
 static void add(const struct process *process, struct segments *segments, struct mapping mapping,
@@ -160,8 +160,8 @@ static struct range next_in_file(const struct occupied_search *search, uint64_t 
     if (data < 0)
         return (struct range){errno == ENXIO ? end : search->next, end};
     const off_t hole = lseek(search->file, data, SEEK_HOLE);
-    return (struct range){base + align_down(data, PAGE_BYTES),
-                          hole > data ? base + align_up(hole, PAGE_BYTES) : end};
+    return (struct range){base + align_down(data, LEAST_PAGE_SIZE),
+                          hole > data ? base + align_up(hole, LEAST_PAGE_SIZE) : end};
 }
 
 bool occupied_next(struct occupied_search *search, uint64_t most, struct range *part)
@@ -180,5 +180,5 @@ bool occupied_next(struct occupied_search *search, uint64_t most, struct range *
 bool occupied_is_any(struct occupied_search *search, struct range range)
 {
     return search->table.file < 0 ||
-           page_table_next(&search->table, range, PAGE_BYTES).start < range.end;
+           page_table_next(&search->table, range, LEAST_PAGE_SIZE).start < range.end;
 }

@@ -14,7 +14,7 @@
 // become holes.
 
 enum { PAGE_WRITER_BUFFER_BYTES = 1 << 20 }; // small enough to stay in the CPU's cache
-enum { BATCHES = 4, BATCH_PAGES = PAGE_WRITER_BUFFER_BYTES / PAGE_BYTES };
+enum { BATCHES = 4, BATCH_PAGES = PAGE_WRITER_BUFFER_BYTES / LEAST_PAGE_SIZE };
 
 struct batch {
     uint8_t bytes[PAGE_WRITER_BUFFER_BYTES];
@@ -37,28 +37,28 @@ struct page_writer {
 
 static bool is_blank(const uint8_t *page)
 {
-    static const uint8_t zeros[PAGE_BYTES];
-    return memcmp(page, zeros, PAGE_BYTES) == 0;
+    static const uint8_t zeros[LEAST_PAGE_SIZE];
+    return memcmp(page, zeros, LEAST_PAGE_SIZE) == 0;
 }
 
 static bool continues_run(const struct batch *batch, size_t page)
 {
-    return page < batch->count && batch->offsets[page] == batch->offsets[page - 1] + PAGE_BYTES &&
-           !is_blank(batch->bytes + page * PAGE_BYTES);
+    return page < batch->count && batch->offsets[page] == batch->offsets[page - 1] + LEAST_PAGE_SIZE &&
+           !is_blank(batch->bytes + page * LEAST_PAGE_SIZE);
 }
 
 static void write_batch(struct page_writer *pages, const struct batch *batch)
 {
     for (size_t start = 0, end; start < batch->count && !pages->has_failed; start = end) {
         end = start + 1;
-        if (is_blank(batch->bytes + start * PAGE_BYTES))
+        if (is_blank(batch->bytes + start * LEAST_PAGE_SIZE))
             continue;
         while (continues_run(batch, end))
             end++;
-        const size_t size = (end - start) * PAGE_BYTES;
+        const size_t size = (end - start) * LEAST_PAGE_SIZE;
         pages->has_failed =
             !pending_file_write(pages->file, batch->offsets[start],
-                                batch->bytes + start * PAGE_BYTES, size, &pages->error);
+                                batch->bytes + start * LEAST_PAGE_SIZE, size, &pages->error);
         pages->stored += size;
     }
     sem_post(&pages->emptied);
@@ -104,7 +104,7 @@ static void hand_over(struct page_writer *pages)
 // Returns NULL once a write has failed.
 static uint8_t *page_writer_room(struct page_writer *pages, uint64_t offset, size_t size)
 {
-    if (pages->filling->count + size / PAGE_BYTES > BATCH_PAGES) {
+    if (pages->filling->count + size / LEAST_PAGE_SIZE > BATCH_PAGES) {
         hand_over(pages);
         TEMP_FAILURE_RETRY(sem_wait(&pages->emptied));
         pages->filling = batch_after(pages, pages->filling);
@@ -113,8 +113,8 @@ static uint8_t *page_writer_room(struct page_writer *pages, uint64_t offset, siz
     if (pages->has_failed)
         return NULL;
     struct batch *batch = pages->filling;
-    uint8_t *room = batch->bytes + batch->count * PAGE_BYTES;
-    for (size_t done = 0; done < size; done += PAGE_BYTES)
+    uint8_t *room = batch->bytes + batch->count * LEAST_PAGE_SIZE;
+    for (size_t done = 0; done < size; done += LEAST_PAGE_SIZE)
         batch->offsets[batch->count++] = offset + done;
     return room;
 }
@@ -159,7 +159,7 @@ static Elf64_Phdr describe_segment(const struct core_segment *segment)
                         .p_vaddr = mapping->range.start,
                         .p_filesz = segment->size,
                         .p_memsz = mapping->range.end - mapping->range.start,
-                        .p_align = PAGE_BYTES};
+                        .p_align = LEAST_PAGE_SIZE};
 }
 
 // A count that does not fit the ELF header goes in a section header made for it.
@@ -195,7 +195,7 @@ static uint64_t lay_out(struct segments *segments, const struct text *notes, str
                              .p_filesz = notes->length,
                              .p_align = sizeof(Elf64_Word)};
     text_append(head, &note, sizeof note);
-    uint64_t offset = align_up(note.p_offset + note.p_filesz, PAGE_BYTES);
+    uint64_t offset = align_up(note.p_offset + note.p_filesz, LEAST_PAGE_SIZE);
     vector_each(segment, &segments->all) {
         segment->offset = offset;
         offset += segment->size;
@@ -215,9 +215,9 @@ static void read_part(struct core_writer *writer, struct range part, uint8_t *bu
         got += target_read(writer->process->memory, part.start + got, buffer + got, size - got);
         if (got == size)
             break;
-        memset(buffer + got, 0, PAGE_BYTES);
-        writer->outcome->unreadable += PAGE_BYTES;
-        got += PAGE_BYTES;
+        memset(buffer + got, 0, LEAST_PAGE_SIZE);
+        writer->outcome->unreadable += LEAST_PAGE_SIZE;
+        got += LEAST_PAGE_SIZE;
     }
 }
 

@@ -191,7 +191,7 @@ static struct range segment_padding(const struct image *image, const struct load
 {
     size_t count;
     const struct load_segment *segments = module_segments(image->module, &count);
-    const uint64_t start = text->memory_end, end = align_up(start, PAGE_BYTES);
+    const uint64_t start = text->memory_end, end = align_up(start, page_size());
     for (size_t i = 0; i < count; i++)
         if (segments[i].range.start >= start && segments[i].range.start < end)
             return (struct range){0, 0};
@@ -204,7 +204,7 @@ static const struct load_segment *segment_of(const struct module *module,
     size_t count;
     const struct load_segment *segments = module_segments(module, &count);
     for (const struct load_segment *each = segments; each < segments + count; each++)
-        if (each->executable && mapping->offset >= align_down(each->file_offset, PAGE_BYTES) &&
+        if (each->executable && mapping->offset >= align_down(each->file_offset, page_size()) &&
             mapping->offset < each->file_offset + (each->range.end - each->range.start))
             return each;
     return NULL;
@@ -219,7 +219,7 @@ static struct range extent_of(const struct image *image)
         extent.start = min_u64(extent.start, segments[i].range.start + image->bias);
         extent.end = max_u64(extent.end, segments[i].memory_end + image->bias);
     }
-    return (struct range){align_down(extent.start, PAGE_BYTES), extent.end};
+    return (struct range){align_down(extent.start, page_size()), extent.end};
 }
 
 void images_review_loader(struct process *process)
@@ -365,8 +365,8 @@ static void add_moved(const struct image_scan *scan, struct module *module, stru
         const struct mapping *copy = maps_at(&scan->maps, each->range.start + bias);
         if (!each->executable || !copy || !copy->executable)
             continue;
-        file.range.start = align_down(each->range.start + bias, PAGE_BYTES);
-        file.offset = align_down(each->file_offset, PAGE_BYTES);
+        file.range.start = align_down(each->range.start + bias, page_size());
+        file.offset = align_down(each->file_offset, page_size());
         if (!images_at(scan->process, file.range.start))
             add_image(scan, module, &file);
         return;

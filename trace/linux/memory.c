@@ -64,7 +64,7 @@ bool editor_flush(struct page_editor *editor)
         editor->failed |= !target_write_code(
             editor->memory, editor->stopped, editor->page + editor->dirty_start,
             editor->bytes + editor->dirty_start, editor->dirty_end - editor->dirty_start);
-    editor->dirty_start = PAGE_BYTES;
+    editor->dirty_start = LEAST_PAGE_SIZE;
     editor->dirty_end = 0;
     return !editor->failed;
 }
@@ -72,13 +72,13 @@ bool editor_flush(struct page_editor *editor)
 // Returns how many of `size` bytes at the address the editor now holds; 0 if they are unmapped.
 static size_t turn_to(struct page_editor *editor, uint64_t address, size_t size)
 {
-    const uint64_t page = align_down(address, PAGE_BYTES);
+    const uint64_t page = align_down(address, LEAST_PAGE_SIZE);
     if (page != editor->page) {
         editor_flush(editor);
-        const bool mapped = target_read(editor->memory, page, editor->bytes, PAGE_BYTES) != 0;
+        const bool mapped = target_read(editor->memory, page, editor->bytes, LEAST_PAGE_SIZE) != 0;
         editor->page = mapped ? page : 0;
     }
-    return editor->page ? min_u64(size, page + PAGE_BYTES - address) : 0;
+    return editor->page ? min_u64(size, page + LEAST_PAGE_SIZE - address) : 0;
 }
 
 bool editor_read(struct page_editor *editor, uint64_t address, void *bytes, size_t size)
@@ -87,7 +87,7 @@ bool editor_read(struct page_editor *editor, uint64_t address, void *bytes, size
         step = turn_to(editor, address + done, size - done);
         if (!step)
             return false;
-        memcpy((uint8_t *)bytes + done, editor->bytes + (address + done) % PAGE_BYTES, step);
+        memcpy((uint8_t *)bytes + done, editor->bytes + (address + done) % LEAST_PAGE_SIZE, step);
     }
     return true;
 }
@@ -96,7 +96,7 @@ bool editor_matches(struct page_editor *editor, uint64_t address, const void *by
 {
     for (size_t done = 0, step; done < size; done += step) {
         step = turn_to(editor, address + done, size - done);
-        if (!step || memcmp(editor->bytes + (address + done) % PAGE_BYTES,
+        if (!step || memcmp(editor->bytes + (address + done) % LEAST_PAGE_SIZE,
                             (const uint8_t *)bytes + done, step) != 0)
             return false;
     }
@@ -111,7 +111,7 @@ void editor_write(struct page_editor *editor, uint64_t address, const void *byte
             editor->failed = true;
             return;
         }
-        const size_t at = (address + done) % PAGE_BYTES;
+        const size_t at = (address + done) % LEAST_PAGE_SIZE;
         memcpy(editor->bytes + at, (const uint8_t *)bytes + done, step);
         editor->dirty_start = min_u64(editor->dirty_start, at);
         editor->dirty_end = max_u64(editor->dirty_end, at + step);

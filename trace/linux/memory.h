@@ -3,10 +3,16 @@
 #pragma once
 
 #include "base/vector.h"
+#include "disasm/cpu.h"
 
 #include <sys/types.h>
+#include <unistd.h>
 
-enum { PAGE_BYTES = 4096 };
+// The kernel's, which is from LEAST_PAGE_SIZE to LARGEST_PAGE_SIZE.
+static inline uint64_t page_size(void)
+{
+    return (uint64_t)getpagesize();
+}
 
 int target_memory_open(pid_t tid);
 // Returns how many bytes it read, which is short at the first unmapped one.
@@ -34,7 +40,7 @@ struct page_editor {
     bool failed; // some edit could not be made
     uint64_t page;
     size_t dirty_start, dirty_end;
-    uint8_t bytes[PAGE_BYTES];
+    uint8_t bytes[LEAST_PAGE_SIZE];
 };
 
 bool editor_read(struct page_editor *editor, uint64_t address, void *bytes, size_t size);

@@ -22,15 +22,17 @@ void page_table_close(struct page_table *table)
 static bool is_touched(struct page_table *table, uint64_t page, uint64_t end)
 {
     const uint64_t present_or_swapped = UINT64_C(3) << 62;
+    page = align_down(page, page_size());
     if (!range_contains(table->cached, page)) {
-        const size_t count = min_u64(COUNT_OF(table->entries), (end - page) / PAGE_BYTES);
+        const size_t count =
+            min_u64(COUNT_OF(table->entries), align_up(end - page, page_size()) / page_size());
         const size_t size = count * sizeof *table->entries;
-        if (target_read(table->file, page / PAGE_BYTES * sizeof *table->entries, table->entries,
+        if (target_read(table->file, page / page_size() * sizeof *table->entries, table->entries,
                         size) != size)
             memset(table->entries, UINT8_MAX, size);
-        table->cached = (struct range){page, page + count * PAGE_BYTES};
+        table->cached = (struct range){page, page + count * page_size()};
     }
-    return table->entries[(page - table->cached.start) / PAGE_BYTES] & present_or_swapped;
+    return table->entries[(page - table->cached.start) / page_size()] & present_or_swapped;
 }
 
 // PAGEMAP_SCAN, of Linux 6.7, passes over a terabyte at once. Without it, this skips nothing.
@@ -57,7 +59,7 @@ static uint64_t skip_vacant(int file, uint64_t start, uint64_t end)
 struct range page_table_next(struct page_table *table, struct range range, uint64_t most)
 {
     uint64_t page = range.start;
-    for (; page < range.end; page += PAGE_BYTES) {
+    for (; page < range.end; page += LEAST_PAGE_SIZE) {
         if (!range_contains(table->cached, page))
             page = skip_vacant(table->file, page, range.end);
         if (page == range.end || is_touched(table, page, range.end))
@@ -65,6 +67,6 @@ struct range page_table_next(struct page_table *table, struct range range, uint6
     }
     struct range run = {page, page};
     while (run.end < min_u64(range.end, page + most) && is_touched(table, run.end, range.end))
-        run.end += PAGE_BYTES;
+        run.end += LEAST_PAGE_SIZE;
     return run;
 }

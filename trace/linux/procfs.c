@@ -80,6 +80,7 @@ bool procfs_status(pid_t tid, struct proc_status *status)
     status->caught = number_field(&text, "\nSigCgt:", 16);
     status->blocked = number_field(&text, "\nSigBlk:", 16);
     status->pending = number_field(&text, "\nSigPnd:", 16);
+    status->shared_pending = number_field(&text, "\nShdPnd:", 16);
     status->ignored = number_field(&text, "\nSigIgn:", 16);
     status->capabilities = number_field(&text, "\nCapEff:", 16);
     status->mapped_bytes = number_field(&text, "\nVmSize:", 10) * 1024;

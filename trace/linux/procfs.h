@@ -30,6 +30,7 @@ struct proc_status {
     gid_t gid, effective_gid;
     uint64_t caught, ignored;  // signal masks
     uint64_t blocked, pending; // those of the thread alone
+    uint64_t shared_pending;
     uint64_t capabilities;     // effective
     uint64_t capability_bound;
     uint64_t mapped_bytes, locked_bytes;

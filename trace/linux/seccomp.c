@@ -101,7 +101,7 @@ static struct seccomp_data without_addresses(struct seccomp_data call)
 {
     call.instruction_pointer = 0;
     for (size_t i = 0; i < COUNT_OF(call.args); i++)
-        if (call.args[i] > UINT32_MAX || call.args[i] % PAGE_BYTES == 0)
+        if (call.args[i] > UINT32_MAX || call.args[i] % LEAST_PAGE_SIZE == 0)
             call.args[i] = 0;
     return call;
 }

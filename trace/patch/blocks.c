@@ -15,22 +15,9 @@ uint64_t blocks_spare_page(const struct process *process)
     return mapper_of(process)->claims[CLAIM_ARENA].start + JOURNAL_AREA_SIZE;
 }
 
-static void point_at(struct thread *thread, uint64_t address)
+bool blocks_mute(struct thread *thread)
 {
-    context_set_block(&thread->context, address);
-    thread_store(thread);
-}
-
-void blocks_clear(struct thread *thread)
-{
-    if (range_contains(mapper_of(thread->process)->claims[CLAIM_ARENA],
-                       context_block(&thread->context)))
-        point_at(thread, 0);
-}
-
-void blocks_mute(struct thread *thread)
-{
-    point_at(thread, blocks_spare_page(thread->process) + offsetof(struct spare_page, muted));
+    return block_finder_set(thread, blocks_spare_page(thread->process) + offsetof(struct spare_page, muted));
 }
 
 // The kernel keeps other mappings at least this far below it, whatever the limit.
@@ -49,7 +36,7 @@ static struct range first_stack(pid_t tid)
 static bool find_described_stack(const struct thread *thread, struct range *stack)
 {
     enum { DESCRIPTOR_WORDS = 320, SMALLEST = 8 << 10, MOST_ABOVE = 64 << 10 };
-    const uint64_t descriptor = registers_thread_pointer(&thread->context.cpu);
+    const uint64_t descriptor = thread->context.cpu.thread_pointer;
     uint64_t words[DESCRIPTOR_WORDS];
     const size_t count =
         target_read(thread->process->memory, descriptor, words, sizeof words) / sizeof *words;
@@ -99,24 +86,22 @@ void blocks_make(struct thread *thread)
 void blocks_give(struct thread *thread)
 {
     struct process *process = thread->process;
-    const uint64_t present = context_block(&thread->context);
+    const char *obstacle = block_finder_obstacle(thread);
     blocks_make(thread);
-    if (present && !range_contains(mapper_of(process)->claims[CLAIM_ARENA], present)) {
+    if (obstacle) {
         if (!process->is_leaving && !journal_of(process)->is_inherited)
-            replan_forbid_jumps(process,
-                                "it uses the " BLOCK_REGISTER_NAME " register, which jumps need");
+            replan_forbid_jumps(process, obstacle);
         return;
     }
     if (!code_of(process)->native || !thread->block)
         return;
     const uint64_t address = engine_thread_address(thread->block);
-    const uint64_t wanted = address ? address : engine_blockless_address(thread->block);
-    if (present != wanted)
-        point_at(thread, wanted);
+    block_finder_set(thread, address ?: engine_blockless_address(thread->block));
 }
 
 void blocks_forget(struct thread *thread)
 {
+    block_finder_forget(thread);
     if (thread->block)
         engine_remove_thread(thread->block);
     thread->block = NULL;

@@ -1,15 +1,16 @@
 // Gives each thread its block: its private stack, queue of records and aggregation tables in the
-// arena. Probe code finds the block through a register that programs leave unused. A thread that
+// arena. Probe code finds the block as block_finder.h arranges. A thread that
 // must run no hooks points at a muted block instead.
 #pragma once
 
 #include "lang/abi/control.h"
 #include "trace/linux/memory.h"
 #include "trace/process/process.h"
+#include "trace/patch/block_finder.h"
 
 // The rest of the arena's reserved part, after the journal.
 struct spare_page {
-    uint8_t scratch[PAGE_BYTES / 2]; // for injected calls
+    uint8_t scratch[LEAST_PAGE_SIZE / 2]; // for injected calls
     struct block_head muted;
 };
 
@@ -21,7 +22,6 @@ struct engine_thread *blocks_of_guest(struct thread *guest);
 void blocks_forget(struct thread *thread);
 
 // These are for a stopped thread. The first makes sure that it has a block and can find it, and the
-// last leaves alone a register that holds something of the thread's own.
+// second fails as block_finder_set() does.
 void blocks_give(struct thread *thread);
-void blocks_mute(struct thread *thread);
-void blocks_clear(struct thread *thread);
+bool blocks_mute(struct thread *thread);

@@ -128,11 +128,11 @@ static bool map_shared_code(struct mapper *mapper)
     journal_note_code(process, code->shared->range);
     if (!journal_update(process, mapper->error) || !mapper_map(mapper, code->shared->range, -1, 0))
         return false;
-    park_emit(&code->shared->unwritten);
-    code->park = (struct range){start, asm_here(&code->shared->unwritten)};
     code->native =
         native_create(process->tracer->engine, mapper_of(process)->claims[CLAIM_GLOBALS].start,
                       mapper_of(process)->claims[CLAIM_ARENA].start);
+    park_emit(&code->shared->unwritten, code->native);
+    code->park = (struct range){start, asm_here(&code->shared->unwritten)};
     return true;
 }
 
@@ -146,7 +146,7 @@ bool code_extend_shared(struct process *process, uint64_t end, struct error *err
         return error_set(error, "the script and its probes are too large for native code");
     if (end <= before.end)
         return true;
-    range->end = min_u64(align_up(end + (end - room.start) / 2, PAGE_BYTES), room.end);
+    range->end = min_u64(align_up(end + (end - room.start) / 2, LARGEST_PAGE_SIZE), room.end);
     journal_note_code(process, *range);
     if (mapper_begin(&mapper, process, error) && journal_update(process, error) &&
         mapper_extend(&mapper, before, range->end))
@@ -247,7 +247,7 @@ static size_t region_size_for(const struct process *process, const struct image 
     vector_each(region, &own_code(process)->regions)
         if (mapper_is_near((*region)->range, image->extent) && *region != own_code(process)->shared)
             earlier += (*region)->range.end - (*region)->range.start;
-    return align_up(max_u64(max_u64(room, earlier / 2), SMALLEST_REGION), PAGE_BYTES);
+    return align_up(max_u64(max_u64(room, earlier / 2), SMALLEST_REGION), LARGEST_PAGE_SIZE);
 }
 
 static struct code_region *newest_region_near(const struct process_code *code,
@@ -532,7 +532,7 @@ uint64_t code_back_from_island(const struct process *process, uint64_t address)
     const struct image *image = images_at(process, address);
     if (!image || !image->plans.installed.patches.count)
         return address;
-    const uint64_t reach = 2 * (uint64_t)SHORT_JUMP_REACH; // by way of a hop
+    const uint64_t reach = 2 * (uint64_t)(SHORT_BRANCH_REACH + SHORT_JUMP_LENGTH); // by way of a hop
     for (uint64_t at = address - reach; at <= address + reach; at++) {
         const struct patch *patch = plan_patch_at(&image->plans.installed, at);
         if (patch && (patch_island(patch) == address || patch_hop(patch) == address))

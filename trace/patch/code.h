@@ -5,7 +5,7 @@
 
 #include "trace/images/images.h"
 #include "trace/patch/mapper.h"
-#include "trace/x86_64/stub.h"
+#include "trace/patch/stub.h"
 
 // All zero while the process has only breakpoints.
 struct process_code {

@@ -3,11 +3,11 @@
 #include "trace/images/images.h"
 #include "trace/linux/memory.h"
 #include "trace/patch/replan.h"
-#include "trace/x86_64/stub.h"
+#include "trace/patch/stub.h"
 
 static bool has_interior(const struct patch *patch)
 {
-    return !patch->is_installed && patch->window.count > 1;
+    return !patch->is_installed && patch->window.count - (patch->window.lead != 0) > 1;
 }
 
 static bool lands_inside(const struct image *image, uint64_t address)

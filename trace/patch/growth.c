@@ -168,7 +168,7 @@ static void provide_amply(struct process *process, struct mapper *own)
     const struct zone_growth *growth = own_growth(process);
     const size_t threads = max_u64(
         growth->mapped[ZONE_BLOCKS] / needs_of(process, ZONE_BLOCKS, 1).least, AMPLE_THREADS);
-    const uint64_t most = align_down(growth->allowance / ZONE_COUNT, PAGE_BYTES);
+    const uint64_t most = align_down(growth->allowance / ZONE_COUNT, LARGEST_PAGE_SIZE);
     struct error ignored; // probe code counts what it has to do without
     for (enum zone_id id = 0; growth->permit == PERMIT_NOTHING && id < ZONE_COUNT; id++)
         extend_zone(process, own, id, min_u64(needs_of(process, id, threads).ample, most),
@@ -187,7 +187,7 @@ bool growth_catch_up(struct process *process, bool is_new, struct error *error)
     }
     for (enum zone_id id = 0; id < ZONE_COUNT; id++) {
         const struct zone_needs needs = needs_of(process, id, 0);
-        const uint64_t roomy = align_up(needs.least + needs.least / 2, PAGE_BYTES);
+        const uint64_t roomy = align_up(needs.least + needs.least / 2, LARGEST_PAGE_SIZE);
         if (needs.least > own_growth(process)->mapped[id] &&
             !extend_zone(process, &own, id, min_u64(roomy, needs.size), error))
             return false;
@@ -239,7 +239,7 @@ static void extend_blocks(struct process *process)
     const uint64_t wanted = needs_of(process, ZONE_BLOCKS, count + count / 2 + SPARE_BLOCKS).least;
     const uint64_t others = engine_mapped_size(process->engine) - growth->mapped[ZONE_BLOCKS];
     const uint64_t allowed = growth->allowance - min_u64(others, growth->allowance);
-    extend_zone(process, &own, ZONE_BLOCKS, min_u64(wanted, align_down(allowed, PAGE_BYTES)),
+    extend_zone(process, &own, ZONE_BLOCKS, min_u64(wanted, align_down(allowed, LARGEST_PAGE_SIZE)),
                 &ignored);
     provide_amply(process, &own);
     growth->is_out_of_blocks = !engine_has_spare_block(process->engine);

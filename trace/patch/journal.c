@@ -3,7 +3,7 @@
 #include "base/unshare.h"
 #include "trace/patch/mapper.h"
 #include "trace/patch/slots.h"
-#include "trace/x86_64/stub.h"
+#include "trace/patch/stub.h"
 
 #include <fcntl.h>
 #include <stdatomic.h>
@@ -174,16 +174,16 @@ void journal_note_code(struct process *process, struct range range)
 
 static size_t half_offset(uint64_t half)
 {
-    return PAGE_BYTES + half * JOURNAL_HALF_SIZE;
+    return LARGEST_PAGE_SIZE + half * JOURNAL_HALF_SIZE;
 }
 
 // The header comes first, and with it the half that is current.
 bool journal_map(struct mapper *mapper, int descriptor)
 {
-    enum { LEAST_ROOM = 4 * PAGE_BYTES };
+    enum { LEAST_ROOM = 4 * LARGEST_PAGE_SIZE };
     struct process_journal *state = state_of(mapper->process);
     const uint64_t arena = mapper_of(mapper->process)->claims[CLAIM_ARENA].start;
-    const uint64_t size = align_up(state->entries.length + LEAST_ROOM, PAGE_BYTES);
+    const uint64_t size = align_up(state->entries.length + LEAST_ROOM, LARGEST_PAGE_SIZE);
     for (unsigned half = 0; half < 2; half++) {
         const uint64_t offset = half ? half_offset(half) : 0;
         const uint64_t end = half_offset(half) + min_u64(size, JOURNAL_HALF_SIZE);
@@ -196,7 +196,7 @@ bool journal_map(struct mapper *mapper, int descriptor)
 
 bool journal_extend(struct process *process, size_t size, struct error *error)
 {
-    const uint64_t roomy = min_u64(align_up(size + size / 2, PAGE_BYTES), JOURNAL_HALF_SIZE);
+    const uint64_t roomy = min_u64(align_up(size + size / 2, LARGEST_PAGE_SIZE), JOURNAL_HALF_SIZE);
     const uint64_t arena = mapper_of(process)->claims[CLAIM_ARENA].start;
     SCOPED(mapper_end) struct mapper own = {0};
     for (unsigned half = 0; half < 2; half++) {

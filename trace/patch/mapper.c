@@ -2,7 +2,7 @@
 
 #include "trace/linux/access.h"
 #include "trace/linux/memory.h"
-#include "trace/x86_64/stub.h"
+#include "trace/patch/stub.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -85,8 +85,8 @@ static uint64_t distance(uint64_t a, uint64_t b)
 // A page is left on each side, so that the mapping never merges with one of the target's.
 static void consider_gap(struct room_search *search, struct range gap, bool may_be_heap)
 {
-    const uint64_t lowest = max_u64(gap.start + PAGE_BYTES, search->allowed.start);
-    const uint64_t end = min_u64(gap.end - PAGE_BYTES, search->allowed.end);
+    const uint64_t lowest = max_u64(gap.start + LARGEST_PAGE_SIZE, search->allowed.start);
+    const uint64_t end = min_u64(gap.end - LARGEST_PAGE_SIZE, search->allowed.end);
     if (end < lowest + search->size)
         return;
     const uint64_t highest = end - search->size;
@@ -106,13 +106,13 @@ static struct room_search search_for(size_t size, struct range near, const struc
         search.ideal = quiet_addresses.start + (stack ? stack->range.end % (64 * GIGABYTE) : 0);
         return search;
     }
-    near.end = align_up(near.end, PAGE_BYTES);
+    near.end = align_up(near.end, LARGEST_PAGE_SIZE);
     search.allowed.start =
         near.end > JUMP_REACH + LOWEST_ADDRESS ? near.end - JUMP_REACH : LOWEST_ADDRESS;
     search.allowed.end = min_u64(near.start + JUMP_REACH, HIGHEST_ADDRESS);
     if (near.end < END_OF_LOW_MEMORY / 2)
         search.allowed.end = min_u64(search.allowed.end, END_OF_LOW_MEMORY);
-    search.ideal = near.start > 2 * GIGABYTE ? near.start - GIGABYTE : near.start - PAGE_BYTES;
+    search.ideal = near.start > JUMP_REACH ? near.start - align_up(JUMP_REACH / 2, 1 << 20) : near.start - LARGEST_PAGE_SIZE;
     return search;
 }
 
@@ -202,7 +202,7 @@ bool mapper_map(struct mapper *mapper, struct range range, int descriptor, uint6
 {
     struct injection *injection = &mapper->injection;
     const uint64_t size = range.end - range.start;
-    const uint64_t first_size = mapper->locks_memory ? PAGE_BYTES : size;
+    const uint64_t first_size = mapper->locks_memory ? LARGEST_PAGE_SIZE : size;
     const bool is_code = descriptor < 0;
     const int64_t address =
         INJECT(injection, SYS_mmap, range.start, first_size,

@@ -93,7 +93,7 @@ static bool is_any_page_wiped(const struct process *process, const struct image 
         if (patch->site.start < next_page)
             continue;
         const uint64_t address = patch_address(patch);
-        next_page = align_down(address, PAGE_BYTES) + PAGE_BYTES;
+        next_page = align_down(address, page_size()) + page_size();
         if ((patch->handler || !target_read(process->memory, address, &byte, 1) ||
              !differs_from_file(image, address, byte)) &&
             examine(&editor, image, patch) == PATCH_WIPED_OUT)

@@ -124,14 +124,14 @@ static void scan_touched(int memory, struct page_table *table, struct range piec
 static void scan_all_memory(const struct process *process, const struct maps *maps,
                             interrupted_vector *frames)
 {
-    _Static_assert(SIGNAL_FRAME_WORDS * sizeof(uint64_t) <= PAGE_BYTES, "they overlap by a page");
+    _Static_assert(SIGNAL_FRAME_WORDS * sizeof(uint64_t) <= LEAST_PAGE_SIZE, "they overlap by a page");
     SCOPED(page_table_close) struct page_table table;
     page_table_open(&table, process_proc_id(process));
     uint64_t budget = MOST_MEMORY_SCANNED;
     vector_each(mapping, &maps->mappings) {
         for (uint64_t at = mapping->range.start;
              mapping->writable && !mapping->shared && at < mapping->range.end && budget;
-             at += DEEPEST_HANDLER - PAGE_BYTES) {
+             at += DEEPEST_HANDLER - LEAST_PAGE_SIZE) {
             const struct range piece = {at, min_u64(at + DEEPEST_HANDLER, mapping->range.end)};
             scan_touched(process->memory, &table, piece, frames);
             budget -= min_u64(budget, piece.end - piece.start);

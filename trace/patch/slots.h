@@ -5,7 +5,7 @@
 #pragma once
 
 #include "trace/images/images.h"
-#include "trace/x86_64/borrowed.h"
+#include "trace/process/borrowed.h"
 
 // A place in padding where the instruction under a breakpoint runs.
 struct displaced_slot {

@@ -146,7 +146,7 @@ static void add_to_engine(struct process *process, struct engine_memory arena, b
     catch_up(process, true);
     unwinding_update(process);
     process_each_held(thread, process)
-        if ((!is_ahead || context_block(&thread->context)))
+        if (!is_ahead || block_finder_obstacle(thread) || block_finder_get(thread))
             blocks_give(thread);
 }
 

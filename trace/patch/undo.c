@@ -1,7 +1,6 @@
 #include "trace/patch/undo.h"
 
 #include "base/clock.h"
-#include "disasm/x86_64/assembler.h"
 #include "trace/linux/access.h"
 #include "trace/linux/activity.h"
 #include "trace/patch/blocks.h"
@@ -44,7 +43,7 @@ bool undo_recognises(struct page_editor *editor, const struct journal_entry *ent
     for (size_t i = 0; i < entry->size; i++) {
         uint8_t byte;
         if (!editor_read(editor, entry->address + i, &byte, sizeof byte) ||
-            (byte != entry->patched[i] && byte != entry->original[i] && byte != OPCODE_INT3))
+            (byte != entry->patched[i] && byte != entry->original[i] && byte != (uint8_t)(BREAKPOINT_CODE >> 8 * (i % BREAKPOINT_LENGTH))))
             return false;
         has_own_byte |= byte == entry->patched[i] && byte != entry->original[i];
     }
@@ -54,9 +53,10 @@ bool undo_recognises(struct page_editor *editor, const struct journal_entry *ent
 // A uprobe's breakpoint stays, for the kernel to remove.
 static void restore_own_bytes(struct page_editor *editor, const struct journal_entry *entry)
 {
-    for (size_t i = 0; i < entry->size; i++)
-        if (editor_matches(editor, entry->address + i, entry->patched + i, 1))
-            editor_write(editor, entry->address + i, entry->original + i, 1);
+    const size_t step = BREAKPOINT_LENGTH;
+    for (size_t i = 0; i + step <= entry->size; i += step)
+        if (editor_matches(editor, entry->address + i, entry->patched + i, step))
+            editor_write(editor, entry->address + i, entry->original + i, step);
 }
 
 static void undo_entry(struct page_editor *editor, const struct journal_entry *entry)
@@ -107,7 +107,7 @@ static void forget_swaps(const struct process *process, const struct maps *maps,
         resumers_signal_frames(thread, maps, &frames);
         vector_each(frame, &frames) {
             uint64_t words[SIGNAL_FRAME_REGISTERS];
-            const uint64_t address = frame->address - sizeof words;
+            const uint64_t address = frame->address + SIGNAL_FRAME_REGISTERS_AT * sizeof *words;
             if (target_read(process->memory, address, words, sizeof words) == sizeof words &&
                 replace_stubs(&handlers, words, COUNT_OF(words)))
                 target_write(process->memory, address, words, sizeof words);
@@ -247,7 +247,7 @@ static code_range_vector mappings_to_remove(struct process *process, const struc
             mapper_claim(process, CLAIM_ARENA,
                          (struct range){entry.address, entry.address + entry.size});
             process_each_held(thread, process)
-                blocks_clear(thread);
+                block_finder_clear(thread);
         }
         if (!journal_is_mapping(entry.kind) || (entry.kind == JOURNAL_GLOBALS && keep_globals))
             continue;

@@ -90,7 +90,7 @@ static void place(struct placer *placer, const struct function *function, uint64
 {
     const struct patch_spec *spec = placer->spec;
     hook.address = address + spec->bias;
-    hook.convention = function && function->is_go ? CONVENTION_GO : CONVENTION_SYSV;
+    hook.convention = function && function->is_go ? CONVENTION_GO : CONVENTION_C;
     SCOPED_VECTOR incoming_edge_vector ways = {0};
     if (!hooks_find_edges(spec, address, &ways)) {
         vector_push(placer->hooks, {{hook.address, edge, hook, NULL}, placer->hooks->count});

@@ -44,13 +44,6 @@ uint64_t patch_address(const struct patch *patch)
     return patch->site.start + patch->window.lead;
 }
 
-int64_t patch_lead_depth(const struct patch *patch)
-{
-    int64_t pushed;
-    return patch->window.lead && idiom_is_repeatable(patch->window.instructions, &pushed) ? pushed
-                                                                                          : 0;
-}
-
 uint64_t patch_island(const struct patch *patch)
 {
     return patch->window.kind == WINDOW_SHORT_JUMP ? patch->window.island.address + patch->bias : 0;

@@ -58,8 +58,6 @@ struct patch *plan_patch_at(const struct plan *plan, uint64_t address);
 bool patch_is_jump(const struct patch *patch);
 // Where its first byte is written, which is after any lead.
 uint64_t patch_address(const struct patch *patch);
-// How far its lead has lowered the stack pointer by then.
-int64_t patch_lead_depth(const struct patch *patch);
 // Each is 0 if it has none.
 uint64_t patch_island(const struct patch *patch);
 uint64_t patch_hop(const struct patch *patch);

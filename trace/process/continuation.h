@@ -7,9 +7,8 @@
 #pragma once
 
 #include "trace/process/process.h"
-#include "trace/x86_64/continuation_frame.h"
+#include "trace/process/continuation_frame.h"
 
-enum { CONTINUATION_PAD_SIZE = 96 };
 
 struct continuation_site {
     uint64_t pad;      // 0 if there is no room

@@ -16,6 +16,7 @@ struct doorbell {
     struct engine_signals *signals; // NULL until it is opened
     int rung;
     atomic_bool is_closing;
+    bool is_abandoned;
     pthread_t listener;
     // The gate is the one lock on the tracing thread's robust list.
     struct robust_list_head locks;
@@ -99,8 +100,20 @@ int doorbell_descriptor(const struct tracer *tracer)
 bool doorbell_mend_gate(const struct tracer *tracer)
 {
     struct engine_signals *signals = doorbell_of(tracer)->signals;
-    if (!signals || signals->gate == syscall(SYS_gettid) || engine_has_exited(tracer->engine))
+    if (!signals || doorbell_of(tracer)->is_abandoned || signals->gate == syscall(SYS_gettid) || engine_has_exited(tracer->engine))
         return false;
     signals->gate = syscall(SYS_gettid);
     return true;
+}
+
+void doorbell_abandon_gate(struct tracer *tracer)
+{
+    struct doorbell *doorbell = doorbell_of(tracer);
+    if (!doorbell->signals || doorbell->is_abandoned)
+        return;
+    doorbell->is_abandoned = true;
+    doorbell->signals->gate = GATE_CLOSED;
+    tracer_notify(tracer, "no probe in code fires from here on, since a process that sonde may not "
+                          "touch has the same probes; run sonde as root");
+    tracer_note_failure(tracer);
 }

@@ -13,3 +13,5 @@ bool doorbell_open(struct tracer *tracer, struct engine_signals *signals, struct
 int doorbell_descriptor(const struct tracer *tracer);
 // Opens the gate again if a target has written over it, and returns whether one had.
 bool doorbell_mend_gate(const struct tracer *tracer);
+// Closes it for good, for the sake of a thread that cannot otherwise be kept from running hooks.
+void doorbell_abandon_gate(struct tracer *tracer);

@@ -4,7 +4,7 @@
 #include "trace/linux/memory.h"
 #include "trace/process/confinement.h"
 #include "trace/process/events.h"
-#include "trace/x86_64/borrowed.h"
+#include "trace/process/borrowed.h"
 
 #include <errno.h>
 #include <string.h>
@@ -77,7 +77,7 @@ static bool write_pad(struct injection *injection)
     const struct process *process = injection->thread->process;
     SCOPED(asm_deinit) struct assembler as = {.origin = injection_of(process)->pad};
     asm_bytes(&as, signature, sizeof signature);
-    injection->entry = borrowed_emit_system_call(&as, &injection->original, injection->mask);
+    injection->entry = borrowed_emit_system_call(&as, injection->thread, injection->mask);
     return process_write_code(process, as.origin, as.bytes.items, as.bytes.count);
 }
 
@@ -106,6 +106,7 @@ bool injection_begin_in(struct injection *injection, struct thread *thread, stru
     if (injection->rseq_slot)
         target_read_word(process->memory, injection->rseq_slot, &injection->rseq);
     injection->filters = confinement_filters(thread);
+    context_save_volatile(thread->tid, &injection->volatile_registers);
     return true;
 }
 
@@ -220,6 +221,21 @@ uint64_t injection_borrow_stack(struct injection *injection, size_t size)
     return size <= most ? injection->scratch : 0;
 }
 
+// The kernel restarts an interrupted call only on the way out of a pause or a signal. Returns false
+// if the thread has died.
+static bool come_to_pause(struct injection *injection)
+{
+    struct thread *thread = injection->thread;
+    if (context_needs_reentry(&injection->original) &&
+        INJECT(injection, STAND_IN_CALL, context_argument(&injection->original, 0)) == -EINVAL) {
+        tracee_interrupt(thread->tid); // first, so that the call is restarted even if sonde dies
+        tracee_set_mask(thread->tid, injection->mask);
+        context_reenter(&thread->context, &injection->original);
+        thread_store(thread);
+    }
+    return thread->state == THREAD_HELD && run_operation(thread, PENDING_PAUSE);
+}
+
 void injection_end(struct injection *injection)
 {
     struct thread *thread = injection->thread;
@@ -227,9 +243,8 @@ void injection_end(struct injection *injection)
     if (injection->scratch)
         target_write(process->memory, injection->scratch, injection->scratch_bytes,
                      sizeof injection->scratch_bytes);
-    // The kernel restarts an interrupted call only on the way out of a pause or a signal.
-    if (injection->has_run && thread->state == THREAD_HELD &&
-        run_operation(thread, PENDING_PAUSE)) {
+    if (injection->has_run && come_to_pause(injection)) {
+        context_restore_volatile(thread->tid, &injection->volatile_registers);
         if (injection->rseq)
             target_write(process->memory, injection->rseq_slot, &injection->rseq,
                          sizeof injection->rseq);
@@ -238,6 +253,7 @@ void injection_end(struct injection *injection)
         thread_store(thread);
     }
     injection_pad_clear(process);
+    text_deinit(&injection->volatile_registers);
 }
 
 void injection_end_with(struct injection *injection, long number,
@@ -245,6 +261,7 @@ void injection_end_with(struct injection *injection, long number,
 {
     context_prepare_call(&injection->thread->context, injection->entry, number, arguments);
     thread_store(injection->thread);
+    text_deinit(&injection->volatile_registers);
 }
 
 void injection_on_death(const struct thread *thread, int status)

@@ -6,10 +6,16 @@
 #include "trace/linux/seccomp.h"
 #include "trace/process/process.h"
 
+#include <sys/syscall.h>
+
 // The pad is the end of the vDSO, or failing that of another module's code. It is zero but while it
 // is in use, and then starts with the string "sonde", which also names sonde's memory files.
 enum { INJECTION_PAD_SIZE = 256 };
 #define OWN_FILE_PREFIX "/memfd:sonde " // as /proc shows those
+
+// Merely skipping a call would put the number -1 to the seccomp filters. Its stand-in is one that
+// probe code makes anyway, with 0 for this argument so that it does nothing.
+enum { STAND_IN_CALL = SYS_rt_sigprocmask, STAND_IN_SIZE = 3 };
 
 struct injection_site {
     uint64_t pad;          // 0 if there is no room
@@ -23,6 +29,7 @@ void injection_set_pad(struct process *process, uint64_t pad);
 struct injection {
     struct thread *thread;
     struct thread_context original;
+    struct text volatile_registers;
     uint64_t mask, entry;
     bool has_run;
     const struct filter *filters;

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "trace/process/tracer.h"
-#include "trace/x86_64/context.h"
+#include "trace/process/context.h"
 
 enum process_phase {
     PHASE_FORKED,  // a launched command before its exec

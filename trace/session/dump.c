@@ -11,8 +11,9 @@
 #include "trace/session/private.h"
 #include "trace/session/stacks.h"
 #include "trace/sources/sampling/sample.h"
-#include "trace/sources/sampling/x86_64/registers.h"
+#include "trace/sources/sampling/registers.h"
 #include "trace/stops/detach.h"
+#include "trace/patch/block_finder.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -40,8 +41,7 @@ static void list_threads(struct dump_pause *pause)
         struct paused_thread paused = {thread->tid, thread->context};
         if (!session_halted_registers(session_of(process), thread->tid, &paused.context.cpu))
             continuation_hide(process, process_reader(process), &paused.context.cpu);
-        if (range_contains(mapper_of(process)->claims[CLAIM_ARENA], context_block(&paused.context)))
-            context_set_block(&paused.context, 0);
+        block_finder_hide(process, &paused.context.cpu);
         if (thread->state != THREAD_GONE && !thread->is_guest)
             vector_push(&pause->threads, paused);
     }
@@ -133,7 +133,7 @@ static void walk(struct process *process, const struct paused_thread *paused,
     const struct memory_reader memory = process_reader(process);
     stack.call = context_call(&paused->context);
     stack.call.number = stack.is_stuck ? -1 : stack.call.number;
-    stack.thread_pointer = registers_thread_pointer(&cpu);
+    stack.thread_pointer = cpu.thread_pointer;
     stack_frame_vector native = {0};
     SCOPED_VECTOR script_frame_vector scripts = {0};
     const enum stack_end end =

@@ -4,6 +4,7 @@
 #include "trace/process/continuation.h"
 #include "trace/process/hold.h"
 #include "trace/session/private.h"
+#include "trace/patch/block_finder.h"
 
 static struct thread *find_halted(const struct session *session, pid_t tid)
 {
@@ -75,7 +76,7 @@ bool session_halted_registers(const struct session *session, pid_t tid, struct r
         return false;
     *registers = thread->halt->registers;
     continuation_hide(thread->process, process_reader(thread->process), registers);
-    registers_hide_block(registers, mapper_of(thread->process)->claims[CLAIM_ARENA]);
+    block_finder_hide(thread->process, registers);
     return true;
 }
 

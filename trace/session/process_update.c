@@ -27,6 +27,7 @@
 #include "trace/stops/privilege.h"
 #include "trace/stops/requests.h"
 #include "trace/stops/watched_calls.h"
+#include "trace/process/doorbell.h"
 
 // With some other process, as it did just before the attach.
 PRIVATE_DATA(process, bool, may_share_memory)
@@ -129,8 +130,8 @@ bool process_update_patches(struct process *process, struct error *error)
 static void mute(struct process *process)
 {
     process_each_held(thread, process)
-        if (mapper_of(process)->claims[CLAIM_ARENA].start)
-            blocks_mute(thread);
+        if (mapper_of(process)->claims[CLAIM_ARENA].start && !blocks_mute(thread))
+            doorbell_abandon_gate(process->tracer);
     mapper_claim(process, CLAIM_ARENA, (struct range){0, 0});
     tracer_notify(
         process->tracer,

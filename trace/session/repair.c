@@ -7,7 +7,7 @@
 #include "trace/process/inject.h"
 #include "trace/session/cancel.h"
 #include "trace/session/private.h"
-#include "trace/sources/watch/x86_64/debug_registers.h"
+#include "trace/sources/watch/debug_registers.h"
 #include "trace/stops/detach.h"
 
 #include <errno.h>

@@ -85,7 +85,7 @@ void session_walk_scripts(struct session *session, pid_t pid, const struct regis
     SCOPED_MEMORY uint64_t *words = memory_resize(NULL, STACK_MOST_FRAMES, sizeof *words);
     SCOPED_MEMORY struct object_frame *found =
         memory_resize(NULL, STACK_MOST_FRAMES, sizeof *found);
-    const uint64_t thread_pointer = registers_thread_pointer(registers);
+    const uint64_t thread_pointer = registers->thread_pointer;
     struct script_walk walk = {
         scripts_of(process),          names, NULL, read_all, &memory, thread_pointer, words, found,
         .capacity = STACK_MOST_FRAMES};

@@ -73,7 +73,7 @@ static bool is_unscanned(const struct process *process, const struct mapping *ma
                             strcmp(mapping->path, "[heap]") != 0;
     return mapping->executable && !is_kernels &&
            !(is_known(process, mapping->range.start) &&
-             is_known(process, mapping->range.end - PAGE_BYTES));
+             is_known(process, mapping->range.end - LEAST_PAGE_SIZE));
 }
 
 // A file may be a library that the loader is about to announce, so it must be seen twice.

@@ -30,9 +30,9 @@ static bool is_in_exec(pid_t tid)
 static bool add_thread(struct parting *parting, const struct thread *thread, uint64_t deadline)
 {
     const struct timespec moment = clock_timespec(100 * MICROSECOND);
-    struct thread_context context;
+    struct thread_context context = {0};
     vector_push(&parting->threads,
-                {thread->tid, .thread_pointer = registers_thread_pointer(&thread->context.cpu)});
+                {thread->tid, .thread_pointer = thread->context.cpu.thread_pointer});
     while (!context_load(thread->tid, &context)) {
         if (is_in_exec(thread->tid))
             return false;
@@ -42,7 +42,7 @@ static bool add_thread(struct parting *parting, const struct thread *thread, uin
     }
     struct parting_thread *added = &vector_last(&parting->threads);
     added->sp = context_sp(&context);
-    added->thread_pointer = registers_thread_pointer(&context.cpu);
+    added->thread_pointer = context.cpu.thread_pointer;
     memcpy(added->registers, context.cpu.general, sizeof context.cpu.general);
     for (unsigned i = 0; i < VECTOR_WORDS; i++)
         context_read_vector_word(thread->tid, i, &added->registers[REG_COUNT + i]);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/vector.h"
-#include "lang/runtime/x86_64/machine.h"
+#include "lang/runtime/machine.h"
 
 struct engine_process;
 struct tracer;

@@ -36,13 +36,13 @@ bool breakpoint_on_signal(struct thread *thread, const siginfo_t *info)
 {
     if (info->si_signo != SIGTRAP)
         return false;
-    const uint64_t address = thread->context.cpu.pc - BREAKPOINT_LENGTH;
+    const uint64_t address = thread->context.cpu.pc - BREAKPOINT_ADVANCE;
     const struct patch *patch = images_patch_at(thread->process, address);
     const bool at_slot_end = thread->slot && address == thread->slot->code.trapping.end;
     const bool at_site =
         patch && patch->window.kind == WINDOW_BREAKPOINT && address == patch->site.start;
     // A SIGTRAP that was already pending absorbs the breakpoint's, and is owed to the thread still.
-    const bool absorbed = info->si_code != SI_KERNEL;
+    const bool absorbed = info->si_code != BREAKPOINT_SIGNAL_CODE;
     if (!at_slot_end && (!at_site || (absorbed && thread->context.cpu.pc == patch->site.end)))
         return false;
 

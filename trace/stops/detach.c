@@ -36,7 +36,7 @@ static void find_interrupted_continuation(struct process *process)
 static void detach_held_threads(struct process *process, bool may_linger)
 {
     process_each_held(thread, process) {
-        blocks_clear(thread); // it may have stopped only after the undo
+        block_finder_clear(thread); // it may have stopped only after the undo
         if (transfers_linger(thread, may_linger)) {
             thread_resume(thread, 0);
             continue;

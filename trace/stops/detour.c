@@ -7,7 +7,9 @@
 #include "trace/process/source.h"
 #include "trace/stops/forced.h"
 #include "trace/stops/waits.h"
+#include "trace/patch/block_finder.h"
 
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -54,21 +56,23 @@ static bool leave_slot(struct thread *thread)
 
 static bool leave_stub(struct thread *thread)
 {
-    if (!thread->block || context_block(&thread->context) != engine_thread_address(thread->block)) {
+    if (!thread->block || block_finder_get(thread) != engine_thread_address(thread->block)) {
         undo_expect_frames(thread->process, NULL);
         return false;
     }
     park_set_masks(thread->block, thread->mask, thread->mask);
     uint64_t *pc = &thread->context.cpu.pc;
     if (code_is_shared(thread->process, *pc))
-        pc = &engine_thread_head(thread->block)->stub_return;
+        pc = native_return_register(code_of(thread->process)->native, &thread->context.cpu)
+                 ?: &engine_thread_head(thread->block)->stub_return;
     return code_move_to_twin(thread->process, pc);
 }
 
 bool detour_begin(struct thread *thread)
 {
     struct process *process = thread->process;
-    const uint64_t pc = thread->context.cpu.pc;
+    const struct registers before = thread->context.cpu;
+    const uint64_t pc = before.pc;
     enum pending_operation pending = PENDING_NONE;
     if (thread->pending != PENDING_NONE)
         return true;
@@ -84,7 +88,7 @@ bool detour_begin(struct thread *thread)
         if (patch && patch->window.lead && pc == patch_address(patch))
             stub_rewind(patch, &thread->context.cpu);
     }
-    if (thread->context.cpu.pc != pc)
+    if (memcmp(&thread->context.cpu, &before, sizeof before) != 0)
         thread_store(thread);
     if (pending == PENDING_NONE)
         return false;
@@ -130,7 +134,7 @@ static bool is_parking(const struct thread *thread)
 
 static void finish_parking(struct thread *thread)
 {
-    park_finish(thread->block, &thread->context.cpu);
+    park_finish(thread->block, process_reader(thread->process), &thread->context.cpu);
     thread->context.system_call = -1;
     thread_store(thread);
     thread_set_pending(thread, PENDING_NONE);
@@ -139,7 +143,8 @@ static void finish_parking(struct thread *thread)
 void detour_on_system_call(struct thread *thread)
 {
     // The call has restored the mask, unless the carrier is to come first.
-    if (is_parking(thread) && !context_is_entering_call(&thread->context) &&
+    if (is_parking(thread) && thread->context.system_call == SYS_rt_sigprocmask &&
+        !context_is_entering_call(&thread->context) &&
         !kept(thread)->si_signo)
         finish_parking(thread);
 }
@@ -180,6 +185,7 @@ static void deliver(struct thread *thread, const siginfo_t *info)
         defer(thread, info);
     } else {
         waits_on_interruption(thread);
+        waits_before_signals(thread, signal_bit(signal));
         forced_before_delivery(thread, signal);
         SOURCES_CALL(thread->process->tracer, on_delivery, thread, signal);
         thread_resume(thread, signal);

@@ -11,6 +11,7 @@
 #include "trace/stops/forced.h"
 #include "trace/stops/halts.h"
 #include "trace/stops/interpret.h"
+#include "trace/patch/block_finder.h"
 
 // A handler that is running for a fault in a displaced instruction.
 struct fault_watch {
@@ -78,7 +79,7 @@ static void give_up(struct process *process)
 static void on_guard(struct thread *thread, const struct stub_segment *segment, int signal)
 {
     const uint64_t block = thread->block ? engine_thread_address(thread->block) : 0;
-    if (signal == SIGTRAP && block && context_block(&thread->context) == block)
+    if (signal == SIGTRAP && block && block_finder_get(thread) == block)
         give_up(thread->process);
     else if (interpret_hook(thread, segment->placed))
         return;

@@ -33,12 +33,18 @@ bool halts_is_asking(const struct thread *thread)
     return kind == REQUEST_HALT || (kind == REQUEST_CHILL && hold_of(thread->process)->is_on);
 }
 
+// The rest may say where the thread's block is.
+static void set_registers(struct registers *to, const struct registers *from)
+{
+    memcpy(to->general, from->general, sizeof from->general);
+    to->pc = from->pc;
+    to->flags = from->flags;
+}
+
 static void restore_registers(struct thread *thread)
 {
-    const uint64_t block = context_block(&thread->context);
     slots_release(thread);
-    thread->context.cpu = thread->halt->registers;
-    context_set_block(&thread->context, block);
+    set_registers(&thread->context.cpu, &thread->halt->registers);
 }
 
 // As interpret_displaced, but with no hook run and no trap to come.
@@ -275,9 +281,7 @@ void halts_set_registers(struct thread *thread, const struct registers *register
         halt->hooks_have_run = false;
         thread->context.system_call = -1;
     }
-    memcpy(halt->registers.general, registers->general, sizeof registers->general);
-    halt->registers.pc = registers->pc;
-    halt->registers.flags = registers->flags;
+    set_registers(&halt->registers, registers);
     halts_place(thread);
 }
 

@@ -113,7 +113,7 @@ static bool shares_memory(pid_t child)
 {
     const uint64_t deadline = clock_now() + SECOND;
     const struct timespec moment = clock_timespec(50 * MICROSECOND);
-    struct thread_context context;
+    struct thread_context context = {0};
     while (!context_load(child, &context)) {
         struct proc_status status;
         if (!procfs_status(child, &status) || status.has_no_memory || clock_now() > deadline)
@@ -188,7 +188,7 @@ void lifecycle_on_stray(struct tracer *tracer, pid_t tid)
 static void trace_new_program(struct tracer *tracer, pid_t pid, const struct thread *caller,
                               bool lacks_privilege)
 {
-    struct thread_context context;
+    struct thread_context context = {0};
     if (!context_load(pid, &context))
         return;
     struct process *process = context_is_64_bit(&context) ? process_create(tracer, pid, pid) : NULL;

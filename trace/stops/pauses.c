@@ -74,8 +74,11 @@ static uint64_t running_goroutine(const struct thread *thread)
 static bool has_timed_out_late(const struct thread_context *context)
 {
     const long call = context->system_call;
-    return (call == SYS_select || call == SYS_pselect6 || call == SYS_ppoll) &&
-           context_result(context) == 0;
+    bool is_late = call == SYS_pselect6 || call == SYS_ppoll;
+#ifdef SYS_select
+    is_late |= call == SYS_select;
+#endif
+    return is_late && context_result(context) == 0;
 }
 
 // Returns how much of the earlier stops turns out to have been lost. This stop counts as a sleep.

@@ -17,7 +17,7 @@
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
-enum { NO_FLAGS = SYSTEM_CALL_ARGUMENTS, LARGEST_TRANSFER = INT_MAX & -PAGE_BYTES };
+enum { NO_FLAGS = SYSTEM_CALL_ARGUMENTS, LARGEST_TRANSFER = INT_MAX & -LEAST_PAGE_SIZE };
 
 READABLE_DATA(thread, struct thread_transfer, transfer_of, own_transfer)
 
@@ -197,7 +197,7 @@ static bool blocks(const struct short_transfer *transfer)
         return false;
     text_read_file(&text,
                    procfs_path(transfer->thread->tid, "fdinfo/%d", descriptor_of(transfer)).text,
-                   PAGE_BYTES);
+                   LEAST_PAGE_SIZE);
     const char *flags = strstr(text_string(&text), "flags:");
     return flags && !(strtoul(flags + strlen("flags:"), NULL, 8) & O_NONBLOCK);
 }

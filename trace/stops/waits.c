@@ -6,6 +6,7 @@
 #include "trace/linux/memory.h"
 #include "trace/process/confinement.h"
 #include "trace/process/continuation.h"
+#include "trace/patch/block_finder.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -73,7 +74,10 @@ static const struct interruptible_call {
     int timed_out;   // its result
     bool is_resumed; // the kernel resumes it itself, but by having the thread call restart_syscall
 } calls[] = {
+#ifdef SYS_poll
+    {SYS_poll, TIMEOUT_MILLISECONDS, 2, 0, true},
     {SYS_epoll_wait, TIMEOUT_MILLISECONDS, 3, 0, false},
+#endif
     {SYS_epoll_pwait, TIMEOUT_MILLISECONDS, 3, 0, false},
     {SYSTEM_CALL_EPOLL_PWAIT2, TIMEOUT_TIMESPEC, 3, 0, false},
     {SYS_semop, TIMEOUT_NONE, 0, 0, false},
@@ -99,7 +103,6 @@ static const struct interruptible_call {
     {SYS_sendmmsg, TIMEOUT_SEND, 0, -EAGAIN, false},
     {SYS_sendfile, TIMEOUT_SEND, 0, -EAGAIN, false},
     {SYS_connect, TIMEOUT_SEND, 0, -EINPROGRESS, false},
-    {SYS_poll, TIMEOUT_MILLISECONDS, 2, 0, true},
     {SYS_nanosleep, TIMEOUT_TIMESPEC, 0, 0, true},
     {SYS_clock_nanosleep, TIMEOUT_TIMESPEC, 2, 0, true},
     {SYS_futex, TIMEOUT_FUTEX, 3, -ETIMEDOUT, true},
@@ -328,6 +331,17 @@ void waits_on_interruption(struct thread *thread)
         waits_forget(thread);
 }
 
+void waits_before_signals(struct thread *thread, uint64_t signals)
+{
+    struct proc_status status;
+    if (!context_awaits_handler(&thread->context) || !procfs_status(thread->tid, &status) ||
+        !((signals ?: (status.pending | status.shared_pending) & ~status.blocked) & status.caught))
+        return;
+    context_before_handler(&thread->context);
+    thread_store(thread);
+    waits_forget(thread);
+}
+
 bool waits_may_repeat(const struct thread_context *context)
 {
     return find_call(context->system_call) && context_result(context) == -EINTR;
@@ -393,6 +407,11 @@ uint64_t waits_run(struct tracer *tracer)
     if (!tracer->threads.count)
         return NEVER;
     if (now >= schedule->next_look) {
+        tracer_each_process(process, tracer) {
+            const struct thread *straggler = block_finder_straggler(process);
+            if (straggler)
+                tracee_interrupt(straggler->tid);
+        }
         look_at_some(tracer);
         schedule->next_look = now + LOOK_INTERVAL;
     }
@@ -434,6 +453,12 @@ static uint64_t shorter_timeout(const struct thread *thread, const struct interr
                                          : ring.timespec;
 }
 
+#ifdef SYS_poll
+enum { POLLING_CALL = SYS_poll };
+#else
+enum { POLLING_CALL = SYS_ppoll };
+#endif
+
 // A socket's timeout is not the call's to change, so a poll does the waiting.
 static struct continued_call poll_first(const struct thread *thread,
                                         const struct interruptible_call *call, uint64_t left,
@@ -442,12 +467,16 @@ static struct continued_call poll_first(const struct thread *thread,
     const struct pollfd socket = {(int)context_argument(&thread->context, call->argument),
                                   call->timeout == TIMEOUT_SEND ? POLLOUT : POLLIN, 0};
     const uint64_t address = continuation_frame_add(frame, &socket, sizeof socket);
+    const struct timespec span = clock_timespec(left);
+    const uint64_t timeout = (long)POLLING_CALL == SYS_ppoll ? continuation_frame_add(frame, &span, sizeof span)
+                                                       : whole_milliseconds(left);
     return (struct continued_call){
-        {SYS_poll, {address, 1, whole_milliseconds(left)}}, .whole = 1, .if_zero = call->timed_out};
+        {POLLING_CALL, {address, 1, timeout}}, .whole = 1, .if_zero = call->timed_out};
 }
 
 void waits_before_detach(struct thread *thread)
 {
+    waits_before_signals(thread, 0);
     struct thread_context *context = &thread->context;
     const struct interruptible_call *call = find_any_call(context->system_call);
     if (!wait_of(thread)->deadline || !call || context_result(context) != -ERESTARTNOHAND)
@@ -460,7 +489,7 @@ void waits_before_detach(struct thread *thread)
     uint64_t *timeout = &rest->call.arguments[call->argument];
     struct continuation_frame frame;
     continuation_frame_init(&frame, context);
-    if (is_socket && !confinement_allows(thread, SYS_poll))
+    if (is_socket && !confinement_allows(thread, POLLING_CALL))
         return;
     if (is_socket)
         rest[0] = poll_first(thread, call, left, &frame);

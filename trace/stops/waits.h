@@ -49,3 +49,6 @@ void waits_reconsider(struct tracer *tracer);
 uint64_t waits_run(struct tracer *tracer);
 // Nobody will be there to end the call, so it is given only the time that it has left.
 void waits_before_detach(struct thread *thread);
+// For a thread that is about to get those signals, or with none named, any that are pending. If it
+// has a handler for one, its interrupted call must end.
+void waits_before_signals(struct thread *thread, uint64_t signals);

@@ -191,6 +191,7 @@ static enum call_verdict before_clone(struct thread *thread)
     return leave_first(thread, "its leak check is starting, and cannot run under a tracer");
 }
 
+#ifdef SYS_arch_prctl
 static void after_arch_prctl(struct thread *thread)
 {
     enum { ARCH_SHSTK_ENABLE = 0x5001, ARCH_SHSTK_SHSTK = 1 }; // Linux 6.6; older headers lack them
@@ -199,6 +200,7 @@ static void after_arch_prctl(struct thread *thread)
         context_argument(context, 1) == ARCH_SHSTK_SHSTK && context_result(context) == 0)
         hold_to_leave(thread->process, ACCESS_SHADOW_STACK);
 }
+#endif
 
 static enum call_verdict before_sigaction(struct thread *thread)
 {
@@ -216,7 +218,9 @@ static const struct watched_call {
     {SYS_mlockall, before_mlockall, NULL},
     {SYS_ptrace, before_ptrace, NULL},
     {SYS_clone, before_clone, NULL},
+#ifdef SYS_arch_prctl
     {SYS_arch_prctl, NULL, after_arch_prctl},
+#endif
     {SYS_rt_sigaction, before_sigaction, forced_on_sigaction},
 };
 

@@ -4,12 +4,10 @@
 
 #include "trace/plan/patch.h"
 #include "trace/process/process.h"
+#include "trace/process/inject.h"
 
 #include <sys/syscall.h>
 
-// Merely skipping a call would put the number -1 to the seccomp filters. Its stand-in is one that
-// probe code makes anyway, with 0 for this argument so that it does nothing.
-enum { STAND_IN_CALL = SYS_rt_sigprocmask, STAND_IN_SIZE = 3 };
 
 // At each system-call stop. Returns whether it has let the thread go.
 bool watched_calls_on_stop(struct thread *thread);

@@ -1,7 +1,8 @@
-#include "trace/x86_64/borrowed.h"
+#include "trace/process/borrowed.h"
 
 #include "disasm/x86_64/relocate.h"
 #include "trace/linux/memory.h"
+#include "trace/process/process.h"
 
 #include <signal.h>
 #include <sys/syscall.h>
@@ -19,11 +20,11 @@ static struct registers restarted(const struct thread_context *context)
     return registers;
 }
 
-uint64_t borrowed_emit_system_call(struct assembler *as, const struct thread_context *original,
+uint64_t borrowed_emit_system_call(struct assembler *as, const struct thread *thread,
                                    uint64_t mask)
 {
     static const enum reg changed[] = {RAX, RCX, RDX, RSI, RDI, R8, R9, R10, R11};
-    const struct registers registers = restarted(original);
+    const struct registers registers = restarted(&thread->context);
     const uint64_t mask_address = asm_here(as);
     asm_integer(as, mask, sizeof mask);
     const uint64_t start = asm_here(as);

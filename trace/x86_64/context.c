@@ -1,7 +1,8 @@
-#include "trace/x86_64/context.h"
+#include "trace/process/context.h"
 
-#include "lang/runtime/x86_64/machine.h"
+#include "lang/runtime/machine.h"
 #include "trace/linux/memory.h"
+#include "trace/x86_64/context.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -29,7 +30,7 @@ bool context_load(pid_t tid, struct thread_context *context)
         memcpy(&context->cpu.general[reg], (char *)saved + saved_at[reg], sizeof(uint64_t));
     context->cpu.pc = saved->rip;
     context->cpu.flags = saved->eflags;
-    context->cpu.fs_base = saved->fs_base;
+    context->cpu.thread_pointer = saved->fs_base;
     context->cpu.gs_base = saved->gs_base;
     context->system_call = (long)saved->orig_rax;
     return true;
@@ -47,7 +48,7 @@ struct user_regs_struct context_saved_registers(const struct thread_context *con
     return saved;
 }
 
-bool context_store(pid_t tid, const struct thread_context *context)
+bool context_store(pid_t tid, struct thread_context *context)
 {
     const struct user_regs_struct saved = context_saved_registers(context);
     return ptrace(PTRACE_SETREGS, tid, NULL, &saved) == 0;
@@ -79,29 +80,6 @@ bool context_is_64_bit(const struct thread_context *context)
 bool context_is_entering_call(const struct thread_context *context)
 {
     return context->system_call >= 0 && context_result(context) == -ENOSYS;
-}
-
-int64_t context_result(const struct thread_context *context)
-{
-    return (int64_t)context->cpu.general[RAX];
-}
-
-void context_set_result(struct thread_context *context, int64_t result)
-{
-    context->cpu.general[RAX] = result;
-}
-
-bool context_result_means_restart(int64_t result)
-{
-    return result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK;
-}
-
-struct system_call context_call(const struct thread_context *context)
-{
-    struct system_call call = {.number = context->system_call};
-    for (size_t i = 0; i < SYSTEM_CALL_ARGUMENTS; i++)
-        call.arguments[i] = context_argument(context, i);
-    return call;
 }
 
 uint64_t context_argument(const struct thread_context *context, size_t index)
@@ -147,38 +125,6 @@ void context_return(struct thread_context *context, pid_t tid)
     context->cpu.general[RSP] += sizeof context->cpu.pc;
 }
 
-bool context_is_spawning(const struct thread_context *context)
-{
-    const long call = context->system_call;
-    return call == SYS_fork || call == SYS_vfork || call == SYS_clone || call == SYS_clone3;
-}
-
-uint64_t context_clone_flags(const struct thread_context *context, pid_t tid)
-{
-    uint64_t flags = 0;
-    if (context->system_call == SYS_vfork)
-        flags = CLONE_VM | CLONE_VFORK;
-    else if (context->system_call == SYS_clone)
-        flags = context_argument(context, 0);
-    else if (context->system_call == SYS_clone3)
-        target_load(tid, context_argument(context, 0), &flags, sizeof flags);
-    return flags;
-}
-
-bool context_is_leaving_handler(const struct thread_context *context, uint64_t handler_sp)
-{
-    // The handler's own `ret` has popped one word.
-    return context->system_call == SYS_rt_sigreturn &&
-           context_sp(context) == handler_sp + sizeof(uint64_t);
-}
-
-bool context_is_within_handler(const struct thread_context *context, uint64_t handler_sp)
-{
-    enum { DEEPEST_HANDLER = 1 << 20 };
-    const uint64_t sp = context_sp(context);
-    return sp <= handler_sp + sizeof sp && sp + DEEPEST_HANDLER > handler_sp;
-}
-
 // The words are those of a ucontext from its rsp on. The fourth holds cs, gs, fs and ss.
 bool signal_frame_parse(const uint64_t words[SIGNAL_FRAME_WORDS], struct interrupted *interrupted)
 {
@@ -186,4 +132,43 @@ bool signal_frame_parse(const uint64_t words[SIGNAL_FRAME_WORDS], struct interru
         return false;
     *interrupted = (struct interrupted){.pc = words[1], .sp = words[0], .mask = words[17]};
     return true;
+}
+
+long context_number_to_call(const struct thread_context *context)
+{
+    return (uint32_t)context->cpu.general[RAX];
+}
+
+// The kernel decides what becomes of an interrupted call only after a stop, by the registers.
+
+bool context_awaits_handler(const struct thread_context *context)
+{
+    (void)context;
+    return false;
+}
+
+void context_before_handler(struct thread_context *context)
+{
+    (void)context;
+}
+
+bool context_needs_reentry(const struct thread_context *context)
+{
+    (void)context;
+    return false;
+}
+
+void context_reenter(struct thread_context *context, const struct thread_context *original)
+{
+    *context = *original;
+}
+
+void context_save_volatile(pid_t tid, struct text *saved)
+{
+    (void)tid, (void)saved;
+}
+
+void context_restore_volatile(pid_t tid, const struct text *saved)
+{
+    (void)tid, (void)saved;
 }

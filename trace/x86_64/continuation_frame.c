@@ -1,16 +1,8 @@
-#include "trace/x86_64/continuation_frame.h"
+#include "trace/process/continuation_frame.h"
+#include "trace/x86_64/context.h"
+#include "disasm/x86_64/assembler.h"
 
 #include <string.h>
-
-struct stacked_outcome {
-    int64_t whole, done, if_zero;
-    uint64_t origin;
-};
-
-struct stacked_origin {
-    struct system_call call;
-    uint64_t flags, pc;
-};
 
 enum { OPCODE_JCC_SHORT = 0x70 };
 
@@ -51,49 +43,8 @@ void continuation_emit(struct assembler *as)
     asm_code(as, 0xc2, RED_ZONE, 0); // ret RED_ZONE
 }
 
-uint64_t continuation_frame_add(struct continuation_frame *frame, const void *data, size_t size)
+bool continuation_can_return(const struct thread *thread)
 {
-    frame->size += size;
-    memcpy(frame->bytes + sizeof frame->bytes - frame->size, data, size);
-    return frame->top -= size;
-}
-
-void continuation_frame_init(struct continuation_frame *frame,
-                             const struct thread_context *interrupted)
-{
-    const struct stacked_origin origin = {context_call(interrupted), interrupted->cpu.flags,
-                                          interrupted->cpu.pc};
-    frame->size = 0;
-    frame->top = context_sp(interrupted) - RED_ZONE;
-    frame->origin = continuation_frame_add(frame, &origin, sizeof origin);
-}
-
-void continuation_frame_finish(struct continuation_frame *frame, const struct continued_call *calls,
-                               size_t count, uint64_t pc, struct thread_context *context)
-{
-    for (size_t i = count; i-- > 0;) {
-        const struct stacked_outcome outcome = {i + 1 < count ? calls[i].whole : INT64_MIN,
-                                                calls[i].done, calls[i].if_zero, frame->origin};
-        continuation_frame_add(frame, &outcome, sizeof outcome);
-        if (i > 0)
-            continuation_frame_add(frame, &calls[i].call, sizeof calls[i].call);
-    }
-    context_prepare_call(context, pc, calls->call.number, calls->call.arguments);
-    context->cpu.general[RSP] = frame->top;
-}
-
-bool continuation_frame_unwind(struct memory_reader memory, struct thread_context *context)
-{
-    struct stacked_outcome outcome;
-    struct stacked_origin origin;
-    if (memory.read(memory.context, context_sp(context), &outcome, sizeof outcome) !=
-            sizeof outcome ||
-        memory.read(memory.context, outcome.origin, &origin, sizeof origin) != sizeof origin)
-        return false;
-    context_prepare_call(context, origin.pc, origin.call.number, origin.call.arguments);
-    context->system_call = origin.call.number;
-    context->cpu.flags = origin.flags;
-    context->cpu.general[RSP] = outcome.origin + sizeof origin + RED_ZONE;
-    context_set_result(context, outcome.done);
+    (void)thread;
     return true;
 }

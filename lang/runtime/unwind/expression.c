@@ -63,7 +63,7 @@ static uint64_t evaluation_register(struct cfi_evaluation *run, unsigned number)
     uint64_t value = run->cursor->pc;
     if (number != UNWIND_DWARF_PC)
         run->failed |= number >= UNWIND_REGISTERS ||
-                       !unwind_register(run->cursor, unwinding_register_of_dwarf(number), &value);
+                       !unwind_register(run->cursor, register_of_number(number), &value);
     return value;
 }
 

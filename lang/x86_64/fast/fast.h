@@ -17,7 +17,6 @@ struct waiting_table {
 
 // What has been made for one address space. It starts as zeros.
 struct fast_paths {
-    VECTOR(struct shortcut) shortcuts; // by clause index
     struct map entries;                // of the lean code that has been tried, by work_hash()
     struct map obstacles;              // likewise: the reason of its struct tier_choice
     struct map escapes;                // where to bail out, by the instruction that may fault
@@ -31,17 +30,14 @@ struct fast_paths {
 void fast_deinit(struct fast_paths *fast);
 // For one that has been assigned from another.
 void fast_unshare(struct fast_paths *fast);
-// Call for each of the program's clauses in turn.
-void fast_add_clause(struct fast_paths *fast, const struct layout *layout,
-                     const struct clause *clause);
 // Appends lean code for the hook, if there can be some and there is none yet.
 void fast_prepare(struct fast_paths *fast, struct assembler *as, const struct linkage *linkage,
                   const struct hook *hook);
 // As native_emit_body(), in the fastest way that suits a prepared hook.
 void fast_emit_body(const struct fast_paths *fast, struct assembler *as,
-                    const struct linkage *linkage, const struct hook *hook, unsigned stack_shift);
+                    const struct native *native, const struct hook *hook, unsigned stack_shift);
 // Which way that is.
-struct tier_choice fast_tier(const struct fast_paths *fast, const struct linkage *linkage,
+struct tier_choice fast_tier(const struct fast_paths *fast, const struct native *native,
                              const struct hook *hook);
 // Where a thread goes on that has faulted in lean code's reading of the target; otherwise 0.
 uint64_t fast_escape(const struct fast_paths *fast, uint64_t pc);

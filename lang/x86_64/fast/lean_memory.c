@@ -27,10 +27,10 @@ static void emit_expect_readable(struct generator *generator, size_t size)
     const struct operand pages = in_context(generator, settings_of(generator)->pages.offset);
     lean_refuse_if(generator, !settings_of(generator)->pages.size);
     asm_load(as, RAX, in_reg(R10));
-    emit_shift(as, SHIFT_RIGHT, RAX, __builtin_ctz(MACHINE_PAGE_SIZE));
+    emit_shift(as, SHIFT_RIGHT, RAX, __builtin_ctz(LEAST_PAGE_SIZE));
     emit_load_extended(as, RCX, in_reg(RAX), 1, false);
     asm_lea(as, RAX, at_reg(R10, (int64_t)size - 1));
-    emit_shift(as, SHIFT_RIGHT, RAX, __builtin_ctz(MACHINE_PAGE_SIZE));
+    emit_shift(as, SHIFT_RIGHT, RAX, __builtin_ctz(LEAST_PAGE_SIZE));
     emit_arithmetic_immediate(as, 8, ALU_XOR, in_reg(RAX), -1);
     lean_expect(generator, RAX, CC_E, at_index(pages.base, RCX, WORD, pages.displacement));
 }

@@ -17,25 +17,13 @@ void generator_deinit(struct generator *generator)
 
 // Homes
 
-static size_t busiest(const size_t *uses)
-{
-    size_t best = 0;
-    for (size_t reg = 1; reg < BYTECODE_MAX_REGISTERS; reg++)
-        best = uses[reg] > uses[best] ? reg : best;
-    return best;
-}
-
 void generator_assign_homes(struct generator *generator, const struct step *steps, size_t count,
                             int64_t stack_offset)
 {
-    size_t uses[BYTECODE_MAX_REGISTERS] = {0};
-    for (const struct step *step = steps; step < steps + count; step++) {
-        for (size_t i = 0; step->is_needed && i < step->input_count; i++)
-            uses[step->inputs[i].reg] += !step->inputs[i].is_constant;
-        uses[step->operation.to] += step->is_needed && step->result_is_used;
-    }
-    for (size_t reg = busiest(uses); uses[reg]; reg = busiest(uses)) {
-        uses[reg] = 0;
+    uint8_t ranked[BYTECODE_MAX_REGISTERS];
+    const size_t used = steps_rank_registers(steps, count, ranked);
+    for (size_t i = 0; i < used; i++) {
+        const size_t reg = ranked[i];
         if (generator->homes_in_registers < HOME_REGISTERS)
             generator->homes[reg] = in_reg(home_register(generator->homes_in_registers++));
         else

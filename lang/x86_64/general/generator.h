@@ -4,15 +4,9 @@
 
 #include "lang/engine/layout.h"
 #include "lang/native/steps.h"
-#include "lang/x86_64/general/image.h"
+#include "lang/native/image.h"
 #include "lang/x86_64/general/instructions.h"
-
-// Where the things that code refers to are, in the target.
-struct linkage {
-    const struct layout *layout;
-    struct runtime_env env;
-    uint64_t image, trampoline, env_address, waiting_table;
-};
+#include "lang/native/backend.h"
 
 struct open_jump {
     struct pending_jump jump;
@@ -117,7 +111,3 @@ void aggregate_emit_update(struct generator *generator, const struct step *step)
 void aggregate_emit_release(struct generator *generator);
 void aggregate_emit_band(struct generator *generator, const struct step *step);
 
-// Compiles a routine to a function that takes a context, as C would, and returns its address.
-// The image must be within reach.
-uint64_t routine_emit(struct assembler *as, const struct linkage *linkage,
-                      const struct routine *routine);

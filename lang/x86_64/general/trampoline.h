@@ -15,6 +15,7 @@
 #pragma once
 
 #include "lang/runtime/context.h"
+#include "disasm/assembler.h"
 
 enum {
     // The direction and alignment-check flags, which C code needs clear. They nearly always are,

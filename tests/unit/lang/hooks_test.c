@@ -57,7 +57,7 @@ static struct scene *begin_in(void **state, const char *script, enum convention 
 
 static struct scene *begin(void **state, const char *script)
 {
-    return begin_in(state, script, CONVENTION_SYSV);
+    return begin_in(state, script, CONVENTION_C);
 }
 
 static enum way next_way(struct scene *scene)

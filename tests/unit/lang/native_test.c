@@ -567,9 +567,9 @@ static void the_thread_pointer_is_the_firing_threads(void **state)
     struct rig *rig =
         create_calling(CALL_THREAD_POINTER, "f:entry, END { trace(uregs[0] == arg0); }");
     const struct rig_hook *hook = rig_point(rig);
-    rig->main.registers.fs_base = (uintptr_t)__builtin_thread_pointer();
+    rig->main.registers.thread_pointer = (uintptr_t)__builtin_thread_pointer();
     for (enum way way = 0; way < WAY_COUNT; way++)
-        rig_run(rig, hook, way, rig->main.registers.fs_base, 0);
+        rig_run(rig, hook, way, rig->main.registers.thread_pointer, 0);
     rig_fire_end(rig);
     rig_expect(rig, "1 ;1 ;1 ;");
     rig_destroy(rig);

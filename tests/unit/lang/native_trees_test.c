@@ -44,9 +44,9 @@ static const struct variety {
     const char *script;
     enum convention convention;
 } varieties[] = {
-    {tree_script, CONVENTION_SYSV},   {tree_script, CONVENTION_GO},
+    {tree_script, CONVENTION_C},   {tree_script, CONVENTION_GO},
     {tree_script, CONVENTION_KERNEL}, {tree_script, CONVENTION_GO_KERNEL},
-    {frame_script, CONVENTION_SYSV},  {frame_script, CONVENTION_GO},
+    {frame_script, CONVENTION_C},  {frame_script, CONVENTION_GO},
 };
 
 // Indirect jumps go to an entry, or stay in their function.
@@ -227,7 +227,7 @@ static void pauses_are_left_out(void **state)
     static const char *const scripts[] = {"f0:return { trace(duration == 0); }",
                                           "f0:return { trace(duration == 0 && calldepth); }"};
     for (size_t i = 0; i < 2 * COUNT_OF(scripts); i++) {
-        const struct variety variety = {scripts[i / 2], i % 2 ? CONVENTION_GO : CONVENTION_SYSV};
+        const struct variety variety = {scripts[i / 2], i % 2 ? CONVENTION_GO : CONVENTION_C};
         struct walk walk = {.variety = &variety, .ways = NATIVE, .random = 1};
         begin_walk(&walk);
         struct engine_thread *thread = walk.rig->main.thread;

@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "trace/patch/code.h"
 #include "trace/sources/sampling/state.h"
-#include "trace/sources/sampling/x86_64/registers.h"
+#include "trace/sources/sampling/registers.h"
 
 #include <errno.h>
 #include <string.h>
@@ -121,7 +121,7 @@ static void take(struct meter *meter, const struct perf_record *record, uint64_t
         .copy_address = registers_sp(&record->registers),
         .copy_size = record->stack_size,
     };
-    registers_copy_thread_pointer(&sample.registers, &thread->context.cpu);
+    sample.registers.thread_pointer = thread->context.cpu.thread_pointer;
     sample_settle(&sample, true);
     if (sample.has_strayed && is_running && stops_request(meter, count, 0))
         return;

@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "trace/images/goroutines.h"
 #include "trace/sources/sampling/state.h"
-#include "trace/sources/sampling/x86_64/registers.h"
+#include "trace/sources/sampling/registers.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "trace/linux/access.h"
 #include "trace/linux/memory.h"
-#include "trace/sources/sampling/x86_64/registers.h"
+#include "trace/sources/sampling/registers.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -56,7 +56,7 @@ static bool map_ring(struct perf_clock *clock, int descriptor, size_t ring_bytes
 {
     for (; descriptor >= 0 && ring_bytes >= least; ring_bytes /= 2) {
         void *mapping =
-            mmap(NULL, PAGE_BYTES + ring_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+            mmap(NULL, page_size() + ring_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
         if (mapping != MAP_FAILED) {
             *clock = (struct perf_clock){descriptor, mapping, ring_bytes};
             return true;
@@ -88,7 +88,7 @@ bool perf_open_watchpoint(struct perf_clock *clock, pid_t tid, struct range rang
     };
     errno = EMFILE;
     return map_ring(clock, descriptors_are_scarce() ? -1 : open_event(tid, attributes), ring_bytes,
-                    max_u64(2 * stack_bytes, PAGE_BYTES));
+                    max_u64(2 * stack_bytes, page_size()));
 }
 
 void perf_send_signals(const struct perf_clock *clock, pid_t tid, int signal)
@@ -101,14 +101,14 @@ void perf_send_signals(const struct perf_clock *clock, pid_t tid, int signal)
 
 void perf_close(struct perf_clock *clock)
 {
-    munmap(clock->mapping, PAGE_BYTES + clock->ring_bytes);
+    munmap(clock->mapping, page_size() + clock->ring_bytes);
     close(clock->descriptor);
     *clock = (struct perf_clock){0};
 }
 
 static void copy_out(const struct perf_clock *clock, uint64_t position, void *buffer, size_t size)
 {
-    const uint8_t *ring = clock->mapping + PAGE_BYTES;
+    const uint8_t *ring = clock->mapping + page_size();
     const size_t start = position % clock->ring_bytes;
     const size_t first = min_u64(size, clock->ring_bytes - start);
     memcpy(buffer, ring + start, first);

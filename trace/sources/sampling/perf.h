@@ -4,7 +4,7 @@
 // A watchpoint is such a clock too. It ticks at each access, and its period is 1.
 #pragma once
 
-#include "disasm/x86_64/cpu.h"
+#include "disasm/cpu.h"
 
 #include <sys/types.h>
 

@@ -1,7 +1,7 @@
 // Sampling by the wall clock: of threads that have no perf event, and of waiting time.
 #include "base/clock.h"
 #include "trace/sources/sampling/state.h"
-#include "trace/sources/sampling/x86_64/registers.h"
+#include "trace/sources/sampling/registers.h"
 #include "trace/stops/waits.h"
 
 // Unspent CPU time is kept for this many periods, and for longer than the kernel's figure lags.
@@ -65,7 +65,7 @@ static bool capture_sleep(struct sampler *sampler, uint64_t runs)
         return false;
     *sample = (struct sample){thread, registers_from_blockage(&blockage),
                               .kernel_pc = SOMEWHERE_IN_KERNEL, .cpu = CPU_UNKNOWN};
-    registers_copy_thread_pointer(&sample->registers, &thread->context.cpu);
+    sample->registers.thread_pointer = thread->context.cpu.thread_pointer;
     sample_settle(sample, false);
     sampler->asleep_runs = runs;
     if (runs ? activity_read(thread->tid).runs == runs

@@ -5,7 +5,7 @@
 #include "trace/linux/memory.h"
 #include "trace/process/continuation.h"
 #include "trace/process/hold.h"
-#include "trace/sources/sampling/x86_64/registers.h"
+#include "trace/sources/sampling/registers.h"
 #include "trace/stops/interpret.h"
 
 #include <string.h>
@@ -102,7 +102,7 @@ enum { MOST_PIECES = 4096 };
 
 struct sampled_page {
     bool is_readable;
-    uint8_t bytes[PAGE_BYTES];
+    uint8_t bytes[LEAST_PAGE_SIZE];
 };
 
 void sample_deinit(struct sample *sample)
@@ -119,7 +119,7 @@ static const struct sampled_page *piece_at(struct sample *sample, uint64_t page)
     if (!piece) {
         piece = memory_resize(NULL, 1, sizeof *piece);
         piece->is_readable =
-            target_load(sample->thread->tid, page, piece->bytes, PAGE_BYTES) == PAGE_BYTES;
+            target_load(sample->thread->tid, page, piece->bytes, LEAST_PAGE_SIZE) == LEAST_PAGE_SIZE;
         map_put(&sample->pieces, page, piece);
     }
     return piece;
@@ -131,9 +131,9 @@ static size_t read_pieces(struct sample *sample, uint64_t address, uint8_t *buff
     if (sample->pieces.count >= MOST_PIECES)
         return target_load(sample->thread->tid, address, buffer, size);
     while (done < size) {
-        const uint64_t offset = (address + done) % PAGE_BYTES;
+        const uint64_t offset = (address + done) % LEAST_PAGE_SIZE;
         const struct sampled_page *piece = piece_at(sample, address + done - offset);
-        const size_t length = min_u64(size - done, PAGE_BYTES - offset);
+        const size_t length = min_u64(size - done, LEAST_PAGE_SIZE - offset);
         if (!piece->is_readable)
             break;
         memcpy(buffer + done, piece->bytes + offset, length);

@@ -8,7 +8,7 @@ static void prepare(struct sample *sample, struct thread *thread, bool has_trapp
     *sample =
         (struct sample){thread, thread->context.cpu, .cpu = CPU_UNKNOWN,
                         .kernel_pc = thread->context.system_call < 0 ? 0 : SOMEWHERE_IN_KERNEL};
-    const uint64_t trap = sample->registers.pc - BREAKPOINT_LENGTH;
+    const uint64_t trap = sample->registers.pc - BREAKPOINT_ADVANCE;
     const struct patch *patch = images_patch_at(thread->process, trap);
     if (patch && !patch_is_jump(patch) && (has_trapped || tracee_has_pending(thread->tid, SIGTRAP)))
         sample->registers.pc = trap;

@@ -3,7 +3,7 @@
 
 #include "trace/plan/spec.h"
 #include "trace/sources/watch/hit.h"
-#include "trace/sources/watch/x86_64/debug_registers.h"
+#include "trace/sources/watch/debug_registers.h"
 
 // Up to a word, which the probes of any number of enablings may share.
 struct watch {

@@ -52,7 +52,7 @@ static bool try_perf(struct error *error)
     static volatile uint64_t word;
     const struct range range = {(uintptr_t)&word, (uintptr_t)(&word + 1)};
     struct perf_clock event;
-    if (!perf_open_watchpoint(&event, 0, range, false, LEAST_STACK_BYTES, PAGE_BYTES))
+    if (!perf_open_watchpoint(&event, 0, range, false, LEAST_STACK_BYTES, page_size()))
         return error_set(error, "this host allows sonde no perf event (%s)", strerror(errno));
     word++;
     const bool has_trapped = perf_time(&event) != 0;
@@ -133,7 +133,7 @@ static bool open_event(struct thread *thread, struct perf_clock *event,
     const bool is_ample = trapping->ring_bytes + AMPLE_RING <= share;
     const size_t stack = is_ample && tracer->program->uses_stacks ? STACK_BYTES : LEAST_STACK_BYTES;
     if (!perf_open_watchpoint(event, thread->tid, wanted.range, wanted.includes_reads, stack,
-                              is_ample ? AMPLE_RING : PAGE_BYTES))
+                              is_ample ? AMPLE_RING : page_size()))
         return false;
     epoll_ctl(trapping->ready, EPOLL_CTL_ADD, event->descriptor,
               &(struct epoll_event){.events = EPOLLIN | EPOLLET});
@@ -209,7 +209,7 @@ static uint64_t collect_samples(struct thread *thread, size_t slot, hit_vector *
                           .moment = record.moment,
                           .cpu = record.cpu,
                           .will_stop = traps->signal != 0};
-        registers_copy_thread_pointer(&hit.trapped, &thread->context.cpu);
+        hit.trapped.thread_pointer = thread->context.cpu.thread_pointer;
         text_append(&hit.stack, record.stack, record.stack_size);
         vector_push(hits, hit);
         traps->seen[slot] = max_u64(traps->seen[slot], record.time);
@@ -238,7 +238,7 @@ static void bring_to_stop(struct thread *thread)
 
 static void collect_trap(struct thread *thread, hit_vector *hits)
 {
-    struct thread_context context;
+    struct thread_context context = {0};
     siginfo_t info;
     bring_to_stop(thread);
     if (!context_load(thread->tid, &context) ||

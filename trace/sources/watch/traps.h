@@ -8,7 +8,7 @@
 #pragma once
 
 #include "trace/sources/watch/hit.h"
-#include "trace/sources/watch/x86_64/debug_registers.h"
+#include "trace/sources/watch/debug_registers.h"
 
 // Chooses the way. Fails if there is none.
 bool traps_check(struct process *process, struct error *error);

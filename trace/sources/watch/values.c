@@ -30,7 +30,7 @@ static bool covers(struct range outer, struct range inner)
 static bool read_vector(const struct hit *hit, uint64_t words[2])
 {
     const uint64_t deadline = clock_now() + 10 * MILLISECOND;
-    struct thread_context context;
+    struct thread_context context = {0};
     const pid_t tid = hit->thread->tid;
     while (!context_load(tid, &context))
         if (sched_yield() != 0 || clock_now() > deadline)

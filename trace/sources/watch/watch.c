@@ -95,7 +95,7 @@ static void fire(struct hit *hit, bool is_stopped)
     SCOPED(sample_deinit)
     struct sample sample = {
         hit->thread, hit->registers, .copy = (const void *)text_string(&hit->stack),
-        .copy_address = hit->trapped.general[RSP], .copy_size = hit->stack.length};
+        .copy_address = hit->trapped.general[REG_STACK], .copy_size = hit->stack.length};
     struct sampled sampled = {&hit->registers, .cpu = hit->cpu == CPU_UNKNOWN ? NULL : &hit->cpu};
     if (is_stopped)
         vector_push(&own_watches(hit->thread)->reports,
@@ -142,7 +142,7 @@ static void fire_waiting(struct thread *thread, bool is_stopped, bool keeps_last
         const bool is_live =
             is_stopped && i >= first_of_last && hit_is_at(&last, &thread->context.cpu);
         if (is_live)
-            registers_copy_thread_pointer(&hit->registers, &thread->context.cpu);
+            hit->registers.thread_pointer = thread->context.cpu.thread_pointer;
         fire(hit, is_live);
         text_deinit(&hit->stack);
     }

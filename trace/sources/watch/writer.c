@@ -36,7 +36,7 @@ static void blame(struct hit *hit, const struct instruction *instruction)
     hit->access = access_of(hit, instruction);
     hit->registers.pc = instruction->address;
     if (hit->access.pushes)
-        hit->registers.general[RSP] += sizeof(uint64_t);
+        hit->registers.general[REG_STACK] += sizeof(uint64_t);
 }
 
 // A jump may have led here, so what comes before need not be what has just run.
@@ -44,7 +44,7 @@ static bool may_have_touched(const struct hit *hit, const struct instruction *in
                              struct range watched)
 {
     const struct memory_access access = access_of(hit, instruction);
-    const uint64_t sp = hit->trapped.general[RSP];
+    const uint64_t sp = hit->trapped.general[REG_STACK];
     const struct range range = access.pushes ? (struct range){sp, sp + sizeof sp} : access.range;
     return access.kind != ACCESS_NONE && instruction->flow == FLOW_NEXT &&
            (range.start == range.end || access.knows_old || ranges_overlap(range, watched));
@@ -53,7 +53,7 @@ static bool may_have_touched(const struct hit *hit, const struct instruction *in
 static void find_in_modules(struct hit *hit, struct range watched)
 {
     const struct process *process = hit->thread->process;
-    const uint64_t pc = hit->trapped.pc, sp = hit->trapped.general[RSP];
+    const uint64_t pc = hit->trapped.pc, sp = hit->trapped.general[REG_STACK];
     struct instruction instruction;
     uint64_t return_address = 0;
     if (hit->stack.length >= sizeof sp &&
