@@ -29,7 +29,7 @@ LIBRARIES := capstone libelf libdw readline zlib libzstd liblzma libnghttp2 json
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
 # Library headers count as system headers, so that their warnings are not ours.
 LIBRARY_FLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES) 2>/dev/null))
-SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -DCPU=$(CPU) -I. $(LIBRARY_FLAGS) $(WARNINGS)
+SOURCE_FLAGS := -std=gnu11 -fsigned-char -D_GNU_SOURCE -DCPU=$(CPU) -I. $(LIBRARY_FLAGS) $(WARNINGS)
 LIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES) 2>/dev/null) -liberty -pthread -ldl
 
 SOURCES := $(sort $(shell find $(LAYERS) -name '*.c' $(OTHER_CPUS)))
@@ -56,7 +56,7 @@ SOURCE_FLAGS += -iquote $(dir $(SYSTEM_CALLS))
 $(SYSTEM_CALLS):
 	@mkdir -p $(@D)
 	echo '#include <asm/unistd.h>' | $(CC) -E -dM -x c - | \
-		sed -n 's/^#define __NR_\([a-z0-9_]*\) \([0-9]*\)$$/[\2] = "\1",/p' >$@
+		sed -nE '/__NR_(syscalls|arch_specific)/d; s/^#define __NR_([a-z0-9_]+) .*/[__NR_\1] = "\1",/p' >$@
 
 $(BUILD)/probes/providers/syscall.o $(BUILD)/lint/probes/providers/syscall.c.tidy: $(SYSTEM_CALLS)
 

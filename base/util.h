@@ -71,6 +71,6 @@ enum { LEAST_PAGE_SIZE = 4096 };
 // Names the header of a layer's folder for the processor, which the Makefile gives as CPU.
 // clang-format off
 #define CPU_HEADER(layer) CPU_HEADER_OF(layer, CPU)
-#define CPU_HEADER_OF(layer, processor) QUOTED(layer/processor/cpu.h)
-#define QUOTED(text) #text
+#define CPU_HEADER_OF(layer, processor) CPU_HEADER_NAME(layer/processor/cpu.h)
+#define CPU_HEADER_NAME(text) #text
 // clang-format on

@@ -73,7 +73,6 @@ bool idiom_is_signal_return(const uint8_t *bytes, size_t size);
 // small number: that number. Otherwise 0.
 int64_t idiom_thread_member(const uint8_t *bytes);
 
-
 // The offset of the first bytes that look like a system call, or else `size`.
 size_t idiom_find_system_call(const uint8_t *bytes, size_t size);
 bool idiom_is_system_call(const struct instruction *instruction);
@@ -85,12 +84,16 @@ uint64_t idiom_kept_registers(const struct instruction *instruction);
 bool idiom_number_before(byte_source *source, void *context, uint64_t address, uint32_t *number);
 
 // Why the instructions around it need it to run where it is, or NULL.
-const char *idiom_why_bound(byte_source *source, void *context, const struct instruction *instruction);
-// What an instruction adds to its destination, if that is all that it does and effects_of() does not
-// say so; or 0.
+const char *idiom_why_bound(byte_source *source, void *context,
+                            const struct instruction *instruction);
+// What an instruction adds to its destination, if that is all that it does and effects_of() does
+// not say so; or 0.
 int64_t idiom_constant_added(const struct instruction *instruction);
 
 enum flag_use { FLAGS_LEFT, FLAGS_SET, FLAGS_MAY_BE_READ };
 
 // For a FLOW_NEXT.
 enum flag_use idiom_flag_use(const struct instruction *instruction);
+
+// Whether the bytes add one register to both the stack pointer and the frame pointer.
+bool idiom_shifts_stack(const uint8_t *bytes, size_t size);

@@ -1,8 +1,8 @@
 // One decoded instruction. capstone stays behind this header.
 #pragma once
 
-#include "disasm/cpu.h"
 #include "disasm/assembler.h"
+#include "disasm/cpu.h"
 
 enum flow_kind {
     FLOW_NEXT,          // goes on to the next instruction

@@ -10,7 +10,7 @@ enum { ENTRY_LIMIT = 1 << 16, STRAY_LIMIT = 16, ATTEMPT_LIMIT = 1 << 18 };
 struct jump_table {
     uint64_t address;
     bool is_relative;
-    uint64_t base; // what a relative entry is added to
+    uint64_t base;                         // what a relative entry is added to
     const struct table_encoding *encoding; // or NULL, for signed 32-bit offsets
 };
 
@@ -171,7 +171,8 @@ void tables_follow(struct walk *walk)
         if (walk_instruction_at(walk, *address))
             continue;
         follow_table(walk, (struct jump_table){.address = *address});
-        walk->has_offset_table |= follow_table(walk, (struct jump_table){*address, true, *address, NULL});
+        walk->has_offset_table |=
+            follow_table(walk, (struct jump_table){*address, true, *address, NULL});
         vector_each(label, &walk->labels)
             if (try_labels && walk_instruction_at(walk, *label))
                 walk->has_label_table |=

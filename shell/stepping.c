@@ -8,6 +8,7 @@
 #include "shell/selected_thread.h"
 #include "shell/step_plan.h"
 #include "shell/stops.h"
+#include "trace/linux/procfs.h"
 #include "trace/session/amend.h"
 
 #include <stdatomic.h>
@@ -266,7 +267,8 @@ static bool on_longjmp(struct shell *shell, const struct stepped_thread *thread)
 {
     uint64_t sp;
     const uint64_t address =
-        machine_longjmp_destination(&thread->registers, selected_thread_memory(&thread->tid), &sp);
+        machine_longjmp_destination(&thread->registers, selected_thread_memory(&thread->tid),
+                                    procfs_pointer_guard(thread->tid), &sp);
     // The frame that it lands in is the one whose part of the stack holds that stack pointer.
     SCOPED_STEPPED struct stepped_thread whole;
     stepped_init(&whole, shell->session, thread->pid, thread->tid, STACK_MOST_FRAMES);

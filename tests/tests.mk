@@ -5,9 +5,11 @@ objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)))
 
 # Unit tests link the whole of sonde.
 
-UNIT_TESTS := $(call programs,tests/unit/*/*_test.c)
+# A folder that is named for a processor is only for that one.
+for_this_cpu = $(foreach path,$(1),$(if $(filter $(filter-out $(CPU),$(CPUS)),$(subst /, ,$(path:$(BUILD)/%=%))),,$(path)))
+UNIT_TESTS := $(call for_this_cpu,$(call programs,tests/unit/*/*_test.c))
 
-$(BUILD)/tests/unit/support.a: $(call objects,tests/unit/support/*.c)
+$(BUILD)/tests/unit/support.a: $(call objects,tests/unit/support/*.c tests/unit/support/$(CPU)/*.c)
 	@rm -f $@
 	$(AR) qcs $@ $^
 
@@ -18,14 +20,14 @@ $(UNIT_TESTS): %: %.o $(BUILD)/tests/unit/support.a $(BUILD)/libsonde.a
 
 REAL_TESTS := $(call programs,tests/live/real/*_test.c)
 STRESS_TESTS := $(call programs,tests/live/stress/*_test.c)
-LIVE_TESTS := $(filter-out $(REAL_TESTS) $(STRESS_TESTS),$(call programs,tests/live/*/*_test.c))
+LIVE_TESTS := $(filter-out $(REAL_TESTS) $(STRESS_TESTS),$(call for_this_cpu,$(call programs,tests/live/*/*_test.c)))
 BENCH := $(BUILD)/tests/bench/bench
 LIVE_SUPPORT := $(call objects,tests/live/support/*.c base/*.c)
 
 # A target is built into one directory whatever its topic, so tests know it by its name alone. Tests
 # build the programs of toolchains/ for themselves. Where Go or Rust is missing, the tests of its
 # targets are skipped.
-TOPICS := $(filter-out %/library/ %/matrix/ %/toolchains/,$(wildcard tests/targets/*/))
+TOPICS := $(filter-out %/library/ %/matrix/ %/toolchains/,$(call for_this_cpu,$(wildcard tests/targets/*/)))
 in_topics = $(notdir $(wildcard $(foreach pattern,$(1),$(TOPICS:=$(pattern)))))
 COMPILED := *.c *.cc $(if $(shell command -v go),*.go) $(if $(shell command -v rustc),*.rs)
 TARGETS := $(addprefix $(BUILD)/tests/targets/,$(basename $(call in_topics,$(COMPILED))) $(call in_topics,*.py *.lua))

@@ -27,7 +27,9 @@ void asm_constant(struct assembler *as, enum reg to, uint64_t value)
         const uint16_t part = value >> 16 * half, inverse = ~part;
         if (part == (uint16_t)background && (value != background || half))
             continue;
-        const uint32_t word = !is_first ? movk | part << 5 : background ? movn | inverse << 5 : movz | part << 5;
+        const uint32_t word = !is_first    ? movk | part << 5
+                              : background ? movn | inverse << 5
+                                           : movz | part << 5;
         asm_word(as, word | half << 21 | to);
         is_first = false;
     }
@@ -46,7 +48,8 @@ void asm_add(struct assembler *as, enum reg to, enum reg from, int64_t amount)
         asm_word(as, opcode | field(size, 0, 12) << 10 | from << 5 | to);
 }
 
-void asm_alu_shifted(struct assembler *as, enum alu kind, enum reg to, enum reg left, enum reg right, unsigned shift)
+void asm_alu_shifted(struct assembler *as, enum alu kind, enum reg to, enum reg left,
+                     enum reg right, unsigned shift)
 {
     asm_word(as, (uint32_t)kind << 16 | right << 16 | shift << 10 | left << 5 | to);
 }
@@ -59,9 +62,11 @@ void asm_alu(struct assembler *as, enum alu kind, enum reg to, enum reg left, en
         asm_alu_shifted(as, kind, to, left, right, kind == ALU_MULTIPLY ? XZR : 0);
 }
 
-void asm_extract(struct assembler *as, enum reg to, enum reg from, unsigned low, unsigned width, bool is_signed)
+void asm_extract(struct assembler *as, enum reg to, enum reg from, unsigned low, unsigned width,
+                 bool is_signed)
 {
-    asm_word(as, (is_signed ? 0x93400000 : 0xd3400000) | low << 16 | (low + width - 1) << 10 | from << 5 | to);
+    asm_word(as, (is_signed ? 0x93400000 : 0xd3400000) | low << 16 | (low + width - 1) << 10 |
+                     from << 5 | to);
 }
 
 void asm_compare(struct assembler *as, enum reg left, enum reg right)
@@ -107,7 +112,8 @@ static void transfer(struct assembler *as, enum transfer_opcode opcode, size_t s
     }
 }
 
-void asm_load_sized(struct assembler *as, enum reg to, struct operand from, size_t size, bool is_signed)
+void asm_load_sized(struct assembler *as, enum reg to, struct operand from, size_t size,
+                    bool is_signed)
 {
     if (from.is_memory)
         transfer(as, is_signed && size < sizeof(uint64_t) ? LOAD_SIGNED : LOAD, size, to, from, to);
@@ -122,7 +128,8 @@ void asm_load(struct assembler *as, enum reg to, struct operand from)
     asm_load_sized(as, to, from, sizeof(uint64_t), false);
 }
 
-void asm_store_sized(struct assembler *as, struct operand to, enum reg from, size_t size, enum reg spare)
+void asm_store_sized(struct assembler *as, struct operand to, enum reg from, size_t size,
+                     enum reg spare)
 {
     transfer(as, STORE, size, from, to, spare);
 }
@@ -139,16 +146,19 @@ static void transfer_pair(struct assembler *as, enum transfer_opcode opcode, enu
                           enum reg second, struct operand place, enum indexing indexing)
 {
     as->out_of_reach |= place.displacement < -512 || place.displacement >= 512;
-    asm_word(as, 0xa8000000 | indexing << 23 | opcode << 22 | field(place.displacement / 8, 0, 7) << 15 |
-                     second << 10 | place.base << 5 | first);
+    asm_word(as, 0xa8000000 | indexing << 23 | opcode << 22 |
+                     field(place.displacement / 8, 0, 7) << 15 | second << 10 | place.base << 5 |
+                     first);
 }
 
-void asm_load_pair(struct assembler *as, enum reg first, enum reg second, struct operand from, enum indexing indexing)
+void asm_load_pair(struct assembler *as, enum reg first, enum reg second, struct operand from,
+                   enum indexing indexing)
 {
     transfer_pair(as, LOAD, first, second, from, indexing);
 }
 
-void asm_store_pair(struct assembler *as, struct operand to, enum reg first, enum reg second, enum indexing indexing)
+void asm_store_pair(struct assembler *as, struct operand to, enum reg first, enum reg second,
+                    enum indexing indexing)
 {
     transfer_pair(as, STORE, first, second, to, indexing);
 }
@@ -156,7 +166,9 @@ void asm_store_pair(struct assembler *as, struct operand to, enum reg first, enu
 // Gives a branch or a literal load its distance.
 static uint32_t reaching(struct assembler *as, uint32_t word, uint64_t from, uint64_t to)
 {
-    const unsigned low = is_b_or_bl(word) ? 0 : 5, width = is_b_or_bl(word) ? 26 : is_tbz(word) ? 14 : 19;
+    const unsigned low = is_b_or_bl(word) ? 0 : 5, width = is_b_or_bl(word) ? 26
+                                                           : is_tbz(word)   ? 14
+                                                                            : 19;
     word |= field((to - from) / 4, 0, width) << low;
     as->out_of_reach |= encoding_target(word, from) != to;
     return word;
@@ -213,6 +225,7 @@ struct pending_jump asm_jump_forward(struct assembler *as)
 void asm_land(struct assembler *as, struct pending_jump jump)
 {
     const size_t at = jump.end - jump.width;
-    const uint32_t word = reaching(as, word_in(as->bytes.items + at), as->origin + at, asm_here(as));
+    const uint32_t word =
+        reaching(as, word_in(as->bytes.items + at), as->origin + at, asm_here(as));
     memcpy(as->bytes.items + at, &word, sizeof word);
 }

@@ -34,9 +34,11 @@ void asm_constant(struct assembler *as, enum reg to, uint64_t value);
 void asm_add(struct assembler *as, enum reg to, enum reg from, int64_t amount);
 void asm_alu(struct assembler *as, enum alu kind, enum reg to, enum reg left, enum reg right);
 // With `right` shifted to the left first. Only for those up to ALU_SUBTRACT, but not to multiply.
-void asm_alu_shifted(struct assembler *as, enum alu kind, enum reg to, enum reg left, enum reg right, unsigned shift);
+void asm_alu_shifted(struct assembler *as, enum alu kind, enum reg to, enum reg left,
+                     enum reg right, unsigned shift);
 // Takes `width` bits from bit `low` on, and extends them.
-void asm_extract(struct assembler *as, enum reg to, enum reg from, unsigned low, unsigned width, bool is_signed);
+void asm_extract(struct assembler *as, enum reg to, enum reg from, unsigned low, unsigned width,
+                 bool is_signed);
 void asm_compare(struct assembler *as, enum reg left, enum reg right);
 // Sets a register to 0 or 1.
 void asm_set(struct assembler *as, enum reg to, enum condition condition);
@@ -44,13 +46,17 @@ void asm_read_flags(struct assembler *as, enum reg to);
 void asm_write_flags(struct assembler *as, enum reg from);
 
 // A displacement that no instruction can hold takes `to`, or `spare`, to reach.
-void asm_load_sized(struct assembler *as, enum reg to, struct operand from, size_t size, bool is_signed);
+void asm_load_sized(struct assembler *as, enum reg to, struct operand from, size_t size,
+                    bool is_signed);
 void asm_load(struct assembler *as, enum reg to, struct operand from);
-void asm_store_sized(struct assembler *as, struct operand to, enum reg from, size_t size, enum reg spare);
+void asm_store_sized(struct assembler *as, struct operand to, enum reg from, size_t size,
+                     enum reg spare);
 // These need a near displacement.
 void asm_store(struct assembler *as, struct operand to, enum reg from);
-void asm_load_pair(struct assembler *as, enum reg first, enum reg second, struct operand from, enum indexing indexing);
-void asm_store_pair(struct assembler *as, struct operand to, enum reg first, enum reg second, enum indexing indexing);
+void asm_load_pair(struct assembler *as, enum reg first, enum reg second, struct operand from,
+                   enum indexing indexing);
+void asm_store_pair(struct assembler *as, struct operand to, enum reg first, enum reg second,
+                    enum indexing indexing);
 // Of the word at an address within a megabyte.
 void asm_load_literal(struct assembler *as, enum reg to, uint64_t address);
 

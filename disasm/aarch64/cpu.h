@@ -37,8 +37,8 @@ enum reg {
 
 // The register `base`, or the memory at a displacement from it. With NO_REG, that is an address.
 struct operand {
-    bool is_memory;
-    uint8_t base;
+    uint32_t is_memory,
+        base; // so wide that there is no padding, and operands can be compared as bytes
     int64_t displacement;
 };
 
@@ -50,6 +50,18 @@ static inline struct operand in_reg(enum reg reg)
 static inline struct operand at_reg(enum reg base, int64_t displacement)
 {
     return (struct operand){true, base, displacement};
+}
+
+static inline struct operand at_address(uint64_t address)
+{
+    return at_reg(NO_REG, (int64_t)address);
+}
+
+// Whether it depends on more than the general registers.
+static inline bool operand_has_segment(struct operand operand)
+{
+    (void)operand;
+    return false;
 }
 
 // Whether it is the memory at the address in its displacement, whatever the registers hold.

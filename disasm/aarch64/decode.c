@@ -1,5 +1,5 @@
-// Decoding never fails for an aligned word, since only the classes of encoding.h need care. capstone
-// says whether bytes that may be data are an instruction, and spells instructions.
+// Decoding never fails for an aligned word, since only the classes of encoding.h need care.
+// capstone says whether bytes that may be data are an instruction, and spells instructions.
 #include "base/text.h"
 #include "disasm/aarch64/encoding.h"
 
@@ -41,7 +41,8 @@ static enum flow_kind flow_of(uint32_t word)
                : field(word, 21, 3) == RET ? FLOW_RETURN
                                            : FLOW_STOP;
     // UDF, and the BRK that compilers use for a trap. A program may go on after any other BRK.
-    const bool is_trap = word >> 16 == 0 || word == (BREAKPOINT_CODE | 1000 << 5) || word == (BREAKPOINT_CODE | 1 << 5);
+    const bool is_trap = word >> 16 == 0 || word == (BREAKPOINT_CODE | 1000 << 5) ||
+                         word == (BREAKPOINT_CODE | 1 << 5);
     return is_trap ? FLOW_STOP : FLOW_NEXT;
 }
 
@@ -51,8 +52,9 @@ static void follow_pages(struct decoder *decoder, uint32_t word, struct instruct
     if (instruction->address != decoder->next)
         decoder->has_page = 0;
     if ((adds || has_unsigned_offset(word)) && decoder->has_page >> rn(word) & 1) {
-        instruction->target = decoder->pages[rn(word)] +
-                              (adds ? added_immediate(word) : field(word, 10, 12) << single_scale(word));
+        instruction->target =
+            decoder->pages[rn(word)] +
+            (adds ? added_immediate(word) : field(word, 10, 12) << single_scale(word));
         instruction->relative_at = 1;
     }
     const struct register_use use = encoding_register_use(word);
@@ -104,7 +106,8 @@ static cs_insn *ask_capstone(csh *capstone, const struct instruction *instructio
 {
     cs_insn *decoded;
     return (*capstone || cs_open(CS_ARCH_ARM64, CS_MODE_ARM, capstone) == CS_ERR_OK) &&
-                   cs_disasm(*capstone, instruction->bytes, instruction->length, instruction->address, 1, &decoded)
+                   cs_disasm(*capstone, instruction->bytes, instruction->length,
+                             instruction->address, 1, &decoded)
                ? decoded
                : NULL;
 }
@@ -112,7 +115,8 @@ static cs_insn *ask_capstone(csh *capstone, const struct instruction *instructio
 bool decoder_finds_plausible(struct decoder *decoder, const struct instruction *instruction)
 {
     const uint32_t word = word_of(instruction);
-    const bool may_be_newer = is_register_branch(word) || is_atomic(word) || is_ordered(word) || field(word, 25, 4) == 2;
+    const bool may_be_newer =
+        is_register_branch(word) || is_atomic(word) || is_ordered(word) || field(word, 25, 4) == 2;
     cs_insn *decoded = ask_capstone(&decoder->capstone, instruction);
     if (decoded)
         cs_free(decoded, 1);
@@ -130,17 +134,19 @@ void instruction_spell(const struct instruction *instruction, struct text *text)
     static const struct {
         uint32_t word;
         const char *spelling;
-    } hints[] = {{WORD_PACIASP, "paciasp"}, {WORD_PACIASP | AUTHENTICATES, "autiasp"},
-                 {WORD_PACIBSP, "pacibsp"}, {WORD_PACIBSP | AUTHENTICATES, "autibsp"},
-                 {0xd503245f, "bti     c"}, {0xd503249f, "bti     j"}, {0xd50324df, "bti     jc"},
-                 {0xd65f0bff, "retaa"}, {0xd65f0fff, "retab"}};
+    } hints[] = {{WORD_PACIASP, "paciasp"},  {WORD_PACIASP | AUTHENTICATES, "autiasp"},
+                 {WORD_PACIBSP, "pacibsp"},  {WORD_PACIBSP | AUTHENTICATES, "autibsp"},
+                 {0xd503245f, "bti     c"},  {0xd503249f, "bti     j"},
+                 {0xd50324df, "bti     jc"}, {0xd65f0bff, "retaa"},
+                 {0xd65f0fff, "retab"}};
     const __auto_type hint = array_find(each, hints, each->word == word_of(instruction));
     csh capstone = 0;
     cs_insn *decoded = ask_capstone(&capstone, instruction);
     if (hint)
         text_append_string(text, hint->spelling);
     else if (decoded)
-        text_printf(text, *decoded->op_str ? "%-7s %s" : "%s%s", decoded->mnemonic, decoded->op_str);
+        text_printf(text, *decoded->op_str ? "%-7s %s" : "%s%s", decoded->mnemonic,
+                    decoded->op_str);
     else
         text_printf(text, ".inst   0x%08x", word_of(instruction));
     if (decoded)
@@ -161,8 +167,8 @@ bool operand_evaluate(struct operand operand, const struct registers *registers,
                       struct memory_reader memory, uint64_t *value)
 {
     *value = operand.base < REG_COUNT ? registers->general[operand.base] : 0;
-    return !operand.is_memory ||
-           memory.read(memory.context, *value + operand.displacement, value, sizeof *value) == sizeof *value;
+    return !operand.is_memory || memory.read(memory.context, *value + operand.displacement, value,
+                                             sizeof *value) == sizeof *value;
 }
 
 bool instruction_take_branch(const struct instruction *instruction, struct registers *registers)
@@ -174,8 +180,10 @@ bool instruction_take_branch(const struct instruction *instruction, struct regis
     if (is_tbz(word))
         return (value >> (is_wide(word) << 5 | field(word, 19, 5)) & 1) == field(word, 24, 1);
     const uint32_t flags = (uint32_t)registers->flags;
-    const bool negative = field(flags, 31, 1), zero = field(flags, 30, 1), carry = field(flags, 29, 1),
-               overflow = field(flags, 28, 1), at_least = negative == overflow;
-    const bool holds[] = {zero, carry, negative, overflow, carry && !zero, at_least, at_least && !zero, true};
+    const bool negative = field(flags, 31, 1), zero = field(flags, 30, 1),
+               carry = field(flags, 29, 1), overflow = field(flags, 28, 1),
+               at_least = negative == overflow;
+    const bool holds[] = {zero,           carry,    negative,          overflow,
+                          carry && !zero, at_least, at_least && !zero, true};
     return holds[field(word, 1, 3)] != field(word, 0, 1);
 }

@@ -27,7 +27,8 @@ static struct effect_place in_register(int number, unsigned size)
 // Where the number of SP stands for a zero.
 static struct effect_place general(enum reg reg, unsigned size)
 {
-    return reg == XZR ? (struct effect_place){PLACE_NONE, NO_NUMBER, 0, size} : in_register(reg, size);
+    return reg == XZR ? (struct effect_place){PLACE_NONE, NO_NUMBER, 0, size}
+                      : in_register(reg, size);
 }
 
 static struct effect_place vector(enum reg reg, unsigned size)
@@ -47,7 +48,8 @@ static struct effect copy(struct effect_place to, struct effect_place from)
 
 static struct effect calculation(struct effect_place to, uint64_t needs)
 {
-    return (struct effect){EFFECT_OTHER, to, .needs = needs, .changes = bit_of(to), .is_arithmetic = to.kind == PLACE_REGISTER};
+    return (struct effect){EFFECT_OTHER, to, .needs = needs, .changes = bit_of(to),
+                           .is_arithmetic = to.kind == PLACE_REGISTER};
 }
 
 static unsigned width_of(uint32_t word)
@@ -58,11 +60,13 @@ static unsigned width_of(uint32_t word)
 static struct effect effect_of_addition(uint32_t word)
 {
     const bool sets_flags = field(word, 29, 1);
-    const struct effect_place to = sets_flags ? general(rd(word), width_of(word)) : in_register(rd(word), width_of(word));
+    const struct effect_place to =
+        sets_flags ? general(rd(word), width_of(word)) : in_register(rd(word), width_of(word));
     struct effect effect = calculation(to, register_bit(rn(word)));
     if (is_wide(word) && to.kind == PLACE_REGISTER) {
         effect.kind = EFFECT_ADDRESS;
-        effect.from = effect.memory = (struct effect_place){PLACE_MEMORY, rn(word), added_immediate(word), 0};
+        effect.from = effect.memory =
+            (struct effect_place){PLACE_MEMORY, rn(word), added_immediate(word), 0};
         effect.is_arithmetic = rn(word) != SP && rn(word) != X29;
     }
     return effect;
@@ -72,9 +76,13 @@ static struct effect effect_of_addition(uint32_t word)
 static struct effect effect_of_mask(uint32_t word)
 {
     const uint64_t mask = encoding_bit_mask(word);
-    const unsigned size = mask == 1 || mask == UINT8_MAX ? 1 : mask == UINT16_MAX ? 2 : mask == UINT32_MAX ? 4 : 0;
+    const unsigned size = mask == 1 || mask == UINT8_MAX ? 1
+                          : mask == UINT16_MAX           ? 2
+                          : mask == UINT32_MAX           ? 4
+                                                         : 0;
     const bool is_and = field(word, 29, 2) == 0, sets_flags = field(word, 29, 2) == 3;
-    const struct effect_place to = sets_flags ? general(rd(word), width_of(word)) : in_register(rd(word), width_of(word));
+    const struct effect_place to =
+        sets_flags ? general(rd(word), width_of(word)) : in_register(rd(word), width_of(word));
     if (is_and && size && rd(word) != SP)
         return copy(to, general(rn(word), size));
     return calculation(to, bit_of(general(rn(word), WORD)));
@@ -88,25 +96,30 @@ static struct effect effect_of_immediate(uint32_t word)
         return effect_of_addition(word);
     if (is_logical_immediate(word))
         return effect_of_mask(word);
-    if (is_bitfield(word) && field(word, 29, 2) != 1 && !field(word, 16, 6) && (bits == 8 || bits == 16 || bits == 32))
+    if (is_bitfield(word) && field(word, 29, 2) != 1 && !field(word, 16, 6) &&
+        (bits == 8 || bits == 16 || bits == 32))
         return copy(to, general(rn(word), bits / 8));
     if (is_bitfield(word))
         return calculation(to, bit_of(general(rn(word), WORD)));
     if (is_move_wide(word) && !is_movk(word))
         return copy(to, general(XZR, width_of(word)));
     // With a tag added, it may be the stack pointer that changes.
-    return (struct effect){.to = to, .changes = (word & 0x1f800000) == 0x11800000 ? register_bit(rd(word)) : bit_of(to)};
+    return (struct effect){.to = to,
+                           .changes = (word & 0x1f800000) == 0x11800000 ? register_bit(rd(word))
+                                                                        : bit_of(to)};
 }
 
 static struct effect effect_of_registers(uint32_t word)
 {
     const struct effect_place to = general(rd(word), width_of(word));
-    const uint64_t first = bit_of(general(rn(word), WORD)), second = bit_of(general(rm(word), WORD));
+    const uint64_t first = bit_of(general(rn(word), WORD)),
+                   second = bit_of(general(rm(word), WORD));
     const bool may_name_stack = is_add_register(word) && field(word, 21, 1);
     if (is_move_register(word))
         return copy(to, general(rm(word), width_of(word)));
     if (may_name_stack)
-        return calculation(field(word, 29, 1) ? to : in_register(rd(word), width_of(word)), register_bit(rn(word)) | second);
+        return calculation(field(word, 29, 1) ? to : in_register(rd(word), width_of(word)),
+                           register_bit(rn(word)) | second);
     if ((word & 0x1fe00000) == 0x1a400000) // a conditional compare
         return (struct effect){.needs = first | (field(word, 11, 1) ? 0 : second)};
     if ((word & 0x5fe00000) == 0x5ac00000) // it has one source
@@ -120,9 +133,13 @@ static struct effect effect_of_conversion(uint32_t word, unsigned size)
     enum { FROM_SIGNED = 2, FROM_UNSIGNED, MOVE_OUT = 6, MOVE_IN };
     const unsigned opcode = field(word, 16, 3);
     const bool goes_in = opcode == FROM_SIGNED || opcode == FROM_UNSIGNED || opcode == MOVE_IN;
-    const struct effect_place to = goes_in ? vector(rd(word), size) : general(rd(word), width_of(word));
-    const struct effect_place from = goes_in ? general(rn(word), width_of(word)) : vector(rn(word), size);
-    return field(word, 17, 4) == MOVE_OUT >> 1 && field(word, 21, 1) ? copy(to, from) : calculation(to, bit_of(from));
+    const struct effect_place to =
+        goes_in ? vector(rd(word), size) : general(rd(word), width_of(word));
+    const struct effect_place from =
+        goes_in ? general(rn(word), width_of(word)) : vector(rn(word), size);
+    return field(word, 17, 4) == MOVE_OUT >> 1 && field(word, 21, 1)
+               ? copy(to, from)
+               : calculation(to, bit_of(from));
 }
 
 static struct effect effect_of_vectors(uint32_t word)
@@ -145,7 +162,8 @@ static struct effect effect_of_vectors(uint32_t word)
     if (word >> 24 == 0x1f)
         return calculation(to, bit_of(from) | second | bit_of(vector(ra(word), size)));
     const bool moves_out = (word & 0xbfe0ec00) == 0x0e002c00; // smov and umov
-    const struct effect_place changed = moves_out ? general(rd(word), WORD) : vector(rd(word), VECTOR);
+    const struct effect_place changed =
+        moves_out ? general(rd(word), WORD) : vector(rd(word), VECTOR);
     return (struct effect){.to = changed, .changes = bit_of(changed)};
 }
 
@@ -175,13 +193,18 @@ static bool describe_transfer(uint32_t word, struct memory_transfer *transfer)
         return false;
     }
     const bool extends = is_single(word) && !moves_vector(word) && field(word, 23, 1);
-    *transfer = (struct memory_transfer){
-        {has_register_offset(word) ? PLACE_ANYWHERE : PLACE_MEMORY, rn(word), indexing == AFTER ? 0 : offset, 1 << (scale + is_pair(word))},
-        indexing == AFTER || indexing == BEFORE ? offset : 0, 1 << scale, field(word, 22, 1) || extends, extends && scale == 3};
+    *transfer = (struct memory_transfer){{has_register_offset(word) ? PLACE_ANYWHERE : PLACE_MEMORY,
+                                          rn(word), indexing == AFTER ? 0 : offset,
+                                          1 << (scale + is_pair(word))},
+                                         indexing == AFTER || indexing == BEFORE ? offset : 0,
+                                         1 << scale,
+                                         field(word, 22, 1) || extends,
+                                         extends && scale == 3};
     return true;
 }
 
-static struct effect_place moved_place(uint32_t word, enum reg reg, const struct memory_transfer *transfer)
+static struct effect_place moved_place(uint32_t word, enum reg reg,
+                                       const struct memory_transfer *transfer)
 {
     if (moves_vector(word))
         return vector(reg, transfer->size);
@@ -192,7 +215,8 @@ static struct effect effect_of_transfer(uint32_t word, bool is_global)
 {
     struct memory_transfer transfer;
     if (is_literal_load(word))
-        return copy(moves_vector(word) ? vector(rd(word), VECTOR) : general(rd(word), WORD), general(XZR, WORD));
+        return copy(moves_vector(word) ? vector(rd(word), VECTOR) : general(rd(word), WORD),
+                    general(XZR, WORD));
     if (!describe_transfer(word, &transfer))
         return anything;
     if (transfer.is_prefetch)
@@ -209,7 +233,8 @@ static struct effect effect_of_transfer(uint32_t word, bool is_global)
     }
     // A store of a register that calls preserve may only save it.
     effect.needs &= rn(word) == SP ? ~(PRESERVED_REGISTERS | register_bit(X30)) : UINT64_MAX;
-    effect.needs |= register_bit(rn(word)) | (has_register_offset(word) ? bit_of(general(rm(word), WORD)) : 0);
+    effect.needs |=
+        register_bit(rn(word)) | (has_register_offset(word) ? bit_of(general(rm(word), WORD)) : 0);
     effect.memory = transfer.is_load ? memory : effect.memory;
     effect.stride = transfer.stride;
     effect.changes |= transfer.stride ? register_bit(rn(word)) : 0;
@@ -225,11 +250,13 @@ struct effect effects_of(struct effects *effects, const struct instruction *inst
     if (is_cbz(word) || is_tbz(word))
         return (struct effect){.needs = bit_of(general(rd(word), WORD))};
     if (instruction->is_filler || instruction->flow != FLOW_NEXT)
-        return (struct effect){.needs = instruction->flow == FLOW_JUMP_INDIRECT ? register_bit(rn(word)) : 0};
+        return (struct effect){
+            .needs = instruction->flow == FLOW_JUMP_INDIRECT ? register_bit(rn(word)) : 0};
     if (is_hint(word))
         return (struct effect){.changes = encoding_register_use(word).reads};
     if (is_system(word) && field(word, 19, 3) != 1) // but for those that work on caches
-        return field(word, 21, 1) ? copy(general(rd(word), WORD), general(XZR, WORD)) : (struct effect){0};
+        return field(word, 21, 1) ? copy(general(rd(word), WORD), general(XZR, WORD))
+                                  : (struct effect){0};
     if (idiom_takes_address(instruction))
         return copy(general(rd(word), WORD), general(XZR, WORD));
     if (is_immediate_data(word))
@@ -259,11 +286,14 @@ static struct memory_access atomic_access(uint32_t word, const struct registers 
 {
     enum { ADD, CLEAR, XOR, SET, SWAP = 8, LOAD = 12 };
     static const enum access_kind kinds[16] = {
-        [ADD] = ACCESS_ADD, [CLEAR] = ACCESS_AND, [XOR] = ACCESS_XOR, [SET] = ACCESS_OR, [SWAP] = ACCESS_STORE, [LOAD] = ACCESS_READ};
+        [ADD] = ACCESS_ADD, [CLEAR] = ACCESS_AND,  [XOR] = ACCESS_XOR,
+        [SET] = ACCESS_OR,  [SWAP] = ACCESS_STORE, [LOAD] = ACCESS_READ};
     const unsigned opcode = field(word, 12, 4);
     const uint64_t address = before->general[rn(word)], value = value_of(rm(word), before);
-    return (struct memory_access){kinds[opcode] ?: ACCESS_UNKNOWN, {address, address + (1 << field(word, 30, 2))},
-                                  opcode == CLEAR ? ~value : value, .vector = -1};
+    return (struct memory_access){kinds[opcode] ?: ACCESS_UNKNOWN,
+                                  {address, address + (1 << field(word, 30, 2))},
+                                  opcode == CLEAR ? ~value : value,
+                                  .vector = -1};
 }
 
 struct memory_access effects_access(struct effects *effects, const struct instruction *instruction,
@@ -278,12 +308,16 @@ struct memory_access effects_access(struct effects *effects, const struct instru
         return (struct memory_access){ACCESS_READ, .vector = -1};
     if (!is_load_or_store(word) || !describe_transfer(word, &transfer))
         return (struct memory_access){ACCESS_UNKNOWN, .vector = -1};
-    const uint64_t address = before->general[rn(word)] +
-                             (has_register_offset(word) ? register_offset(word, before) : (uint64_t)transfer.memory.offset);
-    const bool is_known = !is_pair(word) && moved_place(word, rd(word), &transfer).kind == PLACE_REGISTER;
+    const uint64_t address =
+        before->general[rn(word)] + (has_register_offset(word) ? register_offset(word, before)
+                                                               : (uint64_t)transfer.memory.offset);
+    const bool is_known =
+        !is_pair(word) && moved_place(word, rd(word), &transfer).kind == PLACE_REGISTER;
     const bool is_zero = !is_pair(word) && !moves_vector(word) && rd(word) == XZR;
-    return (struct memory_access){
-        transfer.is_load ? ACCESS_READ : is_known || is_zero ? ACCESS_STORE : ACCESS_UNKNOWN,
-        {address, address + transfer.memory.size}, value_of(rd(word), before),
-        .vector = moves_vector(word) && is_known ? (int)rd(word) : -1};
+    return (struct memory_access){transfer.is_load      ? ACCESS_READ
+                                  : is_known || is_zero ? ACCESS_STORE
+                                                        : ACCESS_UNKNOWN,
+                                  {address, address + transfer.memory.size},
+                                  value_of(rd(word), before),
+                                  .vector = moves_vector(word) && is_known ? (int)rd(word) : -1};
 }

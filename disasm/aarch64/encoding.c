@@ -37,12 +37,14 @@ static struct register_use use_by_transfer(uint32_t word)
 {
     const bool is_plain = is_pair(word) || has_unsigned_offset(word) || has_register_offset(word) ||
                           (is_single(word) && !field(word, 21, 1));
-    const uint32_t moved = moves_vector(word) ? 0 : bit(rd(word)) | (is_pair(word) ? bit(ra(word)) : 0);
+    const uint32_t moved =
+        moves_vector(word) ? 0 : bit(rd(word)) | (is_pair(word) ? bit(ra(word)) : 0);
     const uint32_t address = bit(rn(word)) | (has_register_offset(word) ? bit(rm(word)) : 0);
     if (is_literal_load(word))
         return (struct register_use){0, field(word, 30, 2) == 3 ? 0 : moved};
     if (!is_plain) // it may name a pair by its first register
-        return (struct register_use){bit(rn(word)) | bit(ra(word)) | 3U << rd(word) | 3U << rm(word), 0};
+        return (struct register_use){
+            bit(rn(word)) | bit(ra(word)) | 3U << rd(word) | 3U << rm(word), 0};
     return field(word, 22, 1) ? (struct register_use){address, moved}
                               : (struct register_use){address | moved, 0};
 }
@@ -54,7 +56,8 @@ struct register_use encoding_register_use(uint32_t word)
         return use_by_transfer(word);
     if (is_adr(word) || is_adrp(word) || (is_move_wide(word) && !is_movk(word)))
         return (struct register_use){0, first};
-    if (is_add_immediate(word) || is_logical_immediate(word) || (is_bitfield(word) && field(word, 29, 2) != 1))
+    if (is_add_immediate(word) || is_logical_immediate(word) ||
+        (is_bitfield(word) && field(word, 29, 2) != 1))
         return (struct register_use){bit(rn(word)), first};
     // Those with a shifted register, and the conditional selects.
     if ((word & 0x1e000000) == 0x0a000000 || (word & 0x1fe00000) == 0x1a800000)

@@ -11,8 +11,10 @@ static uint32_t find_source(const struct instruction *run, size_t *at, enum reg 
 {
     while (*at > 0) {
         const uint32_t word = word_of(&run[--*at]);
-        const bool loads_signed = has_register_offset(word) && !moves_vector(word) && field(word, 23, 1);
-        if (!(encoding_register_use(word).replaces >> reg & 1) && !(loads_signed && rd(word) == reg))
+        const bool loads_signed =
+            has_register_offset(word) && !moves_vector(word) && field(word, 23, 1);
+        if (!(encoding_register_use(word).replaces >> reg & 1) &&
+            !(loads_signed && rd(word) == reg))
             continue;
         if (!is_move_register(word))
             return word;
@@ -38,7 +40,9 @@ static uint64_t checked_count(const struct instruction *run, size_t count)
     const uint32_t branch = word_of(&run[count - 1]), test = word_of(&run[count - 2]);
     const unsigned condition = is_b_cond(branch) ? field(branch, 0, 4) : 0;
     const bool compares = is_add_immediate(test) && field(test, 29, 2) == 3 && rd(test) == XZR;
-    return compares && (condition == CC_HI || condition == CC_HS) ? -added_immediate(test) + (condition == CC_HI) : 0;
+    return compares && (condition == CC_HI || condition == CC_HS)
+               ? -added_immediate(test) + (condition == CC_HI)
+               : 0;
 }
 
 // `sum` adds an entry of a table, extended and shifted, to a label or to the table's own address.
@@ -50,9 +54,11 @@ static struct jump_shape shape_of_sum(const struct instruction *run, size_t at, 
     const uint64_t base = address_in(run, at, rn(sum));
     if (!has_register_offset(load) || !base)
         return (struct jump_shape){.form = JUMP_COMPUTED};
-    return (struct jump_shape){
-        JUMP_RELATIVE_TABLE, address_in(run, loaded_at, rn(load)), checked_count(run, loaded_at),
-        {1 << single_scale(load), field(sum, 10, extends ? 3 : 6), field(load, 23, 1) || (extends && field(sum, 15, 1)), base}};
+    return (struct jump_shape){JUMP_RELATIVE_TABLE,
+                               address_in(run, loaded_at, rn(load)),
+                               checked_count(run, loaded_at),
+                               {1 << single_scale(load), field(sum, 10, extends ? 3 : 6),
+                                field(load, 23, 1) || (extends && field(sum, 15, 1)), base}};
 }
 
 struct jump_shape idiom_jump_shape(const struct instruction *run, size_t count)
@@ -60,7 +66,8 @@ struct jump_shape idiom_jump_shape(const struct instruction *run, size_t count)
     size_t at = count - 1;
     const uint32_t source = find_source(run, &at, run[at].operand.base);
     if (has_register_offset(source) && single_scale(source) == 3 && field(source, 12, 1))
-        return (struct jump_shape){JUMP_ABSOLUTE_TABLE, address_in(run, at, rn(source)), .count = checked_count(run, at)};
+        return (struct jump_shape){JUMP_ABSOLUTE_TABLE, address_in(run, at, rn(source)),
+                                   .count = checked_count(run, at)};
     if (is_add_register(source) && field(source, 29, 3) == 4)
         return shape_of_sum(run, at, source);
     const bool is_whole = !source || is_load_or_store(source) || idiom_takes_address(&run[at]);
@@ -125,8 +132,8 @@ bool idiom_takes_address(const struct instruction *instruction)
 
 bool idiom_is_push(const struct instruction *instruction)
 {
-    (void)instruction;
-    return false;
+    const uint32_t word = word_of(instruction);
+    return is_pair(word) && field(word, 22, 3) == 6 && rn(word) == SP;
 }
 
 // No instruction has room for an address.
@@ -148,7 +155,8 @@ void idiom_scan_long(const uint8_t *bytes, size_t size, uint64_t address,
     }
 }
 
-void idiom_scan_short(const uint8_t *bytes, size_t size, uint64_t address, struct address_set *targets)
+void idiom_scan_short(const uint8_t *bytes, size_t size, uint64_t address,
+                      struct address_set *targets)
 {
     (void)bytes, (void)size, (void)address, (void)targets;
 }
@@ -219,14 +227,16 @@ bool idiom_number_before(byte_source *source, void *context, uint64_t address, u
 
 // Any store between an exclusive load and its store may make that fail, and the loop go on for
 // ever. The architecture promises progress only to loops as short as this.
-const char *idiom_why_bound(byte_source *source, void *context, const struct instruction *instruction)
+const char *idiom_why_bound(byte_source *source, void *context,
+                            const struct instruction *instruction)
 {
     enum { LONGEST_LOOP = 128 };
     for (uint64_t back = LENGTH; back <= LONGEST_LOOP; back += LENGTH) {
         const uint8_t *bytes = source(context, instruction->address - back, LENGTH);
         const uint32_t word = bytes ? word_in(bytes) : 0;
         if (is_exclusive(word) && field(word, 22, 1))
-            return "it lies between an exclusive load and its store, which a probe could make fail for ever";
+            return "it lies between an exclusive load and its store, which a probe could make fail "
+                   "for ever";
         if (!word || is_exclusive(word) || is_register_branch(word))
             break;
     }
@@ -244,4 +254,11 @@ enum flag_use idiom_flag_use(const struct instruction *instruction)
 {
     (void)instruction;
     return FLAGS_MAY_BE_READ;
+}
+
+bool idiom_shifts_stack(const uint8_t *bytes, size_t size)
+{
+    const uint32_t first = size >= 2 * (size_t)LENGTH ? word_in(bytes) : 0;
+    return (first & 0xffe0ffff) == 0x8b2063ff &&
+           word_in(bytes + LENGTH) == (0x8b0003bd | rm(first) << 16);
 }

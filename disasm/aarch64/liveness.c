@@ -8,7 +8,7 @@
 struct liveness {
     byte_source *source;
     void *context;
-    unsigned budget; // of instructions, for all the paths
+    unsigned budget;       // of instructions, for all the paths
     uint64_t branches[32]; // that have been followed both ways
     size_t branch_count;
 };
@@ -19,9 +19,11 @@ struct liveness {
 static uint32_t find_live(struct liveness *search, uint64_t address, uint32_t open)
 {
     uint32_t live = 0;
-    for (struct instruction next; open; address = next.flow == FLOW_JUMP ? next.target : instruction_end(&next)) {
+    for (struct instruction next; open;
+         address = next.flow == FLOW_JUMP ? next.target : instruction_end(&next)) {
         const uint8_t *bytes = search->source(search->context, address, INSTRUCTION_MAX_LENGTH);
-        if (!search->budget || !bytes || !instruction_decode(bytes, INSTRUCTION_MAX_LENGTH, address, &next))
+        if (!search->budget || !bytes ||
+            !instruction_decode(bytes, INSTRUCTION_MAX_LENGTH, address, &next))
             return live | open;
         search->budget--;
         const struct register_use use = encoding_register_use(word_of(&next));

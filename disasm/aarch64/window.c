@@ -26,7 +26,8 @@ static const struct instruction *find_site(struct site_choice *choice, uint64_t 
         const struct flow *flow = code_flow(code, code_owner(code, piece));
         const struct instruction *site = flow_instruction_at(flow, address);
         if (site && flow != choice->flow)
-            choice->is_scalable = vector_find(each, &flow->instructions, is_scalable(word_of(each)));
+            choice->is_scalable =
+                vector_find(each, &flow->instructions, is_scalable(word_of(each)));
         if (site) {
             choice->flow = flow;
             return site;
@@ -37,7 +38,8 @@ static const struct instruction *find_site(struct site_choice *choice, uint64_t 
 
 static bool is_at_edge(const struct flow *flow, const struct instruction *site)
 {
-    return site->address == flow->parts.items->start || vector_find(exit, &flow->exits, exit->address == site->address);
+    return site->address == flow->parts.items->start ||
+           vector_find(exit, &flow->exits, exit->address == site->address);
 }
 
 static bool is_landing_pad(const struct code *code, const struct instruction *site)
@@ -55,7 +57,8 @@ static bool can_lead(const struct site_choice *choice, const struct instruction 
         return false;
     const struct piece *piece = code_piece_at(code, next->address);
     return !code_why_immovable(code, next) && !is_bti(word_of(next)) &&
-           piece->range.start != next->address && !address_set_has(&code->mentions, next->address) &&
+           piece->range.start != next->address &&
+           !address_set_has(&code->mentions, next->address) &&
            !vector_find(each, &choice->flow->instructions,
                         instruction_is_direct_jump(each) && each->target == next->address);
 }
@@ -65,9 +68,11 @@ static struct window cover_stray(struct code *code, uint64_t address)
 {
     struct instruction *site = arena_new(&code->arena, struct instruction);
     if (code_decode(code, address, site) && !code_why_immovable(code, site))
-        return (struct window){WINDOW_BREAKPOINT, site, 1, .reason = "the function that holds it is not known"};
+        return (struct window){WINDOW_BREAKPOINT, site, 1,
+                               .reason = "the function that holds it is not known"};
     *site = (struct instruction){.address = address, .length = 1, .is_pinned = true};
-    return (struct window){WINDOW_REFUSED, site, 1, .reason = "no instruction that can be moved is known to start there"};
+    return (struct window){WINDOW_REFUSED, site, 1,
+                           .reason = "no instruction that can be moved is known to start there"};
 }
 
 static struct window cover(struct site_choice *choice, uint64_t address)
@@ -75,14 +80,16 @@ static struct window cover(struct site_choice *choice, uint64_t address)
     const struct instruction *site = find_site(choice, address);
     if (!site)
         return cover_stray(choice->code, address);
-    struct window window = {WINDOW_REFUSED, site, 1, .reason = code_why_immovable(choice->code, site)};
+    struct window window = {WINDOW_REFUSED, site, 1,
+                            .reason = code_why_immovable(choice->code, site)};
     if (window.reason)
         return window;
     window.kind = WINDOW_BREAKPOINT;
     if (!choice->request->jumps)
         window.reason = "jumps are not in use";
     else if (choice->is_scalable && !is_at_edge(choice->flow, site))
-        window.reason = "its function may have scalable vectors in use there, which probe code could lose";
+        window.reason =
+            "its function may have scalable vectors in use there, which probe code could lose";
     else if (!is_landing_pad(choice->code, site))
         window = (struct window){WINDOW_JUMP, site, 1, .reason = "displaces one instruction"};
     else if (can_lead(choice, site))

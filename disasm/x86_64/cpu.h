@@ -52,7 +52,8 @@ enum segment { SEGMENT_NONE, SEGMENT_FS, SEGMENT_GS };
 // The register `base`, or the memory at segment:[base + index * scale + displacement].
 struct operand {
     bool is_memory;
-    uint8_t segment, base, index, scale;
+    uint8_t segment, base, index;
+    uint32_t scale; // so wide that there is no padding, and operands can be compared as bytes
     int64_t displacement;
 };
 
@@ -74,6 +75,12 @@ static inline struct operand at_gs(int64_t offset)
 static inline struct operand at_address(uint64_t address)
 {
     return at_reg(RIP, (int64_t)address);
+}
+
+// Whether it depends on more than the general registers.
+static inline bool operand_has_segment(struct operand operand)
+{
+    return operand.segment != SEGMENT_NONE;
 }
 
 // Whether it is the memory at the address in its displacement, whatever the registers hold.

@@ -1,8 +1,8 @@
 // The patterns that gcc, clang and Go emit for x86-64: jump tables, epilogues and prologues.
 #include "disasm/idioms.h"
-#include "disasm/x86_64/encoding.h"
-#include "disasm/x86_64/chooser.h"
 #include "base/text.h"
+#include "disasm/x86_64/chooser.h"
+#include "disasm/x86_64/encoding.h"
 
 #include <emmintrin.h>
 #include <string.h>
@@ -343,7 +343,8 @@ int64_t idiom_thread_member(const uint8_t *bytes)
     return matches ? (int8_t)bytes[sizeof sum] : 0;
 }
 
-const char *idiom_why_bound(byte_source *source, void *context, const struct instruction *instruction)
+const char *idiom_why_bound(byte_source *source, void *context,
+                            const struct instruction *instruction)
 {
     (void)source, (void)context, (void)instruction;
     return NULL;
@@ -372,4 +373,12 @@ enum flag_use idiom_flag_use(const struct instruction *instruction)
     return instruction->is_filler || array_find(name, neutral, string_starts_with(spelling, *name))
                ? FLAGS_LEFT
                : FLAGS_MAY_BE_READ;
+}
+
+bool idiom_shifts_stack(const uint8_t *bytes, size_t size)
+{
+    enum { REX_W = 0x48, REX_R = 0x04, LENGTH = 6 };
+    return size >= LENGTH && (bytes[0] & ~REX_R) == REX_W && bytes[1] == ADD_TO_RM &&
+           (bytes[2] & 0xc7) == 0xc4 && bytes[3] == bytes[0] && bytes[4] == ADD_TO_RM &&
+           bytes[5] == bytes[2] + 1;
 }

@@ -170,7 +170,8 @@ void backend_emit_body(const struct native *native, struct assembler *as, const 
                        unsigned stack_shift, bool may_be_fast)
 {
     (void)stack_shift;
-    const struct shortcut_list list = may_be_fast ? shortcuts_at(native->shortcuts.items, hook) : (struct shortcut_list){0};
+    const struct shortcut_list list =
+        may_be_fast ? shortcuts_at(native->shortcuts.items, hook) : (struct shortcut_list){0};
     const struct shortcut_site site = {as, hook, (uintptr_t)native->linkage.env.variables};
     if (list.only_adds) {
         shortcut_emit_additions(&site, &list);

@@ -13,7 +13,11 @@ enum ureg {
 };
 
 // A search of the table of blocks starts at one of the first 2^BLOCK_TABLE_BITS slots.
-enum { VECTOR_WORDS = 32, BLOCK_TABLE_BITS = 16, BLOCK_TABLE_SLOTS = (1 << BLOCK_TABLE_BITS) + 256 };
+enum {
+    VECTOR_WORDS = 32,
+    BLOCK_TABLE_BITS = 16,
+    BLOCK_TABLE_SLOTS = (1 << BLOCK_TABLE_BITS) + 256
+};
 
 // The indexes of a context's `values`. The general registers come first.
 enum machine_value {
@@ -66,8 +70,8 @@ static inline uint64_t machine_ticks(void)
 enum { UNWIND_DWARF_PC = 32, UNWIND_RETURN_REGISTER = X30 };
 #define UNWIND_PRESERVED (UINT32_C(0x7ff) << X19)
 
-// For code that keeps a frame pointer and has no table: 0 if the bytes at its pc show that its frame
-// is not yet made or is already gone; otherwise -1.
+// For code that keeps a frame pointer and has no table: 0 if the bytes at its pc show that its
+// frame is not yet made or is already gone; otherwise -1.
 static inline int unwinding_words_pushed(uint64_t code)
 {
     const uint32_t word = (uint32_t)code, bti = 0xd503245f, paciasp = 0xd503233f, ret = 0xd65f03c0;

@@ -7,7 +7,10 @@ enum { WORD = sizeof(uint64_t), WORD_BITS = 3 };
 // Where a register or a slot of the stack is, now that some registers have been saved.
 static void emit_start(struct assembler *as, struct operand start, enum reg to)
 {
-    static const int8_t saved_at[REG_COUNT] = {[X16] = SAVED_X16 + 1, [X17] = SAVED_X16 + WORD + 1, [X15] = SAVED_X15 + 1, [X30] = SAVED_X30 + 1};
+    static const int8_t saved_at[REG_COUNT] = {[X16] = SAVED_X16 + 1,
+                                               [X17] = SAVED_X16 + WORD + 1,
+                                               [X15] = SAVED_X15 + 1,
+                                               [X30] = SAVED_X30 + 1};
     const int64_t displacement = start.displacement + (start.base == SP ? SAVED_SIZE : 0);
     enum reg base = start.base;
     if (saved_at[base]) {
@@ -22,14 +25,18 @@ static void emit_start(struct assembler *as, struct operand start, enum reg to)
 
 // As script_cache_key() and script_cache_index(), for the address in x16 and any salt in x17.
 // Leaves 0 in x17 if the word is the key.
-static void emit_lookup(struct assembler *as, enum hook_filter_kind kind, bool has_salt, struct emitted_filter *emitted)
+static void emit_lookup(struct assembler *as, enum hook_filter_kind kind, bool has_salt,
+                        struct emitted_filter *emitted)
 {
     static const struct {
         uint32_t offset, shift, words;
     } sets[] = {
-        [FILTER_CODE] = {offsetof(struct script_process, cache), SCRIPT_CACHE_SHIFT, SCRIPT_CACHE_WORDS},
-        [FILTER_LUA_STATE] = {offsetof(struct script_process, lua.idle_states), LUA_STATE_SHIFT, LUA_STATE_WORDS},
-        [FILTER_LUA_PC] = {offsetof(struct script_process, lua.idle_pcs), LUA_PC_SHIFT, LUA_PC_WORDS},
+        [FILTER_CODE] = {offsetof(struct script_process, cache), SCRIPT_CACHE_SHIFT,
+                         SCRIPT_CACHE_WORDS},
+        [FILTER_LUA_STATE] = {offsetof(struct script_process, lua.idle_states), LUA_STATE_SHIFT,
+                              LUA_STATE_WORDS},
+        [FILTER_LUA_PC] = {offsetof(struct script_process, lua.idle_pcs), LUA_PC_SHIFT,
+                           LUA_PC_WORDS},
     };
     emitted->literals[emitted->literal_count++] = asm_branch_forward(as, 0x58000000 | X15); // ldr
     if (has_salt) {
@@ -49,9 +56,11 @@ static void emit_lookup(struct assembler *as, enum hook_filter_kind kind, bool h
 }
 
 // If the first pointer leads to any of the tail's bits, the state must pass too.
-static void emit_tail_test(struct assembler *as, const struct hook_filter *filter, struct emitted_filter *emitted)
+static void emit_tail_test(struct assembler *as, const struct hook_filter *filter,
+                           struct emitted_filter *emitted)
 {
-    asm_load_sized(as, X16, at_reg(X30, filter->tail_member), filter->tail_bits > UINT8_MAX ? 4 : 1, false);
+    asm_load_sized(as, X16, at_reg(X30, filter->tail_member), filter->tail_bits > UINT8_MAX ? 4 : 1,
+                   false);
     asm_constant(as, X17, filter->tail_bits);
     asm_alu(as, ALU_AND, X16, X16, X17);
     const struct pending_jump is_plain = asm_branch_forward(as, branch_if_zero(X16, true));
@@ -92,7 +101,8 @@ struct emitted_filter native_emit_filter(struct assembler *as, const struct hook
     return emitted;
 }
 
-void native_emit_filter_miss(const struct native *native, struct assembler *as, const struct hook_filter *filter, struct emitted_filter *emitted)
+void native_emit_filter_miss(const struct native *native, struct assembler *as,
+                             const struct hook_filter *filter, struct emitted_filter *emitted)
 {
     if (filter->kind == FILTER_LUA_STATUS) {
         asm_land(as, emitted->miss);

@@ -16,7 +16,8 @@ static uint64_t emit_word(struct assembler *as, uint64_t word)
 struct finder_data finder_emit_data(struct assembler *as, uint64_t table)
 {
     const uint64_t multiplier = emit_word(as, HASH_MULTIPLIER);
-    return (struct finder_data){multiplier, emit_word(as, table + offsetof(struct block_table, slots))};
+    return (struct finder_data){multiplier,
+                                emit_word(as, table + offsetof(struct block_table, slots))};
 }
 
 // Looks for the key in x15. A thread's own slots change only while it is stopped, but for a block's
@@ -29,7 +30,8 @@ static void emit_lookup(struct assembler *as, struct finder_data data)
     asm_load_literal(as, X16, data.slots);
     asm_alu_shifted(as, ALU_ADD, X16, X16, X17, __builtin_ctz(sizeof(struct block_slot)));
     const uint64_t next = asm_here(as);
-    asm_word(as, 0xf8400400 | sizeof(struct block_slot) << 12 | X16 << 5 | X17); // ldr x17, [x16], #16
+    asm_word(as,
+             0xf8400400 | sizeof(struct block_slot) << 12 | X16 << 5 | X17); // ldr x17, [x16], #16
     const struct pending_jump is_empty = asm_branch_forward(as, branch_if_zero(X17, true));
     asm_alu(as, ALU_XOR, X17, X17, X15);
     asm_branch(as, branch_if_zero(X17, false), next);
@@ -40,7 +42,8 @@ static void emit_lookup(struct assembler *as, struct finder_data data)
 
 void finder_emit_search(struct assembler *as, struct finder_data data)
 {
-    const int64_t last_miss = (int64_t)offsetof(struct block_table, last_miss) - (int64_t)offsetof(struct block_table, slots);
+    const int64_t last_miss = (int64_t)offsetof(struct block_table, last_miss) -
+                              (int64_t)offsetof(struct block_table, slots);
     asm_word(as, WORD_READ_THREAD_POINTER | X15);
     emit_lookup(as, data);
     const struct pending_jump is_found = asm_branch_forward(as, branch_if_zero(X16, false));
@@ -67,11 +70,13 @@ static void emit_count_skipped(struct assembler *as)
 uint64_t finder_emit(struct assembler *as, const struct native *native, bool counts)
 {
     const struct finder_data data = finder_emit_data(as, native_block_table(native));
-    const uint64_t gate = emit_word(as, (uintptr_t)native->linkage.env.globals + offsetof(struct globals_head, signals.gate));
+    const uint64_t gate = emit_word(as, (uintptr_t)native->linkage.env.globals +
+                                            offsetof(struct globals_head, signals.gate));
     const uint64_t live = emit_word(as, BLOCK_LIVE), start = asm_here(as);
     asm_load_literal(as, X16, gate);
     asm_load_sized(as, X16, at_reg(X16, 0), sizeof(uint32_t), false);
-    const struct pending_jump is_closed = asm_branch_forward(as, branch_if_bit(X16, __builtin_ctz(GATE_CLOSED), true));
+    const struct pending_jump is_closed =
+        asm_branch_forward(as, branch_if_bit(X16, __builtin_ctz(GATE_CLOSED), true));
     finder_emit_search(as, data);
     const struct pending_jump is_unknown = asm_branch_forward(as, branch_if_zero(X16, true));
     asm_load_sized(as, X17, IN_BLOCK(head.mark), sizeof(uint32_t), false);

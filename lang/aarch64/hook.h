@@ -37,7 +37,8 @@ uint64_t hook_finder(const struct native *native, bool counts);
 static inline enum condition condition_of(enum opcode comparison, bool is_signed)
 {
     static const enum condition conditions[][2] = {
-        {CC_EQ, CC_EQ}, {CC_NE, CC_NE}, {CC_LO, CC_LT}, {CC_LS, CC_LE}, {CC_HI, CC_GT}, {CC_HS, CC_GE},
+        {CC_EQ, CC_EQ}, {CC_NE, CC_NE}, {CC_LO, CC_LT},
+        {CC_LS, CC_LE}, {CC_HI, CC_GT}, {CC_HS, CC_GE},
     };
     return conditions[comparison - OP_EQUAL][is_signed];
 }

@@ -12,7 +12,7 @@ const struct constant register_constants[] = {
     {"R_LR", UREG_LINK}, {"R_PSTATE", UREG_FLAGS},
     // These mean the same on every processor.
     {"R_PC", UREG_PC}, {"R_SP", UREG_STACK}, {"R_FP", UREG_FRAME}, {"R_PS", UREG_FLAGS},
-    {"R_R0", X0}, {"R_R1", X1},
+    {"R_G", X28}, {"R_R0", X0}, {"R_R1", X1},
     {0},
 };
 // clang-format on

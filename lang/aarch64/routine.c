@@ -26,7 +26,7 @@ struct routine_writer {
     const struct linkage *linkage;
     struct operand homes[BYTECODE_MAX_REGISTERS];
     size_t homes_in_registers, homes_on_stack;
-    size_t at; // the index of the present step
+    size_t at;    // the index of the present step
     bool is_long; // a conditional branch might not reach its end
     VECTOR(struct routine_jump) branches, failures;
 };
@@ -48,8 +48,9 @@ static void assign_homes(struct routine_writer *writer, const struct step *steps
     uint8_t busiest[BYTECODE_MAX_REGISTERS];
     const size_t used = steps_rank_registers(steps, count, busiest);
     for (size_t i = 0; i < used; i++)
-        writer->homes[busiest[i]] = i < HOME_REGISTERS ? in_reg(FIRST_HOME + writer->homes_in_registers++)
-                                                       : at_reg(SP, WORD * (int64_t)writer->homes_on_stack++);
+        writer->homes[busiest[i]] = i < HOME_REGISTERS
+                                        ? in_reg(FIRST_HOME + writer->homes_in_registers++)
+                                        : at_reg(SP, WORD * (int64_t)writer->homes_on_stack++);
 }
 
 static void load(const struct routine_writer *writer, enum reg to, struct step_input input)
@@ -61,7 +62,8 @@ static void load(const struct routine_writer *writer, enum reg to, struct step_i
 }
 
 // The register that has an input: its home, or else `spare`.
-static enum reg register_of(const struct routine_writer *writer, struct step_input input, enum reg spare)
+static enum reg register_of(const struct routine_writer *writer, struct step_input input,
+                            enum reg spare)
 {
     if (!input.is_constant && !writer->homes[input.reg].is_memory)
         return writer->homes[input.reg].base;
@@ -69,12 +71,14 @@ static enum reg register_of(const struct routine_writer *writer, struct step_inp
     return spare;
 }
 
-static void store(const struct routine_writer *writer, struct operand to, enum reg from, size_t size)
+static void store(const struct routine_writer *writer, struct operand to, enum reg from,
+                  size_t size)
 {
     asm_store_sized(writer->as, to, from, size, FAR);
 }
 
-static struct pending_jump branch_on_zero(const struct routine_writer *writer, enum reg reg, bool is_zero)
+static struct pending_jump branch_on_zero(const struct routine_writer *writer, enum reg reg,
+                                          bool is_zero)
 {
     if (!writer->is_long)
         return asm_branch_forward(writer->as, branch_if_zero(reg, is_zero));
@@ -101,7 +105,8 @@ static void emit_call(struct routine_writer *writer, const struct step *step)
 }
 
 // As opcode_calculate(). The processor gives what that does for INT64_MIN / -1.
-static void emit_division(struct routine_writer *writer, const struct step *step, enum reg left, enum reg right)
+static void emit_division(struct routine_writer *writer, const struct step *step, enum reg left,
+                          enum reg right)
 {
     struct assembler *as = writer->as;
     if (!step->inputs[1].is_constant || !step->inputs[1].constant) {
@@ -120,19 +125,27 @@ static void emit_division(struct routine_writer *writer, const struct step *step
 
 static void emit_arithmetic(struct routine_writer *writer, const struct step *step)
 {
-    static const enum alu kinds[] = {
-        [OP_ADD] = ALU_ADD, [OP_SUBTRACT] = ALU_SUBTRACT, [OP_MULTIPLY] = ALU_MULTIPLY, [OP_AND] = ALU_AND, [OP_OR] = ALU_OR,
-        [OP_XOR] = ALU_XOR, [OP_SHIFT_LEFT] = ALU_SHIFT_LEFT, [OP_SHIFT_RIGHT] = ALU_SHIFT_RIGHT};
+    static const enum alu kinds[] = {[OP_ADD] = ALU_ADD,
+                                     [OP_SUBTRACT] = ALU_SUBTRACT,
+                                     [OP_MULTIPLY] = ALU_MULTIPLY,
+                                     [OP_AND] = ALU_AND,
+                                     [OP_OR] = ALU_OR,
+                                     [OP_XOR] = ALU_XOR,
+                                     [OP_SHIFT_LEFT] = ALU_SHIFT_LEFT,
+                                     [OP_SHIFT_RIGHT] = ALU_SHIFT_RIGHT};
     const enum opcode opcode = step->operation.opcode;
     const bool is_signed = step->operation.is_signed;
-    const enum reg left = register_of(writer, step->inputs[0], LEFT), right = register_of(writer, step->inputs[1], RIGHT);
+    const enum reg left = register_of(writer, step->inputs[0], LEFT),
+                   right = register_of(writer, step->inputs[1], RIGHT);
     if (opcode >= OP_EQUAL) {
         asm_compare(writer->as, left, right);
         asm_set(writer->as, X0, condition_of(opcode, is_signed));
     } else if (opcode == OP_DIVIDE || opcode == OP_REMAINDER) {
         emit_division(writer, step, left, right);
     } else {
-        asm_alu(writer->as, opcode == OP_SHIFT_RIGHT && is_signed ? ALU_SHIFT_SIGNED : kinds[opcode], X0, left, right);
+        asm_alu(writer->as,
+                opcode == OP_SHIFT_RIGHT && is_signed ? ALU_SHIFT_SIGNED : kinds[opcode], X0, left,
+                right);
     }
 }
 
@@ -154,7 +167,8 @@ static void emit_access(struct routine_writer *writer, const struct step *step)
 }
 
 // May use RIGHT.
-static struct operand variable_place(const struct routine_writer *writer, const struct operation *operation)
+static struct operand variable_place(const struct routine_writer *writer,
+                                     const struct operation *operation)
 {
     const struct runtime_env *env = &writer->linkage->env;
     switch (operation->space) {
@@ -174,7 +188,8 @@ static struct operand variable_place(const struct routine_writer *writer, const 
 }
 
 // A script may use it as a lock, so it orders what comes before and after.
-static void emit_atomic_add(const struct routine_writer *writer, struct operand place, enum reg amount, size_t size)
+static void emit_atomic_add(const struct routine_writer *writer, struct operand place,
+                            enum reg amount, size_t size)
 {
     struct assembler *as = writer->as;
     const uint32_t scale = (uint32_t)__builtin_ctzl(size) << 30;
@@ -232,7 +247,8 @@ static bool emit_push_word(const struct routine_writer *writer, const struct ste
     const int64_t end = step->tuple_depth + WORD;
     if (step->tuple_depth == DEPTH_UNKNOWN || end > (int64_t)tuples.size)
         return false;
-    store(writer, in_context(tuples.offset + step->tuple_depth), register_of(writer, step->inputs[0], LEFT), WORD);
+    store(writer, in_context(tuples.offset + step->tuple_depth),
+          register_of(writer, step->inputs[0], LEFT), WORD);
     asm_constant(writer->as, LEFT, end);
     store(writer, IN_CONTEXT(state.tuples_used), LEFT, HALF);
     return true;
@@ -243,7 +259,8 @@ static bool emit_self_word(const struct routine_writer *writer, const struct ste
     const int index = step_self_index(step);
     if (index < 0)
         return false;
-    const struct operand place = in_block(writer, offsetof(struct block, self) + (size_t)index * WORD);
+    const struct operand place =
+        in_block(writer, offsetof(struct block, self) + (size_t)index * WORD);
     if (step_is_call(step, CALL_ELEMENT_SET))
         store(writer, place, register_of(writer, step->inputs[2], LEFT), WORD);
     else
@@ -274,7 +291,8 @@ static void emit_branch(struct routine_writer *writer, const struct step *step)
     const enum opcode opcode = step->operation.opcode;
     const struct pending_jump jump =
         opcode == OP_JUMP ? asm_jump_forward(writer->as)
-                          : branch_on_zero(writer, register_of(writer, step->inputs[0], LEFT), opcode == OP_JUMP_IF_ZERO);
+                          : branch_on_zero(writer, register_of(writer, step->inputs[0], LEFT),
+                                           opcode == OP_JUMP_IF_ZERO);
     vector_push(&writer->branches, {jump, step->operation.immediate});
 }
 
@@ -287,7 +305,8 @@ static void emit_step(struct routine_writer *writer, const struct step *step)
     else if (opcode == OP_MOVE)
         load(writer, X0, step->inputs[0]);
     else if (opcode == OP_EXTEND)
-        asm_load_sized(writer->as, X0, writer->homes[step->inputs[0].reg], operation->size, operation->is_signed);
+        asm_load_sized(writer->as, X0, writer->homes[step->inputs[0].reg], operation->size,
+                       operation->is_signed);
     else if (step_is_branch(step))
         emit_branch(writer, step);
     else if (opcode == OP_LOAD || opcode == OP_STORE)
@@ -320,12 +339,14 @@ static int64_t stack_size(const struct routine_writer *writer)
 }
 
 // The last home may be paired with the context, which is saved twice.
-static void emit_prologue(const struct routine_writer *writer, uint64_t constants, uint32_t constants_size)
+static void emit_prologue(const struct routine_writer *writer, uint64_t constants,
+                          uint32_t constants_size)
 {
     struct assembler *as = writer->as;
     asm_store_pair(as, at_reg(SP, -STACK_GRAIN), CONTEXT, X30, INDEX_BEFORE);
     for (size_t i = 0; i < writer->homes_in_registers; i += 2)
-        asm_store_pair(as, at_reg(SP, -STACK_GRAIN), FIRST_HOME + i, FIRST_HOME + i + 1, INDEX_BEFORE);
+        asm_store_pair(as, at_reg(SP, -STACK_GRAIN), FIRST_HOME + i, FIRST_HOME + i + 1,
+                       INDEX_BEFORE);
     asm_add(as, SP, SP, -stack_size(writer));
     asm_move(as, CONTEXT, X0);
     asm_constant(as, LEFT, constants_size);
@@ -342,7 +363,8 @@ static void emit_epilogue(const struct routine_writer *writer)
     const uint64_t end = asm_here(as);
     asm_add(as, SP, SP, stack_size(writer));
     for (size_t i = align_up(writer->homes_in_registers, 2); i > 0; i -= 2)
-        asm_load_pair(as, FIRST_HOME + i - 2, FIRST_HOME + i - 1, at_reg(SP, STACK_GRAIN), INDEX_AFTER);
+        asm_load_pair(as, FIRST_HOME + i - 2, FIRST_HOME + i - 1, at_reg(SP, STACK_GRAIN),
+                      INDEX_AFTER);
     asm_load_pair(as, CONTEXT, X30, at_reg(SP, STACK_GRAIN), INDEX_AFTER);
     asm_return(as, X30);
     vector_each(fault, &writer->failures) {
@@ -353,11 +375,13 @@ static void emit_epilogue(const struct routine_writer *writer)
     }
 }
 
-uint64_t routine_emit(struct assembler *as, const struct linkage *linkage, const struct routine *routine)
+uint64_t routine_emit(struct assembler *as, const struct linkage *linkage,
+                      const struct routine *routine)
 {
     enum { BRANCH_REACH = 1 << 20, LONGEST_STEP = 256, ALIGNMENT = 16 };
     SCOPED_MEMORY struct step *steps = steps_prepare(routine);
-    struct routine_writer writer = {as, linkage, .is_long = routine->length > BRANCH_REACH / LONGEST_STEP};
+    struct routine_writer writer = {as, linkage,
+                                    .is_long = routine->length > BRANCH_REACH / LONGEST_STEP};
     assign_homes(&writer, steps, routine->length);
     const uint64_t constants = asm_here(as);
     asm_bytes(as, routine->constants, routine->constants_size);

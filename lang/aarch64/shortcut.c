@@ -6,7 +6,8 @@ enum { WORD = sizeof(uint64_t) };
 static void emit_value(const struct shortcut_site *site, struct simple_value value)
 {
     struct assembler *as = site->as;
-    const unsigned index = value.source == SIMPLE_BUILTIN ? shortcut_place(site->hook, value.number) : 0;
+    const unsigned index =
+        value.source == SIMPLE_BUILTIN ? shortcut_place(site->hook, value.number) : 0;
     struct operand place = in_reg(X15);
     if (value.source == SIMPLE_CONSTANT) {
         asm_constant(as, X15, value.number);
@@ -24,10 +25,12 @@ static void emit_value(const struct shortcut_site *site, struct simple_value val
 }
 
 // Returns a jump that is taken if the test gives `outcome`.
-static struct pending_jump emit_test(const struct shortcut_site *site, struct shortcut_test test, bool outcome)
+static struct pending_jump emit_test(const struct shortcut_site *site, struct shortcut_test test,
+                                     bool outcome)
 {
     struct assembler *as = site->as;
-    const enum condition wanted = condition_of(test.comparison, test.is_signed) ^ (test.is_negated == outcome);
+    const enum condition wanted =
+        condition_of(test.comparison, test.is_signed) ^ (test.is_negated == outcome);
     emit_value(site, test.value);
     asm_constant(as, X17, test.constant);
     if (wanted == CC_EQ || wanted == CC_NE) {
@@ -55,8 +58,10 @@ static void emit_increase(struct assembler *as, int64_t offset, bool by_one)
 static void emit_addition(const struct shortcut_site *site, const struct shortcut *shortcut)
 {
     const struct simple_value addend = shortcut->addend;
-    const int64_t updates = (int64_t)offsetof(struct block, totals) + (int64_t)shortcut->totals * WORD;
-    const bool is_constant = addend.source == SIMPLE_CONSTANT, is_one = is_constant && addend.number == 1;
+    const int64_t updates =
+        (int64_t)offsetof(struct block, totals) + (int64_t)shortcut->totals * WORD;
+    const bool is_constant = addend.source == SIMPLE_CONSTANT,
+               is_one = is_constant && addend.number == 1;
     if (!is_one)
         emit_value(site, addend);
     emit_increase(site->as, updates + WORD, is_one);
@@ -77,14 +82,16 @@ void shortcut_emit_additions(const struct shortcut_site *site, const struct shor
     for (size_t i = 0; i < list->count; i++) {
         const struct shortcut *shortcut = list->items[i];
         const bool has_test = shortcut->test.value.source != SIMPLE_NONE;
-        const struct pending_jump fails = has_test ? emit_test(site, shortcut->test, false) : (struct pending_jump){0};
+        const struct pending_jump fails =
+            has_test ? emit_test(site, shortcut->test, false) : (struct pending_jump){0};
         emit_addition(site, shortcut);
         if (has_test)
             asm_land(site->as, fails);
     }
 }
 
-struct pending_jump shortcut_emit_tests(const struct shortcut_site *site, const struct shortcut_list *list)
+struct pending_jump shortcut_emit_tests(const struct shortcut_site *site,
+                                        const struct shortcut_list *list)
 {
     struct pending_jump passes[MOST_SHORTCUTS];
     emit_marks(site->as, list);

@@ -12,4 +12,5 @@ struct shortcut_site {
 // For a list that `only_adds`.
 void shortcut_emit_additions(const struct shortcut_site *site, const struct shortcut_list *list);
 // For one that `is_filtered`. Returns a jump that is taken if every clause's test fails.
-struct pending_jump shortcut_emit_tests(const struct shortcut_site *site, const struct shortcut_list *list);
+struct pending_jump shortcut_emit_tests(const struct shortcut_site *site,
+                                        const struct shortcut_list *list);

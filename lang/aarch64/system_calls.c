@@ -53,7 +53,8 @@ static void emit_dispatch(struct call_dispatch *dispatch)
 
 static void emit_set_errno(const struct call_dispatch *dispatch, enum reg from)
 {
-    const uint64_t offset = dispatch->native->linkage.layout->block.context + offsetof(struct context, values[VALUE_CALL_ERRNO]);
+    const uint64_t offset = dispatch->native->linkage.layout->block.context +
+                            offsetof(struct context, values[VALUE_CALL_ERRNO]);
     asm_store_sized(dispatch->as, at_reg(X16, (int64_t)offset), from, WORD, X30);
 }
 
@@ -100,7 +101,8 @@ static void emit_return(struct call_dispatch *dispatch)
     asm_land(as, is_none);
 }
 
-void backend_emit_system_call(const struct native *native, struct assembler *as, const struct hook *hook, unsigned stack_shift)
+void backend_emit_system_call(const struct native *native, struct assembler *as,
+                              const struct hook *hook, unsigned stack_shift)
 {
     (void)stack_shift;
     struct call_dispatch dispatch = {native, as, .hook = hook};

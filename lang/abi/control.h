@@ -26,9 +26,10 @@ struct process_facts {
     uint32_t pid, uid, gid;
     uint32_t ancestors[ANCESTORS_MAX]; // the parent first; ends at a 0
     char executable[64];
-    int64_t errno_offset; // of errno from the thread pointer, or 0 if that is not known
-    int64_t clock_offset; // by which its monotonic clock is ahead of sonde's
-    char arguments[1024]; // the command line, with blanks between its words
+    int64_t errno_offset;   // of errno from the thread pointer, or 0 if that is not known
+    int64_t clock_offset;   // by which its monotonic clock is ahead of sonde's
+    uint64_t pointer_guard; // the address of what glibc mixes into a jmp_buf, or 0
+    char arguments[1024];   // the command line, with blanks between its words
 };
 
 // The first `ARENA_RESERVED` bytes of an arena are the caller's, and the engine never touches them.

@@ -21,8 +21,8 @@ enum lua_hook_kind {
 
 // Where a word is: in a register, less `offset`; or that many words above the stack pointer.
 struct lua_place {
-    uint16_t reg : 4, is_on_stack : 1;
-    int16_t offset : 11;
+    uint16_t reg : 5, is_on_stack : 1;
+    int16_t offset : 10;
 };
 
 // It takes the place of a hook's `offset`.

@@ -29,8 +29,8 @@ enum python_role {
 
 // Where a hook finds a word: in a register, or so many words from the address in one.
 struct __attribute__((packed)) python_place {
-    uint16_t reg : 4, is_memory : 1;
-    int16_t words : 11;
+    uint16_t reg : 5, is_memory : 1;
+    int16_t words : 10;
 };
 
 // It takes the place of a hook's `offset`.

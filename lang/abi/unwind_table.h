@@ -2,8 +2,8 @@
 // every process, and each process has a map that says where its modules are.
 #pragma once
 
-#include "lang/abi/interpreters.h"
 #include "lang/abi/cpu.h"
+#include "lang/abi/interpreters.h"
 
 // A table is this head, its rows, and then the rules and expressions that those refer to.
 struct unwind_table {

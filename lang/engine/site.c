@@ -22,12 +22,7 @@ static void append_jump(site_bytes *bytes, const struct hook *hook)
 {
     struct site_jump *jump =
         append_zeros(bytes, sizeof *jump + hook->own_count * sizeof *hook->own);
-    jump->destination.is_memory = hook->destination.is_memory;
-    jump->destination.segment = hook->destination.segment;
-    jump->destination.base = hook->destination.base;
-    jump->destination.index = hook->destination.index;
-    jump->destination.scale = hook->destination.scale;
-    jump->destination.displacement = hook->destination.displacement;
+    jump->destination = hook->destination;
     jump->own_count = hook->own_count;
     for (size_t i = 0; i < hook->own_count; i++)
         jump->own[i] = hook->own[i];

@@ -1,6 +1,5 @@
 /* Nothing relocates the image or gives it writable memory. The address is too high for a 32-bit
    absolute reference, so one of those fails the link, as data and tables of pointers do. */
-OUTPUT_FORMAT(binary)
 
 SECTIONS
 {

@@ -1,6 +1,6 @@
 // The few functions of the C library that the runtime uses, or that a compiler calls for it.
-#include "lang/runtime/strings.h"
 #include "lang/image/access.h"
+#include "lang/runtime/strings.h"
 
 #include <string.h>
 

@@ -18,7 +18,6 @@
 // How often a thread that waits for sonde looks whether sonde has died.
 #define GATE_POLL_INTERVAL (20 * MILLISECOND)
 
-
 // In the order of enum image_export.
 // clang-format off
 __asm__(".pushsection .exports, \"a\"\n"

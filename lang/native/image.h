@@ -2,8 +2,8 @@
 // that it exports, which lang/image/target.c fills in.
 #pragma once
 
-#include "lang/abi/bytecode.h"
 #include "disasm/assembler.h"
+#include "lang/abi/bytecode.h"
 
 // An enum runtime_call is the export of its function. These come after them.
 enum image_export {

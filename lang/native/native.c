@@ -100,10 +100,11 @@ void native_catch_up(struct native *native, struct assembler *shared)
         emit_clause(native, shared, native->clauses.count);
     vector_push(&native->routines, {start, asm_here(shared)});
     env->settings.clause_count = native->clauses.count;
-    env->clauses =
-        code_array_resize(&native->clause_table, shared, native->clauses.count * sizeof *env->clauses);
-    env->aggregations = code_array_resize(&native->aggregation_table, shared,
-                                     clause_table->aggregations.count * sizeof *env->aggregations);
+    env->clauses = code_array_resize(&native->clause_table, shared,
+                                     native->clauses.count * sizeof *env->clauses);
+    env->aggregations =
+        code_array_resize(&native->aggregation_table, shared,
+                          clause_table->aggregations.count * sizeof *env->aggregations);
     native->env_table.linked = 0;
 }
 
@@ -111,8 +112,8 @@ void native_catch_up(struct native *native, struct assembler *shared)
 bool native_link(struct native *native, struct code_writer writer)
 {
     return code_array_link(&native->clause_table, native->clauses.items, writer) &&
-           code_array_link(&native->aggregation_table, native->engine->clause_table.aggregation_codes,
-                      writer) &&
+           code_array_link(&native->aggregation_table,
+                           native->engine->clause_table.aggregation_codes, writer) &&
            backend_link(native, writer) &&
            code_array_link(&native->env_table, &native->linkage.env, writer);
 }

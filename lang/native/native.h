@@ -7,9 +7,9 @@
 // makes are those of native_system_calls().
 #pragma once
 
+#include "disasm/assembler.h"
 #include "lang/engine/engine.h"
 #include "lang/native/tier.h"
-#include "disasm/assembler.h"
 
 struct native; // what has been emitted into one address space
 
@@ -37,9 +37,10 @@ struct code_writer {
 // is in place, and before a thread runs. Fails if the writer does.
 bool native_link(struct native *native, struct code_writer writer);
 
-// Emits a prepared hook's body, whose layout does not depend on where it is. The guard before it has found the thread's live block, and
-// lowered the stack pointer by `stack_shift`. The body may change the registers that the guard has
-// saved, and keeps all else, flags included. It falls through at its end. It may hold data, and has no address of its own in it.
+// Emits a prepared hook's body, whose layout does not depend on where it is. The guard before it
+// has found the thread's live block, and lowered the stack pointer by `stack_shift`. The body may
+// change the registers that the guard has saved, and keeps all else, flags included. It falls
+// through at its end. It may hold data, and has no address of its own in it.
 void native_emit_body(const struct native *native, struct assembler *as, const struct hook *hook,
                       unsigned stack_shift);
 

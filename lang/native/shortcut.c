@@ -42,10 +42,9 @@ static struct tracked_value compared(struct tracked_value tracked, const struct 
     if (!other.is_constant || other.constant + INT32_MAX > 2 * (uint64_t)INT32_MAX)
         return (struct tracked_value){0};
     if (!tracked.is_test)
-        return (struct tracked_value){{tracked.test.value,
-                                       opcode, step->operation.is_signed, false,
-                                       (int32_t)other.constant},
-                                      true};
+        return (struct tracked_value){
+            {tracked.test.value, opcode, step->operation.is_signed, false, (int32_t)other.constant},
+            true};
     if (other.constant != 0 || opcode > OP_NOT_EQUAL)
         return (struct tracked_value){0};
     tracked.test.is_negated ^= opcode == OP_EQUAL;

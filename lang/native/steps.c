@@ -302,7 +302,8 @@ static size_t busiest(const size_t *uses)
     return best;
 }
 
-size_t steps_rank_registers(const struct step *steps, size_t count, uint8_t ranked[BYTECODE_MAX_REGISTERS])
+size_t steps_rank_registers(const struct step *steps, size_t count,
+                            uint8_t ranked[BYTECODE_MAX_REGISTERS])
 {
     size_t uses[BYTECODE_MAX_REGISTERS] = {0};
     for (const struct step *step = steps; step < steps + count; step++) {

@@ -52,4 +52,5 @@ static inline bool step_is_call(const struct step *step, enum runtime_call call)
 // For a call on an element: its index in the block's `self`, or -1 if it is not known to be there.
 int step_self_index(const struct step *step);
 // Lists the registers that the steps use, the busiest first, and returns how many.
-size_t steps_rank_registers(const struct step *steps, size_t count, uint8_t ranked[BYTECODE_MAX_REGISTERS]);
+size_t steps_rank_registers(const struct step *steps, size_t count,
+                            uint8_t ranked[BYTECODE_MAX_REGISTERS]);

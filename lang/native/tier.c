@@ -59,7 +59,7 @@ static const char *describe_tail(struct hook_work *work, const struct hook *hook
         return NULL;
     work->destination = hook->destination;
     work->destination.displacement = 0;
-    return hook->destination.segment == SEGMENT_NONE ? NULL : "a tail call is through a segment";
+    return operand_has_segment(hook->destination) ? "a tail call is through a segment" : NULL;
 }
 
 const char *work_describe(struct hook_work *work, const struct settings *settings,
@@ -97,9 +97,9 @@ uint64_t work_hash(const struct hook_work *work)
 {
     const struct operand *to = &work->destination;
     const uint8_t shape[] = {work->kind,      work->convention, work->is_returning, work->has_probe,
-                             work->has_frame, work->in_tree,    work->route,        to->is_memory,
-                             to->base,        to->index,        to->scale};
-    uint64_t words[2 + 2 * WORK_MOST_RUNS] = {hash_bytes(shape, sizeof shape), work->own_probe};
+                             work->has_frame, work->in_tree,    work->route};
+    uint64_t words[2 + 2 * WORK_MOST_RUNS] = {
+        hash_bytes(shape, sizeof shape) ^ hash_bytes(to, sizeof *to), work->own_probe};
     for (size_t i = 0; i < work->run_count; i++) {
         words[2 + 2 * i] = work->runs[i].clause->index + UINT64_C(1);
         words[3 + 2 * i] = (uint64_t)work->runs[i].probe << 1 | work->runs[i].captures;

@@ -17,8 +17,8 @@ enum {
 };
 
 // The cache. A word is a code's address, with its function in the bits that no such address
-// uses: those above ADDRESS_BITS, and the low 3. A code has two words. Stubs look only at the first, and the
-// second saves its names from being read again when another code has taken that.
+// uses: those above ADDRESS_BITS, and the low 3. A code has two words. Stubs look only at the
+// first, and the second saves its names from being read again when another code has taken that.
 
 static uint64_t cache_word(uint64_t code, uint64_t function)
 {

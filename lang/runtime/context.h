@@ -10,8 +10,8 @@
 
 #include "lang/abi/script.h"
 #include "lang/abi/unwind_table.h"
-#include "lang/runtime/pool.h"
 #include "lang/runtime/machine.h"
+#include "lang/runtime/pool.h"
 
 // Inlines all that a function calls.
 #define HOT __attribute__((flatten))

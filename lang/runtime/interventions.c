@@ -6,7 +6,7 @@
 
 enum { HIGHEST_ERRNO = 4095 };
 
-_Static_assert(RESULT_PLACES <= 64, "`given` has a bit for each");
+_Static_assert(RESULT_PLACES <= 128, "`given` has a bit for each");
 
 static bool interventions_are_returning(const struct context *context)
 {

@@ -16,4 +16,3 @@ uint64_t call_thread_pointer(struct context *context)
 {
     return context->site ? host_thread_pointer(context) : 0;
 }
-

@@ -1,8 +1,8 @@
 // The runtime's knowledge of registers and calling conventions.
 #pragma once
 
-#include "lang/program/hook.h"
 #include "lang/abi/cpu.h"
+#include "lang/program/hook.h"
 
 enum cpu_source machine_cpu_source(void);
 

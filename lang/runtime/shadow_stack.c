@@ -203,7 +203,8 @@ bool shadow_is_intact(struct context *context, const struct open_call *call,
     if (!expected || call->is_parked)
         return true;
     if (from && !shadow_is_granule(from->stack_id))
-        return machine_keeps_return_address(context, from->base + call->height, from->base + from->height, expected);
+        return machine_keeps_return_address(context, from->base + call->height,
+                                            from->base + from->height, expected);
     return (goroutine && !shadow_read_top(context, goroutine, &base)) ||
            machine_keeps_return_address(context, base + call->height, 0, expected);
 }

@@ -28,10 +28,11 @@ void backend_destroy(struct backend *backend)
 
 void backend_emit_entry(struct native *native, struct assembler *as)
 {
-    native->linkage.waiting_table =
-        (uintptr_t)code_array_resize(&native->backend->waiting_table, as, sizeof native->backend->waiting);
-    native->backend->trampoline = trampoline_emit(as, native->linkage.image + image_offset(IMAGE_ENTER),
-                                         native->linkage.env_address, native->engine->layout.block.context);
+    native->linkage.waiting_table = (uintptr_t)code_array_resize(
+        &native->backend->waiting_table, as, sizeof native->backend->waiting);
+    native->backend->trampoline =
+        trampoline_emit(as, native->linkage.image + image_offset(IMAGE_ENTER),
+                        native->linkage.env_address, native->engine->layout.block.context);
     native->linkage.trampoline = native->backend->trampoline.enter;
 }
 

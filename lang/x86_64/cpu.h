@@ -62,14 +62,13 @@ enum { MACHINE_CPU_BITS = 0xfff };
 enum { STACK_ARGUMENTS_OFFSET = 8, GO_STACK_ARGUMENTS_OFFSET = 8 };
 
 // At an entry, and at a return.
-#define ARGUMENT_PLACES \
-        [CONVENTION_C] = {{RDI, RSI, RDX, RCX, R8, R9, STACK, STACK + 1, STACK + 2, STACK + 3}, \
-                             {VALUE_EXIT_OFFSET, RAX, RDX, NONE, NONE, NONE, NONE, NONE, NONE, \
-                              NONE}}, \
-        [CONVENTION_GO] = {{RAX, RBX, RCX, RDI, RSI, R8, R9, R10, R11, STACK}, \
-                           {VALUE_EXIT_OFFSET, RAX, RBX, NONE, NONE, NONE, NONE, NONE, NONE, NONE}}, \
-        [CONVENTION_KERNEL] = {{RDI, RSI, RDX, R10, R8, R9, NONE, NONE, NONE, NONE}, \
-                               {RAX, RAX, NONE, NONE, NONE, NONE, NONE, NONE, NONE, NONE}}
+#define ARGUMENT_PLACES                                                                            \
+    [CONVENTION_C] = {{RDI, RSI, RDX, RCX, R8, R9, STACK, STACK + 1, STACK + 2, STACK + 3},        \
+                      {VALUE_EXIT_OFFSET, RAX, RDX, NONE, NONE, NONE, NONE, NONE, NONE, NONE}},    \
+    [CONVENTION_GO] = {{RAX, RBX, RCX, RDI, RSI, R8, R9, R10, R11, STACK},                         \
+                       {VALUE_EXIT_OFFSET, RAX, RBX, NONE, NONE, NONE, NONE, NONE, NONE, NONE}},   \
+    [CONVENTION_KERNEL] = {{RDI, RSI, RDX, R10, R8, R9, NONE, NONE, NONE, NONE},                   \
+                           {RAX, RAX, NONE, NONE, NONE, NONE, NONE, NONE, NONE, NONE}}
 
 // Where a hook of CONVENTION_KERNEL that is interpreted finds errno.
 static inline uint64_t registers_call_errno(const struct registers *registers)

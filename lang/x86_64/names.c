@@ -16,7 +16,7 @@ const struct constant register_constants[] = {
 
     // These mean the same on every processor.
     {"R_PC", UREG_RIP}, {"R_SP", UREG_RSP}, {"R_FP", UREG_RBP}, {"R_PS", UREG_FLAGS},
-    {"R_R0", UREG_RAX}, {"R_R1", UREG_RDX},
+    {"R_G", UREG_R14}, {"R_R0", UREG_RAX}, {"R_R1", UREG_RDX},
     {0},
 };
 // clang-format on

@@ -121,7 +121,7 @@ static void emit_return(struct dispatch *dispatch)
 }
 
 void backend_emit_system_call(const struct native *native, struct assembler *as,
-                           const struct hook *hook, unsigned stack_shift)
+                              const struct hook *hook, unsigned stack_shift)
 {
     struct dispatch dispatch = {native, as, hook, .stack_shift = stack_shift};
     (hook->kind == HOOK_CALL_ENTRY ? emit_entry : emit_return)(&dispatch);

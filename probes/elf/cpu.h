@@ -1,4 +1,5 @@
-// What ELF, DWARF and the calling conventions say of the processor. Each processor's header defines:
+// What ELF, DWARF and the calling conventions say of the processor. Each processor's header
+// defines:
 //
 //   MACHINE_NAME, MACHINE_ELF and the RELOCATION_ types
 //   the registers of conventions, by DWARF's numbers, and the uregs[] that those numbers stand for

@@ -265,3 +265,25 @@ bool elf_file_thread_segment(const struct elf_file *file, GElf_Phdr *header)
             return true;
     return false;
 }
+
+// The property is in a note of its own segment, as a type, a size and a word of bits.
+bool elf_file_guards_branches(const struct elf_file *file)
+{
+    enum { NOTE_HEAD = 16, LARGEST = 1024 };
+    GElf_Phdr segment;
+    for (int i = 0; GUARD_PROPERTY_BIT && gelf_getphdr(file->elf, i, &segment); i++) {
+        const uint8_t *note = segment.p_type == PT_GNU_PROPERTY && segment.p_filesz <= LARGEST
+                                  ? elf_file_bytes(file, segment.p_vaddr, segment.p_filesz)
+                                  : NULL;
+        uint32_t words[3];
+        for (size_t at = NOTE_HEAD; note && at + sizeof words <= segment.p_filesz;
+             at += align_up(words[1], 8) + 8) {
+            memcpy(words, note + at, sizeof words);
+            if (words[0] == GUARD_PROPERTY)
+                return words[2] & GUARD_PROPERTY_BIT;
+        }
+    }
+    // The kernel guards its vDSO without saying so.
+    return GUARD_PROPERTY_BIT && !elf_file_dynamic(file, DT_NEEDED) &&
+           elf_file_dynamic(file, DT_SONAME) && file->segments.count == 1;
+}

@@ -63,3 +63,5 @@ static inline struct range section_range(const struct section *section)
     return (struct range){section->header.sh_addr,
                           section->header.sh_addr + section->header.sh_size};
 }
+// Whether an indirect branch into its code may have to arrive at a landing pad.
+bool elf_file_guards_branches(const struct elf_file *file);

@@ -126,7 +126,8 @@ static void read_location(const struct function_entry *entry, const struct site 
 static bool uses_frame(const struct dwarf_expression *expression)
 {
     return items_find(each, expression->operations, expression->count,
-                      each->atom == DW_OP_fbreg || register_is_preserved(expression_register(each)));
+                      each->atom == DW_OP_fbreg ||
+                          register_is_preserved(expression_register(each)));
 }
 
 static bool has_flag(const struct function_entry *entry, const char *flag)

@@ -72,8 +72,7 @@ static bool holds_base(const struct site *site, int number)
         return true;
     const struct cfa_rule body = frame_cfa_rule(
         site->info, line_table_prologue_end(site->info, site->function, site->start));
-    return number == NUMBER_STACK && body.number == here.number &&
-           here.offset >= body.offset;
+    return number == NUMBER_STACK && body.number == here.number && here.offset >= body.offset;
 }
 
 // Finds what DW_OP_fbreg is relative to. Returns why that is unknown or does not hold, or NULL.

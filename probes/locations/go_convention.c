@@ -6,7 +6,6 @@
 #include "probes/elf/cpu.h"
 #include "probes/locations/flatten.h"
 #include "probes/locations/machine.h"
-#include "probes/elf/cpu.h"
 #include <string.h>
 
 enum { WORD = sizeof(uint64_t) };
@@ -14,7 +13,8 @@ enum { WORD = sizeof(uint64_t) };
 static struct free_registers go_registers(void)
 {
     static const enum dwarf_register integers[] = {GO_ARGUMENT_NUMBERS};
-    return (struct free_registers){integers, COUNT_OF(integers), 0, GO_VECTOR_ARGUMENTS, GO_ARGUMENTS_OFFSET};
+    return (struct free_registers){integers, COUNT_OF(integers), 0, GO_VECTOR_ARGUMENTS,
+                                   GO_ARGUMENTS_OFFSET};
 }
 
 static bool pad(struct arena *arena, fragment_vector *fragments, uint64_t size)
@@ -36,8 +36,8 @@ static bool take_go_registers(struct arena *arena, struct free_registers *supply
     for (size_t i = 0; i < flat->leaf_count; i++) {
         const struct leaf *leaf = &flat->leaves[i];
         const bool is_vector = leaf->kind != LEAF_INTEGER;
-        if ((is_vector ? left.next_vector == left.vector_count : !left.integer_count) || leaf->size > WORD ||
-            !pad(arena, &fragments, leaf->offset - done))
+        if ((is_vector ? left.next_vector == left.vector_count : !left.integer_count) ||
+            leaf->size > WORD || !pad(arena, &fragments, leaf->offset - done))
             return false;
         const struct term *word = supply_take_register(arena, &left, is_vector, &taken);
         if (leaf->is_bool)
@@ -97,7 +97,8 @@ void machine_place_go_results(struct debug_info *info, struct arena *arena,
         place_go_values(info, arena, &before, parameters, has_dictionary ? WORD : 0, passed);
     after.stack_used = align_up(before.stack_used, WORD);
     place_go_values(info, arena, &after, results, 0, placements);
-    if (function && function->argument_size == align_up(after.stack_used - GO_ARGUMENTS_OFFSET, WORD) + spilled)
+    if (function &&
+        function->argument_size == align_up(after.stack_used - GO_ARGUMENTS_OFFSET, WORD) + spilled)
         return;
     for (struct placement *each = placements; each < placements + results->count; each++)
         if (!each->obstacle && each->first_register < 0 && each->value.type->size)
@@ -114,4 +115,3 @@ void machine_place_scalars(struct arena *arena, const struct leaf *leaves, size_
     if (!take_go_registers(arena, &supply, &flat, placement))
         placement->obstacle = "its numbers do not fit the registers";
 }
-

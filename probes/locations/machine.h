@@ -3,10 +3,10 @@
 #pragma once
 
 #include "probes/dwarf/info.h"
+#include "probes/elf/cpu.h"
 #include "probes/elf/go.h"
 #include "probes/locations/byte_sources.h"
 #include "probes/locations/flatten.h"
-#include "probes/elf/cpu.h"
 
 // Word `word` of the register that DWARF numbers so, or NULL if a probe cannot read it.
 const struct term *machine_register(struct arena *arena, uint64_t number, unsigned word);

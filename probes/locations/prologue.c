@@ -145,8 +145,8 @@ static bool makes_frame_later(const struct prologue *prologue, const struct flow
         return false;
     struct module *module = prologue->body.loaded->module;
     return vector_find(each, &flow->instructions,
-                       each->flow != FLOW_RETURN && module_effect_of(module, each).changes &
-                                                        register_bit(NUMBER_STACK));
+                       each->flow != FLOW_RETURN &&
+                           module_effect_of(module, each).changes & register_bit(NUMBER_STACK));
 }
 
 void prologue_follow(struct prologue *prologue, const struct site *site)

@@ -62,14 +62,18 @@ static bool is_slice(const struct type *type)
 static const char *find_address(const struct site *site, enum call_linkage linkage,
                                 struct placement *placement)
 {
+    if (!RESULT_ADDRESS_IS_RETURNED)
+        return linkage == LINKAGE_FIXED || usage_is_read_by_function(site, NUMBER_RESULT_ADDRESS)
+                   ? NULL
+                   : NO_ADDRESS;
     if (linkage == LINKAGE_FIXED || indirect_is_returned(site, placement->first_register) ||
         (linkage == LINKAGE_LOCAL && usage_is_never_called_directly(site)))
         return NULL;
     if (linkage == LINKAGE_FOREIGN || die_is_from_gcc(site->function) ||
         !usage_is_read_by_function(site, NUMBER_RESULT_ADDRESS))
         return NO_ADDRESS;
-    const struct term address = {
-        TERM_AT_ENTRY, .left = machine_register(site->arena, NUMBER_RESULT_ADDRESS, 0)};
+    const struct term address = {TERM_AT_ENTRY,
+                                 .left = machine_register(site->arena, NUMBER_RESULT_ADDRESS, 0)};
     value_set_whole(site->arena, &placement->value, FRAGMENT_IN_MEMORY,
                     arena_copy(site->arena, &address, sizeof address));
     return NULL;
@@ -108,9 +112,9 @@ static const char *place_rust_struct(const struct site *site, enum call_linkage 
     struct rust_scalars scalars = rust_scalars_of(site->info, site->function);
     const bool is_large = type->size > 2 * WORD && type->alignment <= WORD;
     *placement = (struct placement){.first_register = -1, .value.type = type};
-    if (!is_large && (scalars.form == RUST_UNKNOWN ||
-                      (scalars.form == RUST_AGGREGATE &&
-                       usage_is_read_by_caller(site, NUMBER_SECOND_RESULT))))
+    if (!is_large &&
+        (scalars.form == RUST_UNKNOWN ||
+         (scalars.form == RUST_AGGREGATE && usage_is_read_by_caller(site, NUMBER_SECOND_RESULT))))
         return "Rust has no fixed place for such a type";
     if (is_large || (scalars.form == RUST_AGGREGATE && type->size > WORD)) {
         machine_place_in_memory(site->arena, placement);

@@ -60,10 +60,10 @@ bool machine_is_misordered(struct byte_source earlier, struct byte_source later)
     earlier = source_carrier(earlier);
     later = source_carrier(later);
     const int first = machine_number_of(earlier.term), second = machine_number_of(later.term);
-    if (earlier.kind != later.kind || (first >= NUMBER_FIRST_VECTOR) != (second >= NUMBER_FIRST_VECTOR))
+    if (earlier.kind != later.kind ||
+        (first >= NUMBER_FIRST_VECTOR) != (second >= NUMBER_FIRST_VECTOR))
         return false;
     if (earlier.kind == SOURCE_MEMORY)
         return earlier.offset >= later.offset;
     return first >= NUMBER_FIRST_VECTOR ? first >= second : turn_of(first) >= turn_of(second);
 }
-

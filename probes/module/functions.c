@@ -138,7 +138,10 @@ struct code *module_code(struct module *module)
     struct code *code = &module->code;
     if (module->has_code)
         return code;
-    *code = (struct code){.source = &source, .context = module, .is_fixed = module->file.is_fixed};
+    *code = (struct code){.source = &source,
+                          .context = module,
+                          .is_fixed = module->file.is_fixed,
+                          .guards_branches = elf_file_guards_branches(&module->file)};
     unwind_read(&module->unwind, &module->file);
     module_lay_out(module);
     code_init(code);

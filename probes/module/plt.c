@@ -8,18 +8,28 @@
 
 #include <string.h>
 
+static void release_decoder(void *decoder)
+{
+    decoder_destroy(*(struct decoder **)decoder);
+}
+
+// A decoder can need to have seen the instructions before.
+static struct decoder *decoder_of(struct module *module)
+{
+    static const struct module_cache key = {sizeof(struct decoder *), release_decoder};
+    struct decoder **decoder = module_cache(module, &key);
+    return *decoder = *decoder ?: decoder_create();
+}
+
 // Decodes without the cost of laying out the whole module.
-static bool decode_at(const struct module *module, uint64_t address,
-                      struct instruction *instruction)
+static bool decode_at(struct module *module, uint64_t address, struct instruction *instruction)
 {
     const struct load_segment *segment = elf_file_segment_at(&module->file, address);
     if (!segment || !segment->executable)
         return false;
     const size_t size = min_u64(INSTRUCTION_MAX_LENGTH, segment->range.end - address);
     const uint8_t *bytes = module_bytes(module, address, size);
-    if (bytes && module->has_code)
-        return decoder_decode(module->code.decoder, bytes, size, address, instruction);
-    return bytes && instruction_decode(bytes, size, address, instruction);
+    return bytes && decoder_decode(decoder_of(module), bytes, size, address, instruction);
 }
 
 enum { STUB_LIMIT = 8 }; // instructions
@@ -40,16 +50,15 @@ uint64_t module_errno_slot(struct module *module)
     return 0;
 }
 
-// Static glibc has errno among the executable's thread-local variables, which end at the thread
-// pointer. musl has it in the structure that the thread pointer points to.
+// Static glibc has errno among the executable's thread-local variables. musl
+// has it in the structure that the thread pointer points to.
 int64_t module_errno_offset(struct module *module)
 {
     GElf_Phdr segment;
     uint64_t at;
     if (module_symbol(module, "__libc_errno", &at) && !module_soname(module) &&
         elf_file_thread_segment(&module->file, &segment)) {
-        const uint64_t end = align_up(segment.p_vaddr + segment.p_memsz, segment.p_align ?: 1);
-        return (int64_t)(segment.p_vaddr + at - end);
+        return (int64_t)(machine_thread_block_offset(&segment) + at);
     }
     const uint8_t *code = module_symbol(module, "__errno_location", &at)
                               ? module_bytes(module, at, THREAD_MEMBER_CODE_SIZE)
@@ -68,11 +77,15 @@ static bool follow_stub(struct module *module, uint64_t address, uint64_t *slot,
             *slot = next.target;
             return true;
         }
+        if (next.flow == FLOW_JUMP_INDIRECT) {
+            *slot = load.target;
+            return idiom_loads(&load, next.operand);
+        }
         if (load.length && idiom_thunk_at(elf_file_source, &module->file, address, &thunk)) {
             *slot = load.target;
             return thunk.flow == FLOW_JUMP_INDIRECT && idiom_loads(&load, thunk.operand);
         }
-        if (next.flow == FLOW_NEXT)
+        if (next.flow == FLOW_NEXT && next.relative_at && !idiom_takes_address(&next))
             load = next;
         if (next.flow != FLOW_NEXT && next.flow != FLOW_JUMP)
             return false;
@@ -95,7 +108,7 @@ static bool looks_like_plt(struct module *module, uint64_t address)
     if (pushes)
         return slot == elf_file_dynamic(&module->file, DT_PLTGOT) + 2 * sizeof(uint64_t);
     if (!decode_at(module, address, &first) ||
-        (first.flow != FLOW_JUMP_INDIRECT && !first.is_filler))
+        (first.flow != FLOW_JUMP_INDIRECT && !first.is_filler && RETURN_SLOT_SIZE))
         return false;
     const unsigned type = relocations_type_at(module_relocations(module), slot);
     return type == RELOCATION_FUNCTION || type == RELOCATION_GLOBAL || type == RELOCATION_IFUNC;

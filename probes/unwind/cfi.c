@@ -174,6 +174,9 @@ static void run_extended_instruction(struct cfi_state *state, uint8_t opcode)
     case DW_CFA_restore_state:
         run_state_instruction(state, opcode == DW_CFA_remember_state);
         break;
+    case DW_CFA_GNU_window_save: // on AArch64, it says that the return address is signed, or no
+                                 // longer
+        break;
     case DW_CFA_GNU_args_size:
         cursor_uleb128(code);
         break;

@@ -24,3 +24,5 @@ void quirks_add_section(struct rule_set *set, const struct section *section);
 // the rules of such a function, and returns false for any other.
 bool quirks_add_go_switch(struct rule_set *set, const struct go_table *table,
                           const struct go_function *function);
+// Where a function of Go has things, once it has moved the stack pointer so far.
+struct frame_rules quirks_go_rules(const struct go_function *function, int64_t frame_size);

@@ -8,13 +8,19 @@ enum {
     FIRST_RULE = sizeof(struct unwind_rule), // so that none is taken for a ROW_ value
 };
 
+struct register_rule rule_of_return_address(void)
+{
+    return RETURN_SLOT_SIZE
+               ? (struct register_rule){true, METHOD_AT_CFA, .value = -RETURN_SLOT_SIZE}
+               : (struct register_rule){true, METHOD_REGISTER, .base = UNWIND_RETURN_REGISTER};
+}
+
 struct frame_rules rules_plain(unsigned base, int64_t distance)
 {
     struct frame_rules rules = {0};
     rules.columns[COLUMN_CFA] =
         (struct register_rule){true, METHOD_REGISTER, base, .value = distance};
-    rules.columns[COLUMN_RETURN_ADDRESS] =
-        (struct register_rule){true, METHOD_AT_CFA, .value = -(int64_t)sizeof(uint64_t)};
+    rules.columns[COLUMN_RETURN_ADDRESS] = rule_of_return_address();
     return rules;
 }
 
@@ -26,7 +32,7 @@ static bool is_expression(const struct register_rule *rule)
 // A caller has no use for a register that calls destroy, unless a signal interrupted it.
 static size_t choose_columns(const struct frame_rules *rules, uint8_t *columns)
 {
-    const unsigned wanted = UNWIND_PRESERVED | 1 << UNWIND_STACK_POINTER;
+    const unsigned wanted = UNWIND_PRESERVED | 1U << UNWIND_STACK_POINTER;
     size_t count = 0;
     columns[count++] = COLUMN_CFA;
     columns[count++] = COLUMN_RETURN_ADDRESS;
@@ -46,6 +52,10 @@ static bool pack(const struct frame_rules *rules, struct text *packed)
     size_t end = sizeof head + steps_size;
     for (size_t i = 0; i < head.step_count; i++) {
         const struct register_rule *rule = &rules->columns[columns[i]];
+        // Until the return address is saved, nothing need be said of the register that has it.
+        const struct register_rule in_register = rule_of_return_address();
+        if (i == 1 && !rule->is_set && !RETURN_SLOT_SIZE)
+            rule = &in_register;
         const size_t size = is_expression(rule) ? rule->size : 0;
         const int64_t value = is_expression(rule) ? (int64_t)end : rule->value;
         if ((i < 2 && !rule->is_set) || size > UINT8_MAX || value != (int32_t)value)

@@ -38,6 +38,8 @@ struct rule_set {
     struct map by_hash;
 };
 
+// Where a call leaves it.
+struct register_rule rule_of_return_address(void);
 // The rules that hold at a function's first instruction, or once it has moved the stack pointer or
 // set the frame pointer (`base`) so far below the CFA.
 struct frame_rules rules_plain(unsigned base, int64_t distance);

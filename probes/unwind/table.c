@@ -1,5 +1,6 @@
 #include "probes/unwind/table.h"
 
+#include "probes/elf/cpu.h"
 #include "probes/elf/sections.h"
 #include "probes/module/contents.h"
 #include "probes/unwind/quirks.h"
@@ -13,13 +14,7 @@ uint64_t unwind_table_origin(const struct module *module)
 static void add_go_row(struct rule_set *set, const struct go_function *function, uint64_t address,
                        int64_t frame_size)
 {
-    const int64_t word = sizeof(uint64_t);
-    struct frame_rules rules = function->switches_stacks
-                                   ? rules_plain(UNWIND_FRAME_POINTER, 2 * word)
-                                   : rules_plain(UNWIND_STACK_POINTER, word + frame_size);
-    if (frame_size > 0)
-        rules.columns[UNWIND_FRAME_POINTER] =
-            (struct register_rule){true, METHOD_AT_CFA, .value = -2 * word};
+    struct frame_rules rules = quirks_go_rules(function, frame_size);
     if (function->is_outermost)
         rules.columns[COLUMN_RETURN_ADDRESS].method = METHOD_UNDEFINED;
     const bool is_lost = function->switches_stacks && !function->is_outermost && !frame_size;
@@ -44,7 +39,7 @@ static void add_go_function(struct rule_set *set, const struct go_table *table,
             break;
         size += change & 1 ? ~(change >> 1) : change >> 1;
         add_go_row(set, function, address, (int32_t)size);
-        address += length;
+        address += (uint64_t)length * GO_CODE_UNIT;
     }
     rules_add(set, address, NULL);
 }

@@ -3,7 +3,6 @@
 #include "probes/elf/cpu.h"
 #include "probes/locations/flatten.h"
 #include "probes/locations/machine.h"
-#include "probes/elf/cpu.h"
 #include "probes/locations/supply.h"
 
 #include <string.h>

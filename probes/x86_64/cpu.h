@@ -15,6 +15,8 @@ enum {
     VECTOR_ARGUMENTS = 8,
     GO_VECTOR_ARGUMENTS = 15,
     GO_ARGUMENTS_OFFSET = 0, // from the frame address to those on the stack
+    GO_CODE_UNIT = 1,        // in which its tables give lengths of code
+    RESULT_ADDRESS_IS_RETURNED = true,
     NUMBER_RESULT = NUMBER_RAX,
     NUMBER_SECOND_RESULT = NUMBER_RDX,
     NUMBER_RESULT_ADDRESS = NUMBER_RDI,  // which brings the address for a result in memory
@@ -29,6 +31,10 @@ enum {
 #define UREGS_BY_NUMBER                                                                            \
     UREG_RAX, UREG_RDX, UREG_RCX, UREG_RBX, UREG_RSI, UREG_RDI, UREG_RBP, UREG_RSP, UREG_R8,       \
         UREG_R9, UREG_R10, UREG_R11, UREG_R12, UREG_R13, UREG_R14, UREG_R15
+
+// Linux guards no indirect branches of programs.
+#define GUARD_PROPERTY 0
+#define GUARD_PROPERTY_BIT 0
 
 // From the thread pointer to the executable's thread-local variables, which end there but for
 // alignment.

@@ -219,3 +219,15 @@ bool quirks_add_go_switch(struct rule_set *set, const struct go_table *table,
         return false;
     return true;
 }
+
+struct frame_rules quirks_go_rules(const struct go_function *function, int64_t frame_size)
+{
+    const int64_t word = sizeof(uint64_t);
+    struct frame_rules rules = function->switches_stacks
+                                   ? rules_plain(UNWIND_FRAME_POINTER, 2 * word)
+                                   : rules_plain(UNWIND_STACK_POINTER, word + frame_size);
+    if (frame_size > 0)
+        rules.columns[UNWIND_FRAME_POINTER] =
+            (struct register_rule){true, METHOD_AT_CFA, .value = -2 * word};
+    return rules;
+}

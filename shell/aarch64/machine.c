@@ -16,7 +16,8 @@ const struct named_register machine_registers[] = {
 };
 // clang-format on
 
-const struct register_alias machine_aliases[] = {{"fp", UREG_FRAME}, {"lr", UREG_LINK}, {"pstate", UREG_FLAGS}, {0}};
+const struct register_alias machine_aliases[] = {
+    {"fp", UREG_FRAME}, {"lr", UREG_LINK}, {"pstate", UREG_FLAGS}, {0}};
 const char machine_vector_prefix[] = "v";
 
 // Writing the low half of a register clears the rest.
@@ -38,17 +39,16 @@ bool machine_spell_flags(const struct named_register *which, uint64_t value, str
     return true;
 }
 
-const struct step_terms machine_step_terms[2] = {
-    {"tid", "(int64_t)uregs[R_SP]"},
-    {"uregs[R_X28]", "(int64_t)(uregs[R_SP] - *(uint64_t *)(uregs[R_X28] + 8))"},
-};
-
 // glibc mixes both words with a guard. musl does not.
-uint64_t machine_longjmp_destination(const struct registers *registers, struct memory_reader memory, uint64_t guard_address, uint64_t *sp)
+uint64_t machine_longjmp_destination(const struct registers *registers, struct memory_reader memory,
+                                     uint64_t guard_address, uint64_t *sp)
 {
     enum { PC_OFFSET = 11 * 8, SP_OFFSET = 13 * 8 };
-    const uint64_t buffer = registers->general[X0], saved = machine_word_at(memory, buffer + SP_OFFSET);
+    const uint64_t buffer = registers->general[X0],
+                   saved = machine_word_at(memory, buffer + SP_OFFSET);
     const uint64_t guard = saved >> ADDRESS_BITS ? machine_word_at(memory, guard_address) : 0;
     *sp = saved ^ guard;
-    return *sp >> ADDRESS_BITS ? 0 : address_unsigned(machine_word_at(memory, buffer + PC_OFFSET) ^ guard);
+    return *sp >> ADDRESS_BITS
+               ? 0
+               : address_unsigned(machine_word_at(memory, buffer + PC_OFFSET) ^ guard);
 }

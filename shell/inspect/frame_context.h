@@ -12,7 +12,7 @@
 struct call_frame {
     size_t depth; // of the machine's frame that it is in; only 0 has all of its registers
     struct registers registers;
-    uint32_t known;                     // a bit for each enum ureg that has its value in this frame
+    uint64_t known;                     // a bit for each enum ureg that has its value in this frame
     const struct loaded_module *loaded; // of the point, or NULL
     struct point point;                 // its `function` is NULL if none is known
     const char *name;                   // raw text, as are the next two

@@ -217,7 +217,7 @@ static enum gap read_register(const struct frame_context *context, const struct 
                    ? GAP_NONE
                    : GAP_NOT_SAVED;
     const struct named_register *which = machine_register_of((enum ureg)term->value);
-    if (!which || !(frame->known & 1U << which->ureg))
+    if (!which || !(frame->known & UINT64_C(1) << which->ureg))
         return GAP_NOT_SAVED;
     *word = machine_get(&frame->registers, which);
     return GAP_NONE;

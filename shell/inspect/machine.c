@@ -113,7 +113,9 @@ uint64_t machine_word_at(struct memory_reader memory, uint64_t address)
 // A std::type_info has its name after its vtable.
 uint64_t machine_thrown_type(const struct registers *registers, struct memory_reader memory)
 {
-    return machine_word_at(memory, machine_get(registers, machine_argument(CONVENTION_C, false, 1)) + sizeof(uint64_t));
+    return machine_word_at(memory,
+                           machine_get(registers, machine_argument(CONVENTION_C, false, 1)) +
+                               sizeof(uint64_t));
 }
 
 uint64_t machine_goroutine(const struct registers *registers)
@@ -126,3 +128,7 @@ uint64_t machine_goroutine_stack_top(const struct registers *registers, struct m
     return machine_word_at(memory, machine_goroutine(registers) + GOROUTINE_STACK_TOP);
 }
 
+const struct step_terms machine_step_terms[2] = {
+    {"tid", "(int64_t)uregs[R_SP]"},
+    {"uregs[R_G]", "(int64_t)(uregs[R_SP] - *(uint64_t *)(uregs[R_G] + 8))"},
+};

@@ -61,6 +61,6 @@ uint64_t machine_goroutine_stack_top(const struct registers *registers,
 // At the entry of glibc's longjmp: the address that it will go to, or 0, and the stack pointer
 // there.
 uint64_t machine_longjmp_destination(const struct registers *registers, struct memory_reader memory,
-                                     uint64_t *sp);
+                                     uint64_t guard_address, uint64_t *sp);
 // 0 if it cannot be read.
 uint64_t machine_word_at(struct memory_reader memory, uint64_t address);

@@ -239,7 +239,7 @@ static void show_register(struct frame_context *context, const struct named_regi
 {
     const struct call_frame *frame = frame_context_frame(context);
     const uint64_t value = machine_get(&frame->registers, which);
-    if (!(frame->known & 1U << which->ureg)) {
+    if (!(frame->known & UINT64_C(1) << which->ureg)) {
         text_printf(out, "%-7s <unavailable>\n", which->name);
         return;
     }

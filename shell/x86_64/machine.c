@@ -34,7 +34,8 @@ const struct named_register machine_registers[] = {
 
 const char machine_vector_prefix[] = "xmm";
 
-const struct register_alias machine_aliases[] = {{"pc", UREG_RIP}, {"sp", UREG_RSP}, {"fp", UREG_RBP}, {"rflags", UREG_FLAGS}, {0}};
+const struct register_alias machine_aliases[] = {
+    {"pc", UREG_RIP}, {"sp", UREG_RSP}, {"fp", UREG_RBP}, {"rflags", UREG_FLAGS}, {0}};
 
 // clang takes a narrow argument to be extended to 32 bits, and writing those clears the rest.
 uint64_t machine_widen(uint64_t value, size_t size)
@@ -56,11 +57,6 @@ bool machine_spell_flags(const struct named_register *which, uint64_t value, str
     return true;
 }
 
-const struct step_terms machine_step_terms[2] = {
-    {"tid", "(int64_t)uregs[R_SP]"},
-    {"uregs[R_R14]", "(int64_t)(uregs[R_SP] - *(uint64_t *)(uregs[R_R14] + 8))"},
-};
-
 // A jmp_buf's pointers are mixed with a guard from the thread's control block, and rotated.
 static uint64_t unmangle(uint64_t word, uint64_t guard)
 {
@@ -69,8 +65,9 @@ static uint64_t unmangle(uint64_t word, uint64_t guard)
 }
 
 uint64_t machine_longjmp_destination(const struct registers *registers, struct memory_reader memory,
-                                     uint64_t *sp)
+                                     uint64_t guard_address, uint64_t *sp)
 {
+    (void)guard_address;
     enum { GUARD_OFFSET = 0x30, SP_OFFSET = 6 * 8, PC_OFFSET = 7 * 8 };
     const uint64_t buffer = registers->general[RDI];
     const uint64_t guard = machine_word_at(memory, registers->thread_pointer + GUARD_OFFSET);

@@ -58,7 +58,9 @@ static enum naming naming_of(const struct thread_stack *thread, struct symbolize
     for (size_t i = 0; i < min_u64(thread->words.count, LIBRARY_FRAMES); i++) {
         SCOPED_VECTOR frame_name_vector names = {0};
         symbolizer_name_frame(symbolizer, thread->words.items[i], NAME_FUNCTIONS, &names);
-        const char *name = names.count ? names.items[0].function : "";
+        if (!names.count)
+            continue;
+        const char *name = names.items[0].function;
         if (strcmp(name, "syscall") == 0) // as the locks of Rust and others wait
             return NAMED_OTHER;
         name += string_starts_with(name, "__GI_") ? strlen("__GI_") : 0;

@@ -1,6 +1,6 @@
 // Where the C and Go calling conventions put a signature's parameters and result.
-#include "probes/locations/machine.h"
 #include "probes/elf/cpu.h"
+#include "probes/locations/machine.h"
 #include "tools/functions/signature.h"
 
 const struct signature signature_raw = {.count = 6};

@@ -136,10 +136,11 @@ static void add_unknown(struct pointer_scanner *scanner, struct range range)
 // Returns whether it was touched, and is now in `words`.
 static bool read_page(struct pointer_scanner *scanner, uint64_t page)
 {
-    const struct range touched =
-        page_table_next(&scanner->table, (struct range){page, page + LEAST_PAGE_SIZE}, LEAST_PAGE_SIZE);
+    const struct range touched = page_table_next(
+        &scanner->table, (struct range){page, page + LEAST_PAGE_SIZE}, LEAST_PAGE_SIZE);
     return touched.start < touched.end &&
-           target_read(scanner->parting->memory, page, scanner->words, LEAST_PAGE_SIZE) == LEAST_PAGE_SIZE;
+           target_read(scanner->parting->memory, page, scanner->words, LEAST_PAGE_SIZE) ==
+               LEAST_PAGE_SIZE;
 }
 
 // The kernel may have joined a stack to its neighbours. But a thread's control block, which is in
@@ -148,8 +149,8 @@ static struct range find_stack(const struct pointer_scanner *scanner, uint64_t c
 {
     const uint64_t *words = scanner->words, end = align_up(control_block + 1, LEAST_PAGE_SIZE);
     for (size_t i = control_block % LEAST_PAGE_SIZE / WORD; i + 1 < LEAST_PAGE_SIZE / WORD; i++)
-        if (words[i] % LEAST_PAGE_SIZE == 0 && words[i + 1] < words[i] && words[i] < control_block &&
-            words[i] + words[i + 1] == end)
+        if (words[i] % LEAST_PAGE_SIZE == 0 && words[i + 1] < words[i] &&
+            words[i] < control_block && words[i] + words[i + 1] == end)
             return (struct range){words[i], end};
     return (struct range){0};
 }

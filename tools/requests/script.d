@@ -83,7 +83,7 @@ if (this->size > 0 || this->kind == EVENT_WRITE) {
 }
 
 %part recall_read
-this->who = uregs[R_R14];
+this->who = uregs[R_G];
 self->socket = carried[pid, this->who, 0]; carried[pid, this->who, 0] = 0;
 self->socket_state = carried[pid, this->who, 1]; carried[pid, this->who, 1] = 0;
 self->sampled_at = carried[pid, this->who, 2]; carried[pid, this->who, 2] = 0;
@@ -131,7 +131,7 @@ if (this->size > 0 || this->kind != EVENT_TLS_READ || self->sampled_at) {
                 sampled_at(timestamp), tcp(this->tcp));
         }
         if (HAS_GO && this->kind == EVENT_READ) {
-            this->who = uregs[R_R14];
+            this->who = uregs[R_G];
             carried[pid, this->who, 0] = this->key; carried[pid, this->who, 1] = this->state;
             carried[pid, this->who, 2] = timestamp; carried[pid, this->who, 3] = this->tcp;
         }

@@ -14,13 +14,14 @@ struct finder_keys {
 };
 
 struct finder_table {
-    struct map users;   // how many threads have each pointer
-    struct map threads; // by the keys of their ids
+    struct map users;         // how many threads have each pointer
+    struct map threads;       // by the keys of their ids
     bool is_known, is_nested; // its threads know themselves by other ids than sonde's
 };
 
 PRIVATE_DATA(thread, struct finder_keys, keys_of)
-PRIVATE_DATA(process, struct finder_table, table_of, map_deinit(&data->users); map_deinit(&data->threads))
+PRIVATE_DATA(process, struct finder_table, table_of, map_deinit(&data->users);
+             map_deinit(&data->threads))
 
 static bool is_given(const struct process *process, uint64_t pointer)
 {
@@ -44,7 +45,8 @@ static struct block_slot *find_slot(const struct process *process, uint64_t key,
     return may_add ? free_slot : NULL;
 }
 
-// Only a stopped thread has the key, so ptrace orders these before its reads. Other searches only pass it.
+// Only a stopped thread has the key, so ptrace orders these before its reads. Other searches only
+// pass it.
 static void put(const struct process *process, uint64_t key, uint64_t block)
 {
     struct block_slot *slot = find_slot(process, key, true);
@@ -90,7 +92,8 @@ static uint64_t key_of_id(const struct thread *thread)
 {
     struct finder_table *table = table_of(thread->process);
     struct proc_status status;
-    if ((table->is_known && !table->is_nested && !thread->is_guest) || !procfs_status(thread->tid, &status))
+    if ((table->is_known && !table->is_nested && !thread->is_guest) ||
+        !procfs_status(thread->tid, &status))
         return KEY_OF_ID | (uint64_t)thread->tid;
     table->is_nested |= status.own_pid != thread->tid;
     table->is_known = true;
@@ -172,5 +175,8 @@ struct thread *block_finder_straggler(struct process *process)
     struct thread *thread = key ? map_get(&table_of(process)->threads, key) : NULL;
     if (key)
         shared->last_miss = 0;
-    return thread && thread->state == THREAD_RUNNING && count_user(process, keys_of(thread)->pointer, 0) == 1 ? thread : NULL;
+    return thread && thread->state == THREAD_RUNNING &&
+                   count_user(process, keys_of(thread)->pointer, 0) == 1
+               ? thread
+               : NULL;
 }

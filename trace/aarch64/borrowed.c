@@ -15,7 +15,8 @@ uint64_t borrowed_emit_system_call(struct assembler *as, const struct thread *th
 {
     static const enum reg changed[] = {X0, X1, X2, X3, X4, X5, X8};
     struct user_regs_struct saved = context_saved_registers(&thread->context);
-    if (context_needs_reentry(&thread->context) && context_result(&thread->context) == -ERESTART_RESTARTBLOCK)
+    if (context_needs_reentry(&thread->context) &&
+        context_result(&thread->context) == -ERESTART_RESTARTBLOCK)
         saved.regs[X8] = SYS_restart_syscall;
     const uint32_t dead = context_dead_registers(thread, saved.pc);
     const enum reg link = dead ? (enum reg)__builtin_ctz(dead) : X17;
@@ -46,10 +47,12 @@ static struct range emit_copy(struct assembler *as, const struct instruction *in
 }
 
 // Every jump, call and return is emulated, so none comes here.
-struct displaced borrowed_emit_displaced(struct assembler *as, const struct instruction *instruction)
+struct displaced borrowed_emit_displaced(struct assembler *as,
+                                         const struct instruction *instruction)
 {
     struct displaced displaced = {.borrowed = NO_REG};
-    if (max_u64(asm_here(as), instruction->address) - min_u64(asm_here(as), instruction->address) < JUMP_REACH) {
+    if (max_u64(asm_here(as), instruction->address) - min_u64(asm_here(as), instruction->address) <
+        JUMP_REACH) {
         displaced.free = emit_copy(as, instruction);
         asm_jump(as, instruction_end(instruction));
     }
@@ -58,7 +61,8 @@ struct displaced borrowed_emit_displaced(struct assembler *as, const struct inst
     return displaced;
 }
 
-void displaced_enter(const struct displaced *displaced, const struct instruction *instruction, struct registers *registers, uint64_t *kept)
+void displaced_enter(const struct displaced *displaced, const struct instruction *instruction,
+                     struct registers *registers, uint64_t *kept)
 {
     (void)instruction;
     *kept = 0;

@@ -1,10 +1,10 @@
-// Before a pause or a signal's stop, the kernel has already acted on an interrupted call. It has put
-// back x0 and the pc if the call is to be repeated, and forgotten the call's number either way. So
-// loading works out what the call was, and storing does what the kernel would have done.
+// Before a pause or a signal's stop, the kernel has already acted on an interrupted call. It has
+// put back x0 and the pc if the call is to be repeated, and forgotten the call's number either way.
+// So loading works out what the call was, and storing does what the kernel would have done.
 //
 //   The call         is recognised by          and its first argument is
 //   is to repeat     an SVC at the pc          in x0
-//   has ended        an SVC before the pc      in the kernel's orig_x0, which /proc shows
+//   has ended        an SVC before the pc      lost, unless first_argument.c can find it
 //
 // A thread that is only about to make a call looks like the first kind. That does no harm, since
 // repeating such a call is making it.
@@ -12,6 +12,7 @@
 
 #include "disasm/aarch64/encoding.h"
 #include "disasm/aarch64/liveness.h"
+#include "trace/aarch64/first_argument.h"
 #include "trace/images/images.h"
 #include "trace/linux/activity.h"
 #include "trace/linux/memory.h"
@@ -36,24 +37,9 @@ bool context_write_set(pid_t tid, unsigned set, const void *bytes, size_t size)
     return ptrace(PTRACE_SETREGSET, tid, (uintptr_t)set, &(struct iovec){(void *)bytes, size}) == 0;
 }
 
-static bool store_call(pid_t tid, int number)
+bool context_store_call(pid_t tid, int number)
 {
     return context_write_set(tid, NT_ARM_SYSTEM_CALL, &number, sizeof number);
-}
-
-// /proc shows the arguments only of a thread that has a call's number, so it is lent one. The result
-// is none that asks for a repeat, so the kernel would do nothing about that if sonde died.
-static bool read_first_argument(pid_t tid, const struct thread_context *context, uint64_t *argument)
-{
-    struct blockage blockage;
-    const bool lends = context->kernel_call < 0;
-    if (lends && !store_call(tid, SYS_getpid))
-        return false;
-    const bool is_read = activity_read_blockage(tid, &blockage);
-    if (lends)
-        store_call(tid, -1);
-    *argument = is_read ? blockage.arguments[0] : 0;
-    return is_read;
 }
 
 // The result by which the kernel has such a call repeated.
@@ -96,7 +82,8 @@ static bool is_marked(struct call_mark mark, const struct thread_context *contex
 
 static struct call_mark mark_of(const struct thread_context *context)
 {
-    return (struct call_mark){context->cpu.pc, context_sp(context), context->first_argument, context_result(context)};
+    return (struct call_mark){context->cpu.pc, context_sp(context), context->first_argument,
+                              context_result(context)};
 }
 
 // restart_syscall would resume some earlier call of a thread that has yet to make this one, so for
@@ -106,10 +93,11 @@ static void recognise_repeat(pid_t tid, struct thread_context *context)
     uint64_t argument;
     context->system_call = context_number_to_call(context);
     context->cpu.pc += LENGTH;
-    const bool is_own = is_marked(context->rewound, context) && context->rewound.first_argument == context->first_argument;
+    const bool is_own = is_marked(context->rewound, context) &&
+                        context->rewound.first_argument == context->first_argument;
     int64_t result = is_own ? context->rewound.result : usual_interruption(context);
     if (!is_own && result == -ERESTART_RESTARTBLOCK &&
-        !(read_first_argument(tid, context, &argument) && argument == context->first_argument))
+        first_argument_in_kernel(tid, context, &argument) && argument != context->first_argument)
         result = -ERESTARTNOINTR;
     if (context->system_call == SYS_restart_syscall)
         result = -ERESTART_RESTARTBLOCK;
@@ -120,11 +108,17 @@ static void recognise_repeat(pid_t tid, struct thread_context *context)
 }
 
 // A thread that has just come back from a handler is there too, with rt_sigreturn as its last call.
-static void recognise_end(pid_t tid, struct thread_context *context)
+// So at such a place the call must have been seen.
+static void recognise_end(pid_t tid, const struct blockage *seen, struct thread_context *context)
 {
-    if (read_first_argument(tid, context, &context->first_argument) &&
-        !(is_marked(context->handled, context) && context->handled.result == context_result(context) &&
-          context->handled.first_argument != context->first_argument))
+    const bool was_handled =
+        is_marked(context->handled, context) && context->handled.result == context_result(context);
+    uint64_t *argument = &context->first_argument;
+    const bool is_known = first_argument_as_seen(seen, context, argument) ||
+                          (first_argument_in_kernel(tid, context, argument)
+                               ? !was_handled || context->handled.first_argument == *argument
+                               : !was_handled && first_argument_inferred(tid, context, argument));
+    if (is_known)
         context->system_call = context_number_to_call(context);
 }
 
@@ -135,12 +129,12 @@ static uint32_t instruction_at(pid_t tid, uint64_t address)
     return word;
 }
 
-static void recognise_call(pid_t tid, struct thread_context *context)
+static void recognise_call(pid_t tid, const struct blockage *seen, struct thread_context *context)
 {
     if (instruction_at(tid, context->cpu.pc) == WORD_SVC)
         recognise_repeat(tid, context);
     else if (instruction_at(tid, context->cpu.pc - LENGTH) == WORD_SVC)
-        recognise_end(tid, context);
+        recognise_end(tid, seen, context);
 }
 
 // At any other stop within a call, such as a clone's, x0 is as it was at the entry.
@@ -170,28 +164,39 @@ bool context_load(pid_t tid, struct thread_context *context)
     context_read_set(tid, NT_ARM_SYSTEM_CALL, &context->kernel_call, sizeof context->kernel_call);
     context->cpu.thread_pointer = context->kernel_thread_pointer;
     context->system_call = context->kernel_call;
-    context->phase = is_at_exit_stop(tid) ? PHASE_LEAVING : context->kernel_call >= 0 ? PHASE_ENTERING : PHASE_LEFT;
+    context->phase = is_at_exit_stop(tid)        ? PHASE_LEAVING
+                     : context->kernel_call >= 0 ? PHASE_ENTERING
+                                                 : PHASE_LEFT;
     if (context->phase == PHASE_LEFT)
-        recognise_call(tid, context);
+        recognise_call(tid, &last.seen, context);
     else if (context->phase == PHASE_ENTERING)
         context->rewound = (struct call_mark){0};
     else if (last.phase == PHASE_ENTERING && last.cpu.pc == context->cpu.pc)
         context->first_argument = last.first_argument;
     else if (context->kernel_call >= 0)
-        read_first_argument(tid, context, &context->first_argument);
+        first_argument_in_kernel(tid, context, &context->first_argument);
     return true;
+}
+
+void context_before_interrupt(pid_t tid, struct thread_context *context)
+{
+    activity_read_blockage(tid, &context->seen);
 }
 
 static bool is_to_repeat(const struct thread_context *context)
 {
-    return context->phase != PHASE_ENTERING && context->system_call >= 0 && context_result_means_restart(context_result(context));
+    return context->phase != PHASE_ENTERING && context->system_call >= 0 &&
+           context_result_means_restart(context_result(context));
 }
 
 static struct user_regs_struct registers_of(const struct thread_context *context)
 {
-    // After an indirect branch, these bits would have the next instruction checked as a landing pad.
+    // After an indirect branch, these bits would have the next instruction checked as a landing
+    // pad.
     const uint64_t branch_type = 3 << 10;
-    struct user_regs_struct saved = {.sp = context_sp(context), .pc = context->cpu.pc, .pstate = context->cpu.flags & ~branch_type};
+    struct user_regs_struct saved = {.sp = context_sp(context),
+                                     .pc = context->cpu.pc,
+                                     .pstate = context->cpu.flags & ~branch_type};
     memcpy(saved.regs, context->cpu.general, sizeof saved.regs);
     return saved;
 }
@@ -209,7 +214,8 @@ struct user_regs_struct context_saved_registers(const struct thread_context *con
 
 // The kernel insists on restart_syscall if the pc is where it put it. The instruction before is
 // nearly always the one that sets the call's number, and can run again.
-static void avoid_resuming(pid_t tid, const struct thread_context *context, struct user_regs_struct *saved)
+static void avoid_resuming(pid_t tid, const struct thread_context *context,
+                           struct user_regs_struct *saved)
 {
     const uint32_t sets_number = 0x52800000 | (uint32_t)context->system_call << 5 | X8;
     if (context->kernel_resumes && context_result(context) != -ERESTART_RESTARTBLOCK &&
@@ -220,11 +226,12 @@ static void avoid_resuming(pid_t tid, const struct thread_context *context, stru
 bool context_store(pid_t tid, struct thread_context *context)
 {
     const bool has_left = context->phase == PHASE_LEFT;
-    struct user_regs_struct saved = has_left ? context_saved_registers(context) : registers_of(context);
+    struct user_regs_struct saved =
+        has_left ? context_saved_registers(context) : registers_of(context);
     const int call = has_left ? -1 : (int)context->system_call;
     if (has_left && is_to_repeat(context))
         avoid_resuming(tid, context, &saved);
-    if ((call != context->kernel_call && !store_call(tid, call)) ||
+    if ((call != context->kernel_call && !context_store_call(tid, call)) ||
         (context->cpu.thread_pointer != context->kernel_thread_pointer &&
          !context_write_set(tid, NT_ARM_TLS, &context->cpu.thread_pointer, sizeof(uint64_t))))
         return false;
@@ -312,7 +319,8 @@ bool context_is_entering_call(const struct thread_context *context)
 
 uint64_t context_argument(const struct thread_context *context, size_t index)
 {
-    return index || context->system_call < 0 ? context->cpu.general[index] : context->first_argument;
+    return index || context->system_call < 0 ? context->cpu.general[index]
+                                             : context->first_argument;
 }
 
 void context_set_argument(struct thread_context *context, size_t index, uint64_t value)
@@ -328,7 +336,8 @@ long context_number_to_call(const struct thread_context *context)
     return (uint32_t)context->cpu.general[X8];
 }
 
-void context_prepare_call(struct thread_context *context, uint64_t pc, long number, const uint64_t arguments[SYSTEM_CALL_ARGUMENTS])
+void context_prepare_call(struct thread_context *context, uint64_t pc, long number,
+                          const uint64_t arguments[SYSTEM_CALL_ARGUMENTS])
 {
     context->cpu.pc = pc;
     context->cpu.general[X8] = number;
@@ -344,13 +353,16 @@ void context_interrupt_call(struct thread_context *context)
     context_set_result(context, -ERESTARTNOHAND);
 }
 
-void context_show_call(struct thread_context *context, uint64_t sp, bool has_returned, int64_t result)
+void context_show_call(struct thread_context *context, uint64_t sp, bool has_returned,
+                       int64_t result)
 {
     enum { LAST_ERRNO = 4095 };
     const bool failed = has_returned && result < 0 && result >= -LAST_ERRNO;
     context->cpu.general[SP] = sp;
     context->cpu.call_errno = failed ? -result : 0;
-    context_set_result(context, !has_returned ? (int64_t)context->first_argument : failed ? -1 : result);
+    context_set_result(context, !has_returned ? (int64_t)context->first_argument
+                                : failed      ? -1
+                                              : result);
 }
 
 void context_return(struct thread_context *context, pid_t tid)
@@ -359,11 +371,13 @@ void context_return(struct thread_context *context, pid_t tid)
     context->cpu.pc = context->cpu.general[X30];
 }
 
-// The words are those of a ucontext from its mask on. The vector registers' record follows the rest.
+// The words are those of a ucontext from its mask on. The vector registers' record follows the
+// rest.
 bool signal_frame_parse(const uint64_t words[SIGNAL_FRAME_WORDS], struct interrupted *interrupted)
 {
     const uint64_t *general = words + SIGNAL_FRAME_REGISTERS_AT;
-    if (words[SIGNAL_FRAME_WORDS - 1] != ((uint64_t)sizeof(struct fpsimd_context) << 32 | FPSIMD_MAGIC))
+    if (words[SIGNAL_FRAME_WORDS - 1] !=
+        ((uint64_t)sizeof(struct fpsimd_context) << 32 | FPSIMD_MAGIC))
         return false;
     *interrupted = (struct interrupted){.pc = general[SP + 1], .sp = general[SP], .mask = words[0]};
     return true;

@@ -25,7 +25,9 @@ void continuation_emit(struct assembler *as)
     asm_alu(as, ALU_XOR, X17, X17, X0);
     const struct pending_jump is_last = asm_branch_forward(as, branch_if_zero(X17, false));
     load_call(as, sizeof(struct stacked_outcome), X0);
-    asm_add(as, SP, SP, (int64_t)(sizeof(struct stacked_outcome) + align_up(sizeof(struct system_call), STACK_GRAIN)));
+    asm_add(as, SP, SP,
+            (int64_t)(sizeof(struct stacked_outcome) +
+                      align_up(sizeof(struct system_call), STACK_GRAIN)));
     asm_jump(as, start);
 
     asm_land(as, is_last);

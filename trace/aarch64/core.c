@@ -1,6 +1,6 @@
 // A thread's registers as an AArch64 core file has them.
-#include "trace/core/notes.h"
 #include "trace/aarch64/context.h"
+#include "trace/core/notes.h"
 
 #include <elf.h>
 #include <string.h>

@@ -1,6 +1,8 @@
 // trace/linux/cpu.h for AArch64.
 #pragma once
 
+#include "trace/linux/activity.h"
+
 #define SYSTEM_CALL_ARCHITECTURE AUDIT_ARCH_AARCH64
 
 enum call_phase {
@@ -26,6 +28,7 @@ struct thread_context {
     int kernel_call;
     uint64_t kernel_thread_pointer;
     bool kernel_resumes;      // it will have a call at the same pc go on by restart_syscall
+    struct blockage seen;     // just before sonde interrupted it
     struct call_mark rewound; // by sonde, and not by the kernel
     struct call_mark handled; // ended by the last signal handler
 };

@@ -1,9 +1,9 @@
-#include "trace/sources/sampling/registers.h"
+#include "disasm/aarch64/encoding.h"
+#include "lang/aarch64/hook.h"
 #include "trace/images/images.h"
 #include "trace/patch/code.h"
 #include "trace/patch/slots.h"
-#include "disasm/aarch64/encoding.h"
-#include "lang/aarch64/hook.h"
+#include "trace/sources/sampling/registers.h"
 
 enum { WORD = sizeof(uint64_t), LENGTH = INSTRUCTION_MAX_LENGTH };
 
@@ -23,7 +23,8 @@ static bool has_saved(const struct stub_segment *segment, uint64_t pc)
     return segment->placed->hook.filter.kind != FILTER_LUA_STATUS && pc > segment->range.start;
 }
 
-void registers_undo_stub(struct sample *sample, const struct patch *patch, const struct stub_segment *segment, uint64_t pc)
+void registers_undo_stub(struct sample *sample, const struct patch *patch,
+                         const struct stub_segment *segment, uint64_t pc)
 {
     (void)patch;
     uint64_t *general = sample->registers.general;
@@ -38,8 +39,10 @@ void registers_undo_stub(struct sample *sample, const struct patch *patch, const
 static bool find_call(const struct sample *sample, uint64_t address, struct instruction *call)
 {
     const struct image *image = images_at(sample->thread->process, address - LENGTH);
-    const uint8_t *bytes = image ? module_bytes(image->module, address - LENGTH - image->bias, LENGTH) : NULL;
-    return bytes && instruction_decode(bytes, LENGTH, address - LENGTH, call) && instruction_is_call(call);
+    const uint8_t *bytes =
+        image ? module_bytes(image->module, address - LENGTH - image->bias, LENGTH) : NULL;
+    return bytes && instruction_decode(bytes, LENGTH, address - LENGTH, call) &&
+           instruction_is_call(call);
 }
 
 // /proc shows neither the frame pointer nor the link register, and the wrapper of a system call may
@@ -50,8 +53,11 @@ void frame_pointer_recover(struct sample *sample)
     const struct registers *stopped = &sample->thread->context.cpu;
     uint64_t *general = sample->registers.general;
     struct instruction call;
-    const bool is_same = stopped->general[SP] == general[SP] && stopped->pc - sample->registers.pc + LENGTH <= 2 * (uint64_t)LENGTH &&
-                         find_call(sample, address_unsigned(sample_word(sample, stopped->general[X29] + WORD)), &call);
+    const bool is_same =
+        stopped->general[SP] == general[SP] &&
+        stopped->pc - sample->registers.pc + LENGTH <= 2 * (uint64_t)LENGTH &&
+        find_call(sample, address_unsigned(sample_word(sample, stopped->general[X29] + WORD)),
+                  &call);
     general[X29] = is_same ? stopped->general[X29] : 0;
     general[X30] = is_same ? stopped->general[X30] : 0;
 }

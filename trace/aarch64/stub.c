@@ -24,7 +24,8 @@ static struct operand block_word(size_t word)
 }
 
 // Falls through for a call that the internal hook wants.
-static struct pending_jump emit_internal_hook(struct assembler *as, const struct internal_hook *internal_hook)
+static struct pending_jump emit_internal_hook(struct assembler *as,
+                                              const struct internal_hook *internal_hook)
 {
     struct pending_jump wanted[COUNT_OF(internal_hook->first_arguments)];
     asm_load_sized(as, X16, in_reg(X0), sizeof(uint32_t), false);
@@ -45,7 +46,9 @@ static void emit_leave(struct assembler *as, struct stub_segment *segment)
     segment->leave = asm_here(as) - LENGTH;
 }
 
-struct pending_jump stub_emit_guarded(struct assembler *as, const struct stub_environment *environment, struct stub_segment *segment)
+struct pending_jump stub_emit_guarded(struct assembler *as,
+                                      const struct stub_environment *environment,
+                                      struct stub_segment *segment)
 {
     const struct placed_hook *placed = segment->placed;
     const bool is_choosy = placed->internal_hook && placed->internal_hook->count;
@@ -79,7 +82,8 @@ void stub_emit_skipped(struct assembler *as, struct stub_segment *segment)
 }
 
 // A guard, or a filter, can find no room on the stack. A filter can also follow a bad pointer.
-bool stub_unwind_guard(const struct stub_segment *segment, int signal, struct memory_reader memory, struct registers *registers)
+bool stub_unwind_guard(const struct stub_segment *segment, int signal, struct memory_reader memory,
+                       struct registers *registers)
 {
     const uint64_t pc = registers->pc;
     if (segment->kind != SEGMENT_HOOK || signal == SIGTRAP || pc > segment->save + LENGTH)
@@ -130,7 +134,8 @@ void stub_emit_return(struct assembler *as, uint64_t park)
     asm_return(as, X30);
 }
 
-void stub_emit_instruction(struct assembler *as, uint64_t park, const struct instruction *instruction)
+void stub_emit_instruction(struct assembler *as, uint64_t park,
+                           const struct instruction *instruction)
 {
     if (instruction->flow == FLOW_RETURN || instruction->flow == FLOW_JUMP_INDIRECT)
         emit_parking(as, park, instruction->operand.base, 0);
@@ -152,7 +157,8 @@ void stub_rewind(const struct patch *patch, struct registers *registers)
 
 size_t stub_site_bytes(const struct patch *patch, uint8_t bytes[PATCH_MAX_LENGTH])
 {
-    const uint32_t jump = 0x14000000 | field((patch->stub.start - patch_address(patch)) / LENGTH, 0, 26);
+    const uint32_t jump =
+        0x14000000 | field((patch->stub.start - patch_address(patch)) / LENGTH, 0, 26);
     const uint32_t word = patch_is_jump(patch) ? jump : BREAKPOINT_CODE;
     memcpy(bytes, &word, sizeof word);
     return sizeof word;
@@ -203,7 +209,8 @@ void park_set_masks(struct engine_thread *thread, uint64_t first, uint64_t last)
     words[WORD_LAST_MASK] = last;
 }
 
-void park_finish(const struct engine_thread *thread, struct memory_reader memory, struct registers *registers)
+void park_finish(const struct engine_thread *thread, struct memory_reader memory,
+                 struct registers *registers)
 {
     const uint64_t *words = engine_thread_head(thread)->reserved;
     for (size_t i = 0; i < COUNT_OF(parked_registers); i++)

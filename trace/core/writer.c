@@ -43,7 +43,8 @@ static bool is_blank(const uint8_t *page)
 
 static bool continues_run(const struct batch *batch, size_t page)
 {
-    return page < batch->count && batch->offsets[page] == batch->offsets[page - 1] + LEAST_PAGE_SIZE &&
+    return page < batch->count &&
+           batch->offsets[page] == batch->offsets[page - 1] + LEAST_PAGE_SIZE &&
            !is_blank(batch->bytes + page * LEAST_PAGE_SIZE);
 }
 

@@ -58,6 +58,7 @@ bool facts_refresh(struct process *process, struct proc_status *status)
     }
     if (!facts->errno_offset)
         facts->errno_offset = errno_offset(process);
+    facts->pointer_guard = procfs_pointer_guard(process_proc_id(process));
     if (process->engine)
         engine_update_process(process->engine, facts);
     return true;

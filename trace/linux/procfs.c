@@ -292,3 +292,9 @@ uint64_t procfs_available_bytes(void)
     return min_u64(number_field(&machine, "\nMemAvailable:", 10) << 10,
                    most - min_u64(number_field(&used, "anon ", 10), most));
 }
+
+// glibc takes it from the second half of the random bytes that the kernel gives a program.
+uint64_t procfs_pointer_guard(pid_t pid)
+{
+    return procfs_auxiliary_value(pid, AT_RANDOM) + sizeof(uint64_t);
+}

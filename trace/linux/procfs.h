@@ -31,7 +31,7 @@ struct proc_status {
     uint64_t caught, ignored;  // signal masks
     uint64_t blocked, pending; // those of the thread alone
     uint64_t shared_pending;
-    uint64_t capabilities;     // effective
+    uint64_t capabilities; // effective
     uint64_t capability_bound;
     uint64_t mapped_bytes, locked_bytes;
     uint64_t anonymous_bytes; // private, and resident or in swap
@@ -106,3 +106,5 @@ void maps_deinit(struct maps *maps);
 // A time namespace shifts the monotonic clock of the processes in it.
 // By how many nanoseconds a process's clock is ahead of sonde's.
 int64_t time_namespace_offset(pid_t pid);
+// The address of a copy of the word that glibc mixes into the pointers of a jmp_buf.
+uint64_t procfs_pointer_guard(pid_t pid);

@@ -17,7 +17,8 @@ uint64_t blocks_spare_page(const struct process *process)
 
 bool blocks_mute(struct thread *thread)
 {
-    return block_finder_set(thread, blocks_spare_page(thread->process) + offsetof(struct spare_page, muted));
+    return block_finder_set(thread, blocks_spare_page(thread->process) +
+                                        offsetof(struct spare_page, muted));
 }
 
 // The kernel keeps other mappings at least this far below it, whatever the limit.

@@ -5,8 +5,8 @@
 
 #include "lang/abi/control.h"
 #include "trace/linux/memory.h"
-#include "trace/process/process.h"
 #include "trace/patch/block_finder.h"
+#include "trace/process/process.h"
 
 // The rest of the arena's reserved part, after the journal.
 struct spare_page {

@@ -532,7 +532,8 @@ uint64_t code_back_from_island(const struct process *process, uint64_t address)
     const struct image *image = images_at(process, address);
     if (!image || !image->plans.installed.patches.count)
         return address;
-    const uint64_t reach = 2 * (uint64_t)(SHORT_BRANCH_REACH + SHORT_JUMP_LENGTH); // by way of a hop
+    const uint64_t reach =
+        2 * (uint64_t)(SHORT_BRANCH_REACH + SHORT_JUMP_LENGTH); // by way of a hop
     for (uint64_t at = address - reach; at <= address + reach; at++) {
         const struct patch *patch = plan_patch_at(&image->plans.installed, at);
         if (patch && (patch_island(patch) == address || patch_hop(patch) == address))

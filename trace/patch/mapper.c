@@ -112,7 +112,8 @@ static struct room_search search_for(size_t size, struct range near, const struc
     search.allowed.end = min_u64(near.start + JUMP_REACH, HIGHEST_ADDRESS);
     if (near.end < END_OF_LOW_MEMORY / 2)
         search.allowed.end = min_u64(search.allowed.end, END_OF_LOW_MEMORY);
-    search.ideal = near.start > JUMP_REACH ? near.start - align_up(JUMP_REACH / 2, 1 << 20) : near.start - LARGEST_PAGE_SIZE;
+    search.ideal = near.start > JUMP_REACH ? near.start - align_up(JUMP_REACH / 2, 1 << 20)
+                                           : near.start - LARGEST_PAGE_SIZE;
     return search;
 }
 

@@ -124,7 +124,8 @@ static void scan_touched(int memory, struct page_table *table, struct range piec
 static void scan_all_memory(const struct process *process, const struct maps *maps,
                             interrupted_vector *frames)
 {
-    _Static_assert(SIGNAL_FRAME_WORDS * sizeof(uint64_t) <= LEAST_PAGE_SIZE, "they overlap by a page");
+    _Static_assert(SIGNAL_FRAME_WORDS * sizeof(uint64_t) <= LEAST_PAGE_SIZE,
+                   "they overlap by a page");
     SCOPED(page_table_close) struct page_table table;
     page_table_open(&table, process_proc_id(process));
     uint64_t budget = MOST_MEMORY_SCANNED;

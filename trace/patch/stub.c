@@ -32,7 +32,8 @@ static void close_segment(struct stub_writer *writer, struct stub_segment segmen
 
 static void emit_guarded(struct stub_writer *writer, struct stub_segment *segment)
 {
-    const struct pending_jump is_skipped = stub_emit_guarded(writer->as, writer->environment, segment);
+    const struct pending_jump is_skipped =
+        stub_emit_guarded(writer->as, writer->environment, segment);
     if (hook_may_skip_call(&segment->placed->hook))
         vector_push(&writer->skipping, {*segment, is_skipped});
 }
@@ -202,4 +203,3 @@ size_t stub_twin_excess(const struct patch *patch)
         exits += hook_may_skip_call(&patch->hooks[i].hook);
     return exits * LONGEST_PARKING_EXIT;
 }
-

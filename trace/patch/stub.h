@@ -68,4 +68,5 @@ size_t stub_hop_bytes(const struct patch *patch, uint8_t bytes[SHORT_JUMP_LENGTH
 void park_emit(struct assembler *as, const struct native *native);
 void park_set_masks(struct engine_thread *thread, uint64_t first, uint64_t last);
 // For a thread in one of its system calls: the registers with which it would leave.
-void park_finish(const struct engine_thread *thread, struct memory_reader memory, struct registers *registers);
+void park_finish(const struct engine_thread *thread, struct memory_reader memory,
+                 struct registers *registers);

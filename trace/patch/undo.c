@@ -43,7 +43,8 @@ bool undo_recognises(struct page_editor *editor, const struct journal_entry *ent
     for (size_t i = 0; i < entry->size; i++) {
         uint8_t byte;
         if (!editor_read(editor, entry->address + i, &byte, sizeof byte) ||
-            (byte != entry->patched[i] && byte != entry->original[i] && byte != (uint8_t)(BREAKPOINT_CODE >> 8 * (i % BREAKPOINT_LENGTH))))
+            (byte != entry->patched[i] && byte != entry->original[i] &&
+             byte != (uint8_t)(BREAKPOINT_CODE >> 8 * (i % BREAKPOINT_LENGTH))))
             return false;
         has_own_byte |= byte == entry->patched[i] && byte != entry->original[i];
     }

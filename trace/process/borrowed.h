@@ -1,9 +1,9 @@
 // Code that sonde puts in the target's executable padding, where it needs no mapping of its own.
 #pragma once
 
+#include "disasm/assembler.h"
 #include "disasm/instruction.h"
 #include "trace/process/context.h"
-#include "disasm/assembler.h"
 
 struct thread;
 

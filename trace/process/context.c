@@ -66,4 +66,3 @@ bool context_is_leaving_handler(const struct thread_context *context, uint64_t h
     return context->system_call == SYS_rt_sigreturn &&
            context_sp(context) == handler_sp + RETURN_SLOT_SIZE;
 }
-

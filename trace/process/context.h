@@ -1,7 +1,8 @@
 // A stopped thread's registers, and the conventions that give them meaning.
 //
-// On every processor a context shows a call that a stop has interrupted in the same way: with the pc
-// past its instruction, its arguments as they were, and a result that says how it is to be repeated.
+// On every processor a context shows a call that a stop has interrupted in the same way: with the
+// pc past its instruction, its arguments as they were, and a result that says how it is to be
+// repeated.
 #pragma once
 
 #include "trace/linux/cpu.h"
@@ -20,6 +21,8 @@ struct system_call {
 
 // The context must be zeroed, or be that of the thread's last stop.
 bool context_load(pid_t tid, struct thread_context *context);
+// For a running thread that is about to be interrupted: notes what its stop would hide.
+void context_before_interrupt(pid_t tid, struct thread_context *context);
 bool context_store(pid_t tid, struct thread_context *context);
 // Of the first sixteen vector registers, which have two words each.
 bool context_read_vector_word(pid_t tid, unsigned word, uint64_t *value);

@@ -67,7 +67,8 @@ bool continuation_start(struct thread *thread, struct continuation_frame *frame,
 {
     struct thread_context context = thread->context;
     continuation_frame_finish(frame, calls, count, continuation_of(thread->process)->pad, &context);
-    if (!continuation_can_return(thread) || !write_code(thread->process) || !continuation_write_frame(thread, frame))
+    if (!continuation_can_return(thread) || !write_code(thread->process) ||
+        !continuation_write_frame(thread, frame))
         return false;
     thread->context = context;
     thread_store(thread);

@@ -6,9 +6,8 @@
 // frame has all of its state, so a later sonde can take over.
 #pragma once
 
-#include "trace/process/process.h"
 #include "trace/process/continuation_frame.h"
-
+#include "trace/process/process.h"
 
 struct continuation_site {
     uint64_t pad;      // 0 if there is no room

@@ -44,7 +44,8 @@ bool continuation_frame_unwind(struct memory_reader memory, struct thread_contex
     context_prepare_call(context, origin.pc, origin.call.number, origin.call.arguments);
     context->system_call = origin.call.number;
     context->cpu.flags = origin.flags;
-    context->cpu.general[REG_STACK] = outcome.origin + align_up(sizeof origin, STACK_GRAIN) + RED_ZONE;
+    context->cpu.general[REG_STACK] =
+        outcome.origin + align_up(sizeof origin, STACK_GRAIN) + RED_ZONE;
     context_set_result(context, outcome.done);
     return true;
 }

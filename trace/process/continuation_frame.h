@@ -9,8 +9,8 @@
 //     red zone
 #pragma once
 
-#include "trace/process/context.h"
 #include "disasm/assembler.h"
+#include "trace/process/context.h"
 
 // What the thread is given for a call's result R.
 struct continued_call {

@@ -100,7 +100,8 @@ int doorbell_descriptor(const struct tracer *tracer)
 bool doorbell_mend_gate(const struct tracer *tracer)
 {
     struct engine_signals *signals = doorbell_of(tracer)->signals;
-    if (!signals || doorbell_of(tracer)->is_abandoned || signals->gate == syscall(SYS_gettid) || engine_has_exited(tracer->engine))
+    if (!signals || doorbell_of(tracer)->is_abandoned || signals->gate == syscall(SYS_gettid) ||
+        engine_has_exited(tracer->engine))
         return false;
     signals->gate = syscall(SYS_gettid);
     return true;

@@ -43,7 +43,7 @@ void hold_begin(struct process *process)
     own_hold(process)->began_at = clock_now();
     process_each_thread(thread, process)
         if (thread->state == THREAD_RUNNING && thread->pending == PENDING_NONE)
-            tracee_interrupt(thread->tid);
+            thread_interrupt(thread);
 }
 
 static bool is_moving(const struct thread *thread)
@@ -192,9 +192,9 @@ static int seize(struct process *process, pid_t tid)
 static void add_seized(struct process *process, pid_t listed)
 {
     const pid_t tid = tracee_is_ours(listed) ? listed : process->pid;
-    thread_create(process, tid);
+    struct thread *thread = thread_create(process, tid);
     if (own_hold(process)->is_on)
-        tracee_interrupt(tid);
+        thread_interrupt(thread);
 }
 
 static bool seize_new_threads(struct process *process, size_t *seized, struct error *error)

@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "trace/linux/memory.h"
+#include "trace/process/borrowed.h"
 #include "trace/process/confinement.h"
 #include "trace/process/events.h"
-#include "trace/process/borrowed.h"
 
 #include <errno.h>
 #include <string.h>

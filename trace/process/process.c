@@ -210,6 +210,12 @@ void thread_resume(struct thread *thread, int signal)
     thread_continue(thread, signal, handlers->watches_calls(thread));
 }
 
+void thread_interrupt(struct thread *thread)
+{
+    context_before_interrupt(thread->tid, &thread->context);
+    tracee_interrupt(thread->tid);
+}
+
 void thread_hold(struct thread *thread)
 {
     tracee_consume_stop(thread->tid);

@@ -3,8 +3,8 @@
 // Other modules keep what they know of a process or a thread in its registry.
 #pragma once
 
-#include "trace/process/tracer.h"
 #include "trace/process/context.h"
+#include "trace/process/tracer.h"
 
 enum process_phase {
     PHASE_FORKED,  // a launched command before its exec
@@ -117,6 +117,8 @@ void thread_forget(struct thread *thread);
 
 // Resumes a stopped thread. If it has to stop again, it does so before its next instruction.
 void thread_resume(struct thread *thread, int signal);
+// Has a running thread come to a pause.
+void thread_interrupt(struct thread *thread);
 // For a thread at an EVENT_PAUSE: leaves it there, or lets it do what it would without sonde.
 void thread_hold(struct thread *thread);
 void thread_release(struct thread *thread);

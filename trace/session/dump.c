@@ -4,16 +4,16 @@
 #include "trace/images/goroutines.h"
 #include "trace/images/images.h"
 #include "trace/linux/access.h"
+#include "trace/patch/block_finder.h"
 #include "trace/patch/mapper.h"
 #include "trace/process/continuation.h"
 #include "trace/process/hold.h"
 #include "trace/session/halt.h"
 #include "trace/session/private.h"
 #include "trace/session/stacks.h"
-#include "trace/sources/sampling/sample.h"
 #include "trace/sources/sampling/registers.h"
+#include "trace/sources/sampling/sample.h"
 #include "trace/stops/detach.h"
-#include "trace/patch/block_finder.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -1,10 +1,10 @@
 #include "trace/session/halt.h"
 
+#include "trace/patch/block_finder.h"
 #include "trace/patch/mapper.h"
 #include "trace/process/continuation.h"
 #include "trace/process/hold.h"
 #include "trace/session/private.h"
-#include "trace/patch/block_finder.h"
 
 static struct thread *find_halted(const struct session *session, pid_t tid)
 {

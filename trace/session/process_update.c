@@ -16,6 +16,7 @@
 #include "trace/patch/undo.h"
 #include "trace/process/confinement.h"
 #include "trace/process/continuation.h"
+#include "trace/process/doorbell.h"
 #include "trace/process/hold.h"
 #include "trace/process/inject.h"
 #include "trace/process/source.h"
@@ -27,7 +28,6 @@
 #include "trace/stops/privilege.h"
 #include "trace/stops/requests.h"
 #include "trace/stops/watched_calls.h"
-#include "trace/process/doorbell.h"
 
 // With some other process, as it did just before the attach.
 PRIVATE_DATA(process, bool, may_share_memory)

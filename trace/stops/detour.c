@@ -1,13 +1,13 @@
 #include "trace/stops/detour.h"
 
 #include "trace/images/images.h"
+#include "trace/patch/block_finder.h"
 #include "trace/patch/code.h"
 #include "trace/patch/slots.h"
 #include "trace/patch/undo.h"
 #include "trace/process/source.h"
 #include "trace/stops/forced.h"
 #include "trace/stops/waits.h"
-#include "trace/patch/block_finder.h"
 
 #include <string.h>
 #include <sys/syscall.h>
@@ -144,8 +144,7 @@ void detour_on_system_call(struct thread *thread)
 {
     // The call has restored the mask, unless the carrier is to come first.
     if (is_parking(thread) && thread->context.system_call == SYS_rt_sigprocmask &&
-        !context_is_entering_call(&thread->context) &&
-        !kept(thread)->si_signo)
+        !context_is_entering_call(&thread->context) && !kept(thread)->si_signo)
         finish_parking(thread);
 }
 

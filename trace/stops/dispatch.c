@@ -52,7 +52,7 @@ static void settle(struct thread *thread)
         pauses_on_resume(thread, 0);
         tracee_continue(thread->tid, 0, false);
         nanosleep(&moment, NULL);
-        tracee_interrupt(thread->tid);
+        thread_interrupt(thread);
     } else {
         thread_hold(thread);
     }

@@ -1,6 +1,7 @@
 #include "trace/stops/faults.h"
 
 #include "trace/images/images.h"
+#include "trace/patch/block_finder.h"
 #include "trace/patch/code.h"
 #include "trace/patch/conflicts.h"
 #include "trace/patch/replan.h"
@@ -11,7 +12,6 @@
 #include "trace/stops/forced.h"
 #include "trace/stops/halts.h"
 #include "trace/stops/interpret.h"
-#include "trace/patch/block_finder.h"
 
 // A handler that is running for a fault in a displaced instruction.
 struct fault_watch {

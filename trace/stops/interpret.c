@@ -139,7 +139,8 @@ static bool interpret_system_call(struct thread *thread, const struct hook *hook
     const bool is_return = hook->kind == HOOK_CALL_RETURN;
     struct thread_context seen = thread->context;
     const int64_t result = context_result(&seen);
-    seen.system_call = is_return ? engine_thread_system_call(thread->block) : context_number_to_call(&seen);
+    seen.system_call =
+        is_return ? engine_thread_system_call(thread->block) : context_number_to_call(&seen);
     engine_set_system_call(thread->block, -1);
     context_show_call(&seen, context_sp(&seen), is_return, result);
     const struct hook_case *chosen =

@@ -4,9 +4,9 @@
 #include "trace/images/facts.h"
 #include "trace/images/images.h"
 #include "trace/linux/memory.h"
+#include "trace/patch/block_finder.h"
 #include "trace/process/confinement.h"
 #include "trace/process/continuation.h"
-#include "trace/patch/block_finder.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -408,9 +408,9 @@ uint64_t waits_run(struct tracer *tracer)
         return NEVER;
     if (now >= schedule->next_look) {
         tracer_each_process(process, tracer) {
-            const struct thread *straggler = block_finder_straggler(process);
+            struct thread *straggler = block_finder_straggler(process);
             if (straggler)
-                tracee_interrupt(straggler->tid);
+                thread_interrupt(straggler);
         }
         look_at_some(tracer);
         schedule->next_look = now + LOOK_INTERVAL;
@@ -468,8 +468,9 @@ static struct continued_call poll_first(const struct thread *thread,
                                   call->timeout == TIMEOUT_SEND ? POLLOUT : POLLIN, 0};
     const uint64_t address = continuation_frame_add(frame, &socket, sizeof socket);
     const struct timespec span = clock_timespec(left);
-    const uint64_t timeout = (long)POLLING_CALL == SYS_ppoll ? continuation_frame_add(frame, &span, sizeof span)
-                                                       : whole_milliseconds(left);
+    const uint64_t timeout = (long)POLLING_CALL == SYS_ppoll
+                                 ? continuation_frame_add(frame, &span, sizeof span)
+                                 : whole_milliseconds(left);
     return (struct continued_call){
         {POLLING_CALL, {address, 1, timeout}}, .whole = 1, .if_zero = call->timed_out};
 }

@@ -3,11 +3,10 @@
 #pragma once
 
 #include "trace/plan/patch.h"
-#include "trace/process/process.h"
 #include "trace/process/inject.h"
+#include "trace/process/process.h"
 
 #include <sys/syscall.h>
-
 
 // At each system-call stop. Returns whether it has let the thread go.
 bool watched_calls_on_stop(struct thread *thread);

@@ -20,8 +20,7 @@ static struct registers restarted(const struct thread_context *context)
     return registers;
 }
 
-uint64_t borrowed_emit_system_call(struct assembler *as, const struct thread *thread,
-                                   uint64_t mask)
+uint64_t borrowed_emit_system_call(struct assembler *as, const struct thread *thread, uint64_t mask)
 {
     static const enum reg changed[] = {RAX, RCX, RDX, RSI, RDI, R8, R9, R10, R11};
     const struct registers registers = restarted(&thread->context);

@@ -141,6 +141,11 @@ long context_number_to_call(const struct thread_context *context)
 
 // The kernel decides what becomes of an interrupted call only after a stop, by the registers.
 
+void context_before_interrupt(pid_t tid, struct thread_context *context)
+{
+    (void)tid, (void)context;
+}
+
 bool context_awaits_handler(const struct thread_context *context)
 {
     (void)context;

@@ -1,6 +1,6 @@
 #include "trace/process/continuation_frame.h"
-#include "trace/x86_64/context.h"
 #include "disasm/x86_64/assembler.h"
+#include "trace/x86_64/context.h"
 
 #include <string.h>
 

@@ -39,9 +39,9 @@ void registers_undo_stub(struct sample *sample, const struct patch *patch,
     }
     const struct instruction instruction = patch_instruction(patch, segment->instruction);
     if (segment->kind == SEGMENT_REWIND
-                 ? patch->window.is_call
-                 : instruction_is_call(&instruction) &&
-                       (segment->kind == SEGMENT_EXIT || pc != segment->range.start))
+            ? patch->window.is_call
+            : instruction_is_call(&instruction) &&
+                  (segment->kind == SEGMENT_EXIT || pc != segment->range.start))
         sample->registers.general[RSP] += sizeof(uint64_t); // it has pushed its return address
 }
 

@@ -90,7 +90,9 @@ static void emit_leave(struct assembler *as, struct stub_segment *segment)
 //     check: go to the body if GS has a live block, count and skip if it has a muted one
 //            int3, for sonde to interpret the hook
 //     body:  ...
-struct pending_jump stub_emit_guarded(struct assembler *as, const struct stub_environment *environment, struct stub_segment *segment)
+struct pending_jump stub_emit_guarded(struct assembler *as,
+                                      const struct stub_environment *environment,
+                                      struct stub_segment *segment)
 {
     const struct placed_hook *placed = segment->placed;
     const struct hook *hook = &placed->hook;
@@ -121,7 +123,8 @@ struct pending_jump stub_emit_guarded(struct assembler *as, const struct stub_en
     asm_land(as, live);
     segment->body = asm_here(as);
     native_emit_body(environment->native, as, hook, red_zone(hook) + sizeof(uint64_t));
-    const struct pending_jump is_skipped = hook_may_skip_call(hook) ? emit_skip_test(as) : (struct pending_jump){0};
+    const struct pending_jump is_skipped =
+        hook_may_skip_call(hook) ? emit_skip_test(as) : (struct pending_jump){0};
     asm_land(as, skip);
     emit_leave(as, segment);
     return is_skipped;
@@ -193,7 +196,8 @@ void stub_emit_return(struct assembler *as, uint64_t park)
         asm_code(as, OPCODE_RET);
 }
 
-void stub_emit_instruction(struct assembler *as, uint64_t park, const struct instruction *instruction)
+void stub_emit_instruction(struct assembler *as, uint64_t park,
+                           const struct instruction *instruction)
 {
     if (instruction_is_call(instruction))
         relocate_call_frame(as, instruction);
@@ -313,7 +317,8 @@ void park_set_masks(struct engine_thread *thread, uint64_t first, uint64_t last)
         engine_thread_address(thread) + block_word(WORD_FIRST_MASK).displacement;
 }
 
-void park_finish(const struct engine_thread *thread, struct memory_reader memory, struct registers *registers)
+void park_finish(const struct engine_thread *thread, struct memory_reader memory,
+                 struct registers *registers)
 {
     (void)memory;
     const uint64_t *words = engine_thread_head(thread)->reserved;

@@ -45,7 +45,8 @@ int64_t system_call(int64_t number, uint64_t a, uint64_t b, uint64_t c, uint64_t
 }
 
 #define FOR_EACH_VECTOR(instruction)                                                               \
-    ".arch_extension fp\n.irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n" instruction "\n.endr"
+    ".arch_extension fp\n.irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, "               \
+    "15\n" instruction "\n.endr"
 
 void target_read_vectors(uint64_t (*words)[VECTOR_WORDS])
 {

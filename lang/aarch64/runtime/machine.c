@@ -8,7 +8,8 @@ uint64_t call_ureg(struct context *context, uint64_t ureg)
         return context_fault(context, FAULT_BADINDEX, ureg);
     if (!context->site)
         return 0;
-    return ureg == UREG_PC ? context->site->address : context->values[ureg == UREG_FLAGS ? VALUE_FLAGS : ureg];
+    return ureg == UREG_PC ? context->site->address
+                           : context->values[ureg == UREG_FLAGS ? VALUE_FLAGS : ureg];
 }
 
 void machine_set_result(struct context *context, unsigned place, uint64_t word)
@@ -24,7 +25,8 @@ bool machine_destination(struct context *context, struct operand operand, uint64
 {
     const uint64_t base = operand.base < REG_COUNT ? context->values[operand.base] : 0;
     *destination = address_unsigned(base);
-    return !operand.is_memory || host_read(context, base + operand.displacement, destination, sizeof *destination);
+    return !operand.is_memory ||
+           host_read(context, base + operand.displacement, destination, sizeof *destination);
 }
 
 enum cpu_source machine_cpu_source(void)
@@ -44,9 +46,10 @@ uint64_t machine_return_address(struct context *context, uint64_t slot)
     return address_unsigned(context->values[X30]);
 }
 
-// The address has no fixed slot. It is still in its register, or else somewhere in the call's frame,
-// which lies between the two addresses. gcc puts it at the bottom, and clang at the top.
-bool machine_keeps_return_address(struct context *context, uint64_t slot, uint64_t below, uint64_t expected)
+// The address has no fixed slot. It is still in its register, or else somewhere in the call's
+// frame, which lies between the two addresses. gcc puts it at the bottom, and clang at the top.
+bool machine_keeps_return_address(struct context *context, uint64_t slot, uint64_t below,
+                                  uint64_t expected)
 {
     enum { REACH = 512, WORD = sizeof(uint64_t) };
     if (!below || slot - below > REACH || machine_return_address(context, slot) == expected)
@@ -73,17 +76,18 @@ static uint64_t machine_word(struct context *context, uint64_t address)
     return host_read(context, address, &word, sizeof word) ? word : 0;
 }
 
-// glibc mixes the pointer with a guard that is one of its private variables. The hook's `offset` is
-// where that is, or 0. musl mixes nothing in.
+// glibc mixes the pointer with a guard, and musl does not.
 static uint64_t machine_saved_pointer(struct context *context, uint64_t buffer)
 {
     const uint64_t saved = machine_word(context, buffer + JUMP_BUFFER_STACK_POINTER);
-    const uint64_t guard = saved >> ADDRESS_BITS ? machine_word(context, context->site->offset) : 0;
+    const uint64_t guard =
+        saved >> ADDRESS_BITS ? machine_word(context, context->env->facts->pointer_guard) : 0;
     return (saved ^ guard) >> ADDRESS_BITS ? 0 : saved ^ guard;
 }
 
 // Saving a context leaves its uc_stack alone, so that is rubbish unless makecontext() was given it.
-static uint64_t machine_context_pointer(struct context *context, uint64_t saved, struct range *stack)
+static uint64_t machine_context_pointer(struct context *context, uint64_t saved,
+                                        struct range *stack)
 {
     const uint64_t pointer = machine_word(context, saved + CONTEXT_STACK_POINTER);
     const uint64_t start = machine_word(context, saved + CONTEXT_STACK_START);
@@ -98,8 +102,9 @@ static uint64_t machine_context_pointer(struct context *context, uint64_t saved,
 uint64_t machine_next_stack(struct context *context, enum hook_kind kind, struct range *stack)
 {
     const uint64_t *values = context->values;
-    const uint64_t pointer = kind == HOOK_LONGJMP
-                                 ? machine_saved_pointer(context, values[X0])
-                                 : machine_context_pointer(context, values[kind == HOOK_SWAP_CONTEXT ? X1 : X0], stack);
+    const uint64_t pointer =
+        kind == HOOK_LONGJMP
+            ? machine_saved_pointer(context, values[X0])
+            : machine_context_pointer(context, values[kind == HOOK_SWAP_CONTEXT ? X1 : X0], stack);
     return pointer ? pointer + sizeof pointer : 0;
 }

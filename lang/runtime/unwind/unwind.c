@@ -11,7 +11,7 @@ enum {
 // The caller's registers, as they are worked out.
 struct unwind_caller {
     uint64_t registers[UNWIND_COLUMNS];
-    uint32_t known, in_memory;
+    uint64_t known, in_memory;
     bool was_interrupted;
 };
 
@@ -37,7 +37,7 @@ void unwind_begin(struct unwind_cursor *cursor, const struct unwinder *unwinder,
         .pc = pc,
         .sp = registers[UNWIND_STACK_POINTER],
         .memo = *unwind_recall(unwinder, unwind_key(pc, false)),
-        .known = (1U << UNWIND_REGISTERS) - 1,
+        .known = (UINT64_C(1) << UNWIND_REGISTERS) - 1,
         .is_at_edge = is_at_edge,
     };
     cursor->word = cursor->memo.word;
@@ -48,8 +48,9 @@ static void unwind_set(struct unwind_caller *caller, unsigned column, uint64_t v
                        bool is_in_memory)
 {
     caller->registers[column] = value;
-    caller->known |= 1U << column;
-    caller->in_memory = (caller->in_memory & ~(1U << column)) | (uint32_t)is_in_memory << column;
+    caller->known |= UINT64_C(1) << column;
+    caller->in_memory = (caller->in_memory & ~(UINT64_C(1) << column)) | (uint64_t)is_in_memory
+                                                                             << column;
 }
 
 // Gives the value, or for the methods that name a word in memory its address.
@@ -90,7 +91,7 @@ static bool unwind_by_rule(const struct unwind_cursor *cursor, struct unwind_cal
             unwind_set(caller, step.column, value,
                        step.method == METHOD_AT_CFA || step.method == METHOD_AT_EXPRESSION);
         else
-            caller->known &= ~(1U << step.column);
+            caller->known &= ~(UINT64_C(1) << step.column);
     }
     return true;
 }
@@ -113,6 +114,12 @@ static bool unwind_by_frame_pointer(struct unwind_cursor *cursor, struct unwind_
 {
     const int pushed = unwind_words_pushed(cursor);
     uint64_t frame = cursor->sp + (uint64_t)(pushed - 1) * UNWIND_WORD;
+    if (pushed >= 0 && !RETURN_SLOT_SIZE) {
+        const bool is_known = unwind_register(cursor, UNWIND_RETURN_REGISTER, &frame);
+        unwind_set(caller, COLUMN_RETURN_ADDRESS, frame, false);
+        unwind_set(caller, UNWIND_STACK_POINTER, cursor->sp, false);
+        return is_known;
+    }
     if (pushed < 0) {
         if (!unwind_register(cursor, UNWIND_FRAME_POINTER, &frame))
             return false;
@@ -143,7 +150,7 @@ static bool unwind_settle(const struct unwind_cursor *cursor, struct unwind_call
 
 static bool unwind_move(struct unwind_cursor *cursor, const struct unwind_caller *caller)
 {
-    const uint64_t pc = caller->registers[COLUMN_RETURN_ADDRESS];
+    const uint64_t pc = address_unsigned(caller->registers[COLUMN_RETURN_ADDRESS]);
     const uint64_t sp = caller->registers[UNWIND_STACK_POINTER];
     const bool returns = !caller->was_interrupted;
     const struct unwind_memo *memo = unwind_recall(cursor->unwinder, unwind_key(pc, returns));

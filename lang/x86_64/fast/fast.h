@@ -17,10 +17,10 @@ struct waiting_table {
 
 // What has been made for one address space. It starts as zeros.
 struct fast_paths {
-    struct map entries;                // of the lean code that has been tried, by work_hash()
-    struct map obstacles;              // likewise: the reason of its struct tier_choice
-    struct map escapes;                // where to bail out, by the instruction that may fault
-    size_t size;                       // of all lean code
+    struct map entries;   // of the lean code that has been tried, by work_hash()
+    struct map obstacles; // likewise: the reason of its struct tier_choice
+    struct map escapes;   // where to bail out, by the instruction that may fault
+    size_t size;          // of all lean code
 
     uint64_t dispatcher; // the code that goes on to a waiting frame's, or 0 until it is needed
     VECTOR(uint32_t) distances; // by probe id: from there to the code for its waiting frames, or 0

@@ -6,9 +6,8 @@
 struct shortcut_site {
     struct assembler *as;
     const struct hook *hook;
-    uint64_t variables;               // the address of SPACE_GLOBALS
+    uint64_t variables; // the address of SPACE_GLOBALS
 };
-
 
 static struct operand spare_word(void)
 {
@@ -46,7 +45,8 @@ static struct pending_jump emit_test(const struct shortcut_site *site, struct sh
                                      bool outcome)
 {
     struct assembler *as = site->as;
-    const enum condition wanted = condition_of(test.comparison, test.is_signed) ^ (test.is_negated == outcome);
+    const enum condition wanted =
+        condition_of(test.comparison, test.is_signed) ^ (test.is_negated == outcome);
     emit_value(site, test.value);
     if (wanted == CC_E || wanted == CC_NE) {
         asm_lea(as, RCX, at_reg(RCX, -(int64_t)test.constant));

@@ -3,10 +3,10 @@
 #pragma once
 
 #include "lang/engine/layout.h"
-#include "lang/native/steps.h"
-#include "lang/native/image.h"
-#include "lang/x86_64/general/instructions.h"
 #include "lang/native/backend.h"
+#include "lang/native/image.h"
+#include "lang/native/steps.h"
+#include "lang/x86_64/general/instructions.h"
 
 struct open_jump {
     struct pending_jump jump;
@@ -110,4 +110,3 @@ bool aggregate_emit_search(struct generator *generator, const struct step *step)
 void aggregate_emit_update(struct generator *generator, const struct step *step);
 void aggregate_emit_release(struct generator *generator);
 void aggregate_emit_band(struct generator *generator, const struct step *step);
-

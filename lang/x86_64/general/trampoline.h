@@ -14,8 +14,8 @@
 // padding is split around the site, which keeps a body's size the same at any address.
 #pragma once
 
-#include "lang/runtime/context.h"
 #include "disasm/assembler.h"
+#include "lang/runtime/context.h"
 
 enum {
     // The direction and alignment-check flags, which C code needs clear. They nearly always are,

@@ -30,8 +30,7 @@ __asm__(".pushsection .text\n"
         ".popsection");
 // clang-format on
 
-int64_t system_call(int64_t number, uint64_t a, uint64_t b, uint64_t c, uint64_t d,
-                           uint64_t e)
+int64_t system_call(int64_t number, uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e)
 {
     register uint64_t fourth __asm__("r10") = d;
     register uint64_t fifth __asm__("r8") = e;

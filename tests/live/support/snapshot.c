@@ -1,7 +1,7 @@
 #include "tests/live/support/snapshot.h"
 
+#include "tests/live/support/block_register.h"
 #include "tests/live/support/process.h"
-#include "tests/live/support/x86_64.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -109,7 +109,7 @@ static void note_threads(struct snapshot *snapshot, const pid_t *tids)
         text_printf(&snapshot->lines[SIGNALS], "thread %d blocks %s\n", *tid,
                     process_status(test, *tid, "SigBlk"));
         // Zero is left out, so that an ordinary new thread makes no difference.
-        uint64_t base = tracer ? 0 : thread_gs_base(test, *tid);
+        uint64_t base = tracer ? 0 : thread_block_register(test, *tid);
         if (base)
             text_printf(&snapshot->lines[GS], "thread %d: %#" PRIx64 "\n", *tid, base);
     }

@@ -7,8 +7,10 @@
 
 const char *target_path(struct test *test, const char *name)
 {
+#ifdef __x86_64__
     if (strcmp(name, "live_registers") == 0 && !__builtin_cpu_supports("avx"))
         test_skip_unsupported(test, "AVX");
+#endif
     const char *path = test_built(test, test_format(test, "tests/targets/%s", name));
     if (access(path, R_OK) != 0)
         test_skip_without(test, test_format(test, "%s to be built", path));

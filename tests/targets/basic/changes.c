@@ -1,7 +1,9 @@
 // build: gcc -O2 -g -o $OUT $SRC
 // Does to itself what a careless tracer might do, as its argument says, to test the snapshots.
 #include "../target.h"
+#ifdef __x86_64__
 #include <asm/prctl.h>
+#endif
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -31,7 +33,9 @@ int main(int argc, char **argv)
         sigprocmask(SIG_BLOCK, &all, NULL);
     if (told(argc, argv, "handler"))
         signal(SIGTRAP, SIG_IGN);
+#ifdef __x86_64__
     if (told(argc, argv, "gs"))
         check(!syscall(SYS_arch_prctl, ARCH_SET_GS, &all), "arch_prctl");
+#endif
     return ok(0, 0);
 }

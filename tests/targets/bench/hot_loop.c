@@ -40,6 +40,7 @@ long probed(long x);
 __asm__(".pushsection .text\n"
         ".p2align 4\n"
         ASM_BEGIN(probed)
+#ifdef __x86_64__
         "    push %rbx\n"
         "    .cfi_adjust_cfa_offset 8\n"
         "    lea 1(%rdi,%rdi,2), %rax\n"
@@ -48,6 +49,12 @@ __asm__(".pushsection .text\n"
         "    pop %rbx\n"
         "    .cfi_adjust_cfa_offset -8\n"
         "    ret\n"
+#else
+        "    add x1, x0, x0, lsl #1\n"
+        "    add x1, x1, #1\n"
+        "    eor x0, x1, x0, asr #7\n"
+        "    ret\n"
+#endif
         ASM_END(probed)
         ".popsection");
 // clang-format on

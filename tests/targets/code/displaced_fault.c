@@ -1,5 +1,5 @@
 // build: gcc -O2 -g -o $OUT $SRC
-// An instruction within probed's first five bytes faults. The handler must see that instruction's
+// An instruction at the start of probed faults. The handler must see that instruction's
 // own address, and then resumes it. It is the second one, unless:
 //   first    the first faults, and running it again is no new entry
 //   skip     the handler steps over it
@@ -12,7 +12,7 @@
 #include <sys/mman.h>
 #include <ucontext.h>
 
-enum { CALLS = 100, PAGE = 4096, LOAD_SIZE = 3 };
+enum { CALLS = 100, PAGE = 4096, LOAD_SIZE = FOR_CPU(3, 4) };
 static long *page;
 static long faulting_offset;
 static int skip, away, again, waiting;
@@ -23,10 +23,17 @@ long probed(const long *a, const long *b);
 // clang-format off
 __asm__(".pushsection .text\n"
         ASM_BEGIN(probed)
+#ifdef __x86_64__
         "    mov (%rdi), %rax\n"
         "    add (%rsi), %rax\n"
         "    nopl 0x100(%rax)\n"
         "    ret\n"
+#else
+        "    ldr x0, [x0]\n"
+        "    ldr x1, [x1]\n"
+        "    add x0, x0, x1\n"
+        "    ret\n"
+#endif
         ASM_END(probed)
         ".popsection");
 // clang-format on
@@ -54,9 +61,11 @@ static void on_signal(int sig)
 
 static void on_fault(int sig, siginfo_t *info, void *context)
 {
-    greg_t *pc = &((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+    mcontext_t *registers = &((ucontext_t *)context)->uc_mcontext;
+    long long *pc = (long long *)&registers->FOR_CPU(gregs[REG_RIP], pc);
     check(sig == SIGSEGV && info->si_addr == page, "wrong fault");
-    check(*pc == (greg_t)probed + faulting_offset, "the fault was reported at another instruction");
+    check(*pc == (long long)probed + faulting_offset,
+          "the fault was reported at another instruction");
     if (waiting)
         wait_for_go();
     if (again && faults++ % 2 == 0) {
@@ -64,7 +73,7 @@ static void on_fault(int sig, siginfo_t *info, void *context)
         return;
     }
     if (skip)
-        *pc += LOAD_SIZE;
+        *pc += FOR_CPU(LOAD_SIZE, 2 * LOAD_SIZE); // with the addition
     (away ? allow_reading_from_afar : allow_reading)();
 }
 

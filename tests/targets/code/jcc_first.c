@@ -7,12 +7,20 @@ int probed(int x);
 // clang-format off
 __asm__(".pushsection .text\n"
         ASM_BEGIN(probed)
+#ifdef __x86_64__
         "    test %edi, %edi\n"
         "    jz 1f\n"
         "    mov $11, %eax\n"
         "    ret\n"
         "1:  mov $22, %eax\n"
         "    ret\n"
+#else
+        "    cbz w0, 1f\n"
+        "    mov w0, #11\n"
+        "    ret\n"
+        "1:  mov w0, #22\n"
+        "    ret\n"
+#endif
         ASM_END(probed)
         ".popsection");
 // clang-format on

@@ -22,7 +22,7 @@ int main(void)
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
         KILL_ON(SYS_mmap),
         KILL_ON(SYS_memfd_create),
-        KILL_ON(SYS_open),
+        KILL_ON(FOR_CPU(SYS_open, SYS_openat)),
         KILL_ON(SYS_openat),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };

@@ -70,9 +70,16 @@ OPAQUE static void *work_and_wipe(void *unused)
     const size_t size = 64 << 10;
     char *below = __builtin_alloca(size);
     wipe(below, size);
+#ifdef __x86_64__
     __asm__ volatile("xor %%r8d, %%r8d; xor %%r9d, %%r9d; xor %%r10d, %%r10d; pxor %%xmm0, %%xmm0;"
                      "pxor %%xmm1, %%xmm1" ::
                          : "r8", "r9", "r10", "xmm0", "xmm1");
+#else
+    __asm__ volatile(".irp n, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15; mov x\\n, 0; .endr; "
+                     "movi v0.2d, 0; movi v1.2d, 0" ::
+                         : "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11", "x12",
+                           "x13", "x14", "x15", "v0", "v1");
+#endif
     return unused;
 }
 

@@ -65,8 +65,10 @@ OPAQUE void *worker(void *unused)
 
 // It has no unwind entry, and its frame pointer is the argument.
 void lost(long frame_pointer);
-__asm__(".globl lost\n.type lost,@function\nlost:\n"
-        "push %rbp; mov %rdi, %rbp; call outer; pop %rbp; ret\n.size lost,.-lost");
+__asm__(".globl lost\n.type lost,@function\nlost:\n" FOR_CPU(
+    "push %rbp; mov %rdi, %rbp; call outer; pop %rbp",
+    "stp x29, x30, [sp, -16]!; mov x29, x0; bl outer; ldp x29, x30, [sp], 16") "; ret\n.size "
+                                                                               "lost,.-lost");
 
 static char other_stack[1 << 16];
 

@@ -11,9 +11,9 @@ OPAQUE long original(long x)
 long aliased(long x) __attribute__((alias("original")));
 long sizeless(long x);
 
-__asm__(
-    ".pushsection .text\n" ASM_BEGIN(sizeless) "lea 2(%rdi), %rax; test %rdi, %rdi; jz 1f; ret\n"
-                                               "1: ud2\n.cfi_endproc\n.popsection\n");
+__asm__(".pushsection .text\n" ASM_BEGIN(sizeless)
+            FOR_CPU("lea 2(%rdi), %rax; test %rdi, %rdi; jz 1f; ret; 1: ud2",
+                    "cbz x0, 1f; add x0, x0, 2; ret; 1: udf 0") "\n.cfi_endproc\n.popsection\n");
 
 static void *idle(void *argument)
 {

@@ -10,12 +10,14 @@ enum { FUNCTIONS = 3000, SPACING = 32, LOADS = 3 };
 #define DIGIT(name) ".irp " #name ",0,1,2,3,4,5,6,7,8,9\n"
 __asm__(".text\n"
         ".macro function name\n"
-        ".balign 32\n.globl \\name\n.type \\name,@function\n\\name:\n.cfi_startproc\n"
-        "mov %rdi, %rax\nlea 1(%rax,%rax,2), %rax\nret\n"
-        ".cfi_endproc\n.size \\name,.-\\name\n"
-        ".endm\n"
-        ".irp a,0,1,2\n" DIGIT(b) DIGIT(c) DIGIT(d) "function f\\a\\b\\c\\d\n"
-                                                    ".endr\n.endr\n.endr\n.endr\n");
+        ".balign 32\n.globl \\name\n.type \\name,@function\n\\name:\n.cfi_startproc\n" FOR_CPU(
+            "mov %rdi, %rax\nlea 1(%rax,%rax,2), %rax\n",
+            "add x0, x0, x0, lsl 1\nadd x0, x0, 1\n") "ret\n"
+                                                      ".cfi_endproc\n.size \\name,.-\\name\n"
+                                                      ".endm\n"
+                                                      ".irp a,0,1,2\n" DIGIT(b) DIGIT(c)
+                                                          DIGIT(d) "function f\\a\\b\\c\\d\n"
+                                                                   ".endr\n.endr\n.endr\n.endr\n");
 
 long f0000(long x);
 

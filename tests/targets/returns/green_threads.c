@@ -16,12 +16,20 @@ long probed(long x);
 // clang-format off
 __asm__(".pushsection .text\n"
         ASM_BEGIN(probed)
+#ifdef __x86_64__
         "    push %rbx\n"
         "    pause\n"
         "    pause\n"
         "    lea 1(%rdi,%rdi,2), %rax\n"
         "    pop %rbx\n"
         "    ret\n"
+#else
+        "    yield\n"
+        "    yield\n"
+        "    add x0, x0, x0, lsl #1\n"
+        "    add x0, x0, #1\n"
+        "    ret\n"
+#endif
         ASM_END(probed)
         ".popsection");
 // clang-format on

@@ -213,9 +213,17 @@ extern "C" void bare_switch(void **save, void *load);
 // clang-format off
 __asm__(".pushsection .text\n"
         ASM_BEGIN(bare_switch)
+#ifdef __x86_64__
         "    push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15\n"
         "    mov %rsp, (%rdi); mov %rsi, %rsp\n"
         "    pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp\n"
+#else
+        "    stp x29, x30, [sp, -96]!; stp x19, x20, [sp, 16]; stp x21, x22, [sp, 32]\n"
+        "    stp x23, x24, [sp, 48]; stp x25, x26, [sp, 64]; stp x27, x28, [sp, 80]\n"
+        "    mov x2, sp; str x2, [x0]; mov sp, x1\n"
+        "    ldp x23, x24, [sp, 48]; ldp x25, x26, [sp, 64]; ldp x27, x28, [sp, 80]\n"
+        "    ldp x19, x20, [sp, 16]; ldp x21, x22, [sp, 32]; ldp x29, x30, [sp], 96\n"
+#endif
         "    ret\n"
         ASM_END(bare_switch)
         ".popsection");
@@ -275,8 +283,8 @@ static void run_tasks(char (*stacks)[STACK_SIZE])
         if (is_bare) {
             void **top = (void **)(stacks[id] + STACK_SIZE);
             top[-1] = nullptr;
-            top[-2] = (void *)start_task;
-            bare_contexts[id] = top - 8;
+            top[FOR_CPU(-2, -11)] = (void *)start_task;
+            bare_contexts[id] = top - FOR_CPU(8, 12);
         }
     }
     sink = t_schedule(3 * COROUTINES);

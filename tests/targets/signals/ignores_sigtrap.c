@@ -11,7 +11,8 @@ enum { THREADS = 3, CALLS = 300 };
 static atomic_int finished;
 
 long probed(long x);
-__asm__(".text\n" ASM_BEGIN(probed) "mov %rdi, %rax; add $1, %rax; ret\n" ASM_END(probed));
+__asm__(".text\n" ASM_BEGIN(probed)
+            FOR_CPU("mov %rdi, %rax; add $1, %rax", "add x0, x0, 1") "; ret\n" ASM_END(probed));
 
 static void *work(void *unused)
 {

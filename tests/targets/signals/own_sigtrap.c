@@ -10,14 +10,17 @@ static volatile sig_atomic_t from_int3, from_raise;
 static void on_trap(int sig, siginfo_t *info, void *context)
 {
     (void)sig, (void)context;
-    from_int3 += info->si_code == SI_KERNEL;
+    from_int3 += info->si_code == FOR_CPU(SI_KERNEL, TRAP_BRKPT);
+#ifdef __aarch64__
+    ((ucontext_t *)context)->uc_mcontext.pc += info->si_code == TRAP_BRKPT ? 4 : 0;
+#endif
     from_raise += info->si_code == SI_TKILL;
 }
 
 OPAQUE long probed(long x)
 {
     volatile long result = x * 3 + 1;
-    __asm__ volatile("int3" ::: "memory");
+    __asm__ volatile(FOR_CPU("int3", "brk 0")::: "memory");
     return result;
 }
 

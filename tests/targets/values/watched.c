@@ -52,7 +52,12 @@ OPAQUE void configure(void)
 
 OPAQUE void fill(char *bytes, size_t size)
 {
+#ifdef __x86_64__
     __asm__ volatile("rep stosb" : "+D"(bytes), "+c"(size) : "a"('x') : "memory");
+#else
+    for (volatile char *at = bytes; size > 0; size--)
+        *at++ = 'x';
+#endif
 }
 
 OPAQUE void corrupt(void)

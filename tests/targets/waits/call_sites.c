@@ -19,8 +19,13 @@
 #ifdef LIBRARY
 long library_call(void)
 {
+#ifdef __x86_64__
     long result = SYS_getpgrp;
     __asm__ volatile("syscall" : "+a"(result) : : "rcx", "r11");
+#else
+    register long number __asm__("x8") = SYS_getpgid, result __asm__("x0") = 0;
+    __asm__ volatile("svc 0" : "+r"(result) : "r"(number));
+#endif
     return result;
 }
 #else
@@ -32,6 +37,7 @@ enum { CALLS = 1000 };
 long either_call(int wants_group), maybe_call(int calls), keeps_state(void), stray_call(void);
 // clang-format off
 __asm__(".pushsection .text\n"
+#ifdef __x86_64__
         ASM_BEGIN(either_call)
         "    mov $104, %eax\n" // getgid
         "    test %edi, %edi\n"
@@ -61,12 +67,44 @@ __asm__(".pushsection .text\n"
         "    adc -8(%rsp), %rax\n" // EBADF is 9
         "    ret\n"
         ASM_END(keeps_state)
+#else
+        ASM_BEGIN(either_call)
+        "    mov x8, #176\n" // getgid
+        "    cbnz w0, 1f\n"
+        "    mov x8, #174\n" // getuid
+        "1:  svc #0\n"
+        "    ret\n"
+        ASM_END(either_call)
+        ASM_BEGIN(maybe_call)
+        "    mov x17, #77\n"
+        "    cbz w0, 1f\n"
+        "    mov x8, #175\n" // geteuid
+        "    svc #0\n"
+        "1:  add x0, x17, #1000\n"
+        "    ret\n"
+        ASM_END(maybe_call)
+        ASM_BEGIN(keeps_state)
+        "    mov x16, #9\n"
+        "    mov w0, #-1\n"
+        "    eor x8, x1, x1\n"
+        "    add x8, x8, #23\n" // dup, in a way that hides the number
+        "    cmp x0, x0\n"
+        "    svc #0\n"
+        "    adc x0, x0, x16\n" // EBADF is 9
+        "    ret\n"
+        ASM_END(keeps_state)
+#endif
         ".popsection");
 #ifdef STRAY
 __asm__(".pushsection stray, \"ax\"\n"
         "stray_call:\n"
+#ifdef __x86_64__
         "    mov $108, %eax\n" // getegid
         "    syscall\n"
+#else
+        "    mov x8, #177\n" // getegid
+        "    svc #0\n"
+#endif
         "    ret\n"
         ".popsection");
 #endif

@@ -35,12 +35,24 @@ static long now_ms(void)
 static int waits_in_inline_epoll(void)
 {
     struct epoll_event event;
+#ifdef __x86_64__
     long result = SYS_epoll_wait, epoll = epoll_create1(0);
     register long milliseconds __asm__("r10") = TIMEOUT_MS;
     __asm__ volatile("syscall"
                      : "+a"(result), "+r"(milliseconds)
                      : "D"(epoll), "S"(&event), "d"(1L)
                      : "rcx", "r11", "memory");
+#else
+    const long epoll = epoll_create1(0);
+    register long number __asm__("x8") = SYS_epoll_pwait, result __asm__("x0") = epoll,
+                         most __asm__("x2") = 1;
+    register long milliseconds __asm__("x3") = TIMEOUT_MS, mask __asm__("x4") = 0;
+    register void *events __asm__("x1") = &event;
+    __asm__ volatile("svc 0"
+                     : "+r"(result), "+r"(milliseconds)
+                     : "r"(number), "r"(events), "r"(most), "r"(mask)
+                     : "memory");
+#endif
     return result == 0 && milliseconds == TIMEOUT_MS;
 }
 

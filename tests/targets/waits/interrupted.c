@@ -34,6 +34,7 @@ OPAQUE long probed(long x)
 
 static long raw_call(long number, long a, const void *b, long c, long d)
 {
+#ifdef __x86_64__
     long result = number, a_after = a, c_after = c;
     const void *b_after = b;
     register long r10 __asm__("r10") = d, r8 __asm__("r8") = 0, r9 __asm__("r9") = 0;
@@ -43,6 +44,17 @@ static long raw_call(long number, long a, const void *b, long c, long d)
                      :
                      : "rcx", "r11", "memory");
     const int is_kept = a_after == a && b_after == b && c_after == c && r10 == d && !r8 && !r9;
+#else
+    register long x0 __asm__("x0") = a, x2 __asm__("x2") = c, x3 __asm__("x3") = d;
+    register long x4 __asm__("x4") = 0, x5 __asm__("x5") = 0, x8 __asm__("x8") = number;
+    register const void *x1 __asm__("x1") = b;
+    __asm__ volatile("svc 0"
+                     : "+r"(x0), "+r"(x1), "+r"(x2), "+r"(x3), "+r"(x4), "+r"(x5), "+r"(x8)
+                     :
+                     : "memory");
+    const long result = x0;
+    const int is_kept = x1 == b && x2 == c && x3 == d && !x4 && !x5 && x8 == number;
+#endif
     check(is_kept, "a call changed its arguments");
     return result;
 }

@@ -1,6 +1,7 @@
 // The choice of windows: each tactic on code made for it, and the invariants over all of libc.
 #include "base/address_set.h"
 #include "disasm/idioms.h"
+#include "disasm/x86_64/chooser.h"
 #include "tests/unit/support/binaries.h"
 
 #include <inttypes.h>

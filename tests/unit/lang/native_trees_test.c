@@ -44,9 +44,9 @@ static const struct variety {
     const char *script;
     enum convention convention;
 } varieties[] = {
-    {tree_script, CONVENTION_C},   {tree_script, CONVENTION_GO},
+    {tree_script, CONVENTION_C},      {tree_script, CONVENTION_GO},
     {tree_script, CONVENTION_KERNEL}, {tree_script, CONVENTION_GO_KERNEL},
-    {frame_script, CONVENTION_C},  {frame_script, CONVENTION_GO},
+    {frame_script, CONVENTION_C},     {frame_script, CONVENTION_GO},
 };
 
 // Indirect jumps go to an entry, or stay in their function.

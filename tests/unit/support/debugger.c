@@ -70,7 +70,7 @@ static uint64_t evaluate(const struct debugger *debugger, const struct term *ter
         memcpy(&word, &debugger->vectors.xmm_space[term->value * 2], sizeof word);
         return word;
     case TERM_THREAD:
-        return debugger->registers.thread_pointer;
+        return debugger->registers.fs_base;
     case TERM_LOAD:
         fetch(debugger, evaluate(debugger, term->left), &word, term->size);
         return extend(word, term->size * 8, term->is_signed);

@@ -1,8 +1,8 @@
 // Sampling by a perf event on each thread's CPU clock.
 #include "base/clock.h"
 #include "trace/patch/code.h"
-#include "trace/sources/sampling/state.h"
 #include "trace/sources/sampling/registers.h"
+#include "trace/sources/sampling/state.h"
 
 #include <errno.h>
 #include <string.h>

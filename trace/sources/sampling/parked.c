@@ -1,8 +1,8 @@
 // Samples the goroutines that are on no thread, for wall time. They are read as the process runs.
 #include "base/clock.h"
 #include "trace/images/goroutines.h"
-#include "trace/sources/sampling/state.h"
 #include "trace/sources/sampling/registers.h"
+#include "trace/sources/sampling/state.h"
 
 #include <string.h>
 

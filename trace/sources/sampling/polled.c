@@ -1,7 +1,7 @@
 // Sampling by the wall clock: of threads that have no perf event, and of waiting time.
 #include "base/clock.h"
-#include "trace/sources/sampling/state.h"
 #include "trace/sources/sampling/registers.h"
+#include "trace/sources/sampling/state.h"
 #include "trace/stops/waits.h"
 
 // Unspent CPU time is kept for this many periods, and for longer than the kernel's figure lags.

@@ -62,4 +62,3 @@ bool registers_leave_probe_code(struct sample *sample)
         *pc = code_back_from_island(process, *pc);
     return !in_runtime || linked;
 }
-

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "trace/linux/activity.h"
-#include "trace/sources/sampling/sample.h"
 #include "trace/patch/stub.h"
+#include "trace/sources/sampling/sample.h"
 
 struct registers registers_from_perf(const uint64_t words[PERF_REGISTER_COUNT]);
 // Those that a blocked thread does not show are 0.

@@ -118,8 +118,8 @@ static const struct sampled_page *piece_at(struct sample *sample, uint64_t page)
     struct sampled_page *piece = map_get(&sample->pieces, page);
     if (!piece) {
         piece = memory_resize(NULL, 1, sizeof *piece);
-        piece->is_readable =
-            target_load(sample->thread->tid, page, piece->bytes, LEAST_PAGE_SIZE) == LEAST_PAGE_SIZE;
+        piece->is_readable = target_load(sample->thread->tid, page, piece->bytes,
+                                         LEAST_PAGE_SIZE) == LEAST_PAGE_SIZE;
         map_put(&sample->pieces, page, piece);
     }
     return piece;

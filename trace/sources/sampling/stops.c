@@ -37,7 +37,7 @@ bool stops_request(struct meter *meter, uint64_t count, uint64_t runs)
         return true;
     }
     waits_before_sample(thread);
-    tracee_interrupt(thread->tid);
+    thread_interrupt(thread);
     sampler->pending_runs = runs;
     sampler->was_interrupted = true;
     meter->awaited = count;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "trace/plan/spec.h"
-#include "trace/sources/watch/hit.h"
 #include "trace/sources/watch/debug_registers.h"
+#include "trace/sources/watch/hit.h"
 
 // Up to a word, which the probes of any number of enablings may share.
 struct watch {

@@ -230,7 +230,7 @@ static void bring_to_stop(struct thread *thread)
     if (tracee_is_stopped_in_place(thread->tid) || !activity_is_runnable(thread->tid))
         return;
     thread_want_pause(thread, true);
-    tracee_interrupt(thread->tid);
+    thread_interrupt(thread);
     while (!tracee_is_stopped_in_place(thread->tid) && activity_is_runnable(thread->tid) &&
            clock_now() < deadline)
         sched_yield();

@@ -7,8 +7,8 @@
 // Where perf events are forbidden, ptrace sets the debug registers, if the mode allows that risk.
 #pragma once
 
-#include "trace/sources/watch/hit.h"
 #include "trace/sources/watch/debug_registers.h"
+#include "trace/sources/watch/hit.h"
 
 // Chooses the way. Fails if there is none.
 bool traps_check(struct process *process, struct error *error);

@@ -6,4 +6,4 @@
 #include <sys/types.h>
 
 // Stops an untraced thread for a moment, without its noticing. 0 if the thread has ended.
-uint64_t thread_gs_base(struct test *test, pid_t tid);
+uint64_t thread_block_register(struct test *test, pid_t tid);

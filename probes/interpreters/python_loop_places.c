@@ -1,18 +1,16 @@
 #include "probes/interpreters/python_loop.h"
 
+#include "disasm/idioms.h"
+#include "disasm/paths.h"
 #include "probes/module/contents.h"
 
 #include <string.h>
 
 enum { WORD = sizeof(uint64_t) };
 
-// By their numbers in DWARF.
-static const enum reg registers[REG_COUNT] = {RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP,
-                                              R8,  R9,  R10, R11, R12, R13, R14, R15};
-
 struct python_place python_argument_place(unsigned index)
 {
-    return (struct python_place){.reg = index ? RSI : RDI};
+    return (struct python_place){.reg = path_argument_place(index).base};
 }
 
 struct operand python_place_operand(struct python_place place)
@@ -39,16 +37,13 @@ static bool read_table(struct module *module, const struct flow *loop, uint64_t 
     return in_loop >= FEWEST_IN_LOOP;
 }
 
-// An absolute address is the last four bytes of an instruction that has no immediate.
 static uint64_t address_named(const struct module *module, const struct instruction *instruction)
 {
-    uint32_t absolute = 0;
+    uint64_t constants[2];
     if (instruction->relative_at)
         return instruction->target;
-    if (module->file.is_fixed && instruction->length > sizeof absolute)
-        memcpy(&absolute, instruction->bytes + instruction->length - sizeof absolute,
-               sizeof absolute);
-    return absolute;
+    const size_t count = module->file.is_fixed ? idiom_constants(instruction, constants) : 0;
+    return count ? constants[count - 1] : 0;
 }
 
 // Before 3.11 the loop also has a switch, whose table may follow this one directly.
@@ -102,26 +97,14 @@ static struct traced_word word_at(struct traced_word address)
 {
     const struct python_place slot = {address.origin.reg, true, (int16_t)(address.offset / WORD)};
     const bool is_slot = address.is_known && !address.origin.is_memory &&
-                         (slot.reg == RSP || slot.reg == RBP) &&
+                         (slot.reg == REG_STACK || slot.reg == REG_FRAME) &&
                          (int64_t)slot.words * WORD == address.offset;
     return (struct traced_word){is_slot, slot, 0};
 }
 
-// Of `add` or `sub` with a register and a byte; or 0.
-static int64_t constant_added(const struct instruction *instruction)
+static void try_effect(struct trial *trial, const struct instruction *instruction,
+                       struct effect effect)
 {
-    enum { WIDE = 0x48, WITH_BYTE = 0x83, ADD = 0xc0, SUBTRACT = 0xe8 };
-    const uint8_t *bytes = instruction->bytes;
-    if (instruction->length != 4 || (bytes[0] & ~1) != WIDE || bytes[1] != WITH_BYTE)
-        return 0;
-    const int sign = ((bytes[2] & ~7) == ADD) - ((bytes[2] & ~7) == SUBTRACT);
-    return (int64_t)sign * (int8_t)bytes[3];
-}
-
-static void try_instruction(struct module *module, struct trial *trial,
-                            const struct instruction *instruction)
-{
-    const struct effect effect = module_effect_of(module, instruction);
     const bool copies_word =
         effect.kind == EFFECT_COPY && effect.to.size == WORD && effect.from.size == WORD;
     struct traced_word result = {0};
@@ -133,9 +116,9 @@ static void try_instruction(struct module *module, struct trial *trial,
         result = word_at(trial->loaded = address_of(trial, effect.from));
     } else if (effect.kind == EFFECT_ADDRESS) {
         result = address_of(trial, effect.from);
-    } else if (constant_added(instruction)) {
+    } else if (idiom_constant_added(instruction)) {
         result = symbol_in(trial, effect.to.number);
-        result.offset += constant_added(instruction);
+        result.offset += idiom_constant_added(instruction);
     }
     for (int number = 0; number < REG_COUNT; number++)
         if (effect.changes & register_bit(number))
@@ -146,7 +129,7 @@ static void try_instruction(struct module *module, struct trial *trial,
 
 static bool is_stack_pointer(struct traced_word symbol)
 {
-    return symbol.origin.reg == RSP && !symbol.origin.is_memory;
+    return symbol.origin.reg == REG_STACK && !symbol.origin.is_memory;
 }
 
 // Follows a handler until it stores or loads a word at that offset from one of its variables.
@@ -156,15 +139,20 @@ static bool try_handler(struct module *module, uint64_t address, bool stores, in
     enum { MOST_INSTRUCTIONS = 48 };
     struct instruction instruction;
     for (int number = 0; number < REG_COUNT; number++)
-        trial->registers[number] = (struct traced_word){true, {.reg = registers[number]}, 0};
+        trial->registers[number] =
+            (struct traced_word){true, {.reg = register_of_number(number)}, 0};
     for (int i = 0;
          i < MOST_INSTRUCTIONS && code_decode(module_code(module), address, &instruction); i++) {
         if (instruction.flow != FLOW_NEXT && !instruction_is_direct_jump(&instruction))
             break;
-        try_instruction(module, trial, &instruction);
-        const struct traced_word used = stores ? trial->stored : trial->loaded;
-        if (used.is_known && used.offset == offset && !is_stack_pointer(used))
-            return true;
+        const struct effect effect = module_effect_of(module, &instruction);
+        struct effect parts[EFFECT_PARTS];
+        for (size_t part = 0, count = effect_split(&effect, parts); part < count; part++) {
+            try_effect(trial, &instruction, parts[part]);
+            const struct traced_word used = stores ? trial->stored : trial->loaded;
+            if (used.is_known && used.offset == offset && !is_stack_pointer(used))
+                return true;
+        }
         address =
             instruction.flow == FLOW_JUMP ? instruction.target : instruction_end(&instruction);
     }
@@ -197,7 +185,7 @@ const char *python_find_dispatch(struct module *module, const struct flow *loop,
 
 static struct python_place place_of(struct effect_place place)
 {
-    return (struct python_place){.reg = registers[place.number]};
+    return (struct python_place){.reg = register_of_number(place.number)};
 }
 
 static bool is_register(struct effect_place place)
@@ -208,7 +196,7 @@ static bool is_register(struct effect_place place)
 static bool is_field(struct effect_place place, int64_t offset, size_t size)
 {
     return place.kind == PLACE_MEMORY && place.offset == offset && place.size == size &&
-           place.number < REG_COUNT && registers[place.number] != RSP;
+           place.number < REG_COUNT && register_of_number(place.number) != REG_STACK;
 }
 
 enum { EXIT_REACH = 10, THREAD_DEPTH = 32 };

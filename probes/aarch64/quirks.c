@@ -1,0 +1,174 @@
+#include "probes/unwind/quirks.h"
+#include "disasm/aarch64/encoding.h"
+
+#include <dwarf.h>
+#include <string.h>
+
+enum { WORD = sizeof(uint64_t), LENGTH = INSTRUCTION_MAX_LENGTH, LONGEST_START_CODE = 64 };
+
+static struct register_rule saved_at(int64_t offset)
+{
+    return (struct register_rule){true, METHOD_AT_CFA, .value = offset};
+}
+
+// Compilers describe what an epilogue restores, and write no retpolines.
+
+void quirks_forget_popped(const struct frame_rules *before, struct frame_rules *after)
+{
+    (void)before, (void)after;
+}
+
+void quirks_split_row(struct rule_set *set, struct range row, const struct frame_rules *rules)
+{
+    (void)set, (void)row, (void)rules;
+}
+
+uint64_t quirks_mend_retpoline(struct rule_set *set, struct range row,
+                               const struct frame_rules *before, const struct frame_rules *rules)
+{
+    (void)set, (void)row, (void)before, (void)rules;
+    return 0;
+}
+
+// Such code at most pushes a pair that ends with the return address, which a PLT's first entry
+// leaves to the loader to pop.
+static void add_simple_code(struct rule_set *set, const uint8_t *code, struct range range)
+{
+    bool has_pushed = false;
+    for (uint64_t at = range.start; at + LENGTH <= range.end; at += LENGTH, code += LENGTH) {
+        const uint32_t word = word_in(code);
+        struct frame_rules rules = rules_plain(SP, has_pushed ? 2 * WORD : 0);
+        if (has_pushed)
+            rules.columns[COLUMN_RETURN_ADDRESS] = saved_at(-WORD);
+        rules_add(set, at, &rules);
+        if (is_pair(word) && ra(word) == X30)
+            has_pushed = !field(word, 22, 1);
+        has_pushed &= !is_register_branch(word) || field(word, 21, 1);
+    }
+}
+
+// Neither the vDSO nor musl describes the code that a handler returns to. A return address is
+// looked up by the byte before it.
+static void add_signal_returns(struct rule_set *set, const uint8_t *code, struct range range)
+{
+    enum { REGISTERS_AT = 312 };                             // in the kernel's frame
+    static const uint32_t wanted[] = {0xd2801168, WORD_SVC}; // mov x8, #139
+    struct frame_rules rules = rules_plain(SP, REGISTERS_AT);
+    rules.is_signal_frame = true;
+    for (unsigned column = 0; column < REG_COUNT; column++)
+        rules.columns[column] = saved_at((int64_t)column * WORD);
+    rules.columns[COLUMN_RETURN_ADDRESS] = saved_at((int64_t)REG_COUNT * WORD);
+    const uint8_t *end = code + (range.end - range.start);
+    for (const uint8_t *at = code; (at = memmem(at, end - at, wanted, sizeof wanted)); at++) {
+        const uint64_t address = range.start + (at - code);
+        rules_begin(set, (struct range){address - LENGTH, address + sizeof wanted});
+        rules_add(set, address - LENGTH, &rules);
+    }
+}
+
+void quirks_add_section(struct rule_set *set, const struct section *section)
+{
+    const struct range range = section_range(section);
+    const char *name = section->name;
+    const bool is_plt = string_starts_with(name, ".plt") || strcmp(name, ".iplt") == 0;
+    const bool is_start_code = (strcmp(name, ".init") == 0 || strcmp(name, ".fini") == 0) &&
+                               section->header.sh_size <= LONGEST_START_CODE;
+    const uint8_t *code = section->header.sh_flags & SHF_EXECINSTR
+                              ? elf_file_bytes(set->file, range.start, section->header.sh_size)
+                              : NULL;
+    uint64_t next = range.end;
+    if (code && !is_plt && !is_start_code) {
+        add_signal_returns(set, code, range);
+    } else if (code && !rules_cover(set, range.start, &next)) {
+        rules_begin(set, range);
+        add_simple_code(set, code, range);
+    }
+}
+
+// Go keeps the return address at the bottom of a frame, and the frame pointer just below that.
+struct frame_rules quirks_go_rules(const struct go_function *function, int64_t frame_size)
+{
+    struct frame_rules rules = function->switches_stacks ? rules_plain(X29, frame_size + WORD)
+                                                         : rules_plain(SP, frame_size);
+    if (frame_size > 0) {
+        rules.columns[COLUMN_RETURN_ADDRESS] = saved_at(-frame_size);
+        rules.columns[X29] = saved_at(-frame_size - WORD);
+    }
+    return rules;
+}
+
+// In the runtime's `g`. Its own assembly and cgo depend on these, and they have not moved.
+enum { G_THREAD = 48, G_SAVED_SP = 56, G_SAVED_PC = 64 };
+
+// The address after the first instruction of a function that has those bits, or 0.
+static uint64_t find_after(const struct elf_file *file, struct range range, uint32_t mask,
+                           uint32_t bits)
+{
+    const uint8_t *code = elf_file_bytes(file, range.start, range.end - range.start);
+    for (uint64_t at = range.start; code && at + LENGTH <= range.end; at += LENGTH, code += LENGTH)
+        if ((word_in(code) & mask) == bits)
+            return at + LENGTH;
+    return 0;
+}
+
+// The offset of `m.curg` differs between versions. systemstack loads it into x6 from `m` in x4.
+static uint16_t find_goroutine_offset(const struct elf_file *file, const struct go_table *table)
+{
+    vector_each(function, &table->functions) {
+        const uint64_t after =
+            strcmp(function->name, "runtime.systemstack") == 0
+                ? find_after(file, function->range, 0xffc003ff, 0xf9400000 | X4 << 5 | X6)
+                : 0;
+        if (after)
+            return field(word_in(elf_file_bytes(file, after - LENGTH, LENGTH)), 10, 12) * WORD;
+    }
+    return 0;
+}
+
+static void add_outermost(struct rule_set *set, uint64_t address)
+{
+    struct frame_rules rules = rules_plain(SP, 0);
+    rules.columns[COLUMN_RETURN_ADDRESS].method = METHOD_UNDEFINED;
+    rules_add(set, address, &rules);
+}
+
+// While a goroutine's stack is being grown it is still its thread's `curg`, and has saved where it
+// was. The function that ran short has no frame yet, so the walk ends there.
+static void add_morestack(struct rule_set *set, const struct go_table *table, struct range range)
+{
+    const uint64_t switched =
+        find_after(set->file, range, 0xfffffc1f, 0x91000000 | SP); // mov sp, xN
+    const uint16_t offset = find_goroutine_offset(set->file, table);
+    if (!switched || !offset) {
+        add_outermost(set, range.start);
+        return;
+    }
+#define SAVED(field)                                                                               \
+    {                                                                                              \
+        DW_OP_breg28, G_THREAD, DW_OP_deref, DW_OP_const2u, offset & 0xff, offset >> 8,            \
+            DW_OP_plus, DW_OP_deref, DW_OP_plus_uconst, field, DW_OP_deref                         \
+    }
+    const uint8_t sp[] = SAVED(G_SAVED_SP), pc[] = SAVED(G_SAVED_PC);
+    struct frame_rules rules = rules_plain(SP, 0);
+    rules_add(set, range.start, &rules);
+    rules.may_be_outermost = true;
+    rules.columns[COLUMN_CFA] =
+        (struct register_rule){true, METHOD_EXPRESSION, .expression = sp, .size = sizeof sp};
+    rules.columns[COLUMN_RETURN_ADDRESS] =
+        (struct register_rule){true, METHOD_EXPRESSION, .expression = pc, .size = sizeof pc};
+    rules.columns[X29] = (struct register_rule){.is_set = true, .method = METHOD_UNDEFINED};
+    rules_add(set, switched, &rules);
+}
+
+bool quirks_add_go_switch(struct rule_set *set, const struct go_table *table,
+                          const struct go_function *function)
+{
+    // What mcall calls is the scheduler's work, and never returns.
+    if (strcmp(function->name, "runtime.mcall") == 0)
+        add_outermost(set, function->range.start);
+    else if (strcmp(function->name, "runtime.morestack") == 0)
+        add_morestack(set, table, function->range);
+    else
+        return false;
+    return true;
+}
