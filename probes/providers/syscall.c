@@ -2,6 +2,8 @@
 // built is still a probe, so that a glob misses nothing.
 #include "probes/providers/providers.h"
 
+#include <asm/unistd.h>
+
 enum { MOST_SYSTEM_CALLS = 512 };
 
 static const char *const names[MOST_SYSTEM_CALLS] = {
