@@ -4,7 +4,7 @@ files_in = $(sort $(shell find $(wildcard $(1)) -type f \( $(2) \)))
 CODE_FILES = $(call files_in,$(LAYERS) tests examples,-name '*.[ch]' -o -name '*.cc')
 SHELL_SCRIPTS = $(shell grep -rlE '^.!.*\b(ba)?sh$$' .ci scripts packaging examples tests) packaging/bash/sonde
 
-.PHONY: lint format run-lint lint-format lint-layers lint-manuals lint-shell
+.PHONY: lint format run-lint lint-format lint-layers lint-manuals lint-orderings lint-shell
 
 lint:
 	@$(INSTALL_PACKAGES) build cmocka targets format lint
@@ -14,7 +14,7 @@ format:
 	@$(INSTALL_PACKAGES) format
 	@clang-format -i $(CODE_FILES)
 
-run-lint: lint-format lint-layers lint-manuals lint-shell \
+run-lint: lint-format lint-layers lint-manuals lint-orderings lint-shell \
 	$(patsubst %,$(BUILD)/lint/%.tidy,$(filter-out %.h,$(CODE_FILES)))
 
 lint-format:
@@ -30,6 +30,11 @@ MANUALS := $(wildcard man/*.[1-9])
 lint-manuals:
 	@mandoc -Tlint -Wwarning $(MANUALS) </dev/null
 	@! mandoc -Tlint $(MANUALS) </dev/null 2>/dev/null | grep -v 'referenced manual not found'
+
+# Probe code names the ordering of every atomic access.
+lint-orderings:
+	@! grep -rnE '\batomic_(load|store|exchange|fetch_[a-z]+|compare_exchange_[a-z]+)\(' \
+		lang/abi lang/image lang/runtime
 
 lint-shell:
 	@shellcheck $(SHELL_SCRIPTS)

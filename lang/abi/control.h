@@ -11,9 +11,11 @@
 // The first words of the globals mapping, which all traced processes share.
 struct engine_signals {
     // Probe code does nothing while this is GATE_CLOSED, which is what the kernel leaves in a
-    // robust futex whose owner has died. exit() closes it too. The caller opens it.
+    // robust futex whose owner has died. exit() closes it too. The caller opens it. Probe code
+    // reads it relaxed: it leads to no data, and only a hold can make sure that hooks have ended.
     _Atomic uint32_t gate;
-    // A futex that probe code bumps and wakes after posting a request, and after exit().
+    // A futex that probe code bumps and wakes after posting a request, and after exit(). The bump
+    // is released, so that whoever hears it finds the cause.
     _Atomic uint32_t doorbell;
     uint64_t reserved[7]; // for the caller
 };

@@ -36,57 +36,65 @@ struct heap_block {
 
 // As the table keeps it. The pool's number fills what the size and the stack leave of their words.
 struct heap_packed_block {
-    uint64_t size;
-    uint32_t born, stack;
+    _Atomic uint64_t size;
+    _Atomic uint32_t born, stack;
 };
 
 enum { HEAP_SIZE_BITS = 47, HEAP_STACK_BITS = 21 };
 #define HEAP_GREATEST_SIZE ((UINT64_C(1) << HEAP_SIZE_BITS) - 1)
 
-// The stack is written last and read first, since it says what the slot holds.
-ALWAYS_INLINE void heap_block_store(volatile struct heap_packed_block *to, struct heap_block block)
+// The stack is released last and acquired first, since it says what the slot holds.
+ALWAYS_INLINE void heap_block_store(struct heap_packed_block *to, struct heap_block block)
 {
-    to->size = block.size | (uint64_t)block.pool << HEAP_SIZE_BITS;
-    to->born = block.born;
-    to->stack = block.stack | block.pool >> (64 - HEAP_SIZE_BITS) << HEAP_STACK_BITS;
+    const uint64_t size = block.size | (uint64_t)block.pool << HEAP_SIZE_BITS;
+    const uint32_t stack = block.stack | block.pool >> (64 - HEAP_SIZE_BITS) << HEAP_STACK_BITS;
+    atomic_store_explicit(&to->size, size, memory_order_relaxed);
+    atomic_store_explicit(&to->born, block.born, memory_order_relaxed);
+    atomic_store_explicit(&to->stack, stack, memory_order_release);
 }
 
-ALWAYS_INLINE struct heap_block heap_block_load(const volatile struct heap_packed_block *from)
+ALWAYS_INLINE struct heap_block heap_block_load(const struct heap_packed_block *from)
 {
-    const uint32_t stack = from->stack;
-    const uint64_t size = from->size;
+    const uint32_t stack = atomic_load_explicit(&from->stack, memory_order_acquire);
+    const uint64_t size = atomic_load_explicit(&from->size, memory_order_relaxed);
     return (struct heap_block){
         .size = size & HEAP_GREATEST_SIZE,
         .stack = stack % (1 << HEAP_STACK_BITS),
         .pool = (uint32_t)(size >> HEAP_SIZE_BITS) | stack >> HEAP_STACK_BITS
                                                                   << (64 - HEAP_SIZE_BITS),
-        .born = from->born,
+        .born = atomic_load_explicit(&from->born, memory_order_relaxed),
     };
 }
 
+// A key is released when its slot is left, and acquired by the next to take or read it. `passed` is
+// relaxed: the target itself orders a block's allocation before any search for it.
 struct heap_bucket {
     _Alignas(64) _Atomic uint64_t keys[HEAP_BUCKET_SLOTS]; // addresses; 0 if the slot is free
     _Atomic uint64_t passed;                               // not 0 if a search must go on
-    volatile struct heap_packed_block blocks[HEAP_BUCKET_SLOTS];
+    struct heap_packed_block blocks[HEAP_BUCKET_SLOTS];
 };
 
+// sonde can come upon an id before its stack is written, so the length is released last.
 struct heap_stack {
     volatile uint64_t hash;
-    volatile uint32_t start, length; // in `words`
-    _Atomic uint64_t total;          // bytes ever allocated, less those that are pending
+    volatile uint32_t start; // in `words`
+    _Atomic uint32_t length;
+    _Atomic uint64_t total; // bytes ever allocated, less those that are pending
 };
 
+// The three counters only hand out numbers, and are relaxed. An id is released after its stack.
 struct heap_index {
     _Atomic uint64_t last_id, words_used, last_pool;
     _Alignas(64) _Atomic uint32_t ids[HEAP_INDEX_SLOTS]; // by hash
 };
 
-// A bit for each granule, in leaves that are handed out as they are needed.
+// A bit for each granule, in leaves that are handed out as they are needed. A leaf starts as
+// zeros, and no word here leads to other data, so all are relaxed.
 struct heap_footprint {
     _Atomic uint64_t granules, leaf_count;
     _Atomic uint64_t mapped; // bytes in live blocks that are mappings
     _Atomic int64_t most_mapped;
-    volatile uint8_t is_unknown;
+    _Atomic uint8_t is_unknown;
     _Alignas(64) _Atomic uint16_t directory[HEAP_DIRECTORY]; // leaves, counted from 1
     _Atomic uint64_t leaves[HEAP_MOST_LEAVES][HEAP_LEAF_GRANULES / 64];
 };
@@ -109,14 +117,16 @@ struct heap_tables {
     uint64_t *words;
     struct heap_bucket *buckets;
     struct heap_footprint *footprint;
+    // These two are marks that are only ever set, and lead to no data, so they are relaxed.
     _Atomic uint8_t *destroyed_pools; // a bit for each
     // For each group of buckets, whether it was ever used. Reading the rest would fill their pages.
-    volatile uint8_t *used_groups;
+    _Atomic uint8_t *used_groups;
 };
 
-// Bytes not yet added to a stack's total, so that threads do not contend for that.
+// Bytes not yet added to a stack's total, so that threads do not contend for that. sonde reads
+// them as the thread runs, for a figure that need only be exact once it has stopped: so, relaxed.
 struct heap_pending {
-    uint64_t stack, bytes;
+    _Atomic uint64_t stack, bytes;
 };
 
 // Where a thread allocates when it names no pool.

@@ -46,6 +46,8 @@ enum {
     LUA_STEP_WORDS = 1 << 16,
 };
 
+// Each word is complete in itself, and a thread depends only on what was stored for the state that
+// it is running, which the target hands from thread to thread. So all are relaxed.
 struct lua_process {
     _Atomic uint64_t idle_states[LUA_STATE_WORDS]; // which have no open call that is probed
     _Atomic uint64_t idle_pcs[LUA_PC_WORDS];       // which are on no probed line

@@ -47,13 +47,15 @@ static inline uint64_t script_cache_key(uint64_t code, uint64_t salt)
     return code ^ salt << SCRIPT_SALT_UP >> SCRIPT_SALT_DOWN;
 }
 
-// In an arena.
+// In an arena. A word of `cache` or of `rules` is released after what it names, and acquired by
+// whoever follows it. A stub follows neither, and needs no ordering. The marks and the words of
+// `python_lines` are each complete in themselves, and relaxed.
 struct script_process {
     _Atomic uint64_t cache[SCRIPT_CACHE_WORDS];
     _Atomic uint32_t rules[SCRIPT_LANGUAGES]; // where in the catalog each language's are, or 0
     struct script_runtimes runtimes;
-    volatile bool has_greenlets;
-    volatile bool has_python_lines; // in the next
+    _Atomic bool has_greenlets;
+    _Atomic bool has_python_lines; // in the next
     _Atomic uint64_t python_lines[PYTHON_LINE_WORDS];
     struct lua_process lua;
 };

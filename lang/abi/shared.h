@@ -3,6 +3,12 @@
 //
 // A target can write all of it at any time. So it holds no pointer that sonde follows, and each
 // number is read once (hence `volatile`) and checked before it is used.
+//
+// A word that one thread may write while another reads it is _Atomic. Its ordering is given here,
+// or where it is used. Any other has one user at a time, and changes hands through such a word, at
+// a ptrace stop, or when the target itself passes a stack to another thread. The exceptions
+// are what is read first and checked afterwards (elements, unwind maps and a pool's links), and a
+// script's own variables, which move in one piece and are ordered only by its additions.
 #pragma once
 
 #include "lang/abi/bytecode.h"
@@ -17,6 +23,14 @@
 // A value that changes only if something has written over the memory around it.
 #define CANARY UINT64_C(0x50de0ca9a21e5afe)
 
+// Adds to a counter that has one writer at a time, and so needs no locked instruction. sonde only
+// takes the difference between two readings, which tells it about no other word.
+static inline void counter_add(_Atomic uint64_t *counter, uint64_t amount)
+{
+    const uint64_t sum = atomic_load_explicit(counter, memory_order_relaxed) + amount;
+    atomic_store_explicit(counter, sum, memory_order_relaxed);
+}
+
 // The state of an allocator of lang/runtime/pool.h.
 enum { POOL_CLASSES = 35 };
 
@@ -29,10 +43,12 @@ struct pool_head {
 
 struct globals_head {
     struct engine_signals signals;
-    _Atomic uint64_t exited;                  // CANARY, after exit()
-    _Alignas(64) _Atomic uint64_t wall_clock; // walltimestamp less timestamp
+    // CANARY, after exit(). It is released, so sonde then finds the record that has the status.
+    _Atomic uint64_t exited;
+    // walltimestamp less timestamp. Any recent value will do, so it is relaxed.
+    _Alignas(64) _Atomic uint64_t wall_clock;
     volatile uint64_t canary;
-    _Atomic uint64_t unwind_tables_used;
+    _Atomic uint64_t unwind_tables_used; // relaxed: the map that names a table is released after it
     struct pool_head elements, element_lists;
 };
 
@@ -74,12 +90,15 @@ struct fault_details {
 };
 
 // The thread appends to the last chunk, and sonde frees each of the others once it has read it.
+// The thread releases `first`, and a chunk's `next` and `used`, after what they lead to, and sonde
+// acquires them. A chunk comes back through its pool, so `consumed` is only a number, and relaxed.
 struct record_queue {
     _Atomic uint32_t first; // set once
     volatile uint32_t last;
     volatile uint64_t written;
     _Atomic uint64_t consumed;
-    // The running clause's timestamp, or 0. A record as old as that may still come.
+    // The running clause's timestamp, or 0. A record as old as that may still come. Each value
+    // is released, so that sonde, having seen it, sees the records of all the earlier clauses.
     _Atomic uint64_t pending_time;
 };
 
@@ -121,14 +140,22 @@ static inline bool row_word_is_function_key(uint64_t word)
 // An index is aligned to at least the size that this many handles have.
 enum { ROW_INDEX_LEAST = 64 };
 
+// While a table is active, sonde looks at `newest_chunk` and `size` only to decide whether to take
+// it. So those are relaxed, and all else is ordered by the flip.
 struct row_table {
     volatile uint32_t index, index_mask; // an open-addressed array of the rows' handles
-    volatile uint32_t newest_chunk, row_count;
-    volatile uint64_t size; // of the rows
+    _Atomic uint32_t newest_chunk;
+    volatile uint32_t row_count;
+    _Atomic uint64_t size; // of the rows
 };
 
 // The thread updates the active table. sonde makes the other one active, waits until `busy` is
 // even or has moved, and then has the first to itself.
+//
+// Each side stores its own word and then loads the other's, and at least one must see the other's
+// store. Only sequential consistency keeps a load behind a store, so all four accesses have it. The
+// thread releases `busy` when it has done, which hands its rows over. The store to `active` hands
+// the emptied table back.
 struct row_tables {
     _Atomic uint32_t busy, active;
     struct row_table halves[2];
@@ -144,7 +171,8 @@ static inline bool variable_is_in_block(uint64_t variable)
     return variable - VARIABLE_PER_THREAD < SELF_WORDS;
 }
 
-// See lang/runtime/pauses.h.
+// See lang/runtime/pauses.h. sonde uses these only while the thread is stopped, which may be at any
+// instruction. So they must change in one step, but are relaxed.
 struct pauses {
     _Atomic uint64_t sum;
     uint64_t ended;         // when the last one did
@@ -173,6 +201,7 @@ struct block {
     volatile uint64_t canary;
     volatile uint32_t tid;
     volatile uint32_t owner; // of self-> elements; no other thread ever has the same
+    // The thread releases a request after what describes it, and sonde an answer after its work.
     _Atomic uint32_t request;
     volatile uint32_t halt_count; // of `halts`
     volatile uint64_t destination;
@@ -192,8 +221,8 @@ struct block {
     volatile struct range side_stack; // the coroutine's that it last switched to, if that is known
     volatile struct greenlet_thread greenlets;
     volatile uint64_t random;
-    volatile uint64_t owned_bytes; // of self-> elements
-    volatile uint64_t losses[LOSS_COUNT];
+    volatile uint64_t owned_bytes;       // of self-> elements
+    _Atomic uint64_t losses[LOSS_COUNT]; // see counter_add()
     volatile uint32_t spare_elements[POOL_CLASSES];
     _Atomic uint64_t no_bucket;         // stays empty, in place of one that cannot be mapped
     volatile uint64_t self[SELF_WORDS]; // the scalar self-> variables with the lowest ids
@@ -206,8 +235,8 @@ struct block {
     volatile uint64_t lua_stepping; // the key of the call that has just been on a probed line, or 0
     volatile struct hooked_call system_call;
     volatile uint64_t last_canary;
-    // Keyless aggregations that only add. They are never reset: sonde takes differences.
-    volatile uint64_t totals[];
+    // Keyless aggregations that only add. They are never reset: see counter_add().
+    _Atomic uint64_t totals[];
 };
 
 // Native code calls with its stack pointer here, so that the return address lands in `stub_return`.
@@ -219,7 +248,8 @@ static inline uint64_t block_stack_top(uint64_t block_address)
 // The arena
 
 // The frames of the calls that return through one stack slot. Only the thread that is running on
-// that stack touches them.
+// that stack touches them. The key is released when the slot is left, and acquired by its next
+// user.
 struct frame_slot {
     _Atomic uint64_t key; // 0 if the slot is free; includes the SLOT_ marks
     union {
@@ -301,7 +331,8 @@ struct capture {
 
 // As much of a struct block_head as a muted thread uses.
 struct blockless_head {
-    volatile uint32_t mark, skipped;
+    volatile uint32_t mark;
+    _Atomic uint32_t skipped; // relaxed, as any counter is
 };
 
 enum { BLOCKLESS_HEADS = 1 << 14 };
@@ -309,7 +340,8 @@ enum { BLOCKLESS_HEADS = 1 << 14 };
 // Where no register can be spared for a thread's block, probe code looks that up by the thread
 // pointer, or failing that by the thread's id. Each processor's block_finder.c owns this.
 struct block_table {
-    volatile uint64_t last_miss; // the key of a thread that has had to use its id, or 0
+    // The key of a thread that has had to use its id, or 0. It is only a hint, and so relaxed.
+    _Atomic uint64_t last_miss;
     _Alignas(16) struct block_slot {
         _Atomic uint64_t key, block;
     } slots[BLOCK_TABLE_SLOTS];
@@ -324,7 +356,9 @@ struct arena_head {
     struct blockless_head blockless[BLOCKLESS_HEADS];
     struct block_table blocks;
     struct pool_head records, rows, frames, calls;
-    volatile uint8_t overflowed[FRAME_BUCKETS]; // a key of this bucket was put in a later one
-    _Atomic uint64_t routes[ROUTE_SLOTS];
+    // A key of this bucket was put in a later one. Whoever looks for that key runs on the stack
+    // that set the mark, so it is relaxed.
+    _Atomic uint8_t overflowed[FRAME_BUCKETS];
+    _Atomic uint64_t routes[ROUTE_SLOTS]; // released after the work that made the route true
     _Alignas(64) struct frame_slot slots[FRAME_BUCKETS][FRAME_BUCKET_SLOTS]; // mapped as needed
 };

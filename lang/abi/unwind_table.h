@@ -57,14 +57,17 @@ struct unwind_module {
 enum { UNWIND_MOST_MODULES = 4096 };
 
 struct unwind_map {
-    uint64_t generation; // no other map, of any process, has had the same; 0 while it is written
-    uint32_t space;      // for frame words
+    // No other map, of any process, has had the same. It is 0 while the map is written.
+    _Atomic uint64_t generation;
+    uint32_t space; // for frame words
     uint32_t count;
     struct script_runtimes scripts;
     struct unwind_module modules[UNWIND_MOST_MODULES]; // by address
 };
 
-// sonde writes the half that is not current, and then switches.
+// sonde writes the half that is not current, and then switches. It releases the generation and
+// `current` after the contents. A slow reader may find its half written again, so it believes what
+// it has read only if the generation is then unchanged.
 struct unwind_maps {
     _Atomic uint32_t current;
     struct unwind_map halves[2];

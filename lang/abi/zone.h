@@ -39,6 +39,8 @@ enum zone_id {
 enum growth_permit { PERMIT_NOTHING, PERMIT_REMAP = 0x50de6a01, PERMIT_UNLOCK_AND_REMAP };
 
 // How much of each zone a process has mapped, and how much more it may. This is in its arena.
+// A size is released once the pages are there, and acquired before they are touched. The limits and
+// the count lead to no other memory, and are relaxed.
 struct growth {
     _Alignas(64) _Atomic uint64_t mapped[ZONE_COUNT];
     _Atomic uint64_t allowance; // for their sum
@@ -61,7 +63,8 @@ bool host_grow(const struct zone *zone, uint64_t size);
 // Whether the first `size` bytes may be touched, as they always may in sonde.
 static inline bool zone_has(const struct zone *zone, uint64_t size)
 {
-    return __STDC_HOSTED__ || __builtin_expect(size <= atomic_load(zone->mapped), 1) ||
+    return __STDC_HOSTED__ ||
+           __builtin_expect(size <= atomic_load_explicit(zone->mapped, memory_order_acquire), 1) ||
            host_grow(zone, size);
 }
 

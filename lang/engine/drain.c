@@ -80,14 +80,17 @@ void drain_begin(struct engine *engine)
         drain_note_damage(drainer, &drainer->globals_are_damaged);
     // This follows changes of the time of day, and the drift of the calibrated clock.
     if (clause_table_uses_builtin(&engine->clause_table, BUILTIN_WALLTIMESTAMP))
-        atomic_store(&globals->wall_clock, clock_wall_offset(&engine->layout.settings.clock));
+        atomic_store_explicit(&globals->wall_clock,
+                              clock_wall_offset(&engine->layout.settings.clock),
+                              memory_order_relaxed);
 }
 
 static void add_losses(struct drainer *drainer, struct engine_thread *thread, uint64_t *sums)
 {
     struct block_reader *reader = thread->reader;
     for (size_t loss = 0; loss < LOSS_COUNT && !reader->is_damaged; loss++) {
-        const uint64_t count = thread->block->losses[loss];
+        const uint64_t count =
+            atomic_load_explicit(&thread->block->losses[loss], memory_order_relaxed);
         if (count < reader->losses[loss] || !block_is_intact(thread->block))
             drain_note_damage(drainer, &reader->is_damaged);
         else
@@ -100,11 +103,11 @@ static void add_losses(struct drainer *drainer, struct engine_thread *thread, ui
 static void add_shortages(struct engine_process *process, uint64_t *sums)
 {
     struct arena_head *arena = process->env.arena;
-    const uint64_t refusals = atomic_load(&arena->growth.refusals);
+    const uint64_t refusals = atomic_load_explicit(&arena->growth.refusals, memory_order_relaxed);
     const size_t heads = min_u64(atomic_load(&process->private_blocks), BLOCKLESS_HEADS);
     uint32_t skipped = 0;
     for (size_t i = 0; i < heads; i++)
-        skipped += arena->blockless[i].skipped;
+        skipped += atomic_load_explicit(&arena->blockless[i].skipped, memory_order_relaxed);
     if (arena->canary != CANARY || refusals < process->refusals)
         return;
     sums[LOSS_MEMORY] += refusals - process->refusals;

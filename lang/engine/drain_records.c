@@ -35,13 +35,14 @@ static bool peek(struct engine_thread *thread)
     struct block_reader *reader = thread->reader;
     const uint32_t chunk_size = process->env.settings.record_chunk_size;
     if (!reader->chunk)
-        reader->chunk = atomic_load(&thread->block->records.first);
+        reader->chunk = atomic_load_explicit(&thread->block->records.first, memory_order_acquire);
     while (reader->chunk && process->budget && !reader->is_damaged && !reader->queue_is_damaged) {
         struct chunk *chunk = pool_at(&process->env.records, reader->chunk, chunk_size);
         if (!chunk)
             return drain_note_damage(drainer, &reader->queue_is_damaged);
         // In this order: a chunk that has a successor gets no more records.
-        const uint32_t next = atomic_load(&chunk->next), used = atomic_load(&chunk->used);
+        const uint32_t next = atomic_load_explicit(&chunk->next, memory_order_acquire);
+        const uint32_t used = atomic_load_explicit(&chunk->used, memory_order_acquire);
         if (used != reader->position) {
             if (used > chunk_size - sizeof *chunk || used < reader->position + sizeof reader->next)
                 return drain_note_damage(drainer, &reader->queue_is_damaged);
@@ -70,7 +71,7 @@ static void consume(struct drainer *drainer, struct engine_thread *thread)
     memcpy(drainer->record.items, reader->next_body, drainer->record.count);
     reader->position += size;
     reader->consumed += size;
-    atomic_store_explicit(&thread->block->records.consumed, reader->consumed, memory_order_release);
+    atomic_store_explicit(&thread->block->records.consumed, reader->consumed, memory_order_relaxed);
     spend(thread->process, size);
 }
 
@@ -137,7 +138,8 @@ static uint64_t gather(struct drainer *drainer, uint64_t now)
         process->is_finished = atomic_load(&process->is_removed);
         process->budget = process->env.records.zone.size;
         process_each_block(thread, process) {
-            const uint64_t pending = atomic_load(&thread->block->records.pending_time);
+            const uint64_t pending =
+                atomic_load_explicit(&thread->block->records.pending_time, memory_order_acquire);
             if (pending && now - pending < LONGEST_HOLD)
                 horizon = min_u64(horizon, pending);
             if (peek(thread))

@@ -77,7 +77,8 @@ static void take_totals(struct engine_thread *thread, const struct sink *sink)
         uint64_t *seen = thread->reader->totals + code->totals;
         bool has_changed = false;
         for (size_t i = 0; i < count; i++) {
-            const uint64_t total = thread->block->totals[code->totals + i];
+            const uint64_t total = atomic_load_explicit(&thread->block->totals[code->totals + i],
+                                                        memory_order_relaxed);
             growth[i] = (int64_t)(total - seen[i]);
             has_changed |= total != seen[i];
             seen[i] = total;
@@ -153,10 +154,10 @@ static bool read_chunks(struct engine_process *process, uint32_t handle, const s
         struct chunk *chunk = pool_at(pool, handle, chunk_size);
         if (!chunk)
             return false;
-        const uint32_t used = atomic_load(&chunk->used);
+        const uint32_t used = atomic_load_explicit(&chunk->used, memory_order_acquire);
         if (used > chunk_size - sizeof *chunk)
             return false;
-        const uint32_t next = atomic_load(&chunk->next);
+        const uint32_t next = atomic_load_explicit(&chunk->next, memory_order_relaxed);
         memcpy(drainer->chunk.items, chunk->bytes, used);
         drainer->chunk.count = used / sizeof(uint64_t);
         pool_give(pool, handle, chunk_size);
@@ -167,15 +168,17 @@ static bool read_chunks(struct engine_process *process, uint32_t handle, const s
     return handle == 0;
 }
 
+// See struct row_tables for the orderings.
 static void flip(struct engine_thread *thread)
 {
     struct block_reader *reader = thread->reader;
     struct row_tables *tables = &thread->block->rows;
-    if (reader->has_flipped || !tables->halves[reader->active_half].newest_chunk)
+    const struct row_table *active = &tables->halves[reader->active_half];
+    if (reader->has_flipped || !atomic_load_explicit(&active->newest_chunk, memory_order_relaxed))
         return;
     reader->active_half ^= 1;
-    atomic_store(&tables->active, reader->active_half);
-    reader->busy = atomic_load(&tables->busy);
+    atomic_store_explicit(&tables->active, reader->active_half, memory_order_seq_cst);
+    reader->busy = atomic_load_explicit(&tables->busy, memory_order_seq_cst);
     reader->has_flipped = true;
 }
 
@@ -185,7 +188,8 @@ static void take_flipped(struct engine_thread *thread, const struct sink *sink, 
     struct row_tables *tables = &thread->block->rows;
     if (!reader->has_flipped)
         return;
-    while (reader->busy % 2 && atomic_load(&tables->busy) == reader->busy) {
+    while (reader->busy % 2 &&
+           atomic_load_explicit(&tables->busy, memory_order_acquire) == reader->busy) {
         if (clock_now() >= deadline)
             return;
         const struct timespec step = clock_timespec(WAIT_STEP);
@@ -194,7 +198,8 @@ static void take_flipped(struct engine_thread *thread, const struct sink *sink, 
     reader->has_flipped = false;
     struct engine_process *process = thread->process;
     struct row_table *table = &tables->halves[reader->active_half ^ 1];
-    if (!read_chunks(process, table->newest_chunk, sink))
+    const uint32_t newest = atomic_load_explicit(&table->newest_chunk, memory_order_relaxed);
+    if (!read_chunks(process, newest, sink))
         process->engine->drainer.damage++;
     hand_over_histograms(process->engine, sink);
     pool_give(&process->env.rows, table->index,
@@ -221,7 +226,8 @@ void drain_rows_of(struct engine_thread *thread, const struct sink *sink)
 bool drain_rows_are_pressing(const struct engine_thread *thread)
 {
     const struct row_table *active = &thread->block->rows.halves[thread->reader->active_half];
-    return active->size > thread->process->engine->layout.settings.aggsize / PRESSING_FRACTION;
+    return atomic_load_explicit(&active->size, memory_order_relaxed) >
+           thread->process->engine->layout.settings.aggsize / PRESSING_FRACTION;
 }
 
 void engine_drain_rows(struct engine *engine, const struct sink *sink)

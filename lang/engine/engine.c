@@ -87,8 +87,9 @@ struct engine_signals *engine_adopt_globals(struct engine *engine, struct engine
     engine->interpreter = interpreter_create(&engine->layout);
     engine->past_marks = memory_zeroed(1 + engine->clause_table.room[DEMAND_ORIGINS]);
     head->canary = CANARY;
-    atomic_store(&head->signals.gate, GATE_CLOSED);
-    atomic_store(&head->wall_clock, clock_wall_offset(&engine->layout.settings.clock));
+    atomic_store_explicit(&head->signals.gate, GATE_CLOSED, memory_order_relaxed);
+    atomic_store_explicit(&head->wall_clock, clock_wall_offset(&engine->layout.settings.clock),
+                          memory_order_relaxed);
     registry_share(&engine->registry, &engine->layout,
                    (uint32_t *)((uint8_t *)memory.bytes +
                                 engine->layout.zones[ZONE_CATALOG_ENTRIES].extent.offset));
@@ -109,7 +110,7 @@ void engine_set_first_target(struct engine *engine, uint32_t pid)
 bool engine_has_exited(const struct engine *engine)
 {
     struct globals_head *head = engine->globals.bytes;
-    return head && atomic_load(&head->exited) == CANARY;
+    return head && atomic_load_explicit(&head->exited, memory_order_acquire) == CANARY;
 }
 
 bool engine_times_calls(const struct engine *engine)
@@ -155,7 +156,8 @@ bool engine_clause_was_reached(const struct engine *engine, uint32_t origin)
     bool is_marked = engine->past_marks[mark];
     map_each(owner, &engine->owners) {
         const struct engine_thread *thread = owner->value;
-        is_marked |= block_marks(thread->block, &engine->layout.settings)[mark] != 0;
+        const _Atomic uint8_t *marks = block_marks(thread->block, &engine->layout.settings);
+        is_marked |= atomic_load_explicit(&marks[mark], memory_order_relaxed) != 0;
     }
     return mark && is_marked;
 }
@@ -182,9 +184,10 @@ static void run_hook(struct engine_thread *thread, const struct hook *hook,
 bool engine_run_hook(struct engine_thread *thread, const struct hook *hook,
                      struct registers *registers, const struct target_access *target)
 {
-    const uint64_t before = thread->block->losses[LOSS_OVERRIDDEN];
+    const _Atomic uint64_t *overridden = &thread->block->losses[LOSS_OVERRIDDEN];
+    const uint64_t before = atomic_load_explicit(overridden, memory_order_relaxed);
     run_hook(thread, hook, registers, target, &(struct sample_arguments){0});
-    if (thread->block->losses[LOSS_OVERRIDDEN] == before)
+    if (atomic_load_explicit(overridden, memory_order_relaxed) == before)
         return false;
     memcpy(registers->general, thread->process->engine->interpreter->context.values,
            sizeof registers->general);

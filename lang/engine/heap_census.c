@@ -37,7 +37,9 @@ static void census_add(struct heap_census *census, const uint64_t *words, size_t
 
 static size_t count_stacks(const struct runtime_env *env)
 {
-    return min_u64(atomic_load(&env->heap.index->last_id), HEAP_MOST_STACKS - 1) + 1;
+    return min_u64(atomic_load_explicit(&env->heap.index->last_id, memory_order_relaxed),
+                   HEAP_MOST_STACKS - 1) +
+           1;
 }
 
 typedef void block_visitor(void *context, uint64_t address, struct heap_block block, bool is_young);
@@ -52,12 +54,14 @@ static void visit_blocks(const struct engine_process *process, size_t stack_coun
     const size_t buckets =
         atomic_load(&process->heap_is_discarded) ? 0 : heap_bucket_count(&env->settings.heap);
     for (size_t at = 0; at < buckets; at++) {
-        if (!env->heap.used_groups[at / HEAP_GROUP_BUCKETS]) {
+        if (!atomic_load_explicit(&env->heap.used_groups[at / HEAP_GROUP_BUCKETS],
+                                  memory_order_relaxed)) {
             at |= HEAP_GROUP_BUCKETS - 1;
             continue;
         }
         for (size_t i = 0; i < HEAP_BUCKET_SLOTS; i++) {
-            const uint64_t address = atomic_load(&env->heap.buckets[at].keys[i]);
+            const uint64_t address =
+                atomic_load_explicit(&env->heap.buckets[at].keys[i], memory_order_acquire);
             if (!address)
                 continue;
             const struct heap_block block = heap_block_load(&env->heap.buckets[at].blocks[i]);
@@ -80,12 +84,15 @@ static void count_block(void *context, uint64_t address, struct heap_block block
 static void count_totals(struct engine_process *process, struct heap_figures *figures, size_t count)
 {
     for (size_t id = 0; id < count; id++)
-        figures[id].total_bytes = atomic_load(&process->env.heap.stacks[id].total);
+        figures[id].total_bytes =
+            atomic_load_explicit(&process->env.heap.stacks[id].total, memory_order_acquire);
     process_each_block(thread, process) {
         for (size_t i = 0; i < HEAP_PENDING_TOTALS; i++) {
-            const struct heap_pending pending = thread->block->heap.pending[i];
-            if (pending.stack < count)
-                figures[pending.stack].total_bytes += pending.bytes;
+            const volatile struct heap_pending *pending = &thread->block->heap.pending[i];
+            const uint64_t id = atomic_load_explicit(&pending->stack, memory_order_relaxed);
+            if (id < count)
+                figures[id].total_bytes +=
+                    atomic_load_explicit(&pending->bytes, memory_order_relaxed);
         }
     }
 }
@@ -94,7 +101,9 @@ enum { MOST_WORDS = STACK_MOST_FRAMES + 2 };
 
 static size_t copy_stack(const struct runtime_env *env, size_t id, uint64_t words[MOST_WORDS])
 {
-    const uint64_t start = env->heap.stacks[id].start, length = env->heap.stacks[id].length;
+    const uint64_t length =
+        atomic_load_explicit(&env->heap.stacks[id].length, memory_order_acquire);
+    const uint64_t start = env->heap.stacks[id].start;
     if (!length || length > MOST_WORDS || start + length > HEAP_STACK_WORDS)
         return 0;
     memcpy(words, &env->heap.words[start], length * sizeof *words);
@@ -169,7 +178,7 @@ static uint64_t unaccounted(uint64_t growth, uint64_t footprint)
 static struct heap_excess excess_of(const struct engine_process *process)
 {
     const struct heap_footprint *seen = process->env.heap.footprint;
-    if (!process->first_memory || seen->is_unknown)
+    if (!process->first_memory || atomic_load_explicit(&seen->is_unknown, memory_order_relaxed))
         return (struct heap_excess){0};
     const uint64_t at_end = atomic_load(&process->memory_at_end);
     const uint64_t last = atomic_load(&process->heap_is_discarded) ? 0
@@ -178,7 +187,8 @@ static struct heap_excess excess_of(const struct engine_process *process)
     const uint64_t growth = beyond(last, process->first_memory);
     const uint64_t peak = beyond(max_u64(last, process->most_memory), process->first_memory);
     const uint64_t footprint =
-        atomic_load(&seen->granules) * HEAP_GRANULE + atomic_load(&seen->most_mapped);
+        atomic_load_explicit(&seen->granules, memory_order_relaxed) * HEAP_GRANULE +
+        atomic_load_explicit(&seen->most_mapped, memory_order_relaxed);
     const uint64_t rest = unaccounted(growth, footprint), peak_rest = unaccounted(peak, footprint);
     return (struct heap_excess){rest ? growth : 0, rest, peak_rest ? peak : 0, peak_rest};
 }
@@ -212,7 +222,7 @@ static bool is_watched(const struct engine_process *process)
     const struct engine_signals *signals = process->engine->globals.bytes;
     return !atomic_load(&process->is_removed) && !atomic_load(&process->heap_is_discarded) &&
            !atomic_load(&process->heap_is_unwatched) &&
-           !(atomic_load(&signals->gate) & GATE_CLOSED);
+           !(atomic_load_explicit(&signals->gate, memory_order_relaxed) & GATE_CLOSED);
 }
 
 void engine_measure_memory(struct engine *engine, bool only_new, memory_measure *measure)

@@ -159,7 +159,7 @@ void host_want_unwind_map(struct context *context)
 
 static void ring(_Atomic uint32_t *doorbell)
 {
-    atomic_fetch_add(doorbell, 1);
+    atomic_fetch_add_explicit(doorbell, 1, memory_order_release);
     syscall(SYS_futex, doorbell, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
 }
 
@@ -171,8 +171,8 @@ void host_ring_doorbell(struct context *context)
 void engine_exit(struct engine *engine)
 {
     struct globals_head *globals = engine->globals.bytes;
-    if (atomic_exchange(&globals->exited, CANARY) == CANARY)
+    if (atomic_exchange_explicit(&globals->exited, CANARY, memory_order_acq_rel) == CANARY)
         return;
-    atomic_store(&globals->signals.gate, GATE_CLOSED);
+    atomic_store_explicit(&globals->signals.gate, GATE_CLOSED, memory_order_release);
     ring(&globals->signals.doorbell);
 }

@@ -76,7 +76,8 @@ static int compare_deepest_first(const void *first, const void *second)
 void engine_end_process_calls(struct engine_process *process, const struct target_access *target)
 {
     const struct pool *pool = &process->env.calls;
-    const uint64_t used = min_u64(atomic_load(&pool->head->used), pool->zone.size);
+    const uint64_t used =
+        min_u64(atomic_load_explicit(&pool->head->used, memory_order_relaxed), pool->zone.size);
     if (!used)
         return;
     struct engine_thread *thread = engine_add_thread(process, process->facts.pid, false);

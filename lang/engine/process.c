@@ -185,9 +185,9 @@ void engine_remove_thread(struct engine_thread *thread)
     if (block->innermost_script)
         script_calls_drop(interpreter_bind(engine->interpreter, thread, NULL));
     map_remove(&engine->owners, thread->owner);
-    const volatile uint8_t *marks = block_marks(block, &engine->layout.settings);
+    const _Atomic uint8_t *marks = block_marks(block, &engine->layout.settings);
     for (size_t mark = 1; mark <= engine->clause_table.demands[DEMAND_ORIGINS]; mark++)
-        engine->past_marks[mark] |= marks[mark];
+        engine->past_marks[mark] |= atomic_load_explicit(&marks[mark], memory_order_relaxed);
     free_elements(engine, thread);
     if (block_is_intact(block))
         block_retire(thread);

@@ -116,9 +116,10 @@ static inline bool block_is_intact(const struct block *block)
 // Abandons the clause that the block's thread was in, so that the drainer does not wait for it.
 static inline void block_end_clause(struct block *block)
 {
-    atomic_store(&block->rows.busy, (atomic_load(&block->rows.busy) | 1) + 1);
-    atomic_store(&block->records.pending_time, 0);
-    atomic_store(&block->request, REQUEST_NONE);
+    const uint32_t busy = atomic_load_explicit(&block->rows.busy, memory_order_relaxed);
+    atomic_store_explicit(&block->rows.busy, (busy | 1) + 1, memory_order_release);
+    atomic_store_explicit(&block->records.pending_time, 0, memory_order_release);
+    atomic_store_explicit(&block->request, REQUEST_NONE, memory_order_release);
     block->halt_count = 0;
 }
 

@@ -88,7 +88,7 @@ void engine_set_system_call(struct engine_thread *thread, long number)
 
 struct request engine_thread_request(const struct engine_thread *thread)
 {
-    const uint32_t kind = atomic_load(&thread->block->request);
+    const uint32_t kind = atomic_load_explicit(&thread->block->request, memory_order_acquire);
     if (kind > REQUEST_UNWIND_MAP)
         return (struct request){REQUEST_NONE, 0};
     return (struct request){(enum request_kind)kind, thread->block->destination};
@@ -96,7 +96,7 @@ struct request engine_thread_request(const struct engine_thread *thread)
 
 void engine_thread_answer(struct engine_thread *thread)
 {
-    atomic_store(&thread->block->request, REQUEST_NONE);
+    atomic_store_explicit(&thread->block->request, REQUEST_NONE, memory_order_release);
     syscall(SYS_futex, &thread->block->request, FUTEX_WAKE, 1, NULL, NULL, 0);
 }
 

@@ -6,8 +6,10 @@
 
 static struct unwind_map *begin_writing(struct unwind_maps *maps, const struct unwind_map *map)
 {
-    struct unwind_map *idle = &maps->halves[~atomic_load(&maps->current) & 1];
-    idle->generation = 0;
+    struct unwind_map *idle =
+        &maps->halves[~atomic_load_explicit(&maps->current, memory_order_relaxed) & 1];
+    atomic_store_explicit(&idle->generation, 0, memory_order_relaxed);
+    // A reader that sees any of what follows must also see that the generation has gone.
     atomic_thread_fence(memory_order_release);
     idle->space = map->space;
     idle->count = map->count;
@@ -18,9 +20,8 @@ static struct unwind_map *begin_writing(struct unwind_maps *maps, const struct u
 
 static void publish(struct unwind_maps *maps, struct unwind_map *written, uint64_t generation)
 {
-    atomic_thread_fence(memory_order_release);
-    written->generation = generation;
-    atomic_store(&maps->current, written - maps->halves);
+    atomic_store_explicit(&written->generation, generation, memory_order_release);
+    atomic_store_explicit(&maps->current, written - maps->halves, memory_order_release);
 }
 
 // Returns the table's offset in the shared memory, or 0 if there is no room.
@@ -35,8 +36,8 @@ static uint64_t share_table(struct engine *engine, const struct unwind_table *ta
             return 0;
         copy = memcpy(start + offset, table, table->size);
         engine->shared_tables_end = offset + table->size;
-        atomic_store(&((struct globals_head *)engine->globals.bytes)->unwind_tables_used,
-                     engine->shared_tables_end);
+        atomic_store_explicit(&((struct globals_head *)engine->globals.bytes)->unwind_tables_used,
+                              engine->shared_tables_end, memory_order_relaxed);
         map_put(&engine->shared_tables, (uintptr_t)table, copy);
     }
     return copy - start;

@@ -27,7 +27,7 @@ struct zone_needs engine_zone_needs(const struct engine *engine, enum zone_id id
 void engine_set_mapped(struct engine_process *process, enum zone_id id, uint64_t size)
 {
     const struct layout *layout = &process->engine->layout;
-    atomic_store(&process->env.arena->growth.mapped[id], size);
+    atomic_store_explicit(&process->env.arena->growth.mapped[id], size, memory_order_release);
     if (id == ZONE_BLOCKS)
         process->blocks_mapped = min_u64(size / layout->block.size, layout->arena.block_count);
 }
@@ -36,17 +36,18 @@ void engine_set_growth(struct engine_process *process, enum growth_permit permit
                        uint64_t allowance)
 {
     struct growth *growth = &process->env.arena->growth;
-    atomic_store(&growth->permit, permit);
-    atomic_store(&growth->allowance, allowance);
-    atomic_store(&growth->blocked, 0);
+    atomic_store_explicit(&growth->permit, permit, memory_order_relaxed);
+    atomic_store_explicit(&growth->allowance, allowance, memory_order_relaxed);
+    atomic_store_explicit(&growth->blocked, 0, memory_order_relaxed);
 }
 
 uint64_t engine_mapped_size(const struct engine_process *process)
 {
     uint64_t total = 0;
     for (enum zone_id id = 0; id < ZONE_COUNT; id++)
-        total += min_u64(atomic_load(&process->env.arena->growth.mapped[id]),
-                         process->env.zones[id].size);
+        total += min_u64(
+            atomic_load_explicit(&process->env.arena->growth.mapped[id], memory_order_relaxed),
+            process->env.zones[id].size);
     return total;
 }
 

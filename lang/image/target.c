@@ -249,7 +249,8 @@ static bool target_take_step(const struct zone *zone, uint64_t mapped, uint64_t 
     enum { ATTEMPTS = 8 };
     const uint64_t start = (uintptr_t)zone->start;
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        if (target_has_mapped(zone, next) || atomic_load(zone->mapped) > mapped)
+        if (target_has_mapped(zone, next) ||
+            atomic_load_explicit(zone->mapped, memory_order_acquire) > mapped)
             return true;
         if (unlocks)
             system_call(SYS_munlock, start, mapped, 0, 0, 0);
@@ -265,21 +266,24 @@ static bool target_extend(const struct zone *zone, uint64_t mapped)
 {
     enum { LEAST_STEP = 64 << 10 };
     struct growth *growth = zone->growth;
-    const uint32_t permit = atomic_load(&growth->permit), bit = UINT32_C(1) << zone->id;
+    const uint32_t permit = atomic_load_explicit(&growth->permit, memory_order_relaxed),
+                   bit = UINT32_C(1) << zone->id;
     const uint64_t step = align_up(max_u64(mapped / 2, LEAST_STEP), LARGEST_PAGE_SIZE);
     const uint64_t next = min_u64(mapped + step, zone->size);
     uint64_t total = next - mapped;
     for (size_t id = 0; id < ZONE_COUNT; id++)
-        total += atomic_load(&growth->mapped[id]);
+        total += atomic_load_explicit(&growth->mapped[id], memory_order_relaxed);
     if ((permit != PERMIT_REMAP && permit != PERMIT_UNLOCK_AND_REMAP) || !mapped ||
-        total > atomic_load(&growth->allowance) || atomic_load(&growth->blocked) & bit)
-        return atomic_load(zone->mapped) > mapped;
+        total > atomic_load_explicit(&growth->allowance, memory_order_relaxed) ||
+        atomic_load_explicit(&growth->blocked, memory_order_relaxed) & bit)
+        return atomic_load_explicit(zone->mapped, memory_order_acquire) > mapped;
     if (!target_take_step(zone, mapped, next, permit == PERMIT_UNLOCK_AND_REMAP)) {
-        atomic_fetch_or(&growth->blocked, bit);
+        atomic_fetch_or_explicit(&growth->blocked, bit, memory_order_relaxed);
         return false;
     }
-    if (atomic_compare_exchange_strong(zone->mapped, &mapped, next))
-        atomic_fetch_and(&growth->blocked, ~bit);
+    if (atomic_compare_exchange_strong_explicit(zone->mapped, &mapped, next, memory_order_release,
+                                                memory_order_relaxed))
+        atomic_fetch_and_explicit(&growth->blocked, ~bit, memory_order_relaxed);
     return true;
 }
 
@@ -287,27 +291,28 @@ __attribute__((noinline, cold)) bool host_grow(const struct zone *zone, uint64_t
 {
     enum { MOST_STEPS = 64 };
     for (int steps = 0; steps < MOST_STEPS && size <= zone->size; steps++) {
-        const uint64_t mapped = atomic_load(zone->mapped);
+        const uint64_t mapped = atomic_load_explicit(zone->mapped, memory_order_acquire);
         if (size <= mapped)
             return true;
         if (!target_extend(zone, mapped))
             break;
     }
-    atomic_fetch_add(&zone->growth->refusals, 1);
+    atomic_fetch_add_explicit(&zone->growth->refusals, 1, memory_order_relaxed);
     return false;
 }
 
 void host_ring_doorbell(struct context *context)
 {
     _Atomic uint32_t *doorbell = &context->env->globals->signals.doorbell;
-    atomic_fetch_add(doorbell, 1);
+    atomic_fetch_add_explicit(doorbell, 1, memory_order_release);
     system_call(SYS_futex, (uintptr_t)doorbell, FUTEX_WAKE, INT32_MAX, 0, 0);
 }
 
 static bool target_is_unanswered(const struct context *context, enum request_kind kind)
 {
-    return atomic_load(&context->block->request) == kind &&
-           !(atomic_load(&context->env->globals->signals.gate) & GATE_CLOSED);
+    return atomic_load_explicit(&context->block->request, memory_order_acquire) == kind &&
+           !(atomic_load_explicit(&context->env->globals->signals.gate, memory_order_relaxed) &
+             GATE_CLOSED);
 }
 
 // Returns whether it has waited for all of the time.
@@ -322,13 +327,13 @@ static bool target_wait(struct block *block, enum request_kind kind, uint64_t ti
 static __attribute__((noinline)) void target_chill(struct context *context)
 {
     struct block *block = context->block;
-    atomic_store(&block->request, REQUEST_CHILL);
+    atomic_store_explicit(&block->request, REQUEST_CHILL, memory_order_release);
     for (uint64_t left; (left = block->chill) && target_is_unanswered(context, REQUEST_CHILL);) {
         const uint64_t slice = min_u64(left, GATE_POLL_INTERVAL);
         if (target_wait(block, REQUEST_CHILL, slice))
             block->chill = left - slice;
     }
-    atomic_store(&block->request, REQUEST_NONE);
+    atomic_store_explicit(&block->request, REQUEST_NONE, memory_order_release);
     block->chill = 0;
 }
 
@@ -337,7 +342,7 @@ static __attribute__((noinline)) void target_ask(struct context *context, enum r
 {
     struct block *block = context->block;
     block->destination = destination;
-    atomic_store(&block->request, kind);
+    atomic_store_explicit(&block->request, kind, memory_order_release);
     // A program that times nothing reads no clock, which a target can forbid.
     if (context->env->arena->has_timed_calls)
         pauses_begin(context, kind == REQUEST_LOADER ? 0 : site_goroutine(context),
@@ -345,7 +350,7 @@ static __attribute__((noinline)) void target_ask(struct context *context, enum r
     host_ring_doorbell(context);
     while (target_is_unanswered(context, kind))
         target_wait(block, kind, GATE_POLL_INTERVAL);
-    atomic_store(&block->request, REQUEST_NONE);
+    atomic_store_explicit(&block->request, REQUEST_NONE, memory_order_release);
     pauses_end(context, UINT64_MAX);
 }
 

@@ -191,7 +191,7 @@ bool native_recover(const struct native *native, struct engine_thread *thread,
         return true;
     }
     struct block *block = thread->block;
-    block->losses[LOSS_DAMAGE]++;
+    counter_add(&block->losses[LOSS_DAMAGE], 1);
     block->stack_top = block_stack_top(thread->address);
     block_end_clause(block);
     struct context *context = (void *)((uint8_t *)block + native->engine->layout.block.context);

@@ -35,6 +35,8 @@ static uint64_t speculation_bit(uint64_t id)
     return UINT64_C(1) << (id - 1) % 64;
 }
 
+// An id is released by one user and acquired by the next, like a lock. To look at it orders
+// nothing.
 static _Atomic uint64_t *speculation_word(const struct context *context, uint64_t id)
 {
     return &context->env->speculations[(id - 1) / 64];
@@ -42,7 +44,8 @@ static _Atomic uint64_t *speculation_word(const struct context *context, uint64_
 
 static bool speculation_is_in_use(const struct context *context, uint64_t id)
 {
-    return atomic_load(speculation_word(context, id)) & speculation_bit(id);
+    return atomic_load_explicit(speculation_word(context, id), memory_order_relaxed) &
+           speculation_bit(id);
 }
 
 uint64_t call_speculation(struct context *context)
@@ -50,7 +53,8 @@ uint64_t call_speculation(struct context *context)
     for (uint64_t id = 1; id <= context->env->settings.nspec; id++) {
         const uint64_t bit = speculation_bit(id);
         if (!speculation_is_in_use(context, id) &&
-            !(atomic_fetch_or(speculation_word(context, id), bit) & bit))
+            !(atomic_fetch_or_explicit(speculation_word(context, id), bit, memory_order_acquire) &
+              bit))
             return id;
     }
     context_lose(context, LOSS_SPECULATION);
@@ -75,7 +79,8 @@ uint64_t call_release_speculation(struct context *context, uint64_t id)
     // This clause's record must sort before those of the id's next user.
     builtin_timestamp(context);
     const uint64_t bit = speculation_bit(id);
-    return (atomic_fetch_and(speculation_word(context, id), ~bit) & bit) != 0;
+    return (atomic_fetch_and_explicit(speculation_word(context, id), ~bit, memory_order_release) &
+            bit) != 0;
 }
 
 uint64_t call_raise(struct context *context, uint64_t signal)

@@ -41,28 +41,32 @@ static _Atomic uint64_t *cache_second(const struct context *context, uint64_t co
     return &context->env->scripts->cache[hash_word(code % SCRIPT_UNSALTED) % SCRIPT_CACHE_WORDS];
 }
 
-// sonde empties the cache after it has changed the rules, and may have done both meanwhile.
+// sonde empties the cache after it has changed the rules, and may have done both meanwhile. Here
+// and in script_adopt(), a store to the cache must come before the second look at the rules, which
+// takes sequential consistency.
 static __attribute__((noinline)) bool cache_find_second(const struct context *context,
                                                         uint64_t code, uint32_t *function)
 {
     _Atomic uint64_t *first = cache_first(context, code), *second = cache_second(context, code);
     const _Atomic uint32_t *rules = context->env->scripts->rules;
-    const uint32_t python = atomic_load(&rules[SCRIPT_PYTHON]),
-                   lua = atomic_load(&rules[SCRIPT_LUA]);
-    const uint64_t word = atomic_load(second);
+    const uint32_t python = atomic_load_explicit(&rules[SCRIPT_PYTHON], memory_order_seq_cst),
+                   lua = atomic_load_explicit(&rules[SCRIPT_LUA], memory_order_seq_cst);
+    const uint64_t word = atomic_load_explicit(second, memory_order_seq_cst);
     if (cache_function(word, code) >= CACHE_FUNCTIONS)
         return false;
     *function = cache_function(word, code);
-    atomic_store(first, word);
-    if (atomic_load(second) != word || atomic_load(&rules[SCRIPT_PYTHON]) != python ||
-        atomic_load(&rules[SCRIPT_LUA]) != lua)
-        atomic_store(first, 0);
+    atomic_store_explicit(first, word, memory_order_seq_cst);
+    if (atomic_load_explicit(second, memory_order_seq_cst) != word ||
+        atomic_load_explicit(&rules[SCRIPT_PYTHON], memory_order_seq_cst) != python ||
+        atomic_load_explicit(&rules[SCRIPT_LUA], memory_order_seq_cst) != lua)
+        atomic_store_explicit(first, 0, memory_order_release);
     return true;
 }
 
 bool script_cache_find(const struct context *context, uint64_t code, uint32_t *function)
 {
-    const uint64_t found = cache_function(atomic_load(cache_first(context, code)), code);
+    const uint64_t found = cache_function(
+        atomic_load_explicit(cache_first(context, code), memory_order_acquire), code);
     if (RARELY(found >= CACHE_FUNCTIONS))
         return cache_find_second(context, code, function);
     *function = found;
@@ -73,13 +77,14 @@ void script_cache_forget(const struct context *context, uint64_t code)
 {
     _Atomic uint64_t *const words[] = {cache_second(context, code), cache_first(context, code)};
     for (size_t i = 0; i < COUNT_OF(words); i++)
-        if ((atomic_load(words[i]) ^ code) % SCRIPT_UNSALTED < sizeof(uint64_t))
+        if ((atomic_load_explicit(words[i], memory_order_relaxed) ^ code) % SCRIPT_UNSALTED <
+            sizeof(uint64_t))
             atomic_store_explicit(words[i], 0, memory_order_release);
 }
 
 void script_cache_pass(const struct context *context, uint64_t code)
 {
-    atomic_store(cache_first(context, code), cache_word(code, 0));
+    atomic_store_explicit(cache_first(context, code), cache_word(code, 0), memory_order_release);
 }
 
 // Rules
@@ -93,7 +98,8 @@ struct adoption {
 
 static uint32_t adoption_present_rules(const struct context *context, unsigned language)
 {
-    return atomic_load(&context->env->scripts->rules[language % SCRIPT_LANGUAGES]);
+    return atomic_load_explicit(&context->env->scripts->rules[language % SCRIPT_LANGUAGES],
+                                memory_order_seq_cst);
 }
 
 // 0 unless all of them are inside the catalog.
@@ -261,11 +267,14 @@ static uint32_t adoption_create(const struct adoption *adoption, uint64_t key, u
         words += adoption_words(texts[i]);
     const uint64_t size = align_up(sizeof(struct adopted) + words * sizeof(uint32_t), ADOPTED_UNIT);
 
+    // This only hands out room. adoption_link() publishes what is written there.
     _Atomic uint32_t *used = &((struct adopted_head *)zone->start)->used;
-    if (atomic_load(used) >= CACHE_FUNCTIONS)
+    if (atomic_load_explicit(used, memory_order_relaxed) >= CACHE_FUNCTIONS)
         return 0;
-    const uint64_t offset = sizeof(struct adopted_head) +
-                            (uint64_t)atomic_fetch_add(used, size / ADOPTED_UNIT) * ADOPTED_UNIT;
+    const uint64_t offset =
+        sizeof(struct adopted_head) +
+        (uint64_t)atomic_fetch_add_explicit(used, size / ADOPTED_UNIT, memory_order_relaxed) *
+            ADOPTED_UNIT;
     if (offset + size > zone->size || !zone_has(zone, offset + size))
         return 0;
     struct adopted *adopted = (struct adopted *)(zone->start + offset);
@@ -289,6 +298,7 @@ static uint32_t adoption_create(const struct adoption *adoption, uint64_t key, u
 
 // Interning
 
+// A function is released into its chain once it is complete, and searches acquire the chain.
 static _Atomic uint32_t *adoption_chain(const struct context *context, uint64_t key)
 {
     return &((struct adopted_head *)context->env->zones[ZONE_ADOPTED].start)
@@ -314,13 +324,14 @@ static uint32_t adoption_link(const struct context *context, uint32_t function, 
 {
     enum { ATTEMPTS = 1 << 10 };
     _Atomic uint32_t *chain = adoption_chain(context, key);
-    uint32_t first = atomic_load(chain);
+    uint32_t first = atomic_load_explicit(chain, memory_order_acquire);
     for (size_t i = 0; i < ATTEMPTS; i++) {
         const uint32_t rival = adoption_search(context, first, key);
         if (rival)
             return rival;
         ((struct adopted *)adopted_at(context, function))->next = first;
-        if (atomic_compare_exchange_strong(chain, &first, function))
+        if (atomic_compare_exchange_strong_explicit(chain, &first, function, memory_order_acq_rel,
+                                                    memory_order_acquire))
             break;
     }
     return function;
@@ -333,7 +344,8 @@ static bool adoption_intern(const struct adoption *adoption, uint64_t key, uint3
     struct context *context = adoption->context;
     unsigned events = 0;
     uint32_t clause_count = 0;
-    *function = adoption_search(context, atomic_load(adoption_chain(context, key)), key);
+    *function = adoption_search(
+        context, atomic_load_explicit(adoption_chain(context, key), memory_order_acquire), key);
     if (*function)
         return true;
     for (unsigned event = 0; event <= SCRIPT_LINE; event++) {
@@ -379,8 +391,10 @@ __attribute__((noinline)) uint32_t script_adopt(struct context *context, uint64_
     if (!adoption_intern(&(struct adoption){context, *identity, rules, 0}, key, &function) ||
         !code || code >> CACHE_ADDRESS_BITS)
         return function;
-    atomic_store(cache_second(context, code), cache_word(code, function));
-    atomic_store(cache_first(context, code), cache_word(code, function));
+    atomic_store_explicit(cache_second(context, code), cache_word(code, function),
+                          memory_order_seq_cst);
+    atomic_store_explicit(cache_first(context, code), cache_word(code, function),
+                          memory_order_seq_cst);
     if (adoption_present_rules(context, identity->language) != rules)
         script_cache_forget(context, code);
     return function;
@@ -439,8 +453,10 @@ uint32_t adopted_line(struct context *context, uint32_t function, uint32_t line)
     if (!adopted || !(adopted->events & 1U << SCRIPT_LINE) || !line)
         return 0;
     const uint64_t key = adoption_mix(adopted->key, line);
-    const uint32_t found = adoption_search(context, atomic_load(adoption_chain(context, key)), key)
-                               ?: adoption_add_line(context, adopted, line, key);
+    const uint32_t found =
+        adoption_search(
+            context, atomic_load_explicit(adoption_chain(context, key), memory_order_acquire), key)
+            ?: adoption_add_line(context, adopted, line, key);
     const volatile struct adopted *own = adopted_at(context, found);
     return own && own->events ? found : 0;
 }

@@ -12,7 +12,7 @@ uint64_t builtin_timestamp(struct context *context)
     if (!context->state.timestamp) {
         context->state.timestamp = context->last_time = context_read_clock(context);
         atomic_store_explicit(&context->block->records.pending_time, context->state.timestamp,
-                              memory_order_relaxed);
+                              memory_order_release);
     }
     return context->state.timestamp;
 }
@@ -50,7 +50,8 @@ uint64_t call_builtin(struct context *context, uint64_t builtin)
     case BUILTIN_TIMESTAMP:
         return builtin_timestamp(context);
     case BUILTIN_WALLTIMESTAMP:
-        return builtin_timestamp(context) + atomic_load(&context->env->globals->wall_clock);
+        return builtin_timestamp(context) +
+               atomic_load_explicit(&context->env->globals->wall_clock, memory_order_relaxed);
     case BUILTIN_VTIMESTAMP:
         return host_cpu_time(context);
     case BUILTIN_DURATION:

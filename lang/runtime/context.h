@@ -62,9 +62,10 @@ struct settings {
 };
 
 // A byte for each clause as written, from 1 up, which is set when the thread comes to that clause.
-static inline volatile uint8_t *block_marks(struct block *block, const struct settings *settings)
+// A mark is only ever set, and leads to no data, so it is relaxed.
+static inline _Atomic uint8_t *block_marks(struct block *block, const struct settings *settings)
 {
-    return (uint8_t *)block + settings->marks;
+    return (_Atomic uint8_t *)block + settings->marks;
 }
 
 // Inside a target, `pages` remembers which were found readable.
@@ -181,7 +182,7 @@ static inline const struct clause_code *context_clause(const struct context *con
 
 static inline void context_lose(const struct context *context, enum loss loss)
 {
-    context->block->losses[loss]++;
+    counter_add(&context->block->losses[loss], 1);
 }
 
 // Ends the routine once the present call has returned. Only the first fault counts. Returns 0.

@@ -51,7 +51,7 @@ static bool element_match(const struct pool *pool, struct element_search *search
 
 void element_look(const struct context *context, struct element_search *search)
 {
-    search->seen = atomic_load(search->bucket);
+    search->seen = atomic_load_explicit(search->bucket, memory_order_acquire);
     search->found = search->value_size = search->other_count = 0;
     search->value = (const uint8_t *)"";
     uint32_t handles[ELEMENT_LIST_LENGTH];
@@ -75,10 +75,11 @@ void element_search(const struct context *context, struct element_search *search
     element_look(context, search);
 }
 
+// The fence keeps the reads of the element before the second look at its bucket.
 bool element_is_current(const struct element_search *search)
 {
     atomic_thread_fence(memory_order_acquire);
-    return atomic_load(search->bucket) == search->seen;
+    return atomic_load_explicit(search->bucket, memory_order_relaxed) == search->seen;
 }
 
 // A replacement comes from the thread's spares or the pool's reserve, so that the keys in a full
@@ -169,8 +170,12 @@ bool element_replace(const struct context *context, const struct element_search 
         return true;
     }
     uint64_t expected = search->seen;
-    const bool swapped = atomic_compare_exchange_strong(search->bucket, &expected,
-                                                        versioned_handle(expected, contents));
+    const bool swapped = atomic_compare_exchange_strong_explicit(
+        search->bucket, &expected, versioned_handle(expected, contents), memory_order_acq_rel,
+        memory_order_relaxed);
+    // What was replaced is now written over. A reader that sees that must also see the swap, and
+    // a swap does not by itself keep later stores behind it.
+    atomic_thread_fence(memory_order_release);
     element_free_list(lists, swapped ? (uint32_t)search->seen : contents);
     if (swapped)
         element_retire(context, search, element);
@@ -198,7 +203,8 @@ void elements_sweep(const struct context *context, bool (*is_alive)(void *closur
     for (size_t i = 0; i < env->settings.element_buckets; i++) {
         _Atomic uint64_t *bucket = &env->element_buckets[i];
         uint32_t handles[ELEMENT_LIST_LENGTH];
-        const size_t count = element_handles(env, (uint32_t)atomic_load(bucket), handles);
+        const size_t count = element_handles(
+            env, (uint32_t)atomic_load_explicit(bucket, memory_order_acquire), handles);
         for (size_t j = 0; j < count; j++) {
             const struct element *element = pool_at(&env->elements, handles[j], sizeof *element);
             const uint64_t identity = element ? element->identity : 0;

@@ -3,7 +3,8 @@
 // A bucket is one word: a version, and the handle of an element or of a short list of them. Neither
 // is changed in place. A writer builds new ones, swaps the bucket, and frees the old at once. So a
 // reader may be looking at freed memory, and believes what it saw only if the bucket is unchanged
-// afterwards. No thread waits for another, wherever that one is stopped.
+// afterwards. No thread waits for another, wherever that one is stopped. The swap releases the new
+// contents, and a look acquires them.
 #pragma once
 
 #include "lang/runtime/tuples.h"

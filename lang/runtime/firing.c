@@ -50,9 +50,16 @@ static void firing_run_error(struct context *context)
 static void firing_exit(struct context *context)
 {
     struct globals_head *globals = context->env->globals;
-    atomic_store(&globals->exited, CANARY);
-    atomic_store(&globals->signals.gate, GATE_CLOSED);
+    atomic_store_explicit(&globals->exited, CANARY, memory_order_release);
+    // Released after `exited`, or sonde could take the closed gate for damage, and open it.
+    atomic_store_explicit(&globals->signals.gate, GATE_CLOSED, memory_order_release);
     host_ring_doorbell(context);
+}
+
+// A thread that sees this only stops, and reads nothing that came before it.
+ALWAYS_INLINE bool firing_has_exited(const struct context *context)
+{
+    return atomic_load_explicit(&context->env->globals->exited, memory_order_relaxed) == CANARY;
 }
 
 static __attribute__((noinline)) void firing_finish_clause(struct context *context)
@@ -85,13 +92,13 @@ ALWAYS_INLINE void firing_run_clauses(struct context *context, uint32_t probe, u
     context->probe = probe;
     context->next_token = 0;
     for (uint32_t i = 0; i < entry.clause_count; i++) {
-        if (RARELY(atomic_load(&context->env->globals->exited) == CANARY) && probe != PROBE_END &&
-            probe != PROBE_ERROR)
+        if (RARELY(firing_has_exited(context)) && probe != PROBE_END && probe != PROBE_ERROR)
             return;
         const struct clause_code *clause = catalog_select(context, entry, i);
         if (!clause)
             return;
-        block_marks(context->block, &context->env->settings)[clause->mark] = true;
+        _Atomic uint8_t *marks = block_marks(context->block, &context->env->settings);
+        atomic_store_explicit(&marks[clause->mark], true, memory_order_relaxed);
         if (clause->needs & missing || wanted & ~clause->needs ||
             (earlier && clause->needs & NEEDS_ENTRY && !firing_has_clause(context, earlier)))
             continue;

@@ -29,9 +29,9 @@ struct frame_slot *frames_find_slot(const struct context *context, uint64_t key)
             break;
 #pragma GCC unroll 4
         for (size_t i = 0; i < FRAME_BUCKET_SLOTS; i++)
-            if ((atomic_load(&slots[i].key) & ~SLOT_MARKS) == key)
+            if ((atomic_load_explicit(&slots[i].key, memory_order_acquire) & ~SLOT_MARKS) == key)
                 return &slots[i];
-        if (!RARELY(arena->overflowed[bucket]))
+        if (!RARELY(atomic_load_explicit(&arena->overflowed[bucket], memory_order_relaxed)))
             break;
     }
     return NULL;
@@ -46,11 +46,12 @@ struct frame_slot *frames_claim_slot(const struct context *context, uint64_t key
         if (!frames_has_bucket(context, bucket))
             break;
         for (size_t i = 0; i < FRAME_BUCKET_SLOTS; i++) {
-            uint64_t seen = atomic_load(&slots[i].key);
-            if (!seen && atomic_compare_exchange_strong(&slots[i].key, &seen, key))
+            uint64_t seen = atomic_load_explicit(&slots[i].key, memory_order_relaxed);
+            if (!seen && atomic_compare_exchange_strong_explicit(
+                             &slots[i].key, &seen, key, memory_order_acquire, memory_order_relaxed))
                 return &slots[i];
         }
-        arena->overflowed[bucket] = true;
+        atomic_store_explicit(&arena->overflowed[bucket], true, memory_order_relaxed);
     }
     context_lose(context, LOSS_FRAME);
     return NULL;

@@ -251,7 +251,7 @@ hooks_fire_waiting(struct context *context, struct returning *returning, struct 
             hooks_fire_ending(context, returning, probe, NEEDS_ENTRY | NEEDS_TREE);
         hooks_fire_return(context, returning, probe, frame);
         repeats_left -= fired;
-        context->block->losses[LOSS_FRAME] += repeats - fired;
+        counter_add(&context->block->losses[LOSS_FRAME], repeats - fired);
         frames_give(context, handle);
         handle = next;
     }

@@ -51,9 +51,9 @@ static uint64_t lua_take_step(const struct lua_hit *hit, uint64_t key)
     const uint64_t stepped = block->lua_stepping;
     if (stepped) {
         block->lua_stepping = 0;
-        atomic_fetch_sub(&hit->process->stepping, 1);
+        atomic_fetch_sub_explicit(&hit->process->stepping, 1, memory_order_relaxed);
         if (stepped != key)
-            atomic_fetch_or(lua_step_word(hit, stepped), 1);
+            atomic_fetch_or_explicit(lua_step_word(hit, stepped), 1, memory_order_relaxed);
     }
     _Atomic uint64_t *word = lua_step_word(hit, key);
     const uint64_t step = atomic_load_explicit(word, memory_order_relaxed);
@@ -99,7 +99,7 @@ lua_run_instruction(const struct lua_hit *hit, uint64_t address, uint64_t pc, ui
                           memory_order_relaxed);
     if (!leaves) {
         context->block->lua_stepping = key;
-        atomic_fetch_add(&hit->process->stepping, 1);
+        atomic_fetch_add_explicit(&hit->process->stepping, 1, memory_order_relaxed);
     }
 }
 

@@ -18,8 +18,11 @@ uint64_t pauses_of_goroutine(const struct context *context, uint64_t goroutine);
 static inline uint64_t pauses_sum(const struct context *context, uint64_t goroutine, uint64_t now)
 {
     const volatile struct pauses *pauses = &context->block->pauses;
-    const uint64_t sum = RARELY(goroutine) ? pauses_of_goroutine(context, goroutine) : pauses->sum;
-    const uint64_t began = __STDC_HOSTED__ ? pauses->began : 0;
+    const uint64_t sum = RARELY(goroutine)
+                             ? pauses_of_goroutine(context, goroutine)
+                             : atomic_load_explicit(&pauses->sum, memory_order_relaxed);
+    const uint64_t began =
+        __STDC_HOSTED__ ? atomic_load_explicit(&pauses->began, memory_order_relaxed) : 0;
     return began && (!goroutine || goroutine == pauses->goroutine) ? sum + now - min_u64(began, now)
                                                                    : sum;
 }

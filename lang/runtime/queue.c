@@ -58,7 +58,8 @@ bool queue_append(struct context *context, const void *record, uint32_t size, bo
     struct record_queue *queue = &context->block->records;
     const uint64_t room = env->settings.record_chunk_size - sizeof(struct chunk);
     const uint64_t written = queue->written + size;
-    if (size > room || (written - atomic_load(&queue->consumed) > env->settings.bufsize && !urgent))
+    const uint64_t consumed = atomic_load_explicit(&queue->consumed, memory_order_relaxed);
+    if (size > room || (written - consumed > env->settings.bufsize && !urgent))
         return false;
     struct chunk *chunk = pool_at(&env->records, queue->last, env->settings.record_chunk_size);
     uint64_t used = chunk ? atomic_load_explicit(&chunk->used, memory_order_relaxed) : room;

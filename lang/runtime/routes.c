@@ -11,7 +11,7 @@ static _Atomic uint64_t *routes_slot(struct arena_head *arena, uint64_t destinat
     const uint64_t hash = hash_word(destination);
     for (uint64_t run = 0; run < ROUTES_LONGEST_RUN; run++) {
         _Atomic uint64_t *slot = &arena->routes[(hash + run) % ROUTE_SLOTS];
-        const uint64_t seen = atomic_load(slot);
+        const uint64_t seen = atomic_load_explicit(slot, memory_order_acquire);
         if (seen >> ROUTE_BITS == destination)
             return slot;
         if (!vacant && (seen & ROUTE_MASK) == ROUTE_UNKNOWN)
@@ -25,7 +25,7 @@ static _Atomic uint64_t *routes_slot(struct arena_head *arena, uint64_t destinat
 enum route routes_get(struct arena_head *arena, uint64_t destination)
 {
     _Atomic uint64_t *slot = routes_slot(arena, destination);
-    const uint64_t seen = slot ? atomic_load(slot) : 0;
+    const uint64_t seen = slot ? atomic_load_explicit(slot, memory_order_acquire) : 0;
     return seen >> ROUTE_BITS == destination ? (enum route)(seen & ROUTE_MASK) : ROUTE_UNKNOWN;
 }
 
@@ -35,6 +35,6 @@ bool routes_set(struct arena_head *arena, uint64_t destination, enum route route
         return true;
     _Atomic uint64_t *slot = routes_slot(arena, destination);
     if (slot)
-        atomic_store(slot, destination << ROUTE_BITS | route);
+        atomic_store_explicit(slot, destination << ROUTE_BITS | route, memory_order_release);
     return slot != NULL;
 }

@@ -75,10 +75,11 @@ static uint32_t rows_reserve(const struct runtime_env *env, struct row_table *ta
                              struct chunk **newest)
 {
     const uint64_t chunk_size = env->settings.row_chunk_size;
-    const uint32_t previous = table->newest_chunk;
+    const uint32_t previous = atomic_load_explicit(&table->newest_chunk, memory_order_relaxed);
     *newest = pool_at(&env->rows, previous, chunk_size);
     if (*newest) {
-        const uint64_t end = sizeof(struct chunk) + atomic_load(&(*newest)->used);
+        const uint64_t end =
+            sizeof(struct chunk) + atomic_load_explicit(&(*newest)->used, memory_order_relaxed);
         if (end + size <= chunk_size)
             return previous + end / POOL_UNIT;
     }
@@ -90,7 +91,7 @@ static uint32_t rows_reserve(const struct runtime_env *env, struct row_table *ta
         return 0;
     atomic_store_explicit(&(*newest)->next, previous, memory_order_relaxed);
     atomic_store_explicit(&(*newest)->used, 0, memory_order_relaxed);
-    table->newest_chunk = handle;
+    atomic_store_explicit(&table->newest_chunk, handle, memory_order_relaxed);
     return handle + sizeof(struct chunk) / POOL_UNIT;
 }
 
@@ -109,7 +110,9 @@ static __attribute__((noinline)) bool rows_insert(const struct runtime_env *env,
                                                   const struct aggregate_shape *shape,
                                                   int64_t amount, int64_t weight)
 {
-    if (table->size + name.size > env->settings.aggsize || name.key.count > ROW_FIELD_MAX)
+    if (atomic_load_explicit(&table->size, memory_order_relaxed) + name.size >
+            env->settings.aggsize ||
+        name.key.count > ROW_FIELD_MAX)
         return false;
     const struct row_index index = rows_make_room(&env->rows, table);
     struct chunk *chunk = NULL;
@@ -126,8 +129,9 @@ static __attribute__((noinline)) bool rows_insert(const struct runtime_env *env,
         shape_clear(shape, words);
     rows_update(shape, words, amount, weight);
     table->row_count++;
-    table->size += name.size;
-    atomic_store_explicit(&chunk->used, atomic_load(&chunk->used) + name.size,
+    counter_add(&table->size, name.size);
+    atomic_store_explicit(&chunk->used,
+                          atomic_load_explicit(&chunk->used, memory_order_relaxed) + name.size,
                           memory_order_release);
     // A row that the index misses is still drained: its key just gets a second one.
     rows_index_add(&env->rows, index, handle);
@@ -160,10 +164,11 @@ ALWAYS_INLINE void rows_apply(struct context *context, const struct aggregation_
     const struct row_name name = {head, key,
                                   (1 + key.count + aggregation->row_words) * sizeof(uint64_t)};
     // The exchange makes sonde see that the thread is busy before the thread sees which half is
-    // active. A plain store could be passed by that load.
+    // active. Anything weaker, in either, would let that load pass the store.
     const uint32_t busy = atomic_load_explicit(&tables->busy, memory_order_relaxed) | 1;
-    atomic_exchange(&tables->busy, busy);
-    struct row_table *table = &tables->halves[atomic_load(&tables->active) & 1];
+    atomic_exchange_explicit(&tables->busy, busy, memory_order_seq_cst);
+    struct row_table *table =
+        &tables->halves[atomic_load_explicit(&tables->active, memory_order_seq_cst) & 1];
     int64_t *words = rows_find(&env->rows, table, name);
     if (words)
         rows_update(&aggregation->shape, words, amount, weight);
@@ -190,10 +195,10 @@ HOT uint64_t call_aggregate(struct context *context, uint64_t mark, uint64_t id,
                    (int64_t)weight);
         return 0;
     }
-    volatile uint64_t *totals = &context->block->totals[aggregation->totals];
-    totals[1 + bucket] += amount;
+    _Atomic uint64_t *totals = &context->block->totals[aggregation->totals];
+    counter_add(&totals[1 + bucket], amount);
     if (amount <= 0)
-        totals[0]++;
+        counter_add(&totals[0], 1);
     return 0;
 }
 

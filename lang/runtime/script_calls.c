@@ -61,7 +61,7 @@ static __attribute__((noinline)) void script_fire_unseen(struct context *context
     context->call = NULL;
     for (uint64_t i = 0; i < min_u64(count, SCRIPT_MOST_REPEATS); i++)
         script_fire_ending(context, function, 0, outcome, NEEDS_ENTRY | NEEDS_TREE);
-    context->block->losses[LOSS_FRAME] += count - min_u64(count, SCRIPT_MOST_REPEATS);
+    counter_add(&context->block->losses[LOSS_FRAME], count - min_u64(count, SCRIPT_MOST_REPEATS));
 }
 
 // The rules may have changed since the call began.
@@ -72,8 +72,9 @@ ALWAYS_INLINE uint32_t script_present_function(struct context *context, uint32_t
         return 0;
     const _Atomic uint32_t *rules =
         &context->env->scripts->rules[adopted->language % SCRIPT_LANGUAGES];
-    return RARELY(adopted->rules != atomic_load(rules)) ? adopted_again(context, function)
-                                                        : function;
+    return RARELY(adopted->rules != atomic_load_explicit(rules, memory_order_acquire))
+               ? adopted_again(context, function)
+               : function;
 }
 
 // Of a call that is on no list. `now` is 0 unless it is timed.
@@ -232,7 +233,7 @@ ALWAYS_INLINE struct script_call *script_open(struct context *context, uint32_t 
         script_merge_tail(context, top, function);
     struct script_call *call = is_merged ? NULL : script_take(context);
     if (RARELY(!call)) {
-        context->block->losses[LOSS_FRAME] += is_timed || !is_merged;
+        counter_add(&context->block->losses[LOSS_FRAME], is_timed || !is_merged);
         return NULL;
     }
     call->function = function;

@@ -105,7 +105,8 @@ static struct open_call *shadow_scan(const struct context *context, uint64_t add
 static bool shadow_has_unwind_map(const struct context *context)
 {
     const struct unwind_maps *maps = context->env->unwind_maps;
-    return maps->halves[atomic_load(&maps->current) & 1].generation;
+    const uint32_t current = atomic_load_explicit(&maps->current, memory_order_acquire) & 1;
+    return atomic_load_explicit(&maps->halves[current].generation, memory_order_relaxed);
 }
 
 // Only a walk can tell a large frame from the gap between two stacks. Few programs come here, so

@@ -92,6 +92,7 @@ uint64_t call_store(struct context *context, uint64_t address, uint64_t value, u
     return 0;
 }
 
+// A script may use it as a lock, so it orders what comes before and after.
 HOT uint64_t call_atomic_add(struct context *context, uint64_t address, uint64_t addend,
                              uint64_t size)
 {
@@ -106,13 +107,16 @@ HOT uint64_t call_atomic_add(struct context *context, uint64_t address, uint64_t
     }
     switch (size) {
     case sizeof(uint8_t):
-        return atomic_fetch_add((_Atomic uint8_t *)place, (uint8_t)addend);
+        return atomic_fetch_add_explicit((_Atomic uint8_t *)place, (uint8_t)addend,
+                                         memory_order_seq_cst);
     case sizeof(uint16_t):
-        return atomic_fetch_add((_Atomic uint16_t *)place, (uint16_t)addend);
+        return atomic_fetch_add_explicit((_Atomic uint16_t *)place, (uint16_t)addend,
+                                         memory_order_seq_cst);
     case sizeof(uint32_t):
-        return atomic_fetch_add((_Atomic uint32_t *)place, (uint32_t)addend);
+        return atomic_fetch_add_explicit((_Atomic uint32_t *)place, (uint32_t)addend,
+                                         memory_order_seq_cst);
     case sizeof(uint64_t):
-        return atomic_fetch_add((_Atomic uint64_t *)place, addend);
+        return atomic_fetch_add_explicit((_Atomic uint64_t *)place, addend, memory_order_seq_cst);
     default:
         return context_fault(context, FAULT_BADSIZE, size);
     }

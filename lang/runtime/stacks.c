@@ -42,14 +42,15 @@ static uint64_t stack_tables_size(const struct runtime_env *env)
     if (__STDC_HOSTED__)
         return env->unwind_tables_size;
     const struct zone *zone = &env->zones[ZONE_UNWIND_TABLES];
-    zone_has(zone, atomic_load(&env->globals->unwind_tables_used));
-    return min_u64(atomic_load(zone->mapped), zone->size);
+    zone_has(zone, atomic_load_explicit(&env->globals->unwind_tables_used, memory_order_relaxed));
+    return min_u64(atomic_load_explicit(zone->mapped, memory_order_acquire), zone->size);
 }
 
 struct unwinder stack_unwinder(struct context *context)
 {
     const struct runtime_env *env = context->env;
-    const uint32_t current = atomic_load(&env->unwind_maps->current) & 1;
+    const uint32_t current =
+        atomic_load_explicit(&env->unwind_maps->current, memory_order_acquire) & 1;
     host_begin_walk(context);
     return (struct unwinder){
         .map = &env->unwind_maps->halves[current],
@@ -176,7 +177,10 @@ ALWAYS_INLINE enum stack_end stack_walk(struct context *context, struct stack_wr
             end = stack_walk_with_care(context, &unwinder, &careful);
             quick = careful;
         }
-        if (generation && unwinder.map->generation == generation) {
+        // The fence keeps the walk's reads of the map before the second look at its generation.
+        atomic_thread_fence(memory_order_acquire);
+        if (generation &&
+            atomic_load_explicit(&unwinder.map->generation, memory_order_relaxed) == generation) {
             *writer = quick;
             return end;
         }

@@ -1,5 +1,6 @@
 // slowerthan(). Records wait in chunks that hang from the outermost call of their tree, which sonde
-// never reads. They are copied to the thread's queue if the tree turns out to be slow.
+// never reads. They are copied to the thread's queue if the tree turns out to be slow. Only the
+// thread that is running the tree touches them, so their words are relaxed.
 #include "lang/runtime/calls.h"
 #include "lang/runtime/pauses.h"
 #include "lang/runtime/queue.h"
@@ -71,7 +72,8 @@ void withheld_add(struct context *context, const struct record_head *record)
 // They take the present time, since queues are merged by it.
 static void withheld_publish(struct context *context, struct chunk *chunk, uint64_t now)
 {
-    const uint64_t used = min_u64(atomic_load(&chunk->used), withheld_room(context));
+    const uint64_t used =
+        min_u64(atomic_load_explicit(&chunk->used, memory_order_relaxed), withheld_room(context));
     for (uint64_t at = 0; at + sizeof(struct record_head) <= used;) {
         struct record_head *record = (struct record_head *)(chunk->bytes + at);
         const uint32_t size = *(volatile uint32_t *)&record->size;
@@ -94,13 +96,13 @@ __attribute__((noinline)) void withheld_end(struct context *context, struct open
     const bool is_slow = age >= root->slow_age;
     uint32_t handle = root->withheld.first;
     if (is_slow)
-        context->block->losses[LOSS_RECORD] += root->withheld.lost;
+        counter_add(&context->block->losses[LOSS_RECORD], root->withheld.lost);
     root->withheld.first = root->withheld.size = root->withheld.lost = 0;
     for (uint64_t seen = 0; seen < env->records.zone.size; seen += chunk_size) {
         struct chunk *chunk = withheld_chunk(context, handle);
         if (!chunk)
             break;
-        const uint32_t next = atomic_load(&chunk->next);
+        const uint32_t next = atomic_load_explicit(&chunk->next, memory_order_relaxed);
         if (is_slow)
             withheld_publish(context, chunk, now);
         pool_give(&env->records, handle, chunk_size);

@@ -171,10 +171,10 @@ struct thread *block_finder_straggler(struct process *process)
     if (!process->engine || process->is_gone)
         return NULL;
     struct block_table *shared = engine_block_table(process->engine);
-    const uint64_t key = shared->last_miss;
+    const uint64_t key = atomic_load_explicit(&shared->last_miss, memory_order_relaxed);
     struct thread *thread = key ? map_get(&table_of(process)->threads, key) : NULL;
     if (key)
-        shared->last_miss = 0;
+        atomic_store_explicit(&shared->last_miss, 0, memory_order_relaxed);
     return thread && thread->state == THREAD_RUNNING &&
                    count_user(process, keys_of(thread)->pointer, 0) == 1
                ? thread

@@ -32,12 +32,17 @@ static void *listen_for_bell(void *argument)
     _Atomic uint32_t *bell = &doorbell->signals->doorbell;
     for (uint32_t heard = 0; !doorbell->is_closing;) {
         syscall(SYS_futex, bell, FUTEX_WAIT, heard, &longest_wait);
-        const uint32_t now = *bell;
+        const uint32_t now = atomic_load_explicit(bell, memory_order_acquire);
         if (now != heard)
             eventfd_write(doorbell->rung, 1);
         heard = now;
     }
     return NULL;
+}
+
+static void set_gate(struct engine_signals *signals, uint32_t value)
+{
+    atomic_store_explicit(&signals->gate, value, memory_order_release);
 }
 
 static bool open_gate(struct doorbell *doorbell)
@@ -50,13 +55,13 @@ static bool open_gate(struct doorbell *doorbell)
     if (syscall(SYS_get_robust_list, 0, &doorbell->former_locks, &size) ||
         syscall(SYS_set_robust_list, &doorbell->locks, sizeof doorbell->locks))
         return false;
-    doorbell->signals->gate = syscall(SYS_gettid);
+    set_gate(doorbell->signals, syscall(SYS_gettid));
     return true;
 }
 
 static void close_gate(struct doorbell *doorbell)
 {
-    doorbell->signals->gate = GATE_CLOSED;
+    set_gate(doorbell->signals, GATE_CLOSED);
     syscall(SYS_set_robust_list, doorbell->former_locks, sizeof doorbell->locks);
 }
 
@@ -66,7 +71,7 @@ static void shut(struct doorbell *doorbell)
         return;
     close_gate(doorbell);
     doorbell->is_closing = true;
-    doorbell->signals->doorbell++;
+    atomic_fetch_add_explicit(&doorbell->signals->doorbell, 1, memory_order_release);
     syscall(SYS_futex, &doorbell->signals->doorbell, FUTEX_WAKE, INT32_MAX);
     pthread_join(doorbell->listener, NULL);
     release_fd(&doorbell->rung);
@@ -97,13 +102,15 @@ int doorbell_descriptor(const struct tracer *tracer)
     return doorbell_of(tracer)->signals ? doorbell_of(tracer)->rung : -1;
 }
 
+// The gate is acquired, so that if exit() has closed it, the exit is seen too.
 bool doorbell_mend_gate(const struct tracer *tracer)
 {
     struct engine_signals *signals = doorbell_of(tracer)->signals;
-    if (!signals || doorbell_of(tracer)->is_abandoned || signals->gate == syscall(SYS_gettid) ||
+    if (!signals || doorbell_of(tracer)->is_abandoned ||
+        atomic_load_explicit(&signals->gate, memory_order_acquire) == syscall(SYS_gettid) ||
         engine_has_exited(tracer->engine))
         return false;
-    signals->gate = syscall(SYS_gettid);
+    set_gate(signals, syscall(SYS_gettid));
     return true;
 }
 
@@ -113,7 +120,7 @@ void doorbell_abandon_gate(struct tracer *tracer)
     if (!doorbell->signals || doorbell->is_abandoned)
         return;
     doorbell->is_abandoned = true;
-    doorbell->signals->gate = GATE_CLOSED;
+    set_gate(doorbell->signals, GATE_CLOSED);
     tracer_notify(tracer, "no probe in code fires from here on, since a process that sonde may not "
                           "touch has the same probes; run sonde as root");
     tracer_note_failure(tracer);

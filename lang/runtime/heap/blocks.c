@@ -20,11 +20,13 @@ ALWAYS_INLINE _Atomic uint64_t *heap_granule_word(const struct runtime_env *env,
 {
     struct heap_footprint *footprint = env->heap.footprint;
     _Atomic uint16_t *entry = &footprint->directory[granule / HEAP_LEAF_GRANULES % HEAP_DIRECTORY];
-    uint16_t leaf = atomic_load(entry);
+    uint16_t leaf = atomic_load_explicit(entry, memory_order_relaxed);
     if (RARELY(!leaf)) {
         const uint16_t added =
-            min_u64(atomic_fetch_add(&footprint->leaf_count, 1) + 1, HEAP_MOST_LEAVES + 1);
-        if (atomic_compare_exchange_strong(entry, &leaf, added))
+            min_u64(atomic_fetch_add_explicit(&footprint->leaf_count, 1, memory_order_relaxed) + 1,
+                    HEAP_MOST_LEAVES + 1);
+        if (atomic_compare_exchange_strong_explicit(entry, &leaf, added, memory_order_relaxed,
+                                                    memory_order_relaxed))
             leaf = added;
     }
     if (RARELY(leaf > HEAP_MOST_LEAVES))
@@ -41,16 +43,17 @@ static HOT void heap_footprint_cover(const struct runtime_env *env, uint64_t add
     for (uint64_t first = address / HEAP_GRANULE; first <= last; first = (first | 63) + 1) {
         _Atomic uint64_t *word = heap_granule_word(env, first);
         if (RARELY(!word)) {
-            footprint->is_unknown = true;
+            atomic_store_explicit(&footprint->is_unknown, true, memory_order_relaxed);
             return;
         }
         const uint64_t bits = UINT64_MAX >> (63 - min_u64(last - first, 63)) << first % 64;
-        if (!RARELY(bits & ~atomic_load(word)))
+        if (!RARELY(bits & ~atomic_load_explicit(word, memory_order_relaxed)))
             continue;
         uint64_t count = 0;
-        for (uint64_t added = bits & ~atomic_fetch_or(word, bits); added; added &= added - 1)
+        for (uint64_t added = bits & ~atomic_fetch_or_explicit(word, bits, memory_order_relaxed);
+             added; added &= added - 1)
             count++;
-        atomic_fetch_add(&footprint->granules, count);
+        atomic_fetch_add_explicit(&footprint->granules, count, memory_order_relaxed);
     }
 }
 
@@ -58,9 +61,13 @@ static HOT void heap_footprint_cover(const struct runtime_env *env, uint64_t add
 static void heap_footprint_add_mapped(const struct runtime_env *env, uint64_t bytes)
 {
     struct heap_footprint *footprint = env->heap.footprint;
-    const int64_t now = (int64_t)(atomic_fetch_add(&footprint->mapped, bytes) + bytes);
-    int64_t most = atomic_load(&footprint->most_mapped);
-    while (now > most && !atomic_compare_exchange_strong(&footprint->most_mapped, &most, now))
+    const int64_t now =
+        (int64_t)(atomic_fetch_add_explicit(&footprint->mapped, bytes, memory_order_relaxed) +
+                  bytes);
+    int64_t most = atomic_load_explicit(&footprint->most_mapped, memory_order_relaxed);
+    while (now > most &&
+           !atomic_compare_exchange_strong_explicit(&footprint->most_mapped, &most, now,
+                                                    memory_order_relaxed, memory_order_relaxed))
         continue;
 }
 
@@ -111,9 +118,9 @@ ALWAYS_INLINE struct heap_slot heap_find(const struct runtime_env *env, uint64_t
             break;
 #pragma GCC unroll 7
         for (uint32_t i = 0; i < HEAP_BUCKET_SLOTS; i++)
-            if (atomic_load(&bucket->keys[i]) == address)
+            if (atomic_load_explicit(&bucket->keys[i], memory_order_acquire) == address)
                 return (struct heap_slot){bucket, step, i};
-        if (!atomic_load(&bucket->passed))
+        if (!atomic_load_explicit(&bucket->passed, memory_order_relaxed))
             break;
     }
     return (struct heap_slot){0};
@@ -125,7 +132,7 @@ static void heap_unmark_passed(const struct runtime_env *env, uint64_t address, 
     while (step-- > 0 && heap_step_is_counted(env, step)) {
         struct heap_bucket *bucket = heap_bucket_at(env, address, step);
         if (bucket)
-            atomic_fetch_sub(&bucket->passed, 1);
+            atomic_fetch_sub_explicit(&bucket->passed, 1, memory_order_relaxed);
     }
 }
 
@@ -137,9 +144,9 @@ ALWAYS_INLINE void heap_mark_passed(const struct runtime_env *env, uint64_t addr
         if (RARELY(!bucket))
             break;
         if (heap_step_is_counted(env, step))
-            atomic_fetch_add(&bucket->passed, 1);
-        else if (!atomic_load(&bucket->passed))
-            atomic_store(&bucket->passed, 1);
+            atomic_fetch_add_explicit(&bucket->passed, 1, memory_order_relaxed);
+        else if (!atomic_load_explicit(&bucket->passed, memory_order_relaxed))
+            atomic_store_explicit(&bucket->passed, 1, memory_order_relaxed);
     }
 }
 
@@ -151,8 +158,10 @@ ALWAYS_INLINE struct heap_slot heap_claim(const struct runtime_env *env, uint64_
         if (RARELY(!bucket))
             break;
         for (uint32_t i = 0; i < HEAP_BUCKET_SLOTS; i++) {
-            uint64_t seen = atomic_load(&bucket->keys[i]);
-            if (!seen && atomic_compare_exchange_strong(&bucket->keys[i], &seen, address)) {
+            uint64_t seen = atomic_load_explicit(&bucket->keys[i], memory_order_relaxed);
+            if (!seen && atomic_compare_exchange_strong_explicit(&bucket->keys[i], &seen, address,
+                                                                 memory_order_acquire,
+                                                                 memory_order_relaxed)) {
                 heap_mark_passed(env, address, step);
                 return (struct heap_slot){bucket, step, i};
             }
@@ -171,13 +180,13 @@ ALWAYS_INLINE void heap_set_key(struct heap_slot slot, uint64_t key)
 ALWAYS_INLINE void heap_empty(const struct runtime_env *env, uint64_t address,
                               struct heap_slot slot)
 {
-    volatile struct heap_packed_block *place = &slot.bucket->blocks[slot.index];
+    struct heap_packed_block *place = &slot.bucket->blocks[slot.index];
     if (RARELY(heap_block_is_mapping(address, HEAP_GREATEST_SIZE))) {
         const uint64_t size = heap_block_load(place).size;
         if (heap_block_is_mapping(address, size))
             heap_footprint_add_mapped(env, -size);
     }
-    place->stack = HEAP_VACANT;
+    atomic_store_explicit(&place->stack, HEAP_VACANT, memory_order_relaxed);
 }
 
 ALWAYS_INLINE void heap_vacate(const struct runtime_env *env, uint64_t address,
@@ -203,8 +212,8 @@ bool heap_blocks_insert(const struct runtime_env *env, uint64_t address, struct 
         return false;
     heap_block_store(&slot.bucket->blocks[slot.index], block);
     const size_t group = (size_t)(slot.bucket - env->heap.buckets) / HEAP_GROUP_BUCKETS;
-    if (RARELY(!env->heap.used_groups[group]))
-        env->heap.used_groups[group] = true;
+    if (RARELY(!atomic_load_explicit(&env->heap.used_groups[group], memory_order_relaxed)))
+        atomic_store_explicit(&env->heap.used_groups[group], true, memory_order_relaxed);
     return true;
 }
 

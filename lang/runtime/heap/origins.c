@@ -29,7 +29,8 @@ ALWAYS_INLINE bool heap_stack_is(const struct runtime_env *env, uint32_t id, uin
                                  const uint64_t *words, size_t count)
 {
     const struct heap_stack *stack = heap_stack_at(env, id);
-    if (!stack || stack->hash != hash || stack->length != count)
+    if (!stack || stack->hash != hash ||
+        atomic_load_explicit(&stack->length, memory_order_relaxed) != count)
         return false;
     const uint64_t start = stack->start;
     if (!heap_has_words(env, start, count))
@@ -43,10 +44,12 @@ ALWAYS_INLINE bool heap_stack_is(const struct runtime_env *env, uint32_t id, uin
 static __attribute__((noinline)) uint32_t
 heap_stack_add(const struct runtime_env *env, uint64_t hash, const uint64_t *words, size_t count)
 {
-    const uint64_t start = atomic_fetch_add(&env->heap.index->words_used, count);
+    const uint64_t start =
+        atomic_fetch_add_explicit(&env->heap.index->words_used, count, memory_order_relaxed);
     if (!heap_has_words(env, start, count))
         return HEAP_NO_STACK;
-    const uint64_t id = atomic_fetch_add(&env->heap.index->last_id, 1) + 1;
+    const uint64_t id =
+        atomic_fetch_add_explicit(&env->heap.index->last_id, 1, memory_order_relaxed) + 1;
     struct heap_stack *stack = id < HEAP_MOST_STACKS ? heap_stack_at(env, id) : NULL;
     if (!stack)
         return HEAP_NO_STACK;
@@ -54,7 +57,7 @@ heap_stack_add(const struct runtime_env *env, uint64_t hash, const uint64_t *wor
         env->heap.words[start + i] = words[i];
     stack->hash = hash;
     stack->start = start;
-    stack->length = count;
+    atomic_store_explicit(&stack->length, count, memory_order_release);
     return id;
 }
 
@@ -78,10 +81,11 @@ ALWAYS_INLINE uint32_t heap_stack_intern(const struct runtime_env *env, const ui
         _Atomic uint32_t *slot = &env->heap.index->ids[heap_index_slot(hash, step)];
         if (!zone_reaches(&env->zones[ZONE_HEAP_INDEX], slot + 1))
             break;
-        uint32_t id = atomic_load(slot);
+        uint32_t id = atomic_load_explicit(slot, memory_order_acquire);
         if (RARELY(!id)) {
             const uint32_t added = heap_stack_add(env, hash, words, count);
-            atomic_compare_exchange_strong(slot, &id, added);
+            atomic_compare_exchange_strong_explicit(slot, &id, added, memory_order_release,
+                                                    memory_order_relaxed);
             return added;
         }
         if (heap_stack_is(env, id, hash, words, count))
@@ -105,13 +109,15 @@ uint32_t heap_origin_here(struct context *context)
 void heap_origin_charge(struct context *context, uint32_t id, uint64_t bytes)
 {
     volatile struct heap_pending *pending = &context->block->heap.pending[id % HEAP_PENDING_TOTALS];
-    if (pending->stack != id) {
-        const uint64_t earlier = pending->bytes;
-        pending->bytes = 0;
-        struct heap_stack *stack = heap_stack_at(context->env, pending->stack);
-        if (stack)
-            atomic_fetch_add(&stack->total, earlier);
-        pending->stack = id;
+    const uint64_t last = atomic_load_explicit(&pending->stack, memory_order_relaxed);
+    uint64_t sum = atomic_load_explicit(&pending->bytes, memory_order_relaxed);
+    if (last != id) {
+        atomic_store_explicit(&pending->bytes, 0, memory_order_relaxed);
+        struct heap_stack *stack = heap_stack_at(context->env, last);
+        if (stack) // released, so that sonde does not find the bytes in both places
+            atomic_fetch_add_explicit(&stack->total, sum, memory_order_release);
+        atomic_store_explicit(&pending->stack, id, memory_order_relaxed);
+        sum = 0;
     }
-    pending->bytes += bytes;
+    atomic_store_explicit(&pending->bytes, sum + bytes, memory_order_relaxed);
 }

@@ -7,7 +7,9 @@
 // 0 once the numbers have run out.
 static uint32_t heap_pool_create(struct context *context)
 {
-    const uint64_t pool = atomic_fetch_add(&context->env->heap.index->last_pool, 1) + 1;
+    const uint64_t pool =
+        atomic_fetch_add_explicit(&context->env->heap.index->last_pool, 1, memory_order_relaxed) +
+        1;
     if (pool < HEAP_MOST_POOLS)
         return pool;
     context_lose(context, LOSS_HEAP_POOL);
@@ -88,7 +90,7 @@ uint64_t call_heap_close(struct context *context, uint64_t handle, uint64_t free
             break;
         _Atomic uint8_t *bits = &env->heap.destroyed_pools[pool / 8];
         if (frees_blocks && zone_reaches(&env->zones[ZONE_HEAP_POOLS], bits + 1))
-            atomic_fetch_or(bits, 1 << pool % 8);
+            atomic_fetch_or_explicit(bits, 1 << pool % 8, memory_order_relaxed);
     }
     return 0;
 }

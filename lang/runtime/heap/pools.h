@@ -11,5 +11,5 @@ static inline bool heap_pool_is_destroyed(const struct runtime_env *env, uint32_
 {
     const _Atomic uint8_t *bits = &env->heap.destroyed_pools[pool % HEAP_MOST_POOLS / 8];
     return pool && zone_reaches(&env->zones[ZONE_HEAP_POOLS], bits + 1) &&
-           atomic_load(bits) >> pool % 8 & 1;
+           atomic_load_explicit(bits, memory_order_relaxed) >> pool % 8 & 1;
 }

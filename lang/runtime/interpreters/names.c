@@ -1,4 +1,5 @@
-// An entry is finished before a slot is made to point to it, and neither changes afterwards.
+// An entry is finished before a slot is made to point to it, and neither changes afterwards. So
+// slots are released and acquired, and `used`, which only hands out room, is relaxed.
 #include "lang/runtime/interpreters/names.h"
 
 #include "lang/abi/abi.h"
@@ -46,7 +47,7 @@ static uint32_t names_add_entry(struct script_names *names, const struct zone *z
                                 const struct script_name *name)
 {
     const size_t front = NAME_HEAD + name->function_length, size = names_entry_size(name);
-    const uint64_t offset = atomic_fetch_add(&names->used, size);
+    const uint64_t offset = atomic_fetch_add_explicit(&names->used, size, memory_order_relaxed);
     if (!names_have_bytes(names, zone, offset, size))
         return 0;
     memcpy(names->bytes + offset, name, front);
@@ -62,12 +63,13 @@ uint32_t script_names_intern(struct script_names *names, const struct zone *zone
     uint32_t added = 0;
     for (unsigned probe = 0; probe < NAME_MOST_PROBES; probe++) {
         const uint32_t slot = (hash + probe) % SCRIPT_NAME_SLOTS;
-        uint32_t handle = atomic_load(&names->slots[slot]);
+        uint32_t handle = atomic_load_explicit(&names->slots[slot], memory_order_acquire);
         if (!handle) {
             added = added ? added : names_add_entry(names, zone, name);
             if (!added)
                 break;
-            if (atomic_compare_exchange_strong(&names->slots[slot], &handle, added))
+            if (atomic_compare_exchange_strong_explicit(&names->slots[slot], &handle, added,
+                                                        memory_order_acq_rel, memory_order_acquire))
                 return slot;
         }
         if (names_entry_is(names, zone, handle, name))
@@ -80,7 +82,7 @@ bool script_names_get(const struct script_names *names, uint32_t slot, struct sc
 {
     if (slot >= SCRIPT_NAME_SLOTS)
         return false;
-    const size_t offset = atomic_load(&names->slots[slot]) - 1U;
+    const size_t offset = atomic_load_explicit(&names->slots[slot], memory_order_acquire) - 1U;
     if (offset > SCRIPT_NAME_BYTES - NAME_HEAD)
         return false;
     memcpy(name, names->bytes + offset, NAME_HEAD);

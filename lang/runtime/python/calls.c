@@ -401,7 +401,8 @@ HOT __attribute__((noinline)) void python_run_hook(struct context *context, cons
     firing.frame = python_frame_of(&firing);
     if (!firing.frame || !python_find_function(&firing))
         return;
-    if (RARELY(context->env->scripts->has_greenlets) && firing.function && role != PYTHON_CLOSE)
+    if (RARELY(atomic_load_explicit(&context->env->scripts->has_greenlets, memory_order_relaxed)) &&
+        firing.function && role != PYTHON_CLOSE)
         python_follow_greenlets(&firing);
     context->script = (struct script_values){.frame = firing.frame};
     if (role < PYTHON_INSTRUCTION)

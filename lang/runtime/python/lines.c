@@ -39,7 +39,8 @@ static uint32_t python_line_of(const struct python_firing *firing, int64_t unit)
 void python_forget_lines(const struct python_firing *firing)
 {
     const struct python_layout *layout = firing->layout;
-    if (!firing->context->env->scripts->has_python_lines)
+    if (!atomic_load_explicit(&firing->context->env->scripts->has_python_lines,
+                              memory_order_relaxed))
         return;
     const uint64_t holder = python_has_frame_objects(layout)
                                 ? python_peek(firing, firing->code + layout->code_bytecode)
@@ -94,8 +95,10 @@ void python_step(const struct python_firing *firing)
     const struct python_opcodes *opcodes = python_opcodes_of(firing->layout->minor);
     if (!(script_function_events(firing->context, firing->function) & 1 << SCRIPT_LINE))
         return;
-    if (!firing->context->env->scripts->has_python_lines)
-        firing->context->env->scripts->has_python_lines = true;
+    if (!atomic_load_explicit(&firing->context->env->scripts->has_python_lines,
+                              memory_order_relaxed))
+        atomic_store_explicit(&firing->context->env->scripts->has_python_lines, true,
+                              memory_order_relaxed);
     if (firing->hook.role == PYTHON_LOOP_STEP) {
         python_step_in_loop(firing);
         return;

@@ -2,6 +2,8 @@
 // number is read once and checked.
 #include "lang/runtime/unwind/unwind.h"
 
+#include <stdatomic.h>
+
 #include <string.h>
 
 const volatile void *unwind_bytes(const struct unwinder *unwinder, uint64_t offset, uint64_t size)
@@ -29,7 +31,8 @@ const volatile struct unwind_rule *unwind_rule_at(const struct unwinder *unwinde
 
 void unwind_refresh(const struct unwinder *unwinder)
 {
-    const uint64_t generation = unwinder->map->generation;
+    const uint64_t generation =
+        atomic_load_explicit(&unwinder->map->generation, memory_order_acquire);
     if (unwinder->cache->generation == generation)
         return;
     memset(unwinder->cache->memos, 0, sizeof unwinder->cache->memos);
