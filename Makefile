@@ -6,7 +6,7 @@
 #   test-kernels  survival and permissions on Debian's kernels, with Yama on, under QEMU
 #   stress        thousands of attaches and kills; stress-short is what CI runs
 #   bench         what sonde costs, beside its peers, and which goals that meets
-#   sanitize      unit tests under ASan and UBSan
+#   sanitize      unit tests under ASan and UBSan, and the shared memory under TSan
 #   fuzz          each fuzzer for FUZZ_SECONDS
 #   lint, format
 #   deb           a Debian package; check-deb tries it as a new user would

@@ -195,6 +195,8 @@ bench:
 sanitize:
 	@$(INSTALL_PACKAGES) build cmocka targets
 	+@$(MAKE_AFRESH) --silent BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' run-unit
+	+@$(MAKE_AFRESH) --silent BUILD=$(BUILD)/races CC=clang CFLAGS='-O1 -g -fsanitize=thread' \
+		LAYERS='base disasm lang' run-races
 
 fuzz:
 	@$(INSTALL_PACKAGES) build fuzz targets
@@ -203,5 +205,10 @@ fuzz:
 
 run-unit: $(UNIT_TESTS)
 	@$(RUN_TESTS) $^
+
+# ThreadSanitizer cannot start where the kernel scatters mappings very widely.
+.PHONY: run-races
+run-races: $(BUILD)/tests/unit/lang/ordering_test
+	@$$(setarch -R true 2>/dev/null && echo setarch -R) $(RUN_TESTS) $^
 
 run-fuzzers: $(FUZZERS:%=%.run)
