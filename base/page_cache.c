@@ -3,7 +3,7 @@
 #include <string.h>
 
 // When it has this many it starts afresh.
-enum { PAGE = 4096, MOST_PAGES = 16 << 10 };
+enum { MOST_PAGES = 16 << 10 };
 
 void page_cache_deinit(struct page_cache *cache)
 {
@@ -14,12 +14,13 @@ void page_cache_deinit(struct page_cache *cache)
 
 static const uint8_t *find_page(struct page_cache *cache, uint64_t address)
 {
-    uint8_t *page = map_get(&cache->pages, address), bytes[PAGE];
-    if (page || cache->source.read(cache->source.context, address, bytes, PAGE) != PAGE)
+    uint8_t *page = map_get(&cache->pages, address), bytes[LEAST_PAGE_SIZE];
+    if (page || cache->source.read(cache->source.context, address, bytes, LEAST_PAGE_SIZE) !=
+                    LEAST_PAGE_SIZE)
         return page;
     if (cache->pages.count == MOST_PAGES)
         page_cache_deinit(cache);
-    page = arena_copy(&cache->arena, bytes, PAGE);
+    page = arena_copy(&cache->arena, bytes, LEAST_PAGE_SIZE);
     map_put(&cache->pages, address, page);
     return page;
 }
@@ -36,9 +37,10 @@ static const uint8_t *page_at(struct page_cache *cache, uint64_t address)
 static size_t read_cached(void *cache, uint64_t address, void *buffer, size_t size)
 {
     size_t done = 0;
-    for (const uint8_t *page; done < size && (page = page_at(cache, align_down(address, PAGE)));) {
-        const size_t piece = min_u64(size - done, PAGE - address % PAGE);
-        memcpy((uint8_t *)buffer + done, page + address % PAGE, piece);
+    for (const uint8_t *page;
+         done < size && (page = page_at(cache, align_down(address, LEAST_PAGE_SIZE)));) {
+        const size_t piece = min_u64(size - done, LEAST_PAGE_SIZE - address % LEAST_PAGE_SIZE);
+        memcpy((uint8_t *)buffer + done, page + address % LEAST_PAGE_SIZE, piece);
         address += piece;
         done += piece;
     }

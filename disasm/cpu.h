@@ -1,10 +1,10 @@
 // The processor's types and constants, as portable code sees them. Each processor's header defines:
 //
-//   enum reg           REG_COUNT general registers, among them REG_STACK, REG_FRAME and
-//   REG_GOROUTINE struct operand     a register `base`, or if it `is_memory` the word
-//   `displacement` past that struct registers   `general`, `pc`, `flags` and `thread_pointer` sizes
-//   of instructions, jumps, pages and addresses; the red zone; a return slot DWARF's numbers    of
-//   the registers that portable code names
+// - enum reg: REG_COUNT general registers, among them REG_STACK, REG_FRAME and REG_GOROUTINE;
+// - struct operand: a register `base`, or if it `is_memory` the word `displacement` past that;
+// - struct registers: `general`, `pc`, `flags` and `thread_pointer`;
+// - the sizes of instructions, jumps, pages, addresses, the red zone and a return slot;
+// - DWARF's numbers of the registers that portable code names.
 #pragma once
 
 #include "base/memory_reader.h"

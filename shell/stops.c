@@ -135,7 +135,7 @@ static void show_copy(struct shell *shell, struct thread_snapshot *copy, unsigne
         shell_finish(shell, NULL);
 }
 
-struct arrival {
+struct classified_halt {
     struct stop stop;                // its number is 0 if no break was hit
     struct stop snap;                // likewise
     struct stop waypoint;            // its probe is NULL if no step's was
@@ -150,10 +150,10 @@ static bool would_block_step(const struct shell *shell, const struct stop *stop)
 }
 
 // A cause that has no breakpoint is a step's, or was deleted while the thread was on its way.
-static struct arrival classify(struct shell *shell, const struct halt_report *report)
+static struct classified_halt classify(struct shell *shell, const struct halt_report *report)
 {
     const struct stop bare = {.pid = report->pid, .tid = report->tid};
-    struct arrival arrival = {bare, bare, .waypoint = bare};
+    struct classified_halt arrival = {bare, bare, .waypoint = bare};
     for (size_t i = 0; i < report->cause_count; i++) {
         const struct halt_cause cause = report->causes[i];
         struct user_breakpoint *breakpoint = breakpoints_find(shell, cause.origin);
@@ -184,7 +184,7 @@ static struct arrival classify(struct shell *shell, const struct halt_report *re
 // A snap's thread goes on before anything else is done.
 static void on_halt(struct shell *shell, const struct halt_report *report)
 {
-    const struct arrival arrival = classify(shell, report);
+    const struct classified_halt arrival = classify(shell, report);
     const bool is_stepping = shell->wait == WAIT_STEP;
     struct thread_snapshot *copy =
         arrival.snap.number ? selected_thread_copy(shell, arrival.snap) : NULL;

@@ -23,7 +23,7 @@ enum walk_status walk_terminated(struct walk_visit *visit, uint64_t address, uin
     while (length < wanted) {
         const uint64_t at = address + length;
         const size_t piece = min_u64(min_u64(wanted - length, WALK_TEXT_PIECE + length),
-                                     WALK_LEAST_PAGE - at % WALK_LEAST_PAGE);
+                                     LEAST_PAGE_SIZE - at % LEAST_PAGE_SIZE);
         const enum walk_status status = walk_read(walker, at, text + length, piece);
         if (status && !length)
             return status;

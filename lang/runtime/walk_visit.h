@@ -6,7 +6,7 @@
 // More than any process has room for.
 #define WALK_ABSURD_COUNT (UINT64_C(1) << 44)
 
-enum { WALK_READ_STEPS = 8, WALK_TEXT_PIECE = 32, WALK_LEAST_PAGE = 4096 };
+enum { WALK_READ_STEPS = 8, WALK_TEXT_PIECE = 32 };
 
 struct walker {
     const struct walk_table *table;

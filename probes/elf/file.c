@@ -1,5 +1,6 @@
 #include "probes/elf/file.h"
 
+#include "base/page_size.h"
 #include "probes/elf/cpu.h"
 
 #include <errno.h>
@@ -8,8 +9,6 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-enum { RELRO_PAGE = 4096 };
 
 enum { CHUNK_SIZE = 16 * 1024, SEGMENT_LIMIT = 256, DYNAMIC_LIMIT = 1 << 16 };
 // Leaves room to add any size or distance to an address.
@@ -180,8 +179,8 @@ static bool read_program_headers(struct elf_file *file, const Elf64_Ehdr *top, s
         if (header.p_type == PT_GNU_EH_FRAME)
             file->eh_frame_header = header.p_vaddr;
         // Loaders round both of its ends down.
-        const uint64_t page = align_down(header.p_vaddr, RELRO_PAGE);
-        if (header.p_type == PT_GNU_RELRO && header.p_vaddr + header.p_memsz >= page + RELRO_PAGE)
+        const uint64_t page = align_down(header.p_vaddr, page_size());
+        if (header.p_type == PT_GNU_RELRO && header.p_vaddr + header.p_memsz >= page + page_size())
             file->relro_page = page;
     }
     return file->segments.count || damaged(error, "it has nothing to load");

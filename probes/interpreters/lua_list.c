@@ -10,7 +10,6 @@
 #include <string.h>
 
 enum {
-    PAGE = 4096,
     MOST_SEARCHED = 256 << 20, // bytes
     MOST_PAGES = 1 << 16,
     MOST_OBJECTS = 1 << 19,
@@ -42,18 +41,20 @@ static bool read_cached(void *context, uint64_t address, void *buffer, size_t si
 {
     struct lua_lister *lister = context;
     const struct memory_reader memory = lister->memory;
-    uint8_t *page = map_get(&lister->pages, address / PAGE);
-    if (size > PAGE - address % PAGE || (!page && lister->pages.count == MOST_PAGES))
+    uint8_t *page = map_get(&lister->pages, address / LEAST_PAGE_SIZE);
+    if (size > LEAST_PAGE_SIZE - address % LEAST_PAGE_SIZE ||
+        (!page && lister->pages.count == MOST_PAGES))
         return memory.read(memory.context, address, buffer, size) == size;
     if (!page) {
-        page = memory_zeroed(PAGE);
-        if (memory.read(memory.context, address / PAGE * PAGE, page, PAGE) != PAGE) {
+        page = memory_zeroed(LEAST_PAGE_SIZE);
+        if (memory.read(memory.context, address / LEAST_PAGE_SIZE * LEAST_PAGE_SIZE, page,
+                        LEAST_PAGE_SIZE) != LEAST_PAGE_SIZE) {
             free(page);
             return false;
         }
-        map_put(&lister->pages, address / PAGE, page);
+        map_put(&lister->pages, address / LEAST_PAGE_SIZE, page);
     }
-    memcpy(buffer, page + address % PAGE, size);
+    memcpy(buffer, page + address % LEAST_PAGE_SIZE, size);
     return true;
 }
 

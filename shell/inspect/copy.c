@@ -12,7 +12,6 @@
 
 // man/sonde-shell.1 states the limits.
 enum {
-    PAGE = 4096,
     MOST_STACK = 256 * 1024,
     STACK_STEP = 32 * 1024,
     MOST_READS = 192,           // of a page that a pointer leads to, whether or not it is there
@@ -83,10 +82,10 @@ static size_t read_copy(void *context, uint64_t address, void *buffer, size_t si
     size_t done = 0;
     for (size_t got = 1; got && done < size; done += got) {
         const uint64_t at = address + done;
-        const uint8_t *page = map_get(&copy->pages, align_down(at, PAGE));
-        got = min_u64(size - done, PAGE - at % PAGE);
+        const uint8_t *page = map_get(&copy->pages, align_down(at, LEAST_PAGE_SIZE));
+        got = min_u64(size - done, LEAST_PAGE_SIZE - at % LEAST_PAGE_SIZE);
         if (page)
-            memcpy((uint8_t *)buffer + done, page + at % PAGE, got);
+            memcpy((uint8_t *)buffer + done, page + at % LEAST_PAGE_SIZE, got);
         else
             got = read_file(copy, at, (uint8_t *)buffer + done, got);
     }
@@ -114,14 +113,15 @@ static bool take_pages(struct copier *copier, uint64_t start, size_t size)
     uint8_t *bytes = arena_allocate(&copy->arena, size);
     const size_t got = copier->source.read(copier->source.context, start, bytes, size);
     inspection_unpatch(copy->frame_context->session, copy->snapshot.pid, start, bytes, got);
-    for (size_t offset = 0; offset + PAGE <= got; offset += PAGE)
+    for (size_t offset = 0; offset + LEAST_PAGE_SIZE <= got; offset += LEAST_PAGE_SIZE)
         map_put(&copy->pages, start + offset, bytes + offset);
     return got == size;
 }
 
 static void take(struct copier *copier, uint64_t address, uint64_t size)
 {
-    for (uint64_t page = align_down(address, PAGE); page < address + size; page += PAGE) {
+    for (uint64_t page = align_down(address, LEAST_PAGE_SIZE); page < address + size;
+         page += LEAST_PAGE_SIZE) {
         if (map_get(&copier->copy->pages, page) ||
             read_file(copier->copy, max_u64(page, address), &(uint8_t){0}, 1))
             continue;
@@ -129,7 +129,7 @@ static void take(struct copier *copier, uint64_t address, uint64_t size)
             return;
         copier->reads_left--;
         map_put(&copier->tried, page, copier);
-        if (!take_pages(copier, page, PAGE))
+        if (!take_pages(copier, page, LEAST_PAGE_SIZE))
             return;
     }
 }
@@ -138,8 +138,9 @@ static void take(struct copier *copier, uint64_t address, uint64_t size)
 static void take_stack(struct copier *copier, const struct registers *registers)
 {
     const uint64_t sp = machine_stack_pointer(registers), block = machine_thread_pointer(registers);
-    const uint64_t start = align_down(sp, PAGE);
-    const uint64_t end = block - sp < MOST_STACK ? align_up(block, PAGE) : start + MOST_STACK;
+    const uint64_t start = align_down(sp, LEAST_PAGE_SIZE);
+    const uint64_t end =
+        block - sp < MOST_STACK ? align_up(block, LEAST_PAGE_SIZE) : start + MOST_STACK;
     for (uint64_t at = start; at < end; at += STACK_STEP)
         if (!take_pages(copier, at, min_u64(STACK_STEP, end - at)))
             break;
@@ -226,7 +227,8 @@ static void take_containers(struct copier *copier, const struct value *shown)
 static void follow(struct copier *copier, struct pending_pointer pointer)
 {
     const struct type *type = pointer.type;
-    const uint64_t least = pointer.depth == 1 && (!type || type->is_char) ? PAGE : LEAST_OBJECT;
+    const uint64_t least =
+        pointer.depth == 1 && (!type || type->is_char) ? LEAST_PAGE_SIZE : LEAST_OBJECT;
     take(copier, pointer.address, min_u64(max_u64(type ? type->size : 0, least), LARGEST_OBJECT));
     if (type && type->kind != TYPE_POINTER) {
         if (!type_is_by_reference(type) || type->size > LARGEST_OBJECT)
@@ -300,7 +302,7 @@ static void start_from_frame(struct copier *copier, const struct call_frame *fra
 static void take_data(struct copier *copier, const struct loaded_module *loaded, struct range data)
 {
     SCOPED_VECTOR extent_vector globals = {0};
-    if (data.end - data.start <= (MOST_DATA_PAGES - 1) * (uint64_t)PAGE) {
+    if (data.end - data.start <= (MOST_DATA_PAGES - 1) * (uint64_t)LEAST_PAGE_SIZE) {
         take(copier, loaded->bias + data.start, data.end - data.start);
         return;
     }

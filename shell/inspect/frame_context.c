@@ -136,10 +136,9 @@ size_t frame_context_read(struct frame_context *context, uint64_t address, void 
 bool frame_context_explain_unread(const struct frame_context *context, uint64_t address,
                                   struct error *error)
 {
-    enum { NULL_PAGE_END = 4096 };
     if (!context->snapshot && !context->module_map.modules.count)
         return error_set(error, "the target has ended, so its memory cannot be read");
-    if (address < NULL_PAGE_END)
+    if (address < LEAST_PAGE_SIZE)
         return error_set(error, "cannot read memory at 0x%" PRIx64 ": a pointer is null", address);
     if (context->memory.is_copy)
         return error_set(error,

@@ -3,6 +3,8 @@
 
 #include "trace/process/process.h"
 
+#include <sys/user.h>
+
 // As the thread would go on with no signal: with an interrupted call rewound.
 struct user_regs_struct context_saved_registers(const struct thread_context *context);
 // Returns how many bytes it has read, or 0.

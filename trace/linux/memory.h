@@ -2,17 +2,12 @@
 // so nothing can be written by mistake after an exec, and it can read code.
 #pragma once
 
+#include "base/page_size.h"
 #include "base/vector.h"
 #include "disasm/cpu.h"
 
 #include <sys/types.h>
 #include <unistd.h>
-
-// The kernel's, which is from LEAST_PAGE_SIZE to LARGEST_PAGE_SIZE.
-static inline uint64_t page_size(void)
-{
-    return (uint64_t)getpagesize();
-}
 
 int target_memory_open(pid_t tid);
 // Returns how many bytes it read, which is short at the first unmapped one.

@@ -8,11 +8,11 @@
 // version 3, in little-endian order:
 //
 //      0  "SONDEJNL"          16  the arena's address (8)           40  the current half (8)
-//      8  version (4)         24  the bytes used in each half     4096  the halves
+//      8  version (4)         24  the bytes used in each half        P  the halves
 //     12  process id (4)          (2 x 8)
 //
-// An entry is an address (8), a size (4), a kind (2), the size's high bits (2), and then the bytes
-// that its kind has.
+// P is the processor's LARGEST_PAGE_SIZE. An entry is an address (8), a size (4), a kind (2), the
+// size's high bits (2), and then the bytes that its kind has.
 #pragma once
 
 #include "base/error.h"

@@ -1,6 +1,8 @@
 // trace/linux/cpu.h for x86-64.
 #pragma once
 
+#include <sys/user.h>
+
 #define SYSTEM_CALL_ARCHITECTURE AUDIT_ARCH_X86_64
 
 struct thread_context {

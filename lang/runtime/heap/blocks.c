@@ -4,7 +4,7 @@
 #define HEAP_SET_ASIDE (UINT64_C(1) << 63)
 #define HEAP_HANDLE_KEY (UINT64_C(1) << 62)
 
-enum { HEAP_EXTRA_STEPS = 48, HEAP_PAGE_BITS = 12, HEAP_LINE_BITS = 6 };
+enum { HEAP_EXTRA_STEPS = 48, HEAP_NEIGHBOURHOOD_BITS = 12, HEAP_LINE_BITS = 6 };
 
 struct heap_slot {
     struct heap_bucket *bucket; // NULL for none
@@ -75,8 +75,8 @@ static void heap_footprint_add_mapped(const struct runtime_env *env, uint64_t by
 // Other mappings then take its addresses, so such blocks count only by the peak of their sum.
 ALWAYS_INLINE bool heap_block_is_mapping(uint64_t address, uint64_t size)
 {
-    enum { PAGE = 4096, HEADER = 16, LEAST = 128 * 1024 };
-    return address % PAGE == HEADER && size >= LEAST;
+    enum { HEADER = 16, LEAST = 128 * 1024 };
+    return address % LEAST_PAGE_SIZE == HEADER && size >= LEAST;
 }
 
 // The table
@@ -94,7 +94,7 @@ ALWAYS_INLINE struct heap_bucket *heap_bucket_at(const struct runtime_env *env, 
     const struct heap_shape *shape = &env->settings.heap;
     const uint32_t level = min_u64(step, shape->level_count - 1);
     const uint32_t start = shape->starts[level], count = shape->starts[level + 1] - start;
-    const uint64_t seed = step == level ? address >> HEAP_PAGE_BITS : address;
+    const uint64_t seed = step == level ? address >> HEAP_NEIGHBOURHOOD_BITS : address;
     const uint64_t hash = hash_word(hash_word(seed ^ (uint64_t)step << 56)) >> 32;
     const uint32_t line = (address >> HEAP_LINE_BITS) % HEAP_GROUP_BUCKETS;
     const uint32_t index = (uint32_t)(hash * count >> 32) + line;

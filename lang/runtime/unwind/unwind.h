@@ -87,8 +87,7 @@ bool unwind_evaluate(const struct unwind_cursor *cursor, const volatile uint8_t 
 
 static inline bool unwind_may_be_code(uint64_t address)
 {
-    enum { FIRST_PAGE = 4096 };
-    return address - FIRST_PAGE < (UINT64_C(1) << FRAME_ADDRESS_BITS) - FIRST_PAGE;
+    return address - LEAST_PAGE_SIZE < (UINT64_C(1) << FRAME_ADDRESS_BITS) - LEAST_PAGE_SIZE;
 }
 
 // Never 0, which an empty memo has.
