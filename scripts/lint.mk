@@ -21,8 +21,9 @@ lint-format:
 	@clang-format --dry-run --Werror $(CODE_FILES)
 
 lint-layers:
-	@scripts/check-layers $(LAYERS)
-	@scripts/check-tags $(LAYERS)
+	@CPUS='$(CPUS)' scripts/check-layers $(LAYERS)
+	@CPUS='$(CPUS)' scripts/check-portable $(LAYERS)
+	@$(foreach cpu,$(CPUS),scripts/check-tags $(addprefix --exclude-dir=,$(filter-out $(cpu),$(CPUS))) $(LAYERS) &&) true
 
 MANUALS := $(wildcard man/*.[1-9])
 
@@ -43,11 +44,17 @@ lint-shell:
 TIDY_FLAGS = $(filter-out -W%,$(SOURCE_FLAGS))
 $(BUILD)/lint/%.cc.tidy: TIDY_FLAGS = -std=gnu++20 -fsized-deallocation -I.
 
+# A file in a processor's folder is checked for that processor, whichever this machine has. Debian's
+# cross packages have the C library's headers, and those of the other libraries are alike everywhere.
+TIDY_CPU = $(filter $(filter-out $(CPU),$(CPUS)),$(subst /, ,$*))
+TIDY_TARGET = $(foreach cpu,$(TIDY_CPU),--target=$(cpu)-linux-gnu -UCPU -DCPU=$(cpu) \
+	-isystem /usr/$(cpu)-linux-gnu/include -idirafter /usr/include/$(CPU)-linux-gnu)
+
 # With its default budget for each function, the path analysis takes several times as long.
 ANALYZER_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=20000
 
 # clang-tidy counts aloud the warnings that it hides in system headers; only failures are shown.
 $(BUILD)/lint/%.tidy: % .clang-tidy
 	@mkdir -p $(@D)
-	@$(CC) $(TIDY_FLAGS) -MM -MP -MT $@ -MF $@.d $<
-	@clang-tidy --quiet $< -- $(TIDY_FLAGS) $(ANALYZER_BUDGET) >$@ 2>&1 || { cat $@; false; }
+	@clang $(TIDY_FLAGS) $(TIDY_TARGET) -MM -MP -MT $@ -MF $@.d $<
+	@clang-tidy --quiet $< -- $(TIDY_FLAGS) $(TIDY_TARGET) $(ANALYZER_BUDGET) >$@ 2>&1 || { cat $@; false; }
