@@ -51,7 +51,7 @@ void effects_destroy(struct effects *effects);
 // An instruction that is not understood needs nothing and changes everything. So does a call.
 struct effect effects_of(struct effects *effects, const struct instruction *instruction);
 
-// What an instruction that has just run did to memory, as far as the registers still show.
+// What an instruction does to memory, as far as the registers at its watchpoint's trap show.
 enum access_kind {
     ACCESS_NONE,
     ACCESS_READ,
@@ -69,10 +69,11 @@ struct memory_access {
     struct range range; // empty if that cannot be told
     uint64_t value, old;
     int vector;
-    bool knows_old; // it has left what was there in a register
-    bool pushes;    // so the stack pointer was a word higher before
-    bool repeats;   // so it may trap before it has finished
+    bool knows_old;    // it has left what was there in a register
+    bool pushes;       // so the stack pointer was a word higher before
+    bool is_exclusive; // it is half of an atomic pair, which any trap makes fail
+    bool repeats;      // so it may trap before it has finished
 };
 
 struct memory_access effects_access(struct effects *effects, const struct instruction *instruction,
-                                    const struct registers *after);
+                                    const struct registers *trapped);

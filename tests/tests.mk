@@ -29,7 +29,8 @@ LIVE_SUPPORT := $(call objects,tests/live/support/*.c base/*.c)
 # targets are skipped.
 TOPICS := $(filter-out %/library/ %/matrix/ %/toolchains/,$(call for_this_cpu,$(wildcard tests/targets/*/)))
 in_topics = $(notdir $(wildcard $(foreach pattern,$(1),$(TOPICS:=$(pattern)))))
-COMPILED := *.c *.cc $(if $(shell command -v go),*.go) $(if $(shell command -v rustc),*.rs)
+HAS_RUST := $(shell rustc --version 2>/dev/null)
+COMPILED := *.c *.cc $(if $(shell command -v go),*.go) $(if $(HAS_RUST),*.rs)
 TARGETS := $(addprefix $(BUILD)/tests/targets/,$(basename $(call in_topics,$(COMPILED))) $(call in_topics,*.py *.lua))
 
 # The targets in matrix/ are built once for each of these, into a directory of that name.
@@ -46,7 +47,7 @@ LIBRARY_cxx_clang_o0 := clang++ -O0
 LIBRARY_cxx_clang_o2 := clang++ -O2
 LIBRARY_cxx_libcxx_o0 := clang++ -O0 -stdlib=libc++
 LIBRARY_cxx_libcxx_o2 := clang++ -O2 -stdlib=libc++
-ifneq ($(shell command -v rustc),)
+ifneq ($(HAS_RUST),)
 LIBRARY_rust_o0 := rustc
 LIBRARY_rust_o3 := rustc -C opt-level=3
 endif

@@ -304,8 +304,9 @@ struct memory_access effects_access(struct effects *effects, const struct instru
     struct memory_transfer transfer;
     if (is_atomic(word))
         return atomic_access(word, before);
-    if (is_literal_load(word) || (is_exclusive(word) && field(word, 22, 1)))
-        return (struct memory_access){ACCESS_READ, .vector = -1};
+    if (is_literal_load(word) || is_exclusive(word))
+        return (struct memory_access){ACCESS_READ, .vector = -1,
+                                      .is_exclusive = is_exclusive(word)};
     if (!is_load_or_store(word) || !describe_transfer(word, &transfer))
         return (struct memory_access){ACCESS_UNKNOWN, .vector = -1};
     const uint64_t address =

@@ -46,14 +46,31 @@ static uint64_t address_named(const struct module *module, const struct instruct
     return count ? constants[count - 1] : 0;
 }
 
-// Before 3.11 the loop also has a switch, whose table may follow this one directly.
-static bool find_table(struct module *module, const struct flow *loop,
-                       struct python_dispatch *dispatch)
+// Where an address takes two instructions to make, a compiler may make one as an anchor for several
+// variables. `anchors` has the one that each register was last given.
+static uint64_t address_from_anchor(struct module *module, const struct instruction *instruction,
+                                    uint64_t anchors[REG_COUNT])
 {
-    uint64_t handlers[PYTHON_OPCODES];
+    const struct effect effect = module_effect_of(module, instruction);
+    const bool is_anchored = effect.kind == EFFECT_ADDRESS && effect.from.kind == PLACE_MEMORY &&
+                             effect.from.number < REG_COUNT && anchors[effect.from.number];
+    const uint64_t address = instruction->relative_at ? instruction->target
+                             : is_anchored ? anchors[effect.from.number] + effect.from.offset
+                                           : 0;
+    if (effect.to.kind == PLACE_REGISTER && effect.to.number < REG_COUNT)
+        anchors[effect.to.number] = idiom_takes_address(instruction) ? address : 0;
+    return address;
+}
+
+// Before 3.11 the loop also has a switch, whose table may follow this one directly.
+static bool find_table_by(struct module *module, const struct flow *loop, bool follows_anchors,
+                          struct python_dispatch *dispatch)
+{
+    uint64_t handlers[PYTHON_OPCODES], anchors[REG_COUNT] = {0};
     dispatch->table = 0;
     vector_each(instruction, &loop->instructions) {
-        const uint64_t address = address_named(module, instruction);
+        const uint64_t address = follows_anchors ? address_from_anchor(module, instruction, anchors)
+                                                 : address_named(module, instruction);
         if (!address || address == dispatch->table || !read_table(module, loop, address, handlers))
             continue;
         if (dispatch->table)
@@ -62,6 +79,13 @@ static bool find_table(struct module *module, const struct flow *loop,
         memcpy(dispatch->handlers, handlers, sizeof handlers);
     }
     return dispatch->table;
+}
+
+static bool find_table(struct module *module, const struct flow *loop,
+                       struct python_dispatch *dispatch)
+{
+    return find_table_by(module, loop, false, dispatch) ||
+           (!dispatch->table && find_table_by(module, loop, true, dispatch));
 }
 
 // The variables

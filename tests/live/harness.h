@@ -28,4 +28,12 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <string.h>
+
+#ifdef __x86_64__
+#define FOR_CPU(x86_64, aarch64) x86_64
+#else
+#define FOR_CPU(x86_64, aarch64) aarch64
+#endif
+
+#define LIBRARY_DIRECTORY "/usr/lib/" FOR_CPU("x86_64", "aarch64") "-linux-gnu"
 #include <unistd.h>

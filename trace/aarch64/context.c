@@ -312,6 +312,12 @@ bool context_is_64_bit(const struct thread_context *context)
     return !context->is_narrow;
 }
 
+bool context_is_stepping(const struct thread_context *context)
+{
+    enum { SOFTWARE_STEP = 1 << 21 };
+    return context->cpu.flags & SOFTWARE_STEP;
+}
+
 bool context_is_entering_call(const struct thread_context *context)
 {
     return context->system_call >= 0 && context->phase == PHASE_ENTERING;

@@ -148,6 +148,11 @@ void tracee_continue(pid_t tid, int signal, bool stop_at_system_calls)
     request(stop_at_system_calls ? PTRACE_SYSCALL : PTRACE_CONT, tid, 0, signal);
 }
 
+void tracee_finish_step(pid_t tid, int signal)
+{
+    request(PTRACE_SINGLESTEP, tid, 0, signal);
+}
+
 void tracee_listen(pid_t tid)
 {
     request(PTRACE_LISTEN, tid, 0, 0);

@@ -43,6 +43,9 @@ bool tracee_seize(pid_t tid);
 bool tracee_seize_sibling(pid_t tid);
 void tracee_interrupt(pid_t tid);
 void tracee_continue(pid_t tid, int signal, bool stop_at_system_calls);
+// To continue a thread cancels a step that the kernel has begun for itself. This renews it instead,
+// and the kernel takes the trap, so the thread runs on whether or not sonde is still there.
+void tracee_finish_step(pid_t tid, int signal);
 // Leaves a thread in its process's group stop, but hears when that ends.
 void tracee_listen(pid_t tid);
 void tracee_detach(pid_t tid);

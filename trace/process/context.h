@@ -37,6 +37,9 @@ bool context_is_64_bit(const struct thread_context *context);
 
 // At a system-call stop: whether the call has yet to run.
 bool context_is_entering_call(const struct thread_context *context);
+// Whether a watchpoint has trapped before the next instruction, and the kernel has turned them all
+// off until it has stepped past that.
+bool context_is_stepping(const struct thread_context *context);
 int64_t context_result(const struct thread_context *context);
 void context_set_result(struct thread_context *context, int64_t result);
 // Whether the kernel means to repeat the call that has this result, unless a handler runs.

@@ -196,7 +196,10 @@ void thread_forget(struct thread *thread)
 void thread_continue(struct thread *thread, int signal, bool watches_calls)
 {
     thread->state = THREAD_RUNNING;
-    tracee_continue(thread->tid, signal, watches_calls);
+    if (context_is_stepping(&thread->context) && !watches_calls)
+        tracee_finish_step(thread->tid, signal);
+    else
+        tracee_continue(thread->tid, signal, watches_calls);
 }
 
 void thread_resume(struct thread *thread, int signal)

@@ -33,6 +33,15 @@ static bool may_park(struct thread *thread)
            (thread->block && engine_thread_request(thread->block).kind != REQUEST_NONE);
 }
 
+static void pause_again_shortly(struct thread *thread)
+{
+    const struct timespec moment = clock_timespec(20 * MICROSECOND);
+    pauses_on_resume(thread, 0);
+    thread_continue(thread, 0, false);
+    nanosleep(&moment, NULL);
+    thread_interrupt(thread);
+}
+
 // Holds the thread if nothing of sonde's is left for it to finish.
 static void settle(struct thread *thread)
 {
@@ -47,17 +56,13 @@ static void settle(struct thread *thread)
     } else if ((!in_code || may_park(thread)) && detour_begin(thread)) {
         thread_resume(thread, 0);
     } else if (in_code) {
-        // It cannot park, so it is tried again a moment later.
-        const struct timespec moment = clock_timespec(20 * MICROSECOND);
-        pauses_on_resume(thread, 0);
-        tracee_continue(thread->tid, 0, false);
-        nanosleep(&moment, NULL);
-        thread_interrupt(thread);
+        pause_again_shortly(thread); // since it cannot park
     } else {
         thread_hold(thread);
     }
 }
 
+// The kernel is left to finish a step of its own, which anything that sonde did would cancel.
 // A thread that asks to be halted would wait for ever, so that comes before even a detour, which
 // must otherwise end before anything else is done. The thread gets its block next, since what
 // follows may fire probes. A fault's handler is noted, and an internal hook answered, while the
@@ -65,6 +70,10 @@ static void settle(struct thread *thread)
 // which sources must see only afterwards, and their clauses may ask for the halt that comes last.
 static void on_pause(struct thread *thread)
 {
+    if (context_is_stepping(&thread->context) && thread->pending == PENDING_NONE) {
+        pause_again_shortly(thread);
+        return;
+    }
     if (halts_on_request(thread))
         return;
     if (thread->pending != PENDING_NONE) {

@@ -77,6 +77,12 @@ bool context_is_64_bit(const struct thread_context *context)
     return context->others.cs == USER_CODE_SELECTOR;
 }
 
+bool context_is_stepping(const struct thread_context *context)
+{
+    (void)context;
+    return false;
+}
+
 bool context_is_entering_call(const struct thread_context *context)
 {
     return context->system_call >= 0 && context_result(context) == -ENOSYS;

@@ -20,8 +20,9 @@ static const struct example {
     {"return_value", "probed:return { printf(\"%d=%d \", arg1, retval); }",
      "1045=1045 2045=2045 3045=3045 4045=4045", NULL},
     {"registers",
-     "probed:entry /arg0 == 100/ { printf(\"%d %d %d\", uregs[R_RDI], uregs[R_R9], *(long "
-     "*)(uregs[R_RSP] + 8)); }",
+     "probed:entry /arg0 == 100/ { printf(\"%d %d %d\", " FOR_CPU(
+         "uregs[R_RDI], uregs[R_R9], *(long *)(uregs[R_RSP] + 8)",
+         "uregs[R_X0], uregs[R_X5], *(long *)uregs[R_SP] - 2") "); }",
      "100 105 106", NULL},
     {"arithmetic",
      "probed:entry /arg0 == 300/ { printf(\"%d %d %d %x %d %d\", -arg0 / 7, -arg0 % 7, arg0 << 3 | "

@@ -130,7 +130,7 @@ static const struct header {
     const char *name, *type;
 } headers[] = {
     {"aio.h", "struct aiocb"},
-    {"link.h", "La_x86_64_regs"},
+    {"link.h", FOR_CPU("La_x86_64_regs", "La_aarch64_regs")},
     {"linux/if_ether.h", "struct ethhdr"},
     {"linux/io_uring.h", "struct io_uring_sqe"},
     {"linux/perf_event.h", "struct perf_event_attr"},

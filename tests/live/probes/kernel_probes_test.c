@@ -35,10 +35,11 @@ static void arguments_results_and_errno(struct test *test)
 static void repeated_call_fires_once(struct test *test)
 {
     struct program *target = target_start(test, "epoll_deadline");
-    struct program *sonde = sonde_attach(
-        target, test->variant,
-        "syscall::epoll_wait:entry, syscall::epoll_wait:return /!errno/ { @[probename] = count(); }"
-        "syscall::epoll_wait:return /errno || arg0/ { @[\"failed\"] = count(); }");
+    struct program *sonde =
+        sonde_attach(target, test->variant,
+                     "syscall::epoll_*wait:entry, syscall::epoll_*wait:return /!errno/ { "
+                     "@[probename] = count(); }"
+                     "syscall::epoll_*wait:return /errno || arg0/ { @[\"failed\"] = count(); }");
     sonde_expect_exact(sonde, target);
     sonde_expect_value(sonde, "failed", 0);
 }

@@ -1,6 +1,8 @@
 // Modules that are mapped unusually: by a loader that was run as the command, from a file with no
 // name, or with their code moved to other pages.
 #include "tests/live/harness.h"
+
+#define GLIBC_LOADER FOR_CPU("/lib64/ld-linux-x86-64.so.2", "/lib/ld-linux-aarch64.so.1")
 #include "tests/live/support/killing.h"
 
 #define COUNT_IN_PROGRAM "a.out:probed:entry, a.out:probed:return { @[probename] = count(); }"
@@ -15,9 +17,9 @@ static struct program *start_command(struct test *test, const char *const argv[]
 static const struct loader {
     const char *name, *path, *target;
 } loaders[] = {
-    {"glibc", "/lib64/ld-linux-x86-64.so.2", "plain"},
-    {"glibc/fixed", "/lib64/ld-linux-x86-64.so.2", "non_pie"},
-    {"musl", "/lib/ld-musl-x86_64.so.1", "plain_musl"},
+    {"glibc", GLIBC_LOADER, "plain"},
+    {"glibc/fixed", GLIBC_LOADER, "non_pie"},
+    {"musl", "/lib/ld-musl-" FOR_CPU("x86_64", "aarch64") ".so.1", "plain_musl"},
 };
 
 static void attaches_to_program_of_loader(struct test *test)

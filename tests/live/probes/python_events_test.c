@@ -10,7 +10,7 @@
     "py$target:" module "::entry, py$target:" module "::return, py$target:" module "::raise"
 #define CALLS CALLS_OF("call_kinds") COUNT_BY_NAME
 #define CALL_KEYS "^(entry|return|raise)\\|call_kinds\\|"
-#define SHARED_LIBRARY "/usr/lib/x86_64-linux-gnu/libpython3.11.so.1.0"
+#define SHARED_LIBRARY LIBRARY_DIRECTORY "/libpython3.11.so.1.0"
 
 enum { MANY = 10000 };
 

@@ -26,10 +26,10 @@ static const struct truth {
     {"plt_tail_call", TRIPLED " && " SLEPT},
     {"tail_chain", TRIPLED " && " SLEPT},
     {"ifunc_tail_call", "arg1 == entry(arg0)"},
-    // Go passes its first argument, like its result, in rax.
-    {"go_stack", "arg1 == entry(uregs[R_RAX]) + 200"},
-    {"go_panic", "arg1 == entry(uregs[R_RAX]) * 3"},
-    {"go_preempt", "arg1 == entry(uregs[R_RAX]) + 199990000"},
+    // Go passes its first argument, like its result, in R_R0.
+    {"go_stack", "arg1 == entry(uregs[R_R0]) + 200"},
+    {"go_panic", "arg1 == entry(uregs[R_R0]) * 3"},
+    {"go_preempt", "arg1 == entry(uregs[R_R0]) + 199990000"},
 };
 
 static void true_returns(struct test *test)

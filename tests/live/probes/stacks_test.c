@@ -86,7 +86,8 @@ static const struct stack_case {
     {"debug_frame", "cxx_stack", "probed:entry { @[ustack(3)] = count(); }",
      "cxx_stack`probed cxx_stack`shop::basket<long>::add+0x* cxx_stack`main+0x* [[]truncated] 10"},
     {"go", "go_stripped_stack", "main.probed:entry { @[ustack()] = count(); }",
-     "*`main.probed *`main.inner+0x* *`main.outer+0x* *`main.main.*+0x* *`runtime.goexit+0x1 10"},
+     "*`main.probed *`main.inner+0x* *`main.outer+0x* *`main.main.*+0x* *`runtime.goexit+0x[14] "
+     "10"},
     {"lines", STACKS, "#pragma D option ustacklines\nprobed:entry { @[ustack(3)] = count(); }",
      "stacks`probed (*stacks.c:1?) stacks`inner+0x* (*/stacks.c:25) stacks`folded (*/stacks.c:30) "
      "[[]inlined] stacks`middle+0x* (*/stacks.c:35) [[]truncated] 10"},

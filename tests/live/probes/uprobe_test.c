@@ -27,24 +27,34 @@ static struct program *trace(struct subject subject, enum mode mode, const char 
     return sonde;
 }
 
+#define FIRST FOR_CPU("%di", "%x0")
+#define SECOND FOR_CPU("%si", "%x1")
+#define THIRD FOR_CPU("%dx", "%x2")
+#define FIFTH FOR_CPU("%r8", "%x4")
+
 static const struct fetch {
     const char *name, *head, *arguments, *shown;
 } fetches[] = {
-    {"registers", "p:hit", "x=%di:s32 %di:u8 %rdi:x16 %r8", "x=-3 arg2=253 arg3=0xfffd arg4=0x0"},
+    {"registers", "p:hit", "x=" FIRST ":s32 " FIRST ":u8 " FOR_CPU("%rdi", "%x0") ":x16 " FIFTH,
+     "x=-3 arg2=253 arg3=0xfffd arg4=0x0"},
     {"strings", "p:group/hit",
-     "s=+0(%si):string +u1(%si):ustring +0(+8(%dx)):string +8(%dx):string[2]",
+     "s=+0(" SECOND "):string +u1(" SECOND "):ustring +0(+8(" THIRD ")):string +8(" THIRD
+     "):string[2]",
      "s=\"hel\\nlo\" arg2=\"el\\nlo\" arg3=\"one\" arg4={\"one\",\"two\"}"},
     {"members", "p:hit",
-     "id=+0(%dx):u32 level=+4(%dx):b5@3/32 sizes=+24(%dx):s16[3] +0(%si):char[2]",
+     "id=+0(" THIRD "):u32 level=+4(" THIRD "):b5@3/32 sizes=+24(" THIRD "):s16[3] +0(" SECOND
+     "):char[2]",
      "id=7 level=9 sizes={1,-2,3} arg4={'h','e'}"},
-    {"stack", "p:hit", "$stack1:s64 +8($stack):u8 +8(%sp) $arg7:s32 $arg1:s8",
+    {"stack", "p:hit",
+     FOR_CPU("$stack1:s64 +8($stack):u8 +8(%sp)", "%x6:s64 %x6:u8 %x6") " $arg7:s32 $arg1:s8",
      "arg1=70 arg2=70 arg3=0x46 arg4=70 arg5=-3"},
     {"constants", "p:hit", "\\0x10:u8 \\-1:s16 \\\"a%d\" $comm",
      "arg1=16 arg2=-1 arg3=\"a%d\" arg4=\"fetch\""},
-    {"faults", "p:hit", "+0(%r8):string -8(+0(%r8)) @0x10:u8[2] x=%di:s32",
+    {"faults", "p:hit", "+0(" FIFTH "):string -8(+0(" FIFTH ")) @0x10:u8[2] x=" FIRST ":s32",
      "arg1=(fault) arg2=(fault) arg3={(fault),(fault)} x=-3"},
     {"symbol", "p:hit", "limit=@limit+0:s32", "limit=-42"},
-    {"return", "r:hit", "$retval:s64 %ax x=$arg1:s32 $stack0:u8",
+    {"return", "r:hit",
+     FOR_CPU("$retval:s64 %ax x=$arg1:s32 $stack0:u8", "$retval:s64 %x0 x=$arg1:s32 $arg7:u8"),
      "arg1=136 arg2=0x88 x=-3 arg4=70"},
 };
 
@@ -121,14 +131,16 @@ static void descriptions_name_each_kind_of_place(struct test *test)
                     "in -3\nin -3\nin -3\nout 136\nout 136\n");
 }
 
-// At -O0, a function starts by pushing the frame pointer, which takes one byte.
+// At -O0, a function starts by moving the stack pointer.
+#define SECOND_INSTRUCTION FOR_CPU(1, 4)
+
 static void probes_inside_a_function(struct test *test)
 {
     const struct subject subject = start_subject(test, "gcc-O0/fetch");
     const char *script = test_format(
-        test,
-        "uprobe:%s:probed+0x1, uprobe:%s:%#lx { printf(\"%%d\\n\", ((long *)uregs[R_SP])[2]); }",
-        subject.path, subject.path, subject.offset + 1);
+        test, "uprobe:%s:probed+%#x, uprobe:%s:%#lx { printf(\"%%d\\n\", %s); }", subject.path,
+        SECOND_INSTRUCTION, subject.path, subject.offset + SECOND_INSTRUCTION,
+        FOR_CPU("((long *)uregs[R_SP])[2]", "uregs[R_X6]"));
     printing_expect(printing_run(subject.target, test->variant, script, NULL), "70\n70\n");
 }
 
@@ -139,10 +151,11 @@ static void explains_bad_places(struct test *test)
                             test_format(test, "uprobe:%s:%#lx", subject.path, subject.address),
                             test_format(test, "in fetch that is %#lx", subject.offset));
     printing_expect_refusal(subject.target, test_format(test, "uprobe:%s:probed+2", subject.path),
-                            "the nearest boundaries are 0x1 and 0x4");
-    printing_expect_refusal(subject.target,
-                            test_format(test, "uretprobe:%s:probed+1", subject.path),
-                            "goes at the start of a function");
+                            "the nearest boundaries are " FOR_CPU("0x1", "0x0") " and 0x4");
+    printing_expect_refusal(
+        subject.target,
+        test_format(test, "uretprobe:%s:probed+%d", subject.path, SECOND_INSTRUCTION),
+        "goes at the start of a function");
     printing_expect_refusal(
         subject.target, test_format(test, "uprobe:%s:probed:%#lx", subject.path, subject.offset),
         "cannot be a semaphore");

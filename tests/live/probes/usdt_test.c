@@ -61,7 +61,7 @@ static void refuses_what_it_cannot_read(struct test *test)
 {
     static const char *const cases[][2] = {
         {"forms$target:::hard { trace(arg1); }", "has no symbol missing"},
-        {"forms$target:::hard { trace(arg2); }", "'16@%rax'"},
+        {"forms$target:::hard { trace(arg2); }", FOR_CPU("'16@%rax'", "'16@x0'")},
         {"forms$target:::hard { trace(arg3); }", "has only 3 arguments"},
         {"forms$target:::memry", "did you mean memory?\nit has hard, lost, memory and registers"},
         {"froms$target:::memory", "did you mean forms?"},

@@ -13,7 +13,7 @@ static void snap_reaches_a_key(struct test *test)
     program_send(shell, "args\nprint *(struct object *)arg1\nbacktrace\ndisas\n");
     program_close_input(shell);
     program_expect_exit(shell, 0);
-    program_expect_output(shell, "rsi  pointer  arg1 = 0x");
+    program_expect_output(shell, FOR_CPU("rsi", "x1 ") "  pointer  arg1 = 0x");
     program_expect_output(shell, " \"visits\"}");
     program_expect_output(shell, " in processCommand+0x");
     program_expect_output(shell, " in main+0x");
@@ -30,9 +30,9 @@ static void args_finds_text(struct test *test)
     program_await_output(shell, "matched 1 probe");
     assert_string_equal(redis_repeat(&redis, 1, "incr", "visits"), "1");
     program_expect_exit(shell, 0);
-    program_expect_output(shell, "rdi  string   arg0 = 0x");
+    program_expect_output(shell, FOR_CPU("rdi", "x0 ") "  string   arg0 = 0x");
     program_expect_output(shell, " \"visits\\r\\n");
-    program_expect_output(shell, "rsi  number   arg1 = 6\n");
+    program_expect_output(shell, FOR_CPU("rsi", "x1 ") "  number   arg1 = 6\n");
     redis_stop(&redis);
 }
 

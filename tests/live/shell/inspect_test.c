@@ -72,21 +72,22 @@ static void walks_frames(struct test *test)
 {
     struct program *target = start_working(test, "orders");
     const bool is_optimised = strstr(build_of(test), "O2");
-    struct program *shell =
-        converse(target, NULL,
-                 "break weigh\ncontinue\nbacktrace\nup\nprint parcel\nup\nlocals\nframe 3\nargs\n"
-                 "print ticket + 1\nregs rdi\nprint $rdi\nprint arg0\ndown 9\nprint grams\n"
-                 "frame 99\n",
-                 1);
-    expect_lines(shell,
-                 ARGV("#0  weigh (grams=45) at orders.c:*",
-                      "#1  pack (parcel=45) at orders.c:* [[]inlined]",
-                      "#2  probed (*) at orders.c:*",
-                      "#3  serve (order=*, ticket=7000, fleeting=*) at orders.c:*",
-                      "#4  main () at orders.c:*", "*// in pack", "parcel = 45", "*// calls pack",
-                      "char label[[]16] = \"rush--20\"", "*// calls probed", "long* ticket = 7000",
-                      is_optimised ? "long* fleeting = <*>" : "long* fleeting = 8000",
-                      "ticket + 1 = 7001", "rdi * <unavailable>", "#0  weigh *", "grams = 45"));
+    struct program *shell = converse(
+        target, NULL,
+        "break weigh\ncontinue\nbacktrace\nup\nprint parcel\nup\nlocals\nframe 3\nargs\n"
+        "print ticket + 1\n" FOR_CPU("regs rdi\nprint $rdi",
+                                     "regs x0\nprint $x0") "\nprint arg0\ndown 9\nprint grams\n"
+                                                           "frame 99\n",
+        1);
+    expect_lines(
+        shell,
+        ARGV("#0  weigh (grams=45) at orders.c:*", "#1  pack (parcel=45) at orders.c:* [[]inlined]",
+             "#2  probed (*) at orders.c:*",
+             "#3  serve (order=*, ticket=7000, fleeting=*) at orders.c:*",
+             "#4  main () at orders.c:*", "*// in pack", "parcel = 45", "*// calls pack",
+             "char label[[]16] = \"rush--20\"", "*// calls probed", "long* ticket = 7000",
+             is_optimised ? "long* fleeting = <*>" : "long* fleeting = 8000", "ticket + 1 = 7001",
+             FOR_CPU("rdi", "x0") " * <unavailable>", "#0  weigh *", "grams = 45"));
     program_expect_error(shell, "needs a register that frame 3's callees did not save");
     program_expect_error(shell, "arg0 to arg9 are unavailable");
     program_expect_error(shell, "there is no frame 99");
@@ -281,7 +282,8 @@ static void guesses_without_debug_information(struct test *test)
                                      "snap probed if ((head_t *)arg0)->id == 42\nargs\n"
                                      "print *(head_t *)arg0\nbt\nlocals\n",
                                      1);
-    expect_lines(shell, ARGV("rdi  pointer  arg0 = 0x*", "rsi  string   arg1 = 0x* \"rush\"",
+    expect_lines(shell, ARGV(FOR_CPU("rdi", "x0 ") "  pointer  arg0 = 0x*",
+                             FOR_CPU("rsi", "x1 ") "  string   arg1 = 0x* \"rush\"",
                              "rdx  number   arg2 = 3", "* = {id = 42, customer = 0x* \"Ada\"}",
                              "#1  0x* in serve+0x* from bare"));
     program_expect_error(shell, "no debug information");

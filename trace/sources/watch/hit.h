@@ -12,7 +12,7 @@ struct watched_value {
 };
 
 struct hit {
-    // As it was caught. The processor traps after the instruction.
+    // As it was caught: after the instruction, unless WATCHPOINT_TRAPS_EARLY.
     struct thread *thread;
     size_t slot; // which debug register
     struct registers trapped;

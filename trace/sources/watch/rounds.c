@@ -111,15 +111,23 @@ uint64_t round_run(struct process *process, struct watch_table *table, hit_vecto
     SCOPED(round_deinit) struct round round = {.table = table};
     collect(process, &round, false);
     read_values(process, &round);
-    bool is_still = is_explained(table, &round);
+    bool is_still = is_explained(table, &round), is_past = true;
     for (size_t tries = 0; !is_still && tries < most_tries; tries++) {
-        is_still = !collect(process, &round, true);
-        if (!is_still)
+        is_past = traps_are_past(process);
+        if (tries || WATCHPOINT_TRAPS_EARLY)
             read_values(process, &round);
+        is_still = !collect(process, &round, true);
     }
     vector_sort(&round.hits, compare_hits);
-    for (size_t i = 0; i < table->watch_count; i++)
+    // A write that is still to come may follow that of a later hit, so the moments give no order.
+    const bool is_disordered = !is_past && process->threads.count > 1;
+    vector_each(hit, &round.hits)
+        hit->moment = is_disordered ? 0 : hit->moment;
+    for (size_t i = 0; i < table->watch_count; i++) {
         settle_watch(process, table, i, &round.hits,
-                     is_still ? round.values[i] : (struct watched_value){0}, round.lost, settled);
+                     is_still && is_past ? round.values[i] : (struct watched_value){0}, round.lost,
+                     settled);
+        table->watches[i].value.is_known &= !is_disordered;
+    }
     return round.lost;
 }

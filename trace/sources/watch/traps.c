@@ -36,6 +36,10 @@ struct thread_traps {
     uint64_t seen[DEBUG_REGISTERS]; // how many of their hits
     int signal;                     // or 0 if there is none that the thread would take
     uint64_t signals;               // the mask of all that it has had
+    // Where a watchpoint traps early:
+    bool may_be_early; // the instruction of its last hit may not have run
+    bool will_repeat;  // a handler has come between that and its trap, so it traps twice
+    struct registers repeated;
 };
 
 PRIVATE_DATA(tracer, struct trapping, trapping_of, if (data->way == WAY_PERF) close(data->ready))
@@ -67,6 +71,11 @@ bool traps_check(struct process *process, struct error *error)
     struct error cause;
     if (trapping->way == WAY_UNKNOWN && try_perf(&cause)) {
         *trapping = (struct trapping){WAY_PERF, .ready = epoll_create1(EPOLL_CLOEXEC)};
+    } else if (trapping->way == WAY_UNKNOWN && WATCHPOINT_TRAPS_EARLY) {
+        return error_set(error,
+                         "a watchpoint needs a perf event, and %s; run as root, or set "
+                         "kernel.perf_event_paranoid to 2",
+                         cause.text);
     } else if (trapping->way == WAY_UNKNOWN && tracer_options(tracer)->mode == MODE_JUMP) {
         return error_set(error,
                          "a watchpoint needs a perf event, and %s; run as root, set "
@@ -102,8 +111,11 @@ void traps_clear_descriptor(const struct tracer *tracer)
 // The other two are ignored by default. One that the program sends itself would merge with sonde's,
 // and Go does that with SIGURG. If the kernel cannot queue a real-time signal it sends SIGIO, so
 // that one is given up at the first sign that it piles up.
+// Where the trap comes early, a signal would stop the thread before it had written anything.
 static int choose_signal(const struct proc_status *status, uint64_t blocked)
 {
+    if (WATCHPOINT_TRAPS_EARLY)
+        return 0;
     if (status->caught & ~blocked & signal_bit(LIBRARY_SIGNAL))
         return LIBRARY_SIGNAL;
     if (~status->caught & ~blocked & signal_bit(SIGURG))
@@ -168,9 +180,27 @@ static bool open_events(struct thread *thread, const struct debug_register *want
     return traps->count == count;
 }
 
-void traps_set(struct thread *thread, const struct debug_register *wanted, size_t count)
+static void tell_of_missed_hits(const struct thread *thread, const char *cause)
 {
     struct tracer *tracer = thread->process->tracer;
+    tracer_note_failure(tracer);
+    if (!trapping_of(tracer)->has_told)
+        tracer_notify(tracer,
+                      "thread %d cannot be watched, and perhaps others, so hits are missed: %s",
+                      thread->tid, cause);
+    trapping_of(tracer)->has_told = true;
+}
+
+void traps_on_stop(struct thread *thread, struct event event)
+{
+    if (context_is_stepping(&thread->context) && traps_of(thread)->count &&
+        (event.kind != EVENT_PAUSE || thread->pending != PENDING_NONE) &&
+        thread->process->tracer->handlers->watches_calls(thread))
+        tell_of_missed_hits(thread, "it had to be stopped at its system calls just after a hit");
+}
+
+void traps_set(struct thread *thread, const struct debug_register *wanted, size_t count)
+{
     if (!count && !traps_of(thread)->count)
         return;
     traps_forget(thread);
@@ -179,17 +209,11 @@ void traps_set(struct thread *thread, const struct debug_register *wanted, size_
                             : debug_registers_set(thread->tid, wanted, count);
     if (is_set && !uses_perf(thread->process))
         traps_of(thread)->count = count;
-    if (is_set || errno == ESRCH)
-        return;
-    tracer_note_failure(tracer);
-    if (!trapping_of(tracer)->has_told)
-        tracer_notify(tracer,
-                      "thread %d cannot be watched, and perhaps others, so hits are missed: %s",
-                      thread->tid,
-                      errno == ENOSPC   ? "something else is using the debug registers"
-                      : errno == ENOMEM ? "there is no more locked memory; raise ulimit -l"
+    if (!is_set && errno != ESRCH)
+        tell_of_missed_hits(thread, errno == ENOSPC ? "something else is using the debug registers"
+                                    : errno == ENOMEM
+                                        ? "there is no more locked memory; raise ulimit -l"
                                         : strerror(errno));
-    trapping_of(tracer)->has_told = true;
 }
 
 // Taking their hits
@@ -210,9 +234,14 @@ static uint64_t collect_samples(struct thread *thread, size_t slot, hit_vector *
                           .cpu = record.cpu,
                           .will_stop = traps->signal != 0};
         hit.trapped.thread_pointer = thread->context.cpu.thread_pointer;
+        traps->seen[slot] = max_u64(traps->seen[slot], record.time);
+        traps->may_be_early = WATCHPOINT_TRAPS_EARLY;
+        if (traps->will_repeat && hit_is_at(&hit, &traps->repeated)) {
+            traps->will_repeat = false;
+            continue;
+        }
         text_append(&hit.stack, record.stack, record.stack_size);
         vector_push(hits, hit);
-        traps->seen[slot] = max_u64(traps->seen[slot], record.time);
     }
     traps->seen[slot] = max_u64(traps->seen[slot], count);
     return traps->seen[slot] - before - min_u64(taken, traps->seen[slot] - before);
@@ -272,6 +301,23 @@ uint64_t traps_collect(struct process *process, hit_vector *hits, bool is_thorou
     return lost;
 }
 
+bool traps_are_past(struct process *process)
+{
+    bool are_past = true;
+    process_each_thread(thread, process) {
+        struct thread_traps *traps = traps_of(thread);
+        struct thread_context context = {0};
+        if (!traps->may_be_early)
+            continue;
+        bring_to_stop(thread);
+        traps->may_be_early = context_load(thread->tid, &context)
+                                  ? context_is_stepping(&context)
+                                  : activity_is_runnable(thread->tid);
+        are_past &= !traps->may_be_early;
+    }
+    return are_past;
+}
+
 bool traps_have_news(const struct thread *thread)
 {
     const struct thread_traps *traps = traps_of(thread);
@@ -281,9 +327,22 @@ bool traps_have_news(const struct thread *thread)
 
 // Their signals
 
+// A thread that is being stepped stops once more if a signal sends it to a handler.
+static bool is_handler_entry(struct thread *thread, const siginfo_t *info)
+{
+    const bool is_entry = info->si_signo == SIGTRAP && info->si_code == SIGTRAP;
+    if (is_entry)
+        traps_of(thread)->will_repeat = true;
+    else if (!traps_of(thread)->will_repeat)
+        traps_of(thread)->repeated = thread->context.cpu;
+    return is_entry;
+}
+
 // No other sender can give a signal that code.
 bool traps_own_signal(struct thread *thread, const siginfo_t *info)
 {
+    if (context_is_stepping(&thread->context))
+        return is_handler_entry(thread, info);
     if (trapping_of(thread->process->tracer)->way != WAY_PTRACE)
         return traps_of(thread)->signals & signal_bit(info->si_signo) && info->si_code == POLL_IN;
     if (is_watchpoint(info))

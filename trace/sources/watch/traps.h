@@ -5,6 +5,9 @@
 // clauses, and that is a signal which does nothing if sonde is not there to take it away.
 //
 // Where perf events are forbidden, ptrace sets the debug registers, if the mode allows that risk.
+//
+// A processor that traps before the instruction has only perf events, and no signal: nothing could
+// stop the thread just after the instruction without killing it if sonde were killed.
 #pragma once
 
 #include "trace/sources/watch/debug_registers.h"
@@ -17,12 +20,15 @@ void traps_clear_descriptor(const struct tracer *tracer);
 
 // For a stopped thread. It has only those afterwards.
 void traps_set(struct thread *thread, const struct debug_register *wanted, size_t count);
+void traps_on_stop(struct thread *thread, struct event event);
 // For one that has ended.
 void traps_forget(struct thread *thread);
 
 // Appends the hits of every access that any thread has made so far, and returns how many were lost.
 // That takes a system call for each thread. Unless it `is_thorough`, it may leave out the latest.
 uint64_t traps_collect(struct process *process, hit_vector *hits, bool is_thorough);
+// Whether the instructions of those hits have all run, so that memory shows them.
+bool traps_are_past(struct process *process);
 // Whether it has some that have not been collected, as far as is cheap to tell.
 bool traps_have_news(const struct thread *thread);
 

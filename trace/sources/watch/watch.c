@@ -17,6 +17,7 @@ struct process_watches {
     unsigned generation; // of the table
     uint64_t next_look;
     bool has_waiting;
+    uint64_t starved_at; // an instruction that cannot succeed while it is watched, or 0
 };
 
 struct thread_watches {
@@ -59,6 +60,11 @@ static void settle(struct process *process)
     watches->has_waiting |= settled.count > 0;
     vector_each(hit, &settled) {
         struct thread_watches *own = own_watches(hit->thread);
+        if (hit->access.is_exclusive) {
+            watches->starved_at = hit->registers.pc;
+            text_deinit(&hit->stack);
+            continue;
+        }
         vector_push(&own->waiting, *hit);
         for (struct hit *at = &vector_last(&own->waiting);
              at > own->waiting.items && at[-1].moment > hit->moment; at--) {
@@ -108,8 +114,10 @@ static void fire(struct hit *hit, bool is_stopped)
         process->tracer->program->is_interactive)
         tracer_notify(process->tracer,
                       "thread %d has touched watched memory at %#" PRIx64 ", and cannot be held "
-                      "there, since it was blocking signals",
-                      hit->thread->tid, hit->registers.pc);
+                      "there, since %s",
+                      hit->thread->tid, hit->registers.pc,
+                      WATCHPOINT_TRAPS_EARLY ? "this processor's watchpoints stop no thread"
+                                             : "it was blocking signals");
     vector_each(enabling, &watches->enablings) {
         const struct watched *watched = &enabling->watched;
         sampled.arguments = (struct sample_arguments){
@@ -199,11 +207,27 @@ static uint64_t fire_overdue(struct process *process)
     return watches->has_waiting ? clock_now() + STOP_PATIENCE : watches->next_look;
 }
 
+static void use_table(struct process *process, struct watch_table table);
+
+static void give_up(struct process *process)
+{
+    const uint64_t address = watches_of(process)->starved_at;
+    use_table(process, (struct watch_table){0});
+    watches_of(process)->starved_at = 0;
+    tracer_note_failure(process->tracer);
+    tracer_notify(process->tracer,
+                  "process %d is no longer watched: the atomic operation at %#" PRIx64 " is made "
+                  "of two exclusive accesses, and would be retried for ever under a watchpoint",
+                  process->pid, address);
+}
+
 static uint64_t poll_watches(struct tracer *tracer)
 {
     uint64_t next = NEVER;
     tracer_each_process(process, tracer) {
         struct process_watches *watches = watches_of(process);
+        if (watches->starved_at && !process->is_gone)
+            give_up(process);
         if (!watches->table.watch_count || process->is_gone)
             continue;
         if (clock_now() >= watches->next_look) {
@@ -323,14 +347,14 @@ static void on_forget(struct thread *thread)
 static void tell_tally(struct tracer *tracer)
 {
     const struct watch_tally *tally = tally_of(tracer);
-    if (tally->late)
+    if (tally->late && !WATCHPOINT_TRAPS_EARLY)
         tracer_notify(tracer,
                       "%" PRIu64 " watch hit%s in threads that were blocking signals, and so did "
                       "not stop: such a hit has its values and its stack, and no other memory",
                       tally->late, tally->late == 1 ? " was" : "s were");
     if (tally->lost)
         tracer_notify(tracer,
-                      "%" PRIu64 " watch hit%s dropped, as such a thread made them faster than "
+                      "%" PRIu64 " watch hit%s dropped, as a thread made them faster than "
                       "sonde could read them",
                       tally->lost, tally->lost == 1 ? " was" : "s were");
 }
@@ -341,6 +365,7 @@ const struct event_source watch_source = {
     .poll = poll_watches,
     .descriptor = traps_descriptor,
     .on_ready = on_ready,
+    .on_stop = traps_on_stop,
     .takes_signal = takes_signal,
     .awaits_signal = awaits_signal,
     .on_pause = arm,

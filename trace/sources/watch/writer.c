@@ -1,5 +1,6 @@
-// Finds the instruction that a watchpoint has trapped after.
+// Finds the instruction that a watchpoint has trapped at, or after.
 #include "trace/images/images.h"
+#include "trace/linux/memory.h"
 #include "trace/patch/code.h"
 #include "trace/patch/slots.h"
 #include "trace/sources/watch/hit.h"
@@ -24,6 +25,14 @@ static bool find_holder(const struct process *process, uint64_t address, struct 
     if (holder)
         *found = instruction_rebase(holder, image->bias);
     return holder != NULL;
+}
+
+static bool read_at_pc(const struct hit *hit, struct instruction *found)
+{
+    uint8_t bytes[INSTRUCTION_MAX_LENGTH];
+    return instruction_decode(bytes,
+                              target_load(hit->thread->tid, hit->trapped.pc, bytes, sizeof bytes),
+                              hit->trapped.pc, found);
 }
 
 static bool find_ending_at(const struct process *process, uint64_t end, struct instruction *found)
@@ -73,14 +82,21 @@ void hit_find_writer(struct hit *hit, struct range watched)
     const struct displaced_slot *slot = hit->thread->slot;
     const uint64_t pc = hit->trapped.pc;
     struct stub_segment segment;
+    struct instruction instruction;
     hit->registers = hit->trapped;
     hit->access = (struct memory_access){ACCESS_UNKNOWN, .vector = -1};
-    if (slot && (pc == slot->code.free.end || pc == slot->code.trapping.end)) {
+    if (slot &&
+        (WATCHPOINT_TRAPS_EARLY ? pc == slot->code.free.start || pc == slot->code.trapping.start
+                                : pc == slot->code.free.end || pc == slot->code.trapping.end)) {
         blame(hit, &slot->instruction);
     } else if (!code_contains(process, pc)) {
-        find_in_modules(hit, watched);
+        if (!WATCHPOINT_TRAPS_EARLY)
+            find_in_modules(hit, watched);
+        else if (find_holder(process, pc, &instruction) || read_at_pc(hit, &instruction))
+            blame(hit, &instruction);
     } else {
-        const struct patch *patch = code_segment_at(process, pc - 1, &segment);
+        const struct patch *patch =
+            code_segment_at(process, WATCHPOINT_TRAPS_EARLY ? pc : pc - 1, &segment);
         hit->is_sondes = !patch || segment.kind != SEGMENT_INSTRUCTION;
         if (!hit->is_sondes) {
             const struct instruction displaced = patch_instruction(patch, segment.instruction);
