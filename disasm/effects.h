@@ -57,6 +57,7 @@ enum access_kind {
     ACCESS_READ,
     ACCESS_UNKNOWN, // it may have written anything
     ACCESS_STORE,   // of `value`, or of the vector register numbered `vector` if that is not -1
+    ACCESS_STORE_IF, // of `value`, if it finds `old`
     // These combine what was there with `value`.
     ACCESS_ADD,
     ACCESS_AND,
@@ -68,6 +69,7 @@ struct memory_access {
     enum access_kind kind;
     struct range range; // empty if that cannot be told
     uint64_t value, old;
+    uint64_t next_value; // for a store of more than a word
     int vector;
     bool knows_old;    // it has left what was there in a register
     bool pushes;       // so the stack pointer was a word higher before

@@ -304,6 +304,14 @@ struct memory_access effects_access(struct effects *effects, const struct instru
     struct memory_transfer transfer;
     if (is_atomic(word))
         return atomic_access(word, before);
+    if ((word & 0x3fa07c00) == 0x08a07c00) { // cas
+        const uint64_t base = before->general[rn(word)];
+        return (struct memory_access){ACCESS_STORE_IF,
+                                      {base, base + (1 << field(word, 30, 2))},
+                                      value_of(rd(word), before),
+                                      value_of(rm(word), before),
+                                      .vector = -1};
+    }
     if (is_literal_load(word) || is_exclusive(word))
         return (struct memory_access){ACCESS_READ, .vector = -1,
                                       .is_exclusive = is_exclusive(word)};
@@ -312,13 +320,16 @@ struct memory_access effects_access(struct effects *effects, const struct instru
     const uint64_t address =
         before->general[rn(word)] + (has_register_offset(word) ? register_offset(word, before)
                                                                : (uint64_t)transfer.memory.offset);
-    const bool is_known =
-        !is_pair(word) && moved_place(word, rd(word), &transfer).kind == PLACE_REGISTER;
-    const bool is_zero = !is_pair(word) && !moves_vector(word) && rd(word) == XZR;
-    return (struct memory_access){transfer.is_load      ? ACCESS_READ
-                                  : is_known || is_zero ? ACCESS_STORE
-                                                        : ACCESS_UNKNOWN,
-                                  {address, address + transfer.memory.size},
-                                  value_of(rd(word), before),
-                                  .vector = moves_vector(word) && is_known ? (int)rd(word) : -1};
+    struct memory_access access = {transfer.is_load ? ACCESS_READ : ACCESS_STORE,
+                                   {address, address + transfer.memory.size},
+                                   value_of(rd(word), before),
+                                   .vector = moves_vector(word) ? (int)rd(word) : -1};
+    const uint64_t second = is_pair(word) ? value_of(ra(word), before) : 0;
+    if (is_pair(word) && transfer.size < WORD)
+        access.value = (uint32_t)access.value | second << 32;
+    access.next_value = second;
+    if (!transfer.is_load && moves_vector(word) &&
+        (is_pair(word) || !register_bit(NUMBER_V0 + rd(word))))
+        access.kind = ACCESS_UNKNOWN;
+    return access;
 }

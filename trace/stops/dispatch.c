@@ -71,7 +71,9 @@ static void settle(struct thread *thread)
 static void on_pause(struct thread *thread)
 {
     if (context_is_stepping(&thread->context) && thread->pending == PENDING_NONE) {
-        pause_again_shortly(thread);
+        thread_want_pause(thread, false);
+        if (!halts_on_pause(thread))
+            pause_again_shortly(thread);
         return;
     }
     if (halts_on_request(thread))

@@ -188,14 +188,18 @@ bool halts_after_instruction(struct thread *thread)
     struct stub_segment segment;
     if (!is_due(thread) || engine_thread_request(thread->block).kind != REQUEST_NONE)
         return false;
-    const struct patch *patch =
-        code_segment_at(thread->process, thread->context.cpu.pc - 1, &segment);
+    const struct patch *patch = code_segment_at(
+        thread->process, thread->context.cpu.pc - (WATCHPOINT_TRAPS_EARLY ? 0 : 1), &segment);
     const struct instruction last =
         patch ? patch_instruction(patch, segment.instruction) : (struct instruction){0};
     if (!patch || segment.kind != SEGMENT_INSTRUCTION || last.flow != FLOW_NEXT ||
         thread->process->is_leaving) {
         thread_want_pause(thread, true);
         return false;
+    }
+    if (WATCHPOINT_TRAPS_EARLY) {
+        thread->context.cpu.pc = last.address;
+        return halts_take(thread, true);
     }
     for (const struct placed_hook *each = patch->hooks; each < patch->hooks + patch->hook_count;
          each++)

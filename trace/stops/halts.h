@@ -33,7 +33,7 @@ bool halts_on_request(struct thread *thread);
 bool halts_on_pause(struct thread *thread);
 // With the registers of a hook of a stub that has run.
 bool halts_after_hook(struct thread *thread, const struct placed_hook *placed);
-// For a thread that has trapped just after an instruction of the target's, wherever that is.
+// For a thread that a watchpoint has stopped at an instruction of the target's, wherever that is.
 bool halts_after_instruction(struct thread *thread);
 // With registers that are the target's own.
 bool halts_take(struct thread *thread, bool hooks_have_run);

@@ -222,6 +222,25 @@ void interpret_process_end(struct process *process)
         engine_end_process_calls(process->engine, &access);
 }
 
+struct foresight {
+    struct memory_reader present;
+    const struct sampled *sampled;
+};
+
+static size_t read_foreseen(void *context, uint64_t address, void *buffer, size_t size)
+{
+    const struct foresight *foresight = context;
+    const struct sampled *sampled = foresight->sampled;
+    const size_t done = foresight->present.read(foresight->present.context, address, buffer, size);
+    const uint64_t start = max_u64(address, sampled->written.start);
+    const uint64_t end = min_u64(address + done, sampled->written.end);
+    if (start >= end || !sampled->new_bits)
+        return start < end ? start - address : done;
+    memcpy((uint8_t *)buffer + (start - address),
+           (const uint8_t *)sampled->new_bits + (start - sampled->written.start), end - start);
+    return done;
+}
+
 void interpret_sample(struct thread *thread, const struct probe *probe,
                       const struct sampled *sampled)
 {
@@ -234,6 +253,9 @@ void interpret_sample(struct thread *thread, const struct probe *probe,
     if (may_be_running && !*stand_in(process))
         *stand_in(process) = engine_add_thread(process->engine, thread->tid, false);
     access.memory = may_be_running ? sampled->memory : access.memory;
+    struct foresight foresight = {access.memory, sampled};
+    if (sampled->written.end)
+        access.memory = (struct memory_reader){read_foreseen, &foresight};
     engine_run_sample(thread->block, may_be_running ? *stand_in(process) : NULL, probe,
                       &sampled->arguments, sampled->registers, &access);
 }

@@ -34,6 +34,9 @@ struct sampled {
     struct memory_reader memory; // with no `read`, the thread is stopped there, outside probe code
     const uint32_t *cpu;         // or NULL
     struct sample_arguments arguments;
+    // The thread has stopped just before it writes there, and clauses see that as done.
+    struct range written;
+    const uint64_t *new_bits; // or NULL if they are not known
 };
 
 void interpret_sample(struct thread *thread, const struct probe *probe,

@@ -87,7 +87,7 @@ static const struct writer {
      "configure:entry { @ = count(); } watch$target::config.limit:write /arg2 == 20/ { ustack(); }",
      "`configure", "// the first write"},
     {"string_instruction", "watch$target::text:write /arg2 == 0x7878787878787878/ { ustack(); }",
-     "`fill", "rep stosb"},
+     "`fill", FOR_CPU("rep stosb", "*at++")},
 };
 
 static void names_the_instruction(struct test *test)
@@ -248,7 +248,7 @@ static void needs_the_risk_accepted_without_perf(struct test *test)
     struct program *sonde = program_run(
         test, ARGV(WITHOUT_PERF(test), "-p", pid_of(target), "-n", "watch$target::level:write"));
     program_expect_exit(sonde, 1);
-    program_expect_error(sonde, "-x mode=auto");
+    program_expect_error(sonde, FOR_CPU("-x mode=auto", "perf_event_paranoid"));
     target_finish(target);
 }
 
@@ -266,6 +266,8 @@ int main(int argc, char **argv)
     SUITE_ADD(&suite, works_without_root);
     SUITE_ADD_ROWS(&suite, refuses, refusals);
     SUITE_ADD(&suite, needs_the_risk_accepted_without_perf);
+    if (FOR_CPU(false, true)) // where sonde does not use ptrace's watchpoints
+        return suite_run(&suite);
     suite_add(&suite, gives_values, &places[0], BY_PTRACE, "by_ptrace/member");
     suite_add(&suite, gives_values, &places[4], BY_PTRACE, "by_ptrace/unaligned");
     suite_add(&suite, names_the_instruction, &writers[1], BY_PTRACE, "by_ptrace/in_a_stub");

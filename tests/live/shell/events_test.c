@@ -18,8 +18,10 @@ static void watches_a_heap_member(struct test *test)
     commander_expect(shell, "watch order->total\n", "watch 2: order->total, 8 bytes at 0x");
     commander_expect(shell, "continue\n", "stopped at watch 2");
     program_await_output(shell, "order->total: 0 -> 5, by watched`charge");
-    commander_expect(shell, "set order->total = 100\ncontinue\n", "order->total: 100 -> 106");
-    commander_expect(shell, "continue\n", "order->total: 106 -> -1, by watched`scribble");
+    // On AArch64 the write is still to come.
+    commander_expect(shell, "set order->total = 100\ncontinue\n",
+                     "order->total: " FOR_CPU("100 -> 106", "5 -> 11"));
+    commander_expect(shell, "continue\n", FOR_CPU("106", "11") " -> -1, by watched`scribble");
     commander_expect(shell, "bt\n", "main");
     commander_expect(shell, "probes\n", "watch  watchpoint");
     commander_leave(shell, 0);

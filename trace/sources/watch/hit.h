@@ -24,7 +24,9 @@ struct hit {
     // hit_find_writer()
     struct registers registers; // as its probes are to see them: at the instruction
     struct memory_access access;
-    bool is_sondes; // it was made by probe code
+    bool is_sondes; // it was made by probe code, or is no hit at all
+
+    bool is_poised; // its instruction has yet to run, so its values are found as it fires
 
     // hits_find_values()
     struct watched_value old, new;
@@ -54,6 +56,8 @@ void hit_find_writer(struct hit *hit, struct range watched);
 // Whether its instruction alone is known to make the one value of the other.
 bool hit_explains(const struct hit *hit, struct range watched, struct watched_value before,
                   struct watched_value after);
+// For a poised hit, whose thread is stopped.
+void hit_foresee(struct hit *hit, struct range watched, struct watched_value old);
 // The hits are all those on one place between two readings of it, in the order of their moments.
 // It may change that order, to one that the values bear out.
 void hits_find_values(hit_vector *hits, struct range watched, struct watched_value before,

@@ -1,5 +1,6 @@
 #include "trace/sources/watch/rounds.h"
 
+#include "base/address_set.h"
 #include "trace/sources/watch/traps.h"
 
 #include <inttypes.h>
@@ -30,6 +31,21 @@ static void tell_of_unseen_write(const struct process *process, const struct wat
                       watch->range.start);
 }
 
+// Of a thread's hits, only the last can be poised. Memory does not show it yet.
+static void take_poised(hit_vector *hits, hit_vector *settled)
+{
+    SCOPED(address_set_deinit) struct address_set threads = {0};
+    for (size_t i = hits->count; WATCHPOINT_TRAPS_EARLY && i-- > 0;) {
+        struct hit *hit = &hits->items[i];
+        hit->is_poised = !address_set_has(&threads, hit->thread->tid) && traps_is_poised(hit);
+        address_set_add(&threads, hit->thread->tid);
+        if (!hit->is_poised)
+            continue;
+        vector_push(settled, *hit);
+        memmove(hit, hit + 1, (--hits->count - i) * sizeof *hit);
+    }
+}
+
 // `after` is unknown if the threads would not keep still, and with `has_lost` the hits are not all.
 static void settle_watch(const struct process *process, struct watch_table *table, size_t index,
                          hit_vector *all, struct watched_value after, bool has_lost,
@@ -43,6 +59,7 @@ static void settle_watch(const struct process *process, struct watch_table *tabl
         vector_push(&hits, *hit);
         hit->stack = (struct text){0};
     }
+    take_poised(&hits, settled);
     if (!hits.count && !has_lost && after.is_known && watch->value.is_known &&
         after.bits != watch->value.bits)
         tell_of_unseen_write(process, watch);
@@ -111,21 +128,21 @@ uint64_t round_run(struct process *process, struct watch_table *table, hit_vecto
     SCOPED(round_deinit) struct round round = {.table = table};
     collect(process, &round, false);
     read_values(process, &round);
-    bool is_still = is_explained(table, &round), is_past = true;
+    bool is_still = !WATCHPOINT_TRAPS_EARLY && is_explained(table, &round), is_at_rest = true;
     for (size_t tries = 0; !is_still && tries < most_tries; tries++) {
-        is_past = traps_are_past(process);
+        is_at_rest = traps_are_at_rest(process);
         if (tries || WATCHPOINT_TRAPS_EARLY)
             read_values(process, &round);
         is_still = !collect(process, &round, true);
     }
     vector_sort(&round.hits, compare_hits);
     // A write that is still to come may follow that of a later hit, so the moments give no order.
-    const bool is_disordered = !is_past && process->threads.count > 1;
+    const bool is_disordered = WATCHPOINT_TRAPS_EARLY && !(is_still && is_at_rest) && process->threads.count > 1;
     vector_each(hit, &round.hits)
         hit->moment = is_disordered ? 0 : hit->moment;
     for (size_t i = 0; i < table->watch_count; i++) {
         settle_watch(process, table, i, &round.hits,
-                     is_still && is_past ? round.values[i] : (struct watched_value){0}, round.lost,
+                     is_still && is_at_rest ? round.values[i] : (struct watched_value){0}, round.lost,
                      settled);
         table->watches[i].value.is_known &= !is_disordered;
     }

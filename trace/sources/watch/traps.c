@@ -40,6 +40,10 @@ struct thread_traps {
     bool may_be_early; // the instruction of its last hit may not have run
     bool will_repeat;  // a handler has come between that and its trap, so it traps twice
     struct registers repeated;
+    bool is_poised;
+    struct registers poised;
+    struct coming_change change; // that it is to make, now that its hit has fired
+    unsigned early_pauses; // in a row, while its process is to be held
 };
 
 PRIVATE_DATA(tracer, struct trapping, trapping_of, if (data->way == WAY_PERF) close(data->ready))
@@ -111,11 +115,8 @@ void traps_clear_descriptor(const struct tracer *tracer)
 // The other two are ignored by default. One that the program sends itself would merge with sonde's,
 // and Go does that with SIGURG. If the kernel cannot queue a real-time signal it sends SIGIO, so
 // that one is given up at the first sign that it piles up.
-// Where the trap comes early, a signal would stop the thread before it had written anything.
 static int choose_signal(const struct proc_status *status, uint64_t blocked)
 {
-    if (WATCHPOINT_TRAPS_EARLY)
-        return 0;
     if (status->caught & ~blocked & signal_bit(LIBRARY_SIGNAL))
         return LIBRARY_SIGNAL;
     if (~status->caught & ~blocked & signal_bit(SIGURG))
@@ -191,11 +192,32 @@ static void tell_of_missed_hits(const struct thread *thread, const char *cause)
     trapping_of(tracer)->has_told = true;
 }
 
+// A thread cannot be held in the middle of the kernel's step, and one that stops for hit after hit
+// is never found anywhere else. So it goes without its signal until it has been held.
+static void make_way_for_hold(struct thread *thread)
+{
+    enum { MOST_EARLY_PAUSES = 8 };
+    struct thread_traps *traps = traps_of(thread);
+    struct proc_status status;
+    if (context_is_stepping(&thread->context) && hold_of(thread->process)->is_on) {
+        if (++traps->early_pauses == MOST_EARLY_PAUSES)
+            use_signal(thread, 0);
+        return;
+    }
+    if (traps->early_pauses >= MOST_EARLY_PAUSES && procfs_status(thread->tid, &status))
+        use_signal(thread, choose_signal(&status, status.blocked));
+    traps->early_pauses = 0;
+}
+
 void traps_on_stop(struct thread *thread, struct event event)
 {
-    if (context_is_stepping(&thread->context) && traps_of(thread)->count &&
-        (event.kind != EVENT_PAUSE || thread->pending != PENDING_NONE) &&
-        thread->process->tracer->handlers->watches_calls(thread))
+    if (!WATCHPOINT_TRAPS_EARLY || !traps_of(thread)->count)
+        return;
+    traps_end_poise(thread);
+    if (event.kind == EVENT_PAUSE && thread->pending == PENDING_NONE)
+        make_way_for_hold(thread);
+    else if (context_is_stepping(&thread->context) &&
+             thread->process->tracer->handlers->watches_calls(thread))
         tell_of_missed_hits(thread, "it had to be stopped at its system calls just after a hit");
 }
 
@@ -236,6 +258,7 @@ static uint64_t collect_samples(struct thread *thread, size_t slot, hit_vector *
         hit.trapped.thread_pointer = thread->context.cpu.thread_pointer;
         traps->seen[slot] = max_u64(traps->seen[slot], record.time);
         traps->may_be_early = WATCHPOINT_TRAPS_EARLY;
+        traps->change = (struct coming_change){0};
         if (traps->will_repeat && hit_is_at(&hit, &traps->repeated)) {
             traps->will_repeat = false;
             continue;
@@ -301,21 +324,74 @@ uint64_t traps_collect(struct process *process, hit_vector *hits, bool is_thorou
     return lost;
 }
 
-bool traps_are_past(struct process *process)
+static bool is_own_signal(const struct thread *thread, const siginfo_t *info)
 {
-    bool are_past = true;
-    process_each_thread(thread, process) {
-        struct thread_traps *traps = traps_of(thread);
-        struct thread_context context = {0};
-        if (!traps->may_be_early)
-            continue;
-        bring_to_stop(thread);
-        traps->may_be_early = context_load(thread->tid, &context)
-                                  ? context_is_stepping(&context)
-                                  : activity_is_runnable(thread->tid);
-        are_past &= !traps->may_be_early;
-    }
-    return are_past;
+    return traps_of(thread)->signals & signal_bit(info->si_signo) && info->si_code == POLL_IN;
+}
+
+static bool has_made_change(const struct thread *thread)
+{
+    const struct coming_change *change = &traps_of(thread)->change;
+    const size_t size = change->range.end - change->range.start;
+    uint64_t bits = 0;
+    return size && target_load(thread->tid, change->range.start, &bits, size) == size &&
+           bits == change->bits;
+}
+
+static bool is_signalled(const struct thread *thread)
+{
+    const int signal = traps_of(thread)->signal;
+    siginfo_t info;
+    return (tracee_signal_info(thread->tid, &info) && is_own_signal(thread, &info)) ||
+           (signal && !(tracee_mask(thread->tid) & signal_bit(signal)) &&
+            tracee_has_pending(thread->tid, signal));
+}
+
+// An interrupt might come before the instruction, so the thread has some time to show by itself
+// that it is past: by its write, by a stop, or by falling asleep.
+static bool is_at_rest(struct thread *thread)
+{
+    struct thread_traps *traps = traps_of(thread);
+    const uint64_t patience = traps->change.range.end ? 200 * MILLISECOND : MILLISECOND;
+    const uint64_t deadline = clock_now() + (traps->signal ? patience : 0);
+    struct thread_context context = {0};
+    while ((traps->may_be_early = !has_made_change(thread)) &&
+           !tracee_is_stopped_in_place(thread->tid) && activity_is_runnable(thread->tid) &&
+           clock_now() < deadline)
+        sched_yield();
+    if (!traps->may_be_early)
+        return true;
+    bring_to_stop(thread);
+    const bool is_stopped = context_load(thread->tid, &context);
+    traps->may_be_early =
+        is_stopped ? context_is_stepping(&context) : activity_is_runnable(thread->tid);
+    traps->is_poised = is_stopped && traps->may_be_early && is_signalled(thread);
+    traps->poised = context.cpu;
+    return !traps->may_be_early || traps->is_poised;
+}
+
+bool traps_are_at_rest(struct process *process)
+{
+    bool are_at_rest = true;
+    process_each_thread(thread, process)
+        if (traps_of(thread)->may_be_early && !traps_of(thread)->is_poised)
+            are_at_rest &= is_at_rest(thread);
+    return are_at_rest;
+}
+
+void traps_end_poise(struct thread *thread)
+{
+    traps_of(thread)->is_poised = false;
+}
+
+void traps_expect(struct thread *thread, struct coming_change change)
+{
+    traps_of(thread)->change = change;
+}
+
+bool traps_is_poised(const struct hit *hit)
+{
+    return traps_of(hit->thread)->is_poised && hit_is_at(hit, &traps_of(hit->thread)->poised);
 }
 
 bool traps_have_news(const struct thread *thread)
@@ -327,24 +403,25 @@ bool traps_have_news(const struct thread *thread)
 
 // Their signals
 
-// A thread that is being stepped stops once more if a signal sends it to a handler.
-static bool is_handler_entry(struct thread *thread, const siginfo_t *info)
+// A thread that is being stepped stops once more if a signal sends it to a handler. The trap of a
+// step that the kernel no longer expected is sonde's too, since no program can step itself there.
+static bool is_from_step(struct thread *thread, const siginfo_t *info)
 {
-    const bool is_entry = info->si_signo == SIGTRAP && info->si_code == SIGTRAP;
-    if (is_entry)
-        traps_of(thread)->will_repeat = true;
-    else if (!traps_of(thread)->will_repeat)
-        traps_of(thread)->repeated = thread->context.cpu;
-    return is_entry;
+    struct thread_traps *traps = traps_of(thread);
+    const bool is_stepping = context_is_stepping(&thread->context);
+    const bool enters_handler = is_stepping && info->si_signo == SIGTRAP && info->si_code == SIGTRAP;
+    if (is_stepping && !enters_handler && !traps->will_repeat)
+        traps->repeated = thread->context.cpu;
+    traps->will_repeat |= enters_handler;
+    return enters_handler || (info->si_signo == SIGTRAP && info->si_code == TRAP_TRACE);
 }
 
 // No other sender can give a signal that code.
 bool traps_own_signal(struct thread *thread, const siginfo_t *info)
 {
-    if (context_is_stepping(&thread->context))
-        return is_handler_entry(thread, info);
     if (trapping_of(thread->process->tracer)->way != WAY_PTRACE)
-        return traps_of(thread)->signals & signal_bit(info->si_signo) && info->si_code == POLL_IN;
+        return is_own_signal(thread, info) ||
+               (WATCHPOINT_TRAPS_EARLY && is_from_step(thread, info));
     if (is_watchpoint(info))
         forced_mend(thread, SIGTRAP);
     return is_watchpoint(info);

@@ -6,8 +6,8 @@
 //
 // Where perf events are forbidden, ptrace sets the debug registers, if the mode allows that risk.
 //
-// A processor that traps before the instruction has only perf events, and no signal: nothing could
-// stop the thread just after the instruction without killing it if sonde were killed.
+// Some processors trap before the instruction, and the kernel then steps past it. Nothing could stop
+// the thread after that step without killing it if sonde were killed, so it stops before, "poised".
 #pragma once
 
 #include "trace/sources/watch/debug_registers.h"
@@ -27,8 +27,19 @@ void traps_forget(struct thread *thread);
 // Appends the hits of every access that any thread has made so far, and returns how many were lost.
 // That takes a system call for each thread. Unless it `is_thorough`, it may leave out the latest.
 uint64_t traps_collect(struct process *process, hit_vector *hits, bool is_thorough);
-// Whether the instructions of those hits have all run, so that memory shows them.
-bool traps_are_past(struct process *process);
+// Whether the instruction of each of those hits has either run, or is poised.
+bool traps_are_at_rest(struct process *process);
+bool traps_is_poised(const struct hit *hit);
+void traps_end_poise(struct thread *thread);
+
+struct coming_change {
+    struct range range;
+    uint64_t bits;
+};
+
+// What will show that the thread's poised instruction has run.
+void traps_expect(struct thread *thread, struct coming_change change);
+
 // Whether it has some that have not been collected, as far as is cheap to tell.
 bool traps_have_news(const struct thread *thread);
 

@@ -67,11 +67,17 @@ static struct watched_value left_by(const struct hit *hit, struct range watched,
     static const enum opcode opcodes[] = {
         [ACCESS_ADD] = OP_ADD, [ACCESS_AND] = OP_AND, [ACCESS_OR] = OP_OR, [ACCESS_XOR] = OP_XOR};
     const struct memory_access *access = &hit->access;
-    uint64_t words[2] = {access->value};
+    uint64_t words[2] = {access->value, access->next_value};
     if (access->kind == ACCESS_READ)
         return old;
     if (access->kind == ACCESS_STORE && access->vector < 0)
-        return overlay(old, watched, access->range, words, WORD);
+        return overlay(old, watched, access->range, words, sizeof words);
+    if (access->kind == ACCESS_STORE_IF) {
+        const struct watched_value expected = overlay(old, watched, access->range, &access->old, WORD);
+        if (!old.is_known || !covers(watched, access->range))
+            return unknown;
+        return expected.bits == old.bits ? overlay(old, watched, access->range, words, WORD) : old;
+    }
     if (access->kind == ACCESS_STORE)
         return may_wait && read_vector(hit, words)
                    ? overlay(old, watched, access->range, words, sizeof words)
@@ -93,6 +99,12 @@ bool hit_explains(const struct hit *hit, struct range watched, struct watched_va
                   struct watched_value after)
 {
     return is_same(left_by(hit, watched, before, false), after);
+}
+
+void hit_foresee(struct hit *hit, struct range watched, struct watched_value old)
+{
+    hit->old = old;
+    hit->new = left_by(hit, watched, old, true);
 }
 
 static void move(struct hit *from, struct hit *to)

@@ -96,13 +96,25 @@ static uint64_t extract(const struct watched *watched, uint64_t bits)
 static void fire(struct hit *hit, bool is_stopped)
 {
     struct process *process = hit->thread->process;
-    const struct process_watches *watches = watches_of(process);
-    const struct watch *watch = &watches->table.watches[watches->table.owners[hit->slot]];
+    struct process_watches *watches = watches_of(process);
+    struct watch *watch = &watches->table.watches[watches->table.owners[hit->slot]];
+    if (hit->is_poised) {
+        hit_foresee(hit, watch->range, is_stopped ? watch->value : (struct watched_value){0});
+        watch->value = is_stopped ? hit->new : hit->old;
+        if (hit->old.is_known && hit->new.is_known && hit->old.bits != hit->new.bits)
+            traps_expect(hit->thread, (struct coming_change){watch->range, hit->new.bits});
+    }
+    if (hit->is_sondes)
+        return;
     SCOPED(sample_deinit)
     struct sample sample = {
         hit->thread, hit->registers, .copy = (const void *)text_string(&hit->stack),
         .copy_address = hit->trapped.general[REG_STACK], .copy_size = hit->stack.length};
     struct sampled sampled = {&hit->registers, .cpu = hit->cpu == CPU_UNKNOWN ? NULL : &hit->cpu};
+    if (is_stopped && WATCHPOINT_TRAPS_EARLY) {
+        sampled.written = watch->range;
+        sampled.new_bits = hit->new.is_known ? &hit->new.bits : NULL;
+    }
     if (is_stopped)
         vector_push(&own_watches(hit->thread)->reports,
                     {watch->range.start, hit->registers.pc, hit->old.bits, hit->new.bits,
@@ -114,10 +126,8 @@ static void fire(struct hit *hit, bool is_stopped)
         process->tracer->program->is_interactive)
         tracer_notify(process->tracer,
                       "thread %d has touched watched memory at %#" PRIx64 ", and cannot be held "
-                      "there, since %s",
-                      hit->thread->tid, hit->registers.pc,
-                      WATCHPOINT_TRAPS_EARLY ? "this processor's watchpoints stop no thread"
-                                             : "it was blocking signals");
+                      "there, since it was blocking signals",
+                      hit->thread->tid, hit->registers.pc);
     vector_each(enabling, &watches->enablings) {
         const struct watched *watched = &enabling->watched;
         sampled.arguments = (struct sample_arguments){
@@ -157,15 +167,25 @@ static void fire_waiting(struct thread *thread, bool is_stopped, bool keeps_last
     waiting->count = kept;
 }
 
+static void forget_values(struct process *process)
+{
+    struct watch_table *table = &watches_of(process)->table;
+    for (size_t i = 0; i < table->watch_count; i++)
+        table->watches[i].value.is_known = false;
+}
+
 static bool takes_signal(struct thread *thread, const siginfo_t *info)
 {
     if (!watches_of(thread->process)->generation || !traps_own_signal(thread, info))
         return false;
-    if (traps_have_news(thread) || !own_watches(thread)->waiting.count)
+    if (WATCHPOINT_TRAPS_EARLY || traps_have_news(thread) || !own_watches(thread)->waiting.count)
         settle(thread->process);
     if (own_watches(thread)->waiting.count)
         own_watches(thread)->reports.count = 0;
+    else if (context_is_stepping(&thread->context))
+        forget_values(thread->process); // its hit has fired already, and its write is still to come
     fire_waiting(thread, true, false);
+    traps_end_poise(thread);
     return true;
 }
 
@@ -347,14 +367,14 @@ static void on_forget(struct thread *thread)
 static void tell_tally(struct tracer *tracer)
 {
     const struct watch_tally *tally = tally_of(tracer);
-    if (tally->late && !WATCHPOINT_TRAPS_EARLY)
+    if (tally->late)
         tracer_notify(tracer,
                       "%" PRIu64 " watch hit%s in threads that were blocking signals, and so did "
                       "not stop: such a hit has its values and its stack, and no other memory",
                       tally->late, tally->late == 1 ? " was" : "s were");
     if (tally->lost)
         tracer_notify(tracer,
-                      "%" PRIu64 " watch hit%s dropped, as a thread made them faster than "
+                      "%" PRIu64 " watch hit%s dropped, as such a thread made them faster than "
                       "sonde could read them",
                       tally->lost, tally->lost == 1 ? " was" : "s were");
 }

@@ -105,4 +105,10 @@ void hit_find_writer(struct hit *hit, struct range watched)
             hit->access.kind = ACCESS_READ;
         }
     }
+    // Such a processor may also trap for a neighbour of what is watched.
+    const struct range touched = hit->access.range;
+    if (WATCHPOINT_TRAPS_EARLY && touched.end && !ranges_overlap(touched, watched)) {
+        hit->is_sondes = true;
+        hit->access.kind = ACCESS_READ;
+    }
 }
