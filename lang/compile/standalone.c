@@ -69,7 +69,7 @@ static void note_needs(struct compiled_expression *compiled)
                                   before->to == operation->a &&
                                   (uint64_t)before->immediate < UREG_COUNT;
         if (call == CALL_UREG)
-            compiled->registers |= has_constant ? 1U << before->immediate : UINT32_MAX;
+            compiled->registers |= has_constant ? UINT64_C(1) << before->immediate : UINT64_MAX;
         if (call == CALL_VECTOR_WORD)
             compiled->needs |= EVALUATE_NEEDS_VECTORS;
         if (builtin >= BUILTIN_ARG0 && builtin <= BUILTIN_RETVAL)

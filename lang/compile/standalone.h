@@ -24,7 +24,7 @@ struct compiled_expression {
     const struct type *type;
     const struct routine *routine;
     uint64_t result_size;
-    uint32_t registers;             // a bit for each enum ureg that the routine may read
+    uint64_t registers;             // a bit for each enum ureg that the routine may read
     unsigned needs;                 // enum evaluation_need
     const struct member *bit_field; // of a place, or NULL; its offset is part of the address
     struct target_value whole;

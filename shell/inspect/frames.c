@@ -94,7 +94,7 @@ void frame_context_reset_frames(struct frame_context *context)
     const struct registers *registers = &context->snapshot->registers;
     context->frames.count = 0;
     context->is_unwound = false;
-    add_frames(context, (struct call_frame){.registers = *registers, .known = UINT32_MAX},
+    add_frames(context, (struct call_frame){.registers = *registers, .known = UINT64_MAX},
                registers->pc);
     if (context->selected >= context->frames.count)
         context->selected = 0;
