@@ -58,6 +58,9 @@ static const struct term *read_index(struct operand_words *words, const char *na
     const char *extension = next_word(words), *amount = next_word(words);
     const unsigned unused = *name == 'w' ? 32 : 0;
     uint64_t shift = 0;
+    static const char *const extensions[] = {"", "lsl", "sxtw", "uxtw", "sxtx"};
+    if (!array_find(each, extensions, strcmp(*each, extension) == 0))
+        return NULL;
     if (!index || (*amount && (!is_number(amount, 10, &shift) || shift > 4)))
         return NULL;
     index = shifted(arena, shifted(arena, index, OP_SHIFT_LEFT, unused, false), OP_SHIFT_RIGHT,
@@ -93,7 +96,9 @@ const struct term *usdt_operand_term(const struct usdt_site *site, const char *t
             return NULL;
         term = offset ? term_binary(site->arena, term, OP_ADD, offset, false) : NULL;
     }
-    if (!term || *(is_memory ? next_word(&words) : second)) {
+    const char *end = strchr(text, ']');
+    if (!term || *(is_memory ? next_word(&words) : second) ||
+        (end && end[1 + strspn(end + 1, " \t")])) {
         error_set(error, "sonde does not understand the operand");
         return NULL;
     }

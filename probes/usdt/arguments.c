@@ -38,7 +38,7 @@ static bool next_argument(struct usdt_argument *argument)
     const size_t prefix = prefix_length(at);
     *argument = (struct usdt_argument){.start = at, .operand = at + prefix};
     for (bool is_inside = false; *at; at++) {
-        is_inside = *at == '(' || (is_inside && *at != ')');
+        is_inside = *at == '(' || *at == '[' || (is_inside && *at != ')' && *at != ']');
         if (*at == ' ' && !is_inside &&
             (!prefix || prefix_length(at + 1) || at[1] == '%' || at[1] == '$'))
             break;
