@@ -4,7 +4,12 @@
 #include <dwarf.h>
 #include <string.h>
 
-enum { WORD = sizeof(uint64_t), LENGTH = INSTRUCTION_MAX_LENGTH, LONGEST_START_CODE = 64 };
+enum {
+    WORD = sizeof(uint64_t),
+    LENGTH = INSTRUCTION_MAX_LENGTH,
+    LONGEST_START_CODE = 64,
+    LARGEST_VDSO = 32 << 10
+};
 
 static struct register_rule saved_at(int64_t offset)
 {
@@ -61,8 +66,59 @@ static void add_signal_returns(struct rule_set *set, const uint8_t *code, struct
     const uint8_t *end = code + (range.end - range.start);
     for (const uint8_t *at = code; (at = memmem(at, end - at, wanted, sizeof wanted)); at++) {
         const uint64_t address = range.start + (at - code);
-        rules_begin(set, (struct range){address - LENGTH, address + sizeof wanted});
+        // A thread that is making the call is past it, where the vDSO has nothing else.
+        const bool is_last = at + sizeof wanted == end;
+        rules_begin(set, (struct range){address - LENGTH, address + sizeof wanted + is_last});
         rules_add(set, address - LENGTH, &rules);
+    }
+}
+
+// Adds the rules of a stretch of code that no branch leaves or enters, if it returns without ever
+// having had a frame.
+static void add_if_leaf(struct rule_set *set, const uint8_t *code, struct range range)
+{
+    bool returns = false;
+    for (uint64_t at = range.start; at < range.end; at += LENGTH, code += LENGTH) {
+        const uint32_t word = word_in(code);
+        const bool moves_stack = is_add_immediate(word) && !field(word, 29, 1) && rd(word) == SP;
+        if (moves_stack || (is_load_or_store(word) && !is_literal_load(word) && rn(word) == SP) ||
+            (is_b_or_bl(word) && is_wide(word)) || (is_register_branch(word) && word != WORD_RET))
+            return;
+        returns |= word == WORD_RET;
+    }
+    const struct frame_rules rules = rules_plain(SP, 0);
+    if (returns) {
+        rules_begin(set, range);
+        rules_add(set, range.start, &rules);
+    }
+}
+
+// The vDSO has no unwind information. Its clocks make no frame, so the frame pointer would lead
+// past their caller.
+static void add_leaves(struct rule_set *set, const uint8_t *code, struct range range)
+{
+    const size_t count = (range.end - range.start) / LENGTH;
+    // For each word: how many more branches pass over its end than over its start.
+    SCOPED_MEMORY int *changes = memory_zeroed(count * sizeof *changes);
+    for (size_t i = 0; i < count; i++) {
+        const uint32_t word = word_in(code + i * LENGTH);
+        const bool jumps =
+            is_b_or_bl(word) ? !is_wide(word) : is_b_cond(word) || is_cbz(word) || is_tbz(word);
+        const uint64_t target = encoding_target(word, i * LENGTH) / LENGTH;
+        if (jumps && target < count) {
+            changes[min_u64(i, target)]++;
+            changes[max_u64(i, target)]--;
+        }
+    }
+    int passing = 0;
+    for (size_t first = 0, i = 0; i < count; i++) {
+        const uint32_t word = word_in(code + i * LENGTH);
+        passing += changes[i];
+        if (passing || !(word == WORD_RET || (is_b_or_bl(word) && !is_wide(word))))
+            continue;
+        add_if_leaf(set, code + first * LENGTH,
+                    (struct range){range.start + first * LENGTH, range.start + (i + 1) * LENGTH});
+        first = i + 1;
     }
 }
 
@@ -78,6 +134,9 @@ void quirks_add_section(struct rule_set *set, const struct section *section)
                               : NULL;
     uint64_t next = range.end;
     if (code && !is_plt && !is_start_code) {
+        if (!set->file->eh_frame_header && !set->file->entry &&
+            section->header.sh_size <= LARGEST_VDSO)
+            add_leaves(set, code, range);
         add_signal_returns(set, code, range);
     } else if (code && !rules_cover(set, range.start, &next)) {
         rules_begin(set, range);
