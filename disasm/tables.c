@@ -146,12 +146,40 @@ static struct jump_table table_of(const struct jump_shape *shape)
                                encoding ? encoding->base : shape->table, encoding};
 }
 
+// The one direct jump or branch to the address, or NULL.
+static const struct instruction *only_way_to(const struct walk *walk, uint64_t address)
+{
+    const struct instruction *way = NULL;
+    vector_each(each, &walk->found) {
+        if (!instruction_is_direct_jump(each) || each->target != address)
+            continue;
+        if (way)
+            return NULL;
+        way = each;
+    }
+    return way;
+}
+
+// A table of narrow entries needs its bound, which gcc often checks elsewhere and branches from.
+static struct jump_shape shape_of_jump(const struct walk *walk, uint64_t jump)
+{
+    struct instruction run[RUN_LIMIT], joined[2 * RUN_LIMIT];
+    const size_t count = walk_run_to(walk, jump, run);
+    const struct jump_shape shape = idiom_jump_shape(run, count);
+    const bool lacks_bound = shape.encoding.size && !shape.count && count < RUN_LIMIT;
+    const struct instruction *way = lacks_bound ? only_way_to(walk, run->address) : NULL;
+    if (!way || way->flow != FLOW_BRANCH)
+        return shape;
+    const size_t before = walk_run_to(walk, way->address, joined);
+    memcpy(joined + before, run, count * sizeof *run);
+    return idiom_jump_shape(joined, before + count);
+}
+
 // Nearly any bytes are plausible as narrow entries, so only the jump can say what they are.
 static void follow_encoded_tables(struct walk *walk)
 {
     vector_each(jump, &walk->indirect_jumps) {
-        struct instruction run[RUN_LIMIT];
-        const struct jump_shape shape = idiom_jump_shape(run, walk_run_to(walk, *jump, run));
+        const struct jump_shape shape = shape_of_jump(walk, *jump);
         const uint64_t count = shape.table && shape.encoding.size ? shape.count : 0;
         uint64_t target;
         for (size_t i = 0; i < count && read_entry(walk, table_of(&shape), i, &target); i++)
@@ -205,8 +233,7 @@ static bool may_go_anywhere(const struct walk *walk, struct jump_shape shape)
 void tables_judge(struct walk *walk)
 {
     vector_each(jump, &walk->indirect_jumps) {
-        struct instruction run[RUN_LIMIT];
-        const struct jump_shape shape = idiom_jump_shape(run, walk_run_to(walk, *jump, run));
+        const struct jump_shape shape = shape_of_jump(walk, *jump);
         if (is_closed(walk, shape))
             vector_push(&walk->closed_jumps, *jump);
         else

@@ -145,7 +145,8 @@ void asm_store(struct assembler *as, struct operand to, enum reg from)
 static void transfer_pair(struct assembler *as, enum transfer_opcode opcode, enum reg first,
                           enum reg second, struct operand place, enum indexing indexing)
 {
-    as->out_of_reach |= place.displacement < -512 || place.displacement >= 512;
+    as->out_of_reach |=
+        place.displacement < -512 || place.displacement >= 512 || place.displacement % 8;
     asm_word(as, 0xa8000000 | indexing << 23 | opcode << 22 |
                      field(place.displacement / 8, 0, 7) << 15 | second << 10 | place.base << 5 |
                      first);

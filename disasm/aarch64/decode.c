@@ -46,6 +46,22 @@ static enum flow_kind flow_of(uint32_t word)
     return is_trap ? FLOW_STOP : FLOW_NEXT;
 }
 
+// A bit for each general register that has probably been given another value.
+static uint32_t overwritten_by(uint32_t word)
+{
+    const uint32_t first = UINT32_C(1) << rd(word);
+    const bool converts = (word & 0x5f20fc00) == 0x1e200000 && 0x73 >> field(word, 16, 3) & 1;
+    const bool takes_lane = (word & 0xbfe0ec00) == 0x0e002c00;
+    if (is_vector_data(word) || is_scalable(word))
+        return converts || takes_lane ? first : 0;
+    if (is_system(word))
+        return field(word, 21, 1) ? first : 0;
+    if (!is_load_or_store(word))
+        return first;
+    const bool is_store = !field(word, 22, 2) && !is_literal_load(word) && !is_atomic(word);
+    return is_store || moves_vector(word) ? 0 : first | encoding_register_use(word).replaces;
+}
+
 static void follow_pages(struct decoder *decoder, uint32_t word, struct instruction *instruction)
 {
     const bool adds = is_add_immediate(word) && field(word, 29, 3) == 4;
@@ -57,12 +73,10 @@ static void follow_pages(struct decoder *decoder, uint32_t word, struct instruct
             (adds ? added_immediate(word) : field(word, 10, 12) << single_scale(word));
         instruction->relative_at = 1;
     }
-    const struct register_use use = encoding_register_use(word);
-    const bool is_plain_store = is_load_or_store(word) && !field(word, 22, 2);
     if (instruction_is_call(instruction))
         decoder->has_page &= (uint32_t)PRESERVED_REGISTERS;
-    else if (instruction->flow == FLOW_NEXT && !is_plain_store && !moves_vector(word))
-        decoder->has_page &= ~(use.replaces | UINT32_C(1) << rd(word));
+    else if (instruction->flow == FLOW_NEXT)
+        decoder->has_page &= ~overwritten_by(word);
     if (is_adrp(word) && rd(word) != XZR) {
         decoder->has_page |= UINT32_C(1) << rd(word);
         decoder->pages[rd(word)] = encoding_target(word, instruction->address);

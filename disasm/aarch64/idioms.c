@@ -29,7 +29,17 @@ static uint64_t address_in(const struct instruction *run, size_t at, enum reg re
     return find_source(run, &at, reg) && idiom_takes_address(&run[at]) ? run[at].target : 0;
 }
 
-// The number of indexes that the last conditional branch lets through, or 0.
+// Whether a compiler may put it between a comparison and its branch.
+static bool keeps_flags(uint32_t word)
+{
+    const bool is_arithmetic = is_add_immediate(word) || is_add_register(word);
+    return is_arithmetic ? !field(word, 29, 1)
+                         : is_load_or_store(word) || is_move_register(word) || is_move_wide(word) ||
+                               is_adr(word) || is_adrp(word);
+}
+
+// The number of indexes that the last conditional branch lets through, or 0. The run may go on at
+// the branch's target.
 static uint64_t checked_count(const struct instruction *run, size_t count)
 {
     enum { CC_HS = 2, CC_HI = 8 };
@@ -37,9 +47,13 @@ static uint64_t checked_count(const struct instruction *run, size_t count)
         count--;
     if (count < 2)
         return 0;
-    const uint32_t branch = word_of(&run[count - 1]), test = word_of(&run[count - 2]);
-    const unsigned condition = is_b_cond(branch) ? field(branch, 0, 4) : 0;
-    const bool compares = is_add_immediate(test) && field(test, 29, 2) == 3 && rd(test) == XZR;
+    const uint32_t branch = word_of(&run[count - 1]);
+    const bool is_taken = run[count].address == run[count - 1].target;
+    const unsigned condition = is_b_cond(branch) ? field(branch, 0, 4) ^ is_taken : 0;
+    while (count > 2 && keeps_flags(word_of(&run[count - 2])))
+        count--;
+    const uint32_t test = word_of(&run[count - 2]);
+    const bool compares = is_add_immediate(test) && field(test, 29, 2) == 3;
     return compares && (condition == CC_HI || condition == CC_HS)
                ? -added_immediate(test) + (condition == CC_HI)
                : 0;
