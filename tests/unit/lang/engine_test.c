@@ -1,5 +1,6 @@
 // The state that threads share: exact counts under concurrency, bounded memory, and damage.
 #include "base/clock.h"
+#include "base/page_size.h"
 #include "tests/unit/support/rig.h"
 
 #include <pthread.h>
@@ -7,7 +8,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { WORKERS = 4, HITS = 60000, PAGE = 4096 };
+enum { WORKERS = 4, HITS = 60000 };
 
 struct worker {
     struct rig *rig;
@@ -22,9 +23,9 @@ static void *work(void *closure)
 {
     struct worker *worker = closure;
     rig_thread_enter(&worker->thread);
-    worker->thread.registers.general[RSI] = worker->number;
+    worker->thread.registers.general[SECOND_ARGUMENT] = worker->number;
     for (uint64_t hit = 0; hit < HITS; hit++) {
-        worker->thread.registers.general[RDI] = hit;
+        worker->thread.registers.general[FIRST_ARGUMENT] = hit;
         rig_thread_run(worker->rig, &worker->thread, worker->hook, NATIVE);
     }
     worker->is_done = true;
@@ -203,7 +204,7 @@ static void removed_process_is_drained_and_unmapped(void **state)
     engine_remove_process(rig->process);
     rig_expect(rig, "4000 ;");
     assert_int_equal(rig_total(rig, 0), 1);
-    assert_int_equal(msync(rig->memory.bytes, PAGE, MS_ASYNC), -1);
+    assert_int_equal(msync(rig->memory.bytes, page_size(), MS_ASYNC), -1);
     rig_destroy(rig);
 }
 
@@ -225,11 +226,12 @@ static void error_clauses_run_in_place(void **state)
 // Changes words that are in use, often to small numbers, which pass for handles and sizes.
 static void scribble(struct engine_memory memory, uint64_t *random, unsigned one_in)
 {
-    SCOPED_MEMORY uint8_t *resident = memory_zeroed(memory.size / PAGE);
+    SCOPED_MEMORY uint8_t *resident = memory_zeroed(memory.size / page_size());
     assert_int_equal(mincore(memory.bytes, memory.size, resident), 0);
     uint32_t *words = memory.bytes;
-    for (size_t page = 0; page < memory.size / PAGE; page++)
-        for (size_t i = page * PAGE / 4; resident[page] & 1 && i < (page + 1) * PAGE / 4; i++)
+    for (size_t page = 0; page < memory.size / page_size(); page++)
+        for (size_t i = page * page_size() / 4;
+             resident[page] & 1 && i < (page + 1) * page_size() / 4; i++)
             if (rig_random(random) % (words[i] ? one_in : 8 * one_in) == 0)
                 words[i] = rig_random_value(random);
 }
@@ -251,8 +253,8 @@ static void scribbling_cannot_hurt_sonde(void **state)
                             .route = ROUTE_ENTRY};
         for (uint64_t i = 1; i <= 1500; i++) {
             hook.kind = HOOK_ENTRY + rig_random(&random) % 4;
-            rig->main.registers.general[RSP] = 16 * (1 + rig_random(&random) % 20);
-            rig->main.registers.general[RAX] = i;
+            rig->main.registers.general[REG_STACK] = 16 * (1 + rig_random(&random) % 20);
+            rig->main.registers.general[VALUE_RESULT] = i;
             rig_run(rig, &(struct rig_hook){.hook = hook}, INTERPRETED, i, i % 9);
             if (i % 500 == 400)
                 scribble(seed % 3 ? rig->memory : rig->globals, &random, 1 + seed);

@@ -58,7 +58,7 @@ static bool run(struct bench *bench, const char *text, int64_t *result)
         .facts = &(struct process_facts){.pid = 77},
         .thread = bench->rig->main.thread,
         .tid = 78,
-        .registers = &(struct registers){.general = {[RDI] = 5, [RSI] = 6}},
+        .registers = &(struct registers){.general = {[FIRST_ARGUMENT] = 5, [SECOND_ARGUMENT] = 6}},
         .target = &bench->rig->access,
     };
     assert_in_range(bench->compiled.result_size, 1, sizeof *result);
@@ -95,8 +95,8 @@ static void tells_places_and_needs(void **state)
     assert_true(compile(bench, "half.c"));
     assert_int_equal(bench->compiled.kind, EVALUATE_FRAGMENTS);
     assert_int_equal(bench->compiled.offset, 8);
-    assert_true(compile(bench, "n + uregs[R_RBX]"));
-    assert_int_equal(bench->compiled.registers, 1U << UREG_RDI | 1U << UREG_RBX);
+    assert_true(compile(bench, "n + uregs[R_PC]"));
+    assert_int_equal(bench->compiled.registers, 1U << FIRST_ARGUMENT_UREG | UINT64_C(1) << UREG_PC);
     assert_true(compile(bench, "arg1"));
     assert_int_equal(bench->compiled.argument, 1);
     assert_int_equal(bench->compiled.needs, EVALUATE_NEEDS_ARGUMENTS);

@@ -1,5 +1,6 @@
 // Entries, returns, tail jumps and the frames between them. Each test runs three times: in the
 // interpreter, as native code, and with each hook taking either way at random.
+#include "lang/runtime/machine.h"
 #include "tests/unit/support/rig.h"
 
 #include <string.h>
@@ -51,7 +52,7 @@ static struct scene *begin_in(void **state, const char *script, enum convention 
     scene->rig = rig_create(program);
     scene->f = make_function(scene->rig, "f", convention);
     scene->g = make_function(scene->rig, "g", convention);
-    scene->stack_pointer = &scene->rig->main.registers.general[RSP];
+    scene->stack_pointer = &scene->rig->main.registers.general[REG_STACK];
     return scene;
 }
 
@@ -68,7 +69,7 @@ static enum way next_way(struct scene *scene)
 // `value` is both the first argument and the result.
 static void pass(struct scene *scene, const struct rig_hook *hook, uint64_t value)
 {
-    scene->rig->main.registers.general[RAX] = value;
+    scene->rig->main.registers.general[VALUE_RESULT] = value;
     rig_run(scene->rig, hook, next_way(scene), value, 0);
 }
 
@@ -173,23 +174,28 @@ static void endless_tail_calls_are_merged(void **state)
     assert_int_equal(rig_total(scene->rig, 2) + scene->rig->losses[LOSS_FRAME], ROUNDS);
 }
 
+static void jump_through(struct scene *scene, const struct rig_hook *jump, const uint64_t *table,
+                         uint64_t index)
+{
+    table_operand_aim(&scene->rig->main.registers, table, index);
+    pass(scene, jump, 0);
+}
+
 static void indirect_jumps_follow_their_routes(void **state)
 {
     struct scene *scene = begin(state, "f:return { trace(arg0); trace(arg1); }");
     const uint64_t table[] = {0x1800, 0x5000};
-    scene->rig->main.registers.general[R12] = (uintptr_t)table;
-    struct operand entry = {true, SEGMENT_NONE, R12, RDI, 8, 0};
-    const struct rig_hook *jump = tail_with(scene, scene->f, ROUTE_UNKNOWN, entry);
+    const struct rig_hook *jump = tail_with(scene, scene->f, ROUTE_UNKNOWN, table_operand());
     assert_true(engine_set_route(scene->rig->process, 0x5000, ROUTE_INSIDE));
-    pass(scene, jump, 0);
-    pass(scene, jump, UINT64_C(1) << 50);
+    jump_through(scene, jump, table, 0);
+    jump_through(scene, jump, table, UINT64_C(1) << 50);
     pass(scene, scene->g.ret, 5);
     rig_expect(scene->rig, "");
-    pass(scene, jump, 1);
+    jump_through(scene, jump, table, 1);
     pass(scene, scene->g.ret, 6);
     rig_expect(scene->rig, "80 6 ;");
     assert_true(engine_set_route(scene->rig->process, 0x5000, ROUTE_LOST));
-    pass(scene, jump, 1);
+    jump_through(scene, jump, table, 1);
     rig_expect(scene->rig, "");
     assert_int_equal(scene->rig->losses[LOSS_EARLY_RETURN], 1);
 }
@@ -197,7 +203,8 @@ static void indirect_jumps_follow_their_routes(void **state)
 static void jump_with_nothing_waiting_asks_nothing(void **state)
 {
     struct scene *scene = begin(state, both_returns);
-    struct hook hook = tail_with(scene, scene->g, ROUTE_UNKNOWN, in_reg(RDI))->hook;
+    struct hook hook =
+        tail_with(scene, scene->g, ROUTE_UNKNOWN, in_reg((enum reg)FIRST_ARGUMENT))->hook;
     hook.returns.count = 0;
     scene->rig->signals->gate = GATE_CLOSED; // so that a request would not wait
     pass(scene, rig_hook(scene->rig, hook), 0x7000);
@@ -284,11 +291,13 @@ static void goroutine_moves_stack_and_thread(void **state)
     struct rig_thread other;
     rig_thread_init(scene->rig, &other, 2);
     uint64_t goroutine[] = {0, *scene->stack_pointer + 200};
-    scene->rig->main.registers.general[R14] = other.registers.general[R14] = (uintptr_t)goroutine;
-    scene->rig->main.registers.general[RCX] = 20;
-    scene->rig->main.registers.general[R11] = 300;
+    scene->rig->main.registers.general[REG_GOROUTINE] = other.registers.general[REG_GOROUTINE] =
+        (uintptr_t)goroutine;
+    const uint8_t *places = machine_argument_places(CONVENTION_GO, false);
+    scene->rig->main.registers.general[places[2]] = 20;
+    scene->rig->main.registers.general[places[8]] = 300;
     pass(scene, scene->f.entry, 1);
-    goroutine[1] = other.registers.general[RSP] + 200;
+    goroutine[1] = other.registers.general[REG_STACK] + 200;
     rig_thread_enter(&other);
     assert_true(rig_thread_run(scene->rig, &other, scene->f.ret, next_way(scene)));
     rig_thread_deinit(&other);

@@ -119,11 +119,11 @@ static struct rig *run_program(uint64_t seed, enum way way)
 {
     struct rig *rig = rig_create(random_program(seed));
     const struct rig_hook *hook = rig_point(rig);
-    uint64_t *stack = (uint64_t *)rig->main.registers.general[RSP];
+    uint64_t *stack = (uint64_t *)rig->main.registers.general[REG_STACK];
     for (int i = 0; i < FIRINGS; i++) {
         for (unsigned reg = 0; reg < REG_COUNT; reg++) {
             stack[reg] = rig_random_value(&seed);
-            if (reg != RSP)
+            if (reg != REG_STACK)
                 rig->main.registers.general[reg] = rig_random_value(&seed);
         }
         assert_true(rig_thread_run(rig, &rig->main, hook, way));

@@ -1,5 +1,6 @@
 // Random D programs must give the same records, rows, faults and losses in the interpreter, as
 // native code, and when firings take either way.
+#include "lang/runtime/machine.h"
 #include "tests/unit/support/rig.h"
 
 #include <inttypes.h>
@@ -140,12 +141,15 @@ static struct rig *run_script(const char *script, uint64_t seed, uint64_t ways)
         armed[i] = rig_hook(rig, hooks[i]);
     for (unsigned i = 0; i < FIRINGS; i++) {
         uint64_t *registers = rig->main.registers.general;
-        registers[RDX] = i % 11 == 7 ? 0 : (uintptr_t)data + i / 10;
-        registers[RCX] = rig_random_value(&seed);
-        registers[RBX] = rig_random_value(&seed);
-        registers[RAX] = rig_random_value(&seed);
-        const uint64_t arg0 = rig_random_value(&seed);
-        rig_run(rig, armed[i % COUNT_OF(hooks)], ways >> i % 64 & 1, arg0, rig_random_value(&seed));
+        const struct rig_hook *hook = armed[i % COUNT_OF(hooks)];
+        const uint8_t *places =
+            machine_argument_places(CONVENTION_C, hook->hook.kind == HOOK_RETURN);
+        for (unsigned reg = 0; reg < REG_COUNT; reg++)
+            if (reg != REG_STACK)
+                registers[reg] = rig_random_value(&seed);
+        registers[places[2]] = i % 11 == 7 ? 0 : (uintptr_t)data + i / 10;
+        rig_run(rig, hook, ways >> i % 64 & 1, registers[FIRST_ARGUMENT],
+                registers[SECOND_ARGUMENT]);
         if (i == FIRINGS / 2)
             rig_drain(rig, true);
     }
@@ -173,7 +177,7 @@ static void all_ways_agree(void **state)
         rig_destroy(other);
     }
     assert_true(records > 10 * SEEDS && rows > 2 * SEEDS);
-    assert_true(fast_hits > SEEDS * FIRINGS / 5);
+    assert_true(fast_hits > (HAS_WHOLE_LEAN_TIER ? SEEDS * FIRINGS / 5 : 0));
 }
 
 int main(void)

@@ -1,5 +1,6 @@
 // What only native code has to get right: the thread's state, safe reads, and asking sonde.
 #include "base/clock.h"
+#include "base/page_size.h"
 #include "lang/engine/state.h"
 #include "tests/unit/support/rig.h"
 
@@ -8,10 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
-#include <ucontext.h>
 #include <unistd.h>
-
-enum { PAGE = 4096, ARITHMETIC_FLAGS = 0x8d5, DIRECTION_FLAG = 0x400 };
 
 static void registers_flags_and_stack_are_kept(void **state)
 {
@@ -31,23 +29,23 @@ static void registers_flags_and_stack_are_kept(void **state)
         struct rig *rig = rig_create(rig_compile(scripts[i]));
         const struct rig_hook *hook = rig_point(rig);
         struct registers *registers = &rig->main.registers;
-        const uint8_t *stub_stack = (const uint8_t *)registers->general[RSP] - RED_ZONE - 8;
+        const uint8_t *stub_stack = (const uint8_t *)registers->general[REG_STACK] - GUARD_SHIFT;
         for (int round = 0; round < 500; round++) {
             for (unsigned reg = 0; reg < REG_COUNT; reg++)
-                if (reg != RSP)
+                if (reg != REG_STACK)
                     registers->general[reg] = rig_random_value(&random);
-            registers->flags = 0x202 | (rig_random(&random) & (ARITHMETIC_FLAGS | DIRECTION_FLAG));
+            registers->flags = PLAIN_FLAGS | (rig_random(&random) & VARIED_FLAGS);
             assert_true(rig_thread_run(rig, &rig->main, hook, NATIVE));
         }
-        for (int offset = -PAGE; offset < 8 + RED_ZONE; offset++)
-            assert_true(stub_stack[offset] == 0 || (offset >= 0 && offset < 8));
+        for (int offset = -LEAST_PAGE_SIZE; offset < GUARD_SHIFT; offset++)
+            assert_true(stub_stack[offset] == 0 || (offset >= 0 && offset < GUARD_SAVED));
         rig_destroy(rig);
     }
 }
 
 static size_t emit_body_at(struct rig *rig, const struct hook *hook, struct assembler *as)
 {
-    native_emit_body(rig->native, as, hook, RED_ZONE + 8);
+    native_emit_body(rig->native, as, hook, GUARD_SHIFT);
     return as->bytes.count;
 }
 
@@ -61,14 +59,14 @@ static void bodies_are_small_and_the_same_anywhere(void **state)
     const size_t size = emit_body_at(rig, general, &near);
     assert_int_equal(emit_body_at(rig, general, &far), size);
     assert_memory_equal(near.bytes.items, far.bytes.items, size);
-    assert_in_range(size, 1, 117);
+    assert_in_range(size, 1, LARGEST_GENERAL_BODY);
 
     // At another alignment only its data moves.
-    SCOPED(asm_deinit) struct assembler odd = {.origin = 0x10001};
+    SCOPED(asm_deinit) struct assembler odd = {.origin = 0x10000 + BREAKPOINT_LENGTH};
     assert_int_equal(emit_body_at(rig, general, &odd), size);
 
     const struct hook counting = {.kind = HOOK_ENTRY, .fired = rig_probe(rig, "g", "entry")};
-    assert_in_range(emit_body_at(rig, &counting, &far) - size, 1, 33);
+    assert_in_range(emit_body_at(rig, &counting, &far) - size, 1, LARGEST_COUNTING_BODY);
     asm_deinit(&near);
     asm_deinit(&far);
     rig_destroy(rig);
@@ -85,17 +83,12 @@ static void recover(int signal, siginfo_t *info, void *closure)
 {
     (void)signal;
     (void)info;
-    greg_t *saved = ((ucontext_t *)closure)->uc_mcontext.gregs;
-    struct registers registers = {
-        .general = {[RCX] = saved[REG_RCX], [RSP] = saved[REG_RSP]},
-        .pc = saved[REG_RIP],
-    };
+    struct registers registers = signal_context_registers(closure);
     if (native_recover(recovery.rig->native, recovery.rig->main.thread, &registers))
         recovery.reads_failed++;
     else
         recovery.hooks_abandoned++;
-    saved[REG_RSP] = (greg_t)registers.general[RSP];
-    saved[REG_RIP] = (greg_t)registers.pc;
+    signal_context_set(closure, &registers);
 }
 
 static struct rig *begin_recovering(const char *script)
@@ -119,16 +112,16 @@ static int end_recovering(void **state)
 static void read_stale_page(struct rig *rig)
 {
     const struct rig_hook *hook = rig_point(rig);
-    int *page = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    int *page = mmap(NULL, page_size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     *page = 77;
     rig_run(rig, hook, NATIVE, (uintptr_t)page, 0);
-    assert_int_equal(mprotect(page, PAGE, PROT_NONE), 0);
+    assert_int_equal(mprotect(page, page_size(), PROT_NONE), 0);
     rig_run(rig, hook, NATIVE, (uintptr_t)page, 0);
     rig_run(rig, hook, NATIVE, (uintptr_t)page, 0);
     SCOPED_TEXT struct text expected = {0};
     text_printf(&expected, "77 ;fault 1 %zu ;fault 1 %zu ;", (size_t)page, (size_t)page);
     rig_expect(rig, text_string(&expected));
-    munmap(page, PAGE);
+    munmap(page, page_size());
 }
 
 static void stale_page_fails_the_read(void **state)
@@ -147,16 +140,16 @@ static void unreadable_caller_is_taken_to_be_open(void **state)
     hook.kind = HOOK_RETURN;
     const struct rig_hook *ret = rig_hook(rig, hook);
     const uint64_t stack = (uintptr_t)rig->main.stack;
-    uint64_t *const pointer = &rig->main.registers.general[RSP];
     engine_set_thread_stack(rig->main.thread, (struct range){stack, stack + RIG_STACK_SIZE});
-    uint64_t *const slot = (uint64_t *)(uintptr_t)(*pointer = stack + 8 * PAGE);
-    *slot = 1;
+    const uint64_t page = stack + 8 * page_size(), caller = page + 64, callee = page - 256;
+    *return_address_of(caller) = 1;
+    registers_enter_call(&rig->main.registers, caller);
     rig_run(rig, entry, NATIVE, 0, 0);
-    *pointer -= 2 * PAGE;
+    registers_enter_call(&rig->main.registers, callee);
     for (int i = 0; i < 2; i++) {
         rig_run(rig, entry, NATIVE, 0, 0);
         rig_run(rig, ret, NATIVE, 0, 0);
-        assert_int_equal(mprotect(slot, PAGE, PROT_NONE), 0);
+        assert_int_equal(mprotect((void *)page, page_size(), PROT_NONE), 0);
     }
     rig_expect(rig, "2 ;2 ;");
     assert_true(recovery.reads_failed > 0);
@@ -182,14 +175,15 @@ static void damage_abandons_the_hook(void **state)
     const struct rig_hook *hook = rig_point(rig);
     ((struct block *)engine_thread_head(rig->main.thread))->stack_top = 0x100;
     rig_run(rig, hook, NATIVE, 1, 0);
-    rig->main.registers.general[RBX] = rig->main.registers.general[R12] = 1234;
+    const int uses_top = recovery.hooks_abandoned; // not every processor's code reads that word
+    rig->main.registers.general[THIRD_SPARE] = rig->main.registers.general[FIRST_SPARE] = 1234;
     assert_int_equal(mprotect(rig->globals.bytes, rig->globals.size, PROT_READ), 0);
     rig_run(rig, hook, NATIVE, 2, 0);
     assert_int_equal(mprotect(rig->globals.bytes, rig->globals.size, PROT_READ | PROT_WRITE), 0);
     rig_run(rig, hook, NATIVE, 3, 0);
-    rig_expect(rig, "3 ;");
-    assert_int_equal(recovery.hooks_abandoned, 2);
-    assert_int_equal(rig->losses[LOSS_DAMAGE], 2);
+    rig_expect(rig, uses_top ? "3 ;" : "1 ;3 ;");
+    assert_int_equal(recovery.hooks_abandoned, uses_top + 1);
+    assert_int_equal(rig->losses[LOSS_DAMAGE], uses_top + 1);
 }
 
 struct asker {
@@ -235,8 +229,8 @@ static void requests_wait_for_an_answer_or_the_gate(void **state)
                                              .returns = rig_probe(rig, "f", "return"),
                                              .framed = true,
                                              .offset = 12,
-                                             .destination = in_reg(RBX)});
-    rig->main.registers.general[RBX] = 0x7000;
+                                             .destination = in_reg((enum reg)THIRD_SPARE)});
+    rig->main.registers.general[THIRD_SPARE] = 0x7000;
     const struct request request = await_request(&asker);
     assert_int_equal(request.kind, REQUEST_ROUTE);
     assert_int_equal(request.destination, 0x7000);
@@ -393,7 +387,9 @@ static struct rig *run_strings(const char *script, const char *page, bool mixes)
     uint64_t random = 1;
     for (int round = 0; round < 4000; round++) {
         const uint64_t choice = rig_random(&random), length = rig_random(&random) % 72;
-        string = choice / 64 % 16 ? page + (choice & 1024 ? PAGE : PAGE / 2) - 1 - length : NULL;
+        string = choice / 64 % 16
+                     ? page + (choice & 1024 ? page_size() : page_size() / 2) - 1 - length
+                     : NULL;
         rig_run(rig, entry, mixes && choice & 7 ? NATIVE : INTERPRETED, (uintptr_t)&string, length);
         rig_run(rig, exit, mixes && choice >> 3 & 7 ? NATIVE : INTERPRETED, 0, 0);
     }
@@ -416,10 +412,10 @@ static void strings_make_the_same_keys(void **state)
         "count(); }",
     };
     char *page =
-        mmap(NULL, (size_t)2 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    for (size_t i = 0; i < PAGE; i++)
-        page[i] = (char)((i + 1) % (PAGE / 2) ? 1 + i * 37 % 255 : 0);
-    assert_int_equal(mprotect(page + PAGE, PAGE, PROT_NONE), 0);
+        mmap(NULL, 2 * page_size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    for (size_t i = 0; i < page_size(); i++)
+        page[i] = (char)((i + 1) % (page_size() / 2) ? 1 + i * 37 % 255 : 0);
+    assert_int_equal(mprotect(page + page_size(), page_size(), PROT_NONE), 0);
     for (size_t i = 0; i < COUNT_OF(scripts); i++) {
         struct rig *interpreted = run_strings(scripts[i], page, false),
                    *mixed = run_strings(scripts[i], page, true);
@@ -430,7 +426,7 @@ static void strings_make_the_same_keys(void **state)
         rig_destroy(interpreted);
         rig_destroy(mixed);
     }
-    munmap(page, (size_t)2 * PAGE);
+    munmap(page, 2 * page_size());
 }
 
 // What -lv says of a hook is what its hits do, once the rows and the spare frames are there.
@@ -468,19 +464,24 @@ static void hits_take_the_tier_that_is_listed(void **state)
         hook.fired.count = 0;
         sides[1] = rig_hook(rig, hook);
         struct tier_choice slowest = {TIER_INLINE, NULL};
+        bool is_needed[2];
         for (size_t side = 0; side < 2; side++) {
             const struct hook *each = &sides[side]->hook;
             const struct probe *probe = (side ? each->returns : each->fired).items[0];
             const struct tier_choice choice = native_tier(rig->native, each);
-            if ((probe->clause_count || each->framed) && choice.tier > slowest.tier)
+            is_needed[side] = probe->clause_count || each->framed;
+            if (is_needed[side] && choice.tier > slowest.tier)
                 slowest = choice;
         }
         for (int hit = 0; hit < 16; hit++) {
             rig->general_hits *= hit > 8;
-            rig_run(rig, sides[hit % 2], NATIVE, (uintptr_t)text, 1);
+            if (is_needed[hit % 2])
+                rig_run(rig, sides[hit % 2], NATIVE, (uintptr_t)text, 1);
         }
         const bool is_general = slowest.tier == TIER_GENERAL;
-        if ((slowest.tier != cases[i].tier && rig->engine->layout.settings.clock.rate) ||
+        const bool is_certain = HAS_WHOLE_LEAN_TIER ? rig->engine->layout.settings.clock.rate != 0
+                                                    : cases[i].tier != TIER_LEAN;
+        if ((slowest.tier != cases[i].tier && is_certain) ||
             is_general != (rig->general_hits > 0) || is_general != (slowest.reason != NULL))
             fail_msg("%s is in tier %d (%s), and had %d general hits", cases[i].script,
                      slowest.tier, slowest.reason ?: "", (int)rig->general_hits);
@@ -505,18 +506,6 @@ static struct rig *create_calling(enum runtime_call call, const char *script)
     return rig_create(program);
 }
 
-#define EACH_VECTOR(instruction)                                                                   \
-    ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n" instruction "\n.endr"
-
-// Loads the vector registers from `words`, passes the hook, and stores them there again.
-__attribute__((target("general-regs-only"), noinline, no_sanitize("undefined"))) static void
-run_with_vectors(const struct rig_hook *hook, struct registers *registers, uint64_t *words)
-{
-    __asm__ volatile(EACH_VECTOR("movups 16 * \\n(%0), %%xmm\\n") : : "r"(words) : "memory");
-    hook->driver(registers);
-    __asm__ volatile(EACH_VECTOR("movups %%xmm\\n, 16 * \\n(%0)") : : "r"(words) : "memory");
-}
-
 static bool read_vector_word(void *words, unsigned word, uint64_t *value)
 {
     *value = ((const uint64_t *)words)[word];
@@ -530,9 +519,9 @@ static void pass_with_vectors(struct rig *rig, const struct rig_hook *hook, enum
     for (size_t i = 0; i < VECTOR_WORDS; i++)
         words[i] = first + i;
     rig->access = (struct target_access){.vector_word = read_vector_word, .context = words};
-    rig->main.registers.general[RDI] = arg0;
+    rig->main.registers.general[FIRST_ARGUMENT] = arg0;
     if (way == NATIVE)
-        run_with_vectors(hook, &rig->main.registers, words);
+        driver_run_with_vectors(hook->driver, &rig->main.registers, words);
     else
         rig_run(rig, hook, way, arg0, 0);
     for (size_t i = 0; i < VECTOR_WORDS; i++)

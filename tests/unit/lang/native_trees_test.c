@@ -5,6 +5,7 @@
 #include "tests/unit/support/rig.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 enum { SEEDS = 48, MOVES = 1500, DEEPEST = 100, FUNCTIONS = 8, TAILS = 4, FRAME_BYTES = 48 };
 
@@ -82,8 +83,8 @@ static struct function make_function(struct walk *walk, const char *name)
     const struct hook tails[TAILS] = {
         {.route = ROUTE_ENTRY},
         {.route = ROUTE_INSIDE},
-        {.destination = in_reg(R11)},
-        {.destination = {true, SEGMENT_NONE, NO_REG, R10, 8, (intptr_t)destinations}},
+        {.destination = in_reg((enum reg)THIRD_SPARE)},
+        {.destination = table_operand()},
     };
     struct hook hook = {.kind = HOOK_ENTRY,
                         .convention = walk->variety->convention,
@@ -108,7 +109,7 @@ static struct function make_function(struct walk *walk, const char *name)
 
 static uint64_t *slot_at(const struct walk *walk, size_t depth)
 {
-    return (uint64_t *)(uintptr_t)(walk->top - depth * FRAME_BYTES);
+    return return_address_of(walk->top - depth * FRAME_BYTES);
 }
 
 static void pass(struct walk *walk, const struct rig_hook *hook)
@@ -116,9 +117,12 @@ static void pass(struct walk *walk, const struct rig_hook *hook)
     struct rig *rig = walk->rig;
     const enum way way = walk->mixes ? rig_random(&walk->ways) % WAY_COUNT : walk->ways;
     const uint64_t value = rig_random(&walk->random) % 8;
-    rig->main.registers.general[RSP] = (uintptr_t)slot_at(walk, walk->depth);
-    rig->main.registers.general[RAX] = value;
+    const uint64_t sp = walk->top - walk->depth * FRAME_BYTES;
+    registers_enter_call(&rig->main.registers, sp);
+    rig->main.registers.general[VALUE_RESULT] = value;
     rig_run(rig, hook, way, value, 0);
+    // As a frame would, this covers what a guard has saved, which may be a return address.
+    memset((void *)(sp - GUARD_SHIFT), 0, GUARD_SAVED);
 }
 
 static void enter(struct walk *walk)
@@ -138,8 +142,8 @@ static void jump(struct walk *walk)
     const struct rig_hook *tail =
         walk->open[walk->depth - 1]->tails[rig_random(&walk->random) % TAILS];
     const bool stays = tail->hook.route == ROUTE_UNKNOWN && rig_random(&walk->random) % 4 == 0;
-    walk->rig->main.registers.general[R10] = 1;
-    walk->rig->main.registers.general[R11] = destinations[1] = stays ? INSIDE : AN_ENTRY;
+    table_operand_aim(&walk->rig->main.registers, destinations, 1);
+    walk->rig->main.registers.general[THIRD_SPARE] = destinations[1] = stays ? INSIDE : AN_ENTRY;
     pass(walk, tail);
     if (tail->hook.route == ROUTE_INSIDE)
         walk->open[walk->depth - 1] = &walk->functions[FUNCTIONS - 1];
@@ -178,7 +182,7 @@ static void begin_walk(struct walk *walk)
     assert_true(engine_set_route(rig->process, AN_ENTRY, ROUTE_ENTRY));
     walk->goroutine = (struct range){stack, stack + RIG_STACK_SIZE};
     rig->main.registers.general[VALUE_GOROUTINE] = (uintptr_t)&walk->goroutine;
-    walk->top = rig->main.registers.general[RSP];
+    walk->top = rig->main.registers.general[REG_STACK];
     for (size_t i = 0; i < FUNCTIONS; i++)
         walk->functions[i] = make_function(walk, names[i]);
 }
@@ -212,7 +216,7 @@ static void all_ways_agree(void **state)
         assert_int_equal(rig_total(other.rig, 0), 0);
         assert_int_equal(other.rig->out_of_order, 0);
         assert_true(other.rig->records > MOVES / 3);
-        if (other.rig->engine->layout.settings.clock.rate)
+        if (HAS_WHOLE_LEAN_TIER && other.rig->engine->layout.settings.clock.rate)
             assert_true(other.rig->fast_hits > other.rig->general_hits);
         rig_destroy(interpreted.rig);
         rig_destroy(other.rig);

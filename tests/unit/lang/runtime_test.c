@@ -78,7 +78,7 @@ static void string_subroutines_follow_the_rules(void **state)
 static void strings_may_end_at_an_unreadable_page(void **state)
 {
     (void)state;
-    enum { SIZE = 20 * 4096 };
+    enum { SIZE = (64 << 10) + LARGEST_PAGE_SIZE };
     char *bytes = mmap(NULL, SIZE + 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     assert_int_equal(mprotect(bytes + SIZE, 1, PROT_NONE), 0);
     memset(bytes, 'x', SIZE);

@@ -73,7 +73,7 @@ static struct context *here(void)
 
 static uint64_t height(void)
 {
-    return rig->main.registers.general[RSP];
+    return rig->main.registers.general[REG_STACK];
 }
 
 static uint32_t adopt(uint64_t code, const char *module, const char *function)
@@ -210,13 +210,13 @@ static void native_and_script_calls_share_a_tree(void **state)
         rig->main.thread->block->calls_made = 0;
         enter("a", 8);
         enter("b", 16);
-        rig->main.registers.general[RSP] -= 8;
+        rig->main.registers.general[REG_STACK] -= STACK_GRAIN;
         rig_run(rig, entry, way, 0, 0);
         enter_at("callback", (struct script_activation){.stack = 24, .height = height() - 64});
         leave(24);
         rig_run(rig, exit, way, 0, 0);
         rig_run(rig, entry, way, 0, 0);
-        rig->main.registers.general[RSP] += 8;
+        rig->main.registers.general[REG_STACK] += STACK_GRAIN;
         script_raise(here(), 0, 16, 0, text("E"));
         leave(8);
         rig_expect(rig, "callback 3 4 0 ;write 2 3 0 ;write 2 3 1 ;b 1 2 1 ;a 0 1 0 ;");

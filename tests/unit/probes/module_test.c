@@ -10,8 +10,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define LOADER "ld-linux-x86-64.so.2"
-
 static void describes_an_executable(void **state)
 {
     (void)state;
@@ -89,7 +87,7 @@ static void names_what_is_wrong_with_a_file(void **state)
     } cases[] = {
         {EI_MAG1, 'X', "damaged: not an ELF file"},
         {EI_CLASS, ELFCLASS32, "32-bit"},
-        {offsetof(Elf64_Ehdr, e_machine), EM_AARCH64, "another processor"},
+        {offsetof(Elf64_Ehdr, e_machine), FOREIGN_MACHINE, "another processor"},
         {offsetof(Elf64_Ehdr, e_type), ET_CORE, "neither an executable"},
         {offsetof(Elf64_Ehdr, e_phoff) + 7, 0xff, "beyond its end"},
         {offsetof(Elf64_Ehdr, e_phnum), 0, "nothing to load"},

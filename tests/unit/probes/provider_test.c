@@ -11,12 +11,12 @@
 // clang-format off
 __asm__(IN_TEXT(
     ".globl sample, __sample; .type __sample,@function; __sample:\n"
-    ASSEMBLED(sample, "push %rbx; mov $1, %eax; pop %rbx; jz sample.cold; ret")
+    ASSEMBLED(sample, CODE_STEP CODE_STEP CODE_STEP CODE_BRANCH "sample.cold; ret")
     IN_COLD_TEXT(ASSEMBLED(sample.cold, "ret"))
-    ASSEMBLED(sample_call, "xor %eax, %eax; syscall; ret")
-    ASSEMBLED(sample_broken, "nop; .byte 0x06")
-    ASSEMBLED(sample_endless, "1: pause; jmp 1b+2")
-    ASSEMBLED(sample_restorer, "mov $15, %rax; syscall")
+    ASSEMBLED(sample_call, CODE_STEP CODE_SYSTEM_CALL "ret")
+    ASSEMBLED(sample_broken, "nop;" CODE_UNDECODABLE) ".balign 4\n"
+    ASSEMBLED(sample_endless, "nop; 1:" CODE_JUMP "1b")
+    ASSEMBLED(sample_restorer, CODE_SIGNAL_RETURN)
     ASSEMBLED(cloned.constprop.0, "ret")
     ASSEMBLED(_ZN5shape4areaEi, "ret")
     ASSEMBLED(_ZN5shape4areaEPKc, "ret")
@@ -126,12 +126,13 @@ static void matches_descriptions(void **state)
         {"||sample|entry", "sample:entry"},
         {"pid*|a.out|__sample|return", "__sample:return"},
         {"pid|provider_test|*sample|entry", "sample:entry"},
-        {"pid||sample|", "sample:entry sample:return sample:0 sample:1 sample:6 sample:7 sample:d"},
-        {"pid||sample|[67]", "sample:6 sample:7"},
-        {"pid||sample|0xd", "sample:d"},
-        {"pid||sample*|6", "sample:6"},
+        {"pid||sample|", "sample:entry sample:return sample:0 sample:4 sample:8 sample:c "
+                         "sample:" CODE_RETURN_OFFSET},
+        {"pid||sample|[48]", "sample:4 sample:8"},
+        {"pid||sample|0xc", "sample:c"},
+        {"pid||sample*|c", "sample:c"},
         {"pid||sample.cold|entry", "sample.cold:entry!"},
-        {"pid||sample_call|2", "sample_call:2!"},
+        {"pid||sample_call|4", "sample_call:4!"},
         {"pid||sample_broken|", "sample_broken:entry sample_broken:return! sample_broken:0!"},
         {"pid||sample_endless|return", "sample_endless:return"},
         {"pid||sample_restorer|entry", "sample_restorer:entry!"},
@@ -140,7 +141,7 @@ static void matches_descriptions(void **state)
         {"pid|libc.so|getppid|entry", "getppid:entry"},
         {"pid|lib?|*getppid|entry", "getppid:entry"},
         {"uprobe|" SELF "|sample|", "sample:entry"},
-        {"uprobe|" SELF "|sample+0x6|", "sample:6"},
+        {"uprobe|" SELF "|sample+0x8|", "sample:8"},
         {"uretprobe|libc|getppi?|", "getppid:return"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
@@ -152,10 +153,10 @@ static void explains_failures(void **state)
 {
     (void)state;
     static const char *const cases[][2] = {
-        {"pid||sample|3", "the nearest boundaries are 1 and 6"},
-        {"pid||sample|40", "beyond sample, which ends at e"},
-        {"uprobe|" SELF "|sample+3|", "the nearest boundaries are 0x1 and 0x6"},
-        {"uretprobe|" SELF "|sample+1|", "at the start of a function"},
+        {"pid||sample|6", "the nearest boundaries are 4 and 8"},
+        {"pid||sample|40", "beyond sample, which ends at " CODE_END_OFFSET},
+        {"uprobe|" SELF "|sample+6|", "the nearest boundaries are 0x4 and 0x8"},
+        {"uretprobe|" SELF "|sample+4|", "at the start of a function"},
         {"uprobe|/no/such/file|main|", "has not loaded '/no/such/file'"},
         {"pid||sampel|entry", "did you mean sample (in provider_test)"},
         {"pid||nothing_like_it|entry", "add -Z"},
@@ -230,9 +231,9 @@ static void takes_file_offsets(void **state)
     const uint64_t offset = address - segment->range.start + segment->file_offset;
     expect_points(arena_printf(&arena, "uprobe|" SELF "|%#" PRIx64 "|", offset), "sample:entry");
     expect_points(arena_printf(&arena, "uretprobe|" SELF "|%" PRIu64 "|", offset), "sample:return");
-    expect_points(arena_printf(&arena, "uprobe|" SELF "|%#" PRIx64 "|", offset + 6), "sample:6");
-    expect_failure(arena_printf(&arena, "uprobe|" SELF "|%#" PRIx64 "|", offset + 2),
-                   arena_printf(&arena, "are %#" PRIx64 " and %#" PRIx64, offset + 1, offset + 6));
+    expect_points(arena_printf(&arena, "uprobe|" SELF "|%#" PRIx64 "|", offset + 8), "sample:8");
+    expect_failure(arena_printf(&arena, "uprobe|" SELF "|%#" PRIx64 "|", offset + 6),
+                   arena_printf(&arena, "are %#" PRIx64 " and %#" PRIx64, offset + 4, offset + 8));
     expect_failure(arena_printf(&arena, "uprobe|" SELF "|%#" PRIx64 "|", address + modules[0].bias),
                    arena_printf(&arena, "that is %#" PRIx64, offset));
 }
@@ -240,7 +241,7 @@ static void takes_file_offsets(void **state)
 static void matches_every_version_once(void **state)
 {
     (void)state;
-    expect_points("pid|libc|realpath|entry", "realpath:entry realpath:entry");
+    expect_points("pid|libc|fmemopen|entry", "fmemopen:entry fmemopen:entry");
 }
 
 static void resolves_an_ifunc(void **state)

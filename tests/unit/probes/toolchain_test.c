@@ -9,7 +9,10 @@ static const char c_source[] =
     "#include <string.h>\n"
     "static __attribute__((used, noinline)) int hidden(int x) { return x + 1; }\n"
     "long choose(unsigned op, long x) { switch (op) { case 0: return x + 1; case 1: return x * 5;\n"
-    "  case 2: return x ^ 9; case 3: return -x; case 4: return x << 4; case 5: return x * x; }\n"
+    "  case 2: return x ^ 9; case 3: return -x; case 4: return x << 4; case 5: return x * x;\n"
+    "  case 6: return x / 3; case 7: return x | 8; case 8: return x & 12; case 9: return x - 7;\n"
+    "  case 10: return ~x; case 11: return x >> 2; case 12: return x % 5; case 13: return !x;\n"
+    "  case 14: return x * 11; case 15: return x + 99; case 16: return x < 4; }\n"
     "  return 0; }\n"
     "int main(int count, char **words) { return strlen(words[count - 1]); }\n";
 
@@ -92,7 +95,7 @@ static void proves_switches_to_be_no_exits(void **state)
 {
     struct workshop *shop = *state;
     static const char *const compilers[] = {"gcc", "clang"};
-    static const char *const options[] = {"-O0 -fPIE -pie", "-O2 -fPIE -pie -fcf-protection",
+    static const char *const options[] = {"-O0 -fPIE -pie", "-O2 -fPIE -pie " GUARD_BRANCHES_OPTION,
                                           "-O0 -fno-pie -no-pie", "-O2 -fno-pie -no-pie"};
     for (size_t i = 0; i < COUNT_OF(compilers) * COUNT_OF(options); i++) {
         const char *compiler = compilers[i / COUNT_OF(options)];
@@ -116,7 +119,8 @@ static void resolves_ifuncs_in_a_static_program(void **state)
     need(*state, "gcc");
     SCOPED_MODULE struct module *module = build(*state, "gcc -static main.c -o program");
     binary_expect_text(find(module, "strlen", "entry").function->name, "__strlen_");
-    binary_expect_text(find(module, "__restore_rt", "entry").refusal, "signal handler");
+    if (LIBC_HAS_SIGNAL_RETURN)
+        binary_expect_text(find(module, "__restore_rt", "entry").refusal, "signal handler");
 }
 
 static void finds_separate_debug_files(void **state)

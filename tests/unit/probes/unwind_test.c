@@ -5,6 +5,7 @@
 #include "lang/runtime/unwind/unwind.h"
 #include "probes/module/module.h"
 #include "probes/unwind/table.h"
+#include "trace/process/context.h"
 
 #include <alloca.h>
 #include <fcntl.h>
@@ -16,7 +17,6 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/ptrace.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -109,7 +109,7 @@ static OPAQUE void work(int size)
     struct timespec now;
     use(alloca(size)); // so a wrong frame pointer in any callee shows
     sink = realigned(size, 1, 2, 3, 4, 5, sink);
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
     qsort(words, COUNT_OF(words), sizeof *words, compare);
     snprintf(text, sizeof text, "%s %g", words[0], (double)now.tv_nsec);
     free(strdup(strfry(text)));
@@ -119,13 +119,13 @@ static OPAQUE void work(int size)
 // The parent
 
 struct call {
-    uint64_t pc, slot; // it is over once the stack pointer is above the slot
+    uint64_t pc, sp; // with which its caller goes on
 };
 
 struct child {
     pid_t pid;
     int memory;
-    struct registers registers;
+    struct thread_context context;
     VECTOR(struct call) calls; // outermost first
 };
 
@@ -133,20 +133,16 @@ struct child {
 static bool read_child(void *context, uint64_t address, uint64_t *word)
 {
     const struct child *child = context;
-    return child->registers.general[RSP] - address - 1 >= RED_ZONE &&
+    return child->context.cpu.general[REG_STACK] - address - 1 >= RED_ZONE &&
            pread(child->memory, word, WORD, (off_t)address) == WORD;
 }
 
 static int await_stop(struct child *child)
 {
     int status;
-    struct user_regs_struct r;
     assert_int_equal(waitpid(child->pid, &status, 0), child->pid);
     assert_true(WIFSTOPPED(status));
-    assert_int_equal(ptrace(PTRACE_GETREGS, child->pid, NULL, &r), 0);
-    child->registers = (struct registers){{r.rax, r.rcx, r.rdx, r.rbx, r.rsp, r.rbp, r.rsi, r.rdi,
-                                           r.r8, r.r9, r.r10, r.r11, r.r12, r.r13, r.r14, r.r15},
-                                          .pc = r.rip};
+    assert_true(context_load(child->pid, &child->context));
     return WSTOPSIG(status) == SIGTRAP ? 0 : WSTOPSIG(status);
 }
 
@@ -161,25 +157,34 @@ static void note_first_calls(struct child *child)
     struct unwind_cursor cursor;
     enum stack_end end;
     SCOPED_VECTOR VECTOR(struct call) calls = {0};
-    unwind_begin(&cursor, &unwinder, child->registers.general, child->registers.pc, false);
+    unwind_begin(&cursor, &unwinder, child->context.cpu.general, child->context.cpu.pc, false);
     while (unwind_next(&cursor, &end))
-        vector_push(&calls, {cursor.pc, cursor.sp - WORD});
+        vector_push(&calls, {cursor.pc, cursor.sp});
     while (calls.count)
         vector_push(&child->calls, calls.items[--calls.count]);
 }
 
+static bool is_call_at(const struct child *child, uint64_t pc)
+{
+    uint8_t bytes[INSTRUCTION_MAX_LENGTH];
+    struct instruction instruction;
+    const ssize_t size = pread(child->memory, bytes, sizeof bytes, (off_t)pc);
+    return size > 0 && instruction_decode(bytes, size, pc, &instruction) &&
+           instruction_is_call(&instruction);
+}
+
 static void note_step(struct child *child, const struct registers *before, bool entered_handler)
 {
-    const uint64_t sp = child->registers.general[RSP];
-    uint64_t top = 0;
-    assert_true(read_child(child, sp, &top));
-    while (child->calls.count && vector_last(&child->calls).slot < sp)
+    struct thread_context caller = child->context;
+    if (child->calls.count && vector_last(&child->calls).pc == caller.cpu.pc &&
+        vector_last(&child->calls).sp == context_sp(&caller))
         child->calls.count--;
     if (entered_handler)
-        vector_push(&child->calls, {before->pc, before->general[RSP] - 1});
-    if (entered_handler || (sp == before->general[RSP] - WORD && top != child->registers.pc &&
-                            top - before->pc - 2 < INSTRUCTION_MAX_LENGTH))
-        vector_push(&child->calls, {top, sp});
+        vector_push(&child->calls, {before->pc, before->general[REG_STACK]});
+    if (entered_handler || (before->pc != caller.cpu.pc && is_call_at(child, before->pc))) {
+        context_return(&caller, child->pid);
+        vector_push(&child->calls, {caller.cpu.pc, context_sp(&caller)});
+    }
 }
 
 static bool walk_is_true(struct child *child)
@@ -187,7 +192,7 @@ static bool walk_is_true(struct child *child)
     const struct unwinder unwinder = unwinder_of(child);
     struct unwind_cursor cursor;
     enum stack_end end;
-    unwind_begin(&cursor, &unwinder, child->registers.general, child->registers.pc, false);
+    unwind_begin(&cursor, &unwinder, child->context.cpu.general, child->context.cpu.pc, false);
     for (size_t i = child->calls.count; i-- > 0;)
         if (!unwind_next(&cursor, &end) || cursor.pc != child->calls.items[i].pc)
             return false;
@@ -214,16 +219,16 @@ static void is_true_at_every_instruction(void **state)
 
     size_t steps = 0, in_vdso = 0, handlers = 0;
     for (long signal = 0; signal != SIGUSR2 && steps < MOST_STEPS; steps++) {
-        const struct registers before = child.registers;
+        const struct registers before = child.context.cpu;
         const bool enters_handler = signal;
         assert_int_equal(ptrace(PTRACE_SINGLESTEP, child.pid, NULL, signal), 0);
         signal = await_stop(&child);
         note_step(&child, &before, enters_handler);
         handlers += enters_handler;
-        in_vdso += range_contains(vdso, child.registers.pc);
+        in_vdso += range_contains(vdso, child.context.cpu.pc);
         const struct unwinder unwinder = unwinder_of(&child);
         if (!walk_is_true(&child))
-            text_printf(&wrong, " %" PRIx64, unwind_locate(&unwinder, child.registers.pc));
+            text_printf(&wrong, " %" PRIx64, unwind_locate(&unwinder, child.context.cpu.pc));
     }
     kill(child.pid, SIGKILL);
     waitpid(child.pid, NULL, 0);
@@ -270,7 +275,7 @@ static void survives_damaged_tables(void **state)
         damaged.generation = 2 + round;
         struct unwind_cursor cursor;
         enum stack_end end;
-        const uint64_t registers[UNWIND_REGISTERS] = {[RSP] = 1 << 20, [RBP] = 2 << 20};
+        const uint64_t registers[UNWIND_REGISTERS] = {[REG_STACK] = 1 << 20, [REG_FRAME] = 2 << 20};
         unwind_begin(&cursor, &unwinder, registers, (uintptr_t)work + round, false);
         for (size_t i = 0; i < 100 && unwind_next(&cursor, &end); i++)
             frames++;

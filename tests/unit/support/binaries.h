@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "probes/providers/match.h"
+#include "tests/unit/support/cpu.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -37,15 +38,3 @@ void binary_release(struct module **module);
 uint64_t binary_address(struct module *module, const char *symbol);
 // As this process has the module, given any address in it.
 struct loaded_module binary_module(struct module *module, const void *inside);
-
-struct listed_instruction {
-    uint64_t address;
-    size_t length;
-    uint64_t target;  // of a direct branch or call, or 0
-    uint64_t operand; // what a pc-relative operand refers to, or 0
-};
-
-typedef VECTOR(struct listed_instruction) listing;
-
-// What objdump makes of a file's code.
-void binary_list(const char *path, listing *instructions);

@@ -2,23 +2,24 @@
 
 #include "base/arena.h"
 #include "base/map.h"
+#include "trace/process/context.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
-#include <sys/user.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { BREAKPOINT = 0xcc, POINTER_DEPTH = 1, SECONDS_ALLOWED = 30 };
+enum { POINTER_DEPTH = 1, SECONDS_ALLOWED = 30 };
 
 struct debugger {
     pid_t pid;
     int memory;
-    struct user_regs_struct registers;
-    struct user_fpregs_struct vectors;
+    uint64_t uregs[UREG_COUNT]; // in the kernel's order
+    struct thread_context context;
     struct arena arena;
     struct loaded_module modules[2]; // the executable and libc
     VECTOR(struct point) points;
@@ -64,13 +65,12 @@ static uint64_t evaluate(const struct debugger *debugger, const struct term *ter
     case TERM_CONSTANT:
         return term->value;
     case TERM_REGISTER:
-        memcpy(&word, (const char *)&debugger->registers + term->value * sizeof word, sizeof word);
-        return word;
+        return debugger->uregs[term->value];
     case TERM_VECTOR:
-        memcpy(&word, &debugger->vectors.xmm_space[term->value * 2], sizeof word);
+        assert_true(context_read_vector_word(debugger->pid, term->value, &word));
         return word;
     case TERM_THREAD:
-        return debugger->registers.fs_base;
+        return debugger->context.cpu.thread_pointer;
     case TERM_LOAD:
         fetch(debugger, evaluate(debugger, term->left), &word, term->size);
         return extend(word, term->size * 8, term->is_signed);
@@ -211,9 +211,13 @@ static void add_point(void *context, const struct point *found)
 
 static void plant(const struct debugger *debugger, uint64_t address, bool is_set)
 {
-    const uint8_t byte = is_set ? BREAKPOINT : *module_bytes(debugger->modules->module, address, 1);
-    assert_int_equal(pwrite(debugger->memory, &byte, 1, (off_t)(debugger->modules->bias + address)),
-                     1);
+    const uint32_t breakpoint = BREAKPOINT_CODE;
+    const void *bytes = is_set
+                            ? (const void *)&breakpoint
+                            : module_bytes(debugger->modules->module, address, BREAKPOINT_LENGTH);
+    assert_int_equal(pwrite(debugger->memory, bytes, BREAKPOINT_LENGTH,
+                            (off_t)(debugger->modules->bias + address)),
+                     BREAKPOINT_LENGTH);
 }
 
 // Returns whether it stopped at a trap, and not at its end.
@@ -234,15 +238,17 @@ static bool resume(struct debugger *debugger, enum __ptrace_request request)
 static size_t serve_hit(struct debugger *debugger, const struct value_query *query)
 {
     size_t hits = 0;
-    ptrace(PTRACE_GETREGS, debugger->pid, NULL, &debugger->registers);
-    ptrace(PTRACE_GETFPREGS, debugger->pid, NULL, &debugger->vectors);
-    const uint64_t address = --debugger->registers.rip - debugger->modules->bias;
+    struct iovec uregs = {debugger->uregs, sizeof debugger->uregs};
+    assert_true(context_load(debugger->pid, &debugger->context));
+    debugger->context.cpu.pc -= BREAKPOINT_ADVANCE;
+    assert_true(context_store(debugger->pid, &debugger->context));
+    assert_int_equal(ptrace(PTRACE_GETREGSET, debugger->pid, (long)NT_PRSTATUS, &uregs), 0);
+    const uint64_t address = debugger->context.cpu.pc - debugger->modules->bias;
     vector_each(point, &debugger->points) {
         hits += point->interval == address;
         if (query && point->interval == address)
             ask(debugger, point, query);
     }
-    ptrace(PTRACE_SETREGS, debugger->pid, NULL, &debugger->registers);
     plant(debugger, address, false);
     resume(debugger, PTRACE_SINGLESTEP);
     plant(debugger, address, true);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lang/compile/compile.h"
+#include "tests/unit/support/cpu.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -100,7 +101,7 @@ static const struct type mock_link =
 
 #define MOCK_TERM(...) (&(const struct term){__VA_ARGS__})
 #define MOCK_NUMBER(number) MOCK_TERM(TERM_CONSTANT, .value = (int64_t)(number))
-#define MOCK_REGISTER(name) MOCK_TERM(TERM_REGISTER, .value = UREG_##name)
+#define MOCK_REGISTER(name) MOCK_TERM(TERM_REGISTER, .value = name##_ARGUMENT_UREG)
 #define MOCK_COMPUTED(size, term)                                                                  \
     {                                                                                              \
         FRAGMENT_COMPUTED, size, term                                                              \
@@ -118,8 +119,8 @@ static const struct type mock_link =
         name, &(type), MOCK_LIST(struct fragment, __VA_ARGS__),                                    \
             MOCK_COUNT(struct fragment, __VA_ARGS__), 0                                            \
     }
-#define MOCK_RDI(size) MOCK_COMPUTED(size, MOCK_REGISTER(RDI))
-#define MOCK_RSI(size) MOCK_COMPUTED(size, MOCK_REGISTER(RSI))
+#define MOCK_FIRST(size) MOCK_COMPUTED(size, MOCK_REGISTER(FIRST))
+#define MOCK_SECOND(size) MOCK_COMPUTED(size, MOCK_REGISTER(SECOND))
 #define MOCK_HEAD MOCK_COMPUTED(8, MOCK_NUMBER(&mock_head))
 
 // The name of a value is the way that a script asks for it, after "entry " if that is where.
@@ -127,10 +128,10 @@ static const struct mock_value {
     const char *function;
     struct target_value value;
 } mock_values[] = {
-    {"f", MOCK_VALUE("args[0]", mock_int, MOCK_RDI(4))},
-    {"f", MOCK_VALUE("args.n", mock_int, MOCK_RDI(4))},
-    {"f", MOCK_VALUE("entry args.n", mock_short, MOCK_RSI(2))},
-    {"f", MOCK_VALUE("args.u", mock_unsigned, MOCK_RDI(4))},
+    {"f", MOCK_VALUE("args[0]", mock_int, MOCK_FIRST(4))},
+    {"f", MOCK_VALUE("args.n", mock_int, MOCK_FIRST(4))},
+    {"f", MOCK_VALUE("entry args.n", mock_short, MOCK_SECOND(2))},
+    {"f", MOCK_VALUE("args.u", mock_unsigned, MOCK_FIRST(4))},
     {"f", MOCK_VALUE("args.this", mock_node_pointer, MOCK_HEAD)},
     {"f", MOCK_VALUE("args.p", mock_node_pointer, MOCK_HEAD)},
     {"f", MOCK_VALUE("args.twin", mock_twin_pointer, MOCK_HEAD)},
@@ -138,30 +139,31 @@ static const struct mock_value {
     {"f", MOCK_VALUE("args.rival", mock_rival_pointer, MOCK_HEAD)},
     {"f", MOCK_VALUE("args.real", mock_double, MOCK_COMPUTED(8, MOCK_NUMBER(0x4004000000000000)))},
     {"f", MOCK_VALUE("args.single", mock_float, MOCK_COMPUTED(4, MOCK_NUMBER(0x77c0600000)))},
-    {"f", MOCK_VALUE("args.wide", mock_wide, MOCK_RDI(8), MOCK_RSI(8))},
-    {"f", MOCK_VALUE("args.pair", mock_pair, MOCK_RDI(8), MOCK_RSI(8))},
-    {"f", MOCK_VALUE("args.padded", mock_pair, MOCK_RDI(6), MOCK_MISSING(2),
+    {"f", MOCK_VALUE("args.wide", mock_wide, MOCK_FIRST(8), MOCK_SECOND(8))},
+    {"f", MOCK_VALUE("args.pair", mock_pair, MOCK_FIRST(8), MOCK_SECOND(8))},
+    {"f", MOCK_VALUE("args.padded", mock_pair, MOCK_FIRST(6), MOCK_MISSING(2),
                      MOCK_MEMORY(8, mock_words))},
-    {"f", MOCK_VALUE("args.label", mock_label, MOCK_RSI(8))},
-    {"f", MOCK_VALUE("args.half", mock_pair, MOCK_MISSING(8), MOCK_RSI(8))},
-    {"f", MOCK_VALUE("args.split", mock_int, MOCK_RSI(1), MOCK_RDI(3))},
+    {"f", MOCK_VALUE("args.label", mock_label, MOCK_SECOND(8))},
+    {"f", MOCK_VALUE("args.half", mock_pair, MOCK_MISSING(8), MOCK_SECOND(8))},
+    {"f", MOCK_VALUE("args.split", mock_int, MOCK_SECOND(1), MOCK_FIRST(3))},
     {"f", MOCK_VALUE("locals.gone", mock_int, MOCK_MISSING(4))},
-    {"f", MOCK_VALUE("locals.sum", mock_long,
-                     MOCK_COMPUTED(8, MOCK_TERM(TERM_BINARY, .value = OP_ADD,
-                                                .left = MOCK_TERM(TERM_LOAD, 1, true,
-                                                                  .left = MOCK_NUMBER(mock_words)),
-                                                .right = MOCK_TERM(TERM_EXTEND, 1, false,
-                                                                   .left = MOCK_REGISTER(RDI)))))},
+    {"f",
+     MOCK_VALUE("locals.sum", mock_long,
+                MOCK_COMPUTED(8, MOCK_TERM(TERM_BINARY, .value = OP_ADD,
+                                           .left = MOCK_TERM(TERM_LOAD, 1, true,
+                                                             .left = MOCK_NUMBER(mock_words)),
+                                           .right = MOCK_TERM(TERM_EXTEND, 1, false,
+                                                              .left = MOCK_REGISTER(FIRST)))))},
     {"f", MOCK_VALUE("`head", mock_node, MOCK_MEMORY(sizeof mock_head, &mock_head))},
     {"f", MOCK_VALUE("`tight", mock_tight, MOCK_MEMORY(5, mock_packed))},
     {"f", MOCK_VALUE("libm-2.so.6`ns::words", mock_longs, MOCK_MEMORY(24, mock_words))},
-    {"f", MOCK_VALUE("retval", mock_int, MOCK_RDI(4))},
-    {"f_same", MOCK_VALUE("args[0]", mock_int, MOCK_RDI(4))},
-    {"f_moved", MOCK_VALUE("args[0]", mock_int, MOCK_RSI(4))},
-    {"f_moved", MOCK_VALUE("retval", mock_text, MOCK_RSI(8))},
-    {"f_long", MOCK_VALUE("args[0]", mock_long, MOCK_RSI(8))},
-    {"note", MOCK_VALUE("arg0", mock_short, MOCK_RSI(2))},
-    {"note", MOCK_VALUE("entry arg0", mock_char, MOCK_RSI(1))},
+    {"f", MOCK_VALUE("retval", mock_int, MOCK_FIRST(4))},
+    {"f_same", MOCK_VALUE("args[0]", mock_int, MOCK_FIRST(4))},
+    {"f_moved", MOCK_VALUE("args[0]", mock_int, MOCK_SECOND(4))},
+    {"f_moved", MOCK_VALUE("retval", mock_text, MOCK_SECOND(8))},
+    {"f_long", MOCK_VALUE("args[0]", mock_long, MOCK_SECOND(8))},
+    {"note", MOCK_VALUE("arg0", mock_short, MOCK_SECOND(2))},
+    {"note", MOCK_VALUE("entry arg0", mock_char, MOCK_SECOND(1))},
     {"note", MOCK_VALUE("arg11", mock_long, MOCK_MEMORY(8, &mock_words[2]))},
 };
 

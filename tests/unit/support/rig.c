@@ -3,17 +3,14 @@
 #include "lang/compile/compile.h"
 #include "lang/engine/state.h"
 #include "lang/runtime/buckets.h"
-#include "lang/x86_64/general/instructions.h"
 
-#include <asm/prctl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { CODE_SIZE = 16 << 20, PLAIN_FLAGS = 0x202 };
+enum { CODE_SIZE = 16 << 20 };
 
 static void *map(size_t size, int protection, int sharing)
 {
@@ -123,58 +120,11 @@ struct probe_list rig_probe(struct rig *rig, const char *function, const char *n
     return (struct probe_list){arena_copy(&rig->arena, &probe, sizeof probe), 1};
 }
 
-// The driver keeps its own state in the words of the block that are the caller's.
-static struct operand driver_word(size_t index)
-{
-    return at_gs((int64_t)(offsetof(struct block_head, reserved) + index * sizeof(uint64_t)));
-}
-
-static struct operand register_at(size_t offset)
-{
-    return at_reg(RDI, (int64_t)offset);
-}
-
-// A function that loads a struct registers, passes the hook as a stub would, and stores them again.
-static void emit_driver(struct assembler *as, const struct native *native, const struct hook *hook)
-{
-    enum { OWN_STACK, REGISTERS, RDI_AFTER };
-    static const enum reg kept[] = {RBX, RBP, R12, R13, R14, R15};
-    for (size_t i = 0; i < COUNT_OF(kept); i++)
-        asm_push(as, in_reg(kept[i]));
-    asm_code(as, OPCODE_PUSHF);
-    asm_store(as, driver_word(OWN_STACK), RSP);
-    asm_store(as, driver_word(REGISTERS), RDI);
-    asm_push(as, register_at(offsetof(struct registers, flags)));
-    asm_code(as, OPCODE_POPF);
-    for (unsigned i = 1; i <= REG_COUNT; i++)
-        asm_load(as, (RDI + i) % REG_COUNT, register_at((RDI + i) % REG_COUNT * sizeof(uint64_t)));
-
-    const int64_t red_zone = convention_has_go_stack(hook->convention) ? 0 : RED_ZONE;
-    asm_lea(as, RSP, at_reg(RSP, -red_zone));
-    asm_push(as, in_reg(RCX));
-    native_emit_body(native, as, hook, red_zone + sizeof(uint64_t));
-    asm_pop(as, in_reg(RCX));
-    asm_lea(as, RSP, at_reg(RSP, red_zone));
-
-    asm_store(as, driver_word(RDI_AFTER), RDI);
-    asm_load(as, RDI, driver_word(REGISTERS));
-    for (unsigned reg = 0; reg < REG_COUNT; reg++)
-        asm_store(as, register_at(reg * sizeof(uint64_t)), reg);
-    asm_load(as, RAX, driver_word(RDI_AFTER));
-    asm_store(as, register_at(RDI * sizeof(uint64_t)), RAX);
-    asm_load(as, RSP, driver_word(OWN_STACK));
-    asm_code(as, OPCODE_PUSHF);
-    asm_pop(as, register_at(offsetof(struct registers, flags)));
-    asm_code(as, OPCODE_POPF);
-    for (size_t i = COUNT_OF(kept); i-- > 0;)
-        asm_pop(as, in_reg(kept[i]));
-    asm_code(as, OPCODE_RET);
-}
-
 static bool write_code(void *context, uint64_t address, const void *bytes, size_t size)
 {
     (void)context;
     memcpy((void *)address, bytes, size);
+    __builtin___clear_cache((char *)address, (char *)address + size);
     return true;
 }
 
@@ -184,10 +134,10 @@ const struct rig_hook *rig_hook(struct rig *rig, struct hook hook)
     struct assembler as = {.origin = (uintptr_t)(rig->code + rig->code_used)};
     native_prepare(rig->native, &as, &hook);
     *result = (struct rig_hook){hook, (void (*)(struct registers *))asm_here(&as)};
-    emit_driver(&as, rig->native, &hook);
+    driver_emit(&as, rig->native, &hook);
     assert_false(as.out_of_reach);
     assert_true(as.bytes.count <= CODE_SIZE - rig->code_used);
-    memcpy(rig->code + rig->code_used, as.bytes.items, as.bytes.count);
+    write_code(NULL, as.origin, as.bytes.items, as.bytes.count);
     rig->code_used += as.bytes.count;
     asm_deinit(&as);
     assert_true(native_link(rig->native, (struct code_writer){write_code, NULL}));
@@ -211,7 +161,7 @@ void rig_thread_init(struct rig *rig, struct rig_thread *thread, uint32_t tid)
         .stack = map(RIG_STACK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE),
         .registers.flags = PLAIN_FLAGS,
     };
-    thread->registers.general[RSP] = (uintptr_t)thread->stack + RIG_STACK_SIZE - 1024;
+    thread->registers.general[REG_STACK] = (uintptr_t)thread->stack + RIG_STACK_SIZE - 1024;
 }
 
 void rig_thread_deinit(struct rig_thread *thread)
@@ -225,7 +175,7 @@ void rig_thread_deinit(struct rig_thread *thread)
 
 void rig_thread_enter(const struct rig_thread *thread)
 {
-    syscall(SYS_arch_prctl, ARCH_SET_GS, engine_thread_address(thread->thread));
+    driver_set_block(engine_thread_address(thread->thread));
 }
 
 // The driver is not compiled code, so it has none of the signature that a sanitizer looks for.
@@ -250,8 +200,8 @@ void rig_run(struct rig *rig, const struct rig_hook *hook, enum way way, uint64_
     struct context *context =
         (void *)((uint8_t *)rig->main.thread->block + rig->engine->layout.block.context);
     context->exception = (const uint8_t *)"";
-    rig->main.registers.general[RDI] = arg0;
-    rig->main.registers.general[RSI] = arg1;
+    rig->main.registers.general[FIRST_ARGUMENT] = arg0;
+    rig->main.registers.general[SECOND_ARGUMENT] = arg1;
     assert_true(rig_thread_run(rig, &rig->main, hook, way));
     rig->general_hits += way == NATIVE && !context->exception;
     rig->fast_hits += way == NATIVE && context->exception;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "lang/native/native.h"
+#include "tests/unit/support/cpu.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -3,20 +3,19 @@
 #include "trace/plan/planner.h"
 
 // clang-format off
-#define PADDED(name, body) ASSEMBLED(name, body) ".fill 16, 1, 0xcc\n"
+#define PADDED(name, body) ASSEMBLED(name, body) CODE_PADDING
+#define STEPS CODE_STEP CODE_STEP CODE_STEP
 
 __asm__(IN_TEXT(
-    PADDED(plain, "mov $1, %eax; mov $2, %ecx; mov $3, %edx; ret")
-    PADDED(forked, "mov $1, %eax; test %edi, %edi; jz 1f; mov $2, %eax; ret; 1: mov $3, %eax; ret")
-    PADDED(narrow, "xor %eax, %eax; xor %ecx, %ecx; xor %edx, %edx; mov $1, %esi; ret")
-    PADDED(callee, "mov $1, %eax; mov $2, %ecx; ret")
-    PADDED(caller, "mov $1, %edi; mov $2, %esi; jmp callee")
-    PADDED(dispatcher, "mov $1, %edi; mov $2, %edx; jmp *%rsi")
-    // Nothing within reach of its middle can hold a jump.
-    PADDED(cramped, ".fill 600, 1, 0xfc; ret")));
+    PADDED(plain, STEPS "ret")
+    PADDED(forked, STEPS CODE_BRANCH "1f;" STEPS "ret; 1:" STEPS "ret")
+    PADDED(callee, STEPS "ret")
+    PADDED(caller, STEPS CODE_JUMP "callee")
+    PADDED(dispatcher, STEPS CODE_JUMP_INDIRECT)
+    PADDED(cramped, CODE_CRAMPED "ret")));
 // clang-format on
 
-enum { BIAS = 0x10000000, CRAMPED_MIDDLE = 300 };
+enum { BIAS = 0x10000000, STEP = 4, CRAMPED_MIDDLE = 300 };
 
 struct planning {
     struct patch_spec spec;
@@ -200,7 +199,7 @@ static void barred_exit_refuses_only_the_return_probe(void **state)
     struct hook hook = {0};
     enable(planning, "plain", POINT_ENTRY, 0);
     enable(planning, "plain", POINT_RETURN, 0);
-    spec_bar(&planning->spec, start_of(planning, "plain") + 15, "taken");
+    spec_bar(&planning->spec, start_of(planning, "plain") + (uint64_t)3 * STEP, "taken");
     plan(planning);
     assert_null(refusal_of(planning, 0));
     assert_string_equal(refusal_of(planning, 1), "taken");
@@ -211,13 +210,14 @@ static void barred_exit_refuses_only_the_return_probe(void **state)
 static void no_jump_hides_a_resume_point(void **state)
 {
     struct planning *planning = *state;
-    enable(planning, "narrow", POINT_ENTRY, 0);
+    enable(planning, "plain", POINT_ENTRY, 0);
     plan(planning);
-    assert_ptr_equal(patch_at(planning, "narrow", 2), patch_at(planning, "narrow", 0));
-    spec_add_resume_point(&planning->spec, start_of(planning, "narrow") + 2);
+    assert_int_equal(patch_at(planning, "plain", STEP) == patch_at(planning, "plain", 0),
+                     (int)JUMP_LENGTH > STEP);
+    spec_add_resume_point(&planning->spec, start_of(planning, "plain") + STEP);
     plan(planning);
-    assert_non_null(patch_at(planning, "narrow", 0));
-    assert_ptr_not_equal(patch_at(planning, "narrow", 2), patch_at(planning, "narrow", 0));
+    assert_non_null(patch_at(planning, "plain", 0));
+    assert_ptr_not_equal(patch_at(planning, "plain", STEP), patch_at(planning, "plain", 0));
 }
 
 static void enable_cramped(struct planning *planning)

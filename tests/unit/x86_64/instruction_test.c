@@ -1,5 +1,5 @@
 // Decoding, checked by example and against objdump.
-#include "tests/unit/support/binaries.h"
+#include "tests/unit/support/x86_64/listing.h"
 
 #include <inttypes.h>
 

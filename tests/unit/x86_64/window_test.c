@@ -2,7 +2,7 @@
 #include "base/address_set.h"
 #include "disasm/idioms.h"
 #include "disasm/x86_64/chooser.h"
-#include "tests/unit/support/binaries.h"
+#include "tests/unit/support/x86_64/listing.h"
 
 #include <inttypes.h>
 #include <string.h>

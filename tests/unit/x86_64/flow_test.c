@@ -1,7 +1,5 @@
 // The exits and parts of functions, found with and without their symbols. None of them is run.
-#include "tests/unit/support/binaries.h"
-
-#include <string.h>
+#include "tests/unit/support/flows.h"
 
 #define PUSH "push %rbx; .cfi_adjust_cfa_offset 8;"
 #define POP "pop %rbx; .cfi_adjust_cfa_offset -8;"
@@ -59,46 +57,6 @@ __asm__(IN_TEXT(
     ASSEMBLED(outer, "ret;" ".type inner,@function; inner: ret; .size inner, 1")));
 // clang-format on
 
-static struct module *self, *stripped;
-
-static int open_modules(void **state)
-{
-    (void)state;
-    self = binary_open(SELF);
-    stripped = binary_open_stripped(SELF);
-    return 0;
-}
-
-static int close_modules(void **state)
-{
-    (void)state;
-    module_close(self);
-    module_close(stripped);
-    return 0;
-}
-
-static const struct flow *flow_of(struct module *module, const char *name)
-{
-    const struct function *function = module_function_at(module, binary_address(self, name));
-    assert_non_null(function);
-    assert_int_equal(function->range.start, binary_address(self, name));
-    return module_flow(module, function);
-}
-
-// The exits in order, but with those of cold parts last.
-static void describe(const struct flow *flow, struct text *text)
-{
-    static const char *const kinds[] = {"return", "tail", "indirect", "loop"};
-    static const char *const edges[] = {"", "-taken", "-after"};
-    vector_each(part, &flow->parts) {
-        text_append_string(text, part == flow->parts.items ? "" : "| ");
-        vector_each(exit, &flow->exits)
-            if (range_contains(*part, exit->address))
-                text_printf(text, "%s%s ", kinds[exit->kind], edges[exit->edge]);
-    }
-    text_truncate(text, text->length ? text->length - 1 : 0);
-}
-
 static void finds_every_exit(void **state)
 {
     static const struct {
@@ -130,14 +88,8 @@ static void finds_every_exit(void **state)
         {"sizeless", "return return"},
         {"mostly_padding", "return return"},
     };
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        SCOPED_TEXT struct text exits = {0};
-        const struct flow *flow = flow_of(*(struct module **)*state, cases[i].function);
-        describe(flow, &exits);
-        if (flow->incomplete || flow->is_opaque || strcmp(text_string(&exits), cases[i].exits) != 0)
-            fail_msg("%s has \"%s\" (%s)", cases[i].function, text_string(&exits),
-                     flow->incomplete ? flow->incomplete : "complete");
-    }
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        flow_expect_exits(*(struct module **)*state, cases[i].function, cases[i].exits);
 }
 
 static void says_why_exits_may_be_missing(void **state)
@@ -213,5 +165,5 @@ int main(void)
         cmocka_unit_test(follows_a_plt_entry),
         cmocka_unit_test(knows_a_function_that_is_entered_midway),
     };
-    return cmocka_run_group_tests_name("flow", tests, open_modules, close_modules);
+    return cmocka_run_group_tests_name("flow", tests, flows_open, flows_close);
 }
