@@ -16,6 +16,7 @@ struct cfi_state {
     struct cursor code;
     uint64_t address;
     struct frame_rules now, initial, last_added;
+    uint64_t popped; // a bit for each column whose rule the last row has left out
     size_t depth;
     struct frame_rules *remembered;
     struct register_rule ignored; // stands for the registers that unwinding does not follow
@@ -62,6 +63,26 @@ static unsigned read_base(struct cfi_state *state)
     return number < UNWIND_REGISTERS ? register_of_number(number) : UNWIND_COLUMNS;
 }
 
+// A register stays popped only for the rest of its epilogue. For the code after that, clang brings
+// back the frame and takes the old rules to hold still.
+static struct frame_rules without_popped(struct cfi_state *state)
+{
+    const struct register_rule *old = &state->last_added.columns[COLUMN_CFA],
+                               *cfa = &state->now.columns[COLUMN_CFA];
+    const bool goes_on =
+        cfa->method == old->method && cfa->base == old->base && cfa->value <= old->value;
+    struct frame_rules rules = state->now;
+    for (unsigned column = 0; goes_on && column < UNWIND_REGISTERS; column++)
+        if (state->popped >> column & 1)
+            rules.columns[column] = (struct register_rule){0};
+    quirks_forget_popped(&state->last_added, &rules);
+    state->popped = 0;
+    for (unsigned column = 0; column < UNWIND_REGISTERS; column++)
+        if (state->now.columns[column].is_set && !rules.columns[column].is_set)
+            state->popped |= UINT64_C(1) << column;
+    return rules;
+}
+
 static void move_to(struct cfi_state *state, uint64_t address)
 {
     const uint64_t end = state->program->entry.range.end;
@@ -80,11 +101,10 @@ static void move_to(struct cfi_state *state, uint64_t address)
         if (resumed == address)
             return;
     }
-    quirks_forget_popped(&state->last_added, &state->now);
-    rules_add(state->set, state->address, &state->now);
+    state->last_added = without_popped(state);
+    rules_add(state->set, state->address, &state->last_added);
     quirks_split_row(state->set, (struct range){state->address, min_u64(address, end)},
-                     &state->now);
-    state->last_added = state->now;
+                     &state->last_added);
     state->address = address;
 }
 
@@ -150,6 +170,7 @@ static void run_state_instruction(struct cfi_state *state, bool remembers)
     } else {
         state->now = state->remembered[--state->depth];
         state->last_added = state->now;
+        state->popped = 0;
     }
 }
 
@@ -174,8 +195,7 @@ static void run_extended_instruction(struct cfi_state *state, uint8_t opcode)
     case DW_CFA_restore_state:
         run_state_instruction(state, opcode == DW_CFA_remember_state);
         break;
-    case DW_CFA_GNU_window_save: // on AArch64, it says that the return address is signed, or no
-                                 // longer
+    case DW_CFA_GNU_window_save: // on AArch64: the return address is now signed, or is no longer
         break;
     case DW_CFA_GNU_args_size:
         cursor_uleb128(code);

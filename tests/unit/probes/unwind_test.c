@@ -5,23 +5,20 @@
 #include "lang/runtime/unwind/unwind.h"
 #include "probes/module/module.h"
 #include "probes/unwind/table.h"
+#include "tests/unit/support/binaries.h"
 #include "trace/process/context.h"
 
 #include <alloca.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <link.h>
-#include <setjmp.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
-
-#include <cmocka.h>
 
 #ifdef __clang__
 #define OPAQUE __attribute__((noinline))
@@ -76,6 +73,9 @@ static int build_map(void **state)
 
 static volatile long sink;
 
+void after_epilogue(void);
+__asm__(IN_TEXT(".globl after_epilogue;" ASSEMBLED(after_epilogue, CODE_AFTER_EPILOGUE)));
+
 static OPAQUE void use(void *memory)
 {
     sink += (long)memory;
@@ -108,7 +108,9 @@ static OPAQUE void work(int size)
     char words[][8] = {"b10", "b9", "a"}, text[64];
     struct timespec now;
     use(alloca(size)); // so a wrong frame pointer in any callee shows
+    after_epilogue();
     sink = realigned(size, 1, 2, 3, 4, 5, sink);
+    // The fine clock starts again at every tick, which a slow machine that is stepped never beats.
     clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
     qsort(words, COUNT_OF(words), sizeof *words, compare);
     snprintf(text, sizeof text, "%s %g", words[0], (double)now.tv_nsec);

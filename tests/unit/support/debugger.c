@@ -287,8 +287,10 @@ void debugger_observe(const char *path, const struct description *description,
     assert_true(providers_match(description, debugger.modules, add_point, &debugger, &error));
     vector_each(point, &debugger.points)
         plant(&debugger, point->interval, true);
+    // A Go function starts again if it is preempted, so only its first hit is looked at.
+    const bool is_go = module_is_go(debugger.modules->module);
     while (resume(&debugger, PTRACE_CONT))
-        hits += serve_hit(&debugger, query);
+        hits += serve_hit(&debugger, is_go && hits ? NULL : query);
     if (!debugger.points.count) {
         providers_explain_mismatch(description, debugger.modules, 1, &error);
         text_append_string(text, error.text);

@@ -31,6 +31,11 @@ enum {
 #define CODE_PADDING ".fill 4, 4, 0\n"
 // 600 bytes. No jump is put in their middle, since they use scalable vectors: ptrue p0.b.
 #define CODE_CRAMPED ".rept 150; .inst 0x2518e3e0; .endr;"
+// A function with code after its epilogue, described as clang would.
+#define CODE_AFTER_EPILOGUE                                                                        \
+    "stp x29, x30, [sp, #-16]!; .cfi_def_cfa_offset 16; .cfi_offset x29, -16;"                     \
+    ".cfi_offset x30, -8; mov x29, sp; .cfi_remember_state; b 2f; 1: ldp x29, x30, [sp], #16;"     \
+    ".cfi_def_cfa_offset 0; .cfi_restore x29; .cfi_restore x30; ret; 2: .cfi_restore_state; b 1b"
 // In hex: where a return is, and where it ends, after three steps and a branch to another section.
 #define CODE_RETURN_OFFSET "10"
 #define CODE_END_OFFSET "14"

@@ -31,6 +31,11 @@ enum {
 #define CODE_PADDING ".fill 16, 1, 0xcc\n"
 // 600 bytes. No jump fits in their middle if a thread may resume at each of them.
 #define CODE_CRAMPED ".fill 600, 1, 0xfc;"
+// A function with code after its epilogue, described as clang would.
+#define CODE_AFTER_EPILOGUE                                                                        \
+    "push %rbp; .cfi_def_cfa_offset 16; .cfi_offset %rbp, -16; mov %rsp, %rbp;"                    \
+    ".cfi_def_cfa_register %rbp; jmp 2f; 1: pop %rbp; .cfi_def_cfa %rsp, 8; ret;"                  \
+    "2: .cfi_def_cfa %rbp, 16; jmp 1b"
 // In hex: where a return is, and where it ends, after three steps and a branch to another section.
 #define CODE_RETURN_OFFSET "12"
 #define CODE_END_OFFSET "13"
