@@ -16,18 +16,34 @@ static struct register_rule saved_at(int64_t offset)
     return (struct register_rule){true, METHOD_AT_CFA, .value = offset};
 }
 
-// Compilers describe what an epilogue restores, and write no retpolines.
-
+// Compilers describe what an epilogue restores.
 void quirks_forget_popped(const struct frame_rules *before, struct frame_rules *after)
 {
     (void)before, (void)after;
 }
 
+// glibc's code for binding a PLT entry leaves the pair that the PLT has pushed out of its frame,
+// and so has the return address above the CFA. Its landing pad has no rule of its own.
 void quirks_split_row(struct rule_set *set, struct range row, const struct frame_rules *rules)
 {
-    (void)set, (void)row, (void)rules;
+    const uint32_t saves_arguments = 0xa9b327e8; // stp x8, x9, [sp, #-208]!
+    const struct register_rule *cfa = &rules->columns[COLUMN_CFA],
+                               *link = &rules->columns[COLUMN_RETURN_ADDRESS];
+    if (cfa->method != METHOD_REGISTER || cfa->base != SP || rules->is_signal_frame)
+        return;
+    const bool may_be_pad = !cfa->value && row.end - row.start == LENGTH;
+    const uint8_t *next = may_be_pad ? elf_file_bytes(set->file, row.end, LENGTH) : NULL;
+    if (!(link->method == METHOD_AT_CFA && link->value == WORD) &&
+        !(next && word_in(next) == saves_arguments))
+        return;
+    const int64_t depth = (int64_t)((uint64_t)cfa->value + WORD + WORD);
+    struct frame_rules mended = rules_plain(SP, depth);
+    if (depth)
+        mended.columns[COLUMN_RETURN_ADDRESS] = saved_at(-WORD);
+    rules_add(set, row.start, &mended);
 }
 
+// Compilers write none.
 uint64_t quirks_mend_retpoline(struct rule_set *set, struct range row,
                                const struct frame_rules *before, const struct frame_rules *rules)
 {

@@ -8,7 +8,7 @@
 // A register that has been popped is still said to be in its slot. That lies below the stack
 // pointer, where a copy of the stack does not reach.
 void quirks_forget_popped(const struct frame_rules *before, struct frame_rules *after);
-// Adds the rows that are missing within one that has just been added.
+// Adds the rows that are missing or wrong within one that has just been added.
 void quirks_split_row(struct rule_set *set, struct range row, const struct frame_rules *rules);
 // gcc describes the last two instructions of a retpoline within a function as if there were no
 // frame, and leaves that rule in force. If the row starts at them, this adds their true rule and

@@ -19,7 +19,9 @@ struct debugger {
     pid_t pid;
     int memory;
     uint64_t uregs[UREG_COUNT]; // in the kernel's order
+    uint64_t uregs_at_entry[UREG_COUNT];
     struct thread_context context;
+    address_vector entries; // of the functions whose returns are points
     struct arena arena;
     struct loaded_module modules[2]; // the executable and libc
     VECTOR(struct point) points;
@@ -71,6 +73,11 @@ static uint64_t evaluate(const struct debugger *debugger, const struct term *ter
         return word;
     case TERM_THREAD:
         return debugger->context.cpu.thread_pointer;
+    case TERM_AT_ENTRY: {
+        struct debugger earlier = *debugger;
+        memcpy(earlier.uregs, earlier.uregs_at_entry, sizeof earlier.uregs);
+        return evaluate(&earlier, term->left);
+    }
     case TERM_LOAD:
         fetch(debugger, evaluate(debugger, term->left), &word, term->size);
         return extend(word, term->size * 8, term->is_signed);
@@ -201,6 +208,7 @@ static void add_point(void *context, const struct point *found)
         vector_push(&debugger->points, point);
         return;
     }
+    vector_push(&debugger->entries, point.function->range.start);
     const struct flow *flow = module_flow(debugger->modules->module, point.function);
     vector_each(exit, &flow->exits) {
         point.interval = exit->address;
@@ -244,6 +252,8 @@ static size_t serve_hit(struct debugger *debugger, const struct value_query *que
     assert_true(context_store(debugger->pid, &debugger->context));
     assert_int_equal(ptrace(PTRACE_GETREGSET, debugger->pid, (long)NT_PRSTATUS, &uregs), 0);
     const uint64_t address = debugger->context.cpu.pc - debugger->modules->bias;
+    if (vector_find(entry, &debugger->entries, *entry == address))
+        memcpy(debugger->uregs_at_entry, debugger->uregs, sizeof debugger->uregs);
     vector_each(point, &debugger->points) {
         hits += point->interval == address;
         if (query && point->interval == address)
@@ -287,6 +297,8 @@ void debugger_observe(const char *path, const struct description *description,
     assert_true(providers_match(description, debugger.modules, add_point, &debugger, &error));
     vector_each(point, &debugger.points)
         plant(&debugger, point->interval, true);
+    vector_each(entry, &debugger.entries)
+        plant(&debugger, *entry, true);
     // A Go function starts again if it is preempted, so only its first hit is looked at.
     const bool is_go = module_is_go(debugger.modules->module);
     while (resume(&debugger, PTRACE_CONT))
@@ -301,5 +313,6 @@ void debugger_observe(const char *path, const struct description *description,
     module_close(debugger.modules[0].module);
     module_close(debugger.modules[1].module);
     vector_deinit(&debugger.points);
+    vector_deinit(&debugger.entries);
     arena_deinit(&debugger.arena);
 }
