@@ -62,6 +62,16 @@ void asm_alu(struct assembler *as, enum alu kind, enum reg to, enum reg left, en
         asm_alu_shifted(as, kind, to, left, right, kind == ALU_MULTIPLY ? XZR : 0);
 }
 
+void asm_multiply_high(struct assembler *as, enum reg to, enum reg left, enum reg right)
+{
+    asm_word(as, 0x9bc07c00 | right << 16 | left << 5 | to);
+}
+
+void asm_leading_zeros(struct assembler *as, enum reg to, enum reg from)
+{
+    asm_word(as, 0xdac01000 | from << 5 | to);
+}
+
 void asm_extract(struct assembler *as, enum reg to, enum reg from, unsigned low, unsigned width,
                  bool is_signed)
 {
@@ -162,6 +172,16 @@ void asm_store_pair(struct assembler *as, struct operand to, enum reg first, enu
                     enum indexing indexing)
 {
     transfer_pair(as, STORE, first, second, to, indexing);
+}
+
+void asm_load_acquire(struct assembler *as, enum reg to, enum reg address, size_t size)
+{
+    asm_word(as, 0x08dffc00 | (uint32_t)__builtin_ctzl(size) << 30 | address << 5 | to);
+}
+
+void asm_store_release(struct assembler *as, enum reg address, enum reg from, size_t size)
+{
+    asm_word(as, 0x089ffc00 | (uint32_t)__builtin_ctzl(size) << 30 | address << 5 | from);
 }
 
 // Gives a branch or a literal load its distance.

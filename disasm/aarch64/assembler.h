@@ -36,6 +36,9 @@ void asm_alu(struct assembler *as, enum alu kind, enum reg to, enum reg left, en
 // With `right` shifted to the left first. Only for those up to ALU_SUBTRACT, but not to multiply.
 void asm_alu_shifted(struct assembler *as, enum alu kind, enum reg to, enum reg left,
                      enum reg right, unsigned shift);
+// The upper half of an unsigned product.
+void asm_multiply_high(struct assembler *as, enum reg to, enum reg left, enum reg right);
+void asm_leading_zeros(struct assembler *as, enum reg to, enum reg from);
 // Takes `width` bits from bit `low` on, and extends them.
 void asm_extract(struct assembler *as, enum reg to, enum reg from, unsigned low, unsigned width,
                  bool is_signed);
@@ -57,6 +60,8 @@ void asm_load_pair(struct assembler *as, enum reg first, enum reg second, struct
                    enum indexing indexing);
 void asm_store_pair(struct assembler *as, struct operand to, enum reg first, enum reg second,
                     enum indexing indexing);
+void asm_load_acquire(struct assembler *as, enum reg to, enum reg address, size_t size);
+void asm_store_release(struct assembler *as, enum reg address, enum reg from, size_t size);
 // Of the word at an address within a megabyte.
 void asm_load_literal(struct assembler *as, enum reg to, uint64_t address);
 

@@ -1,10 +1,11 @@
 // lang/native/backend.h for AArch64: the way from a hook's body into the runtime and back, and the
-// bodies themselves. A body calls the trampoline, and what describes its hook follows the call:
+// bodies themselves. A body calls the trampoline or lean code, and its hook's description follows:
 //
 //     mov x17, trampoline
 //     blr x17
 //     b   past the struct site
 #include "lang/aarch64/finder.h"
+#include "lang/aarch64/lean.h"
 #include "lang/aarch64/shortcut.h"
 #include "lang/engine/state.h"
 
@@ -16,15 +17,19 @@ struct backend {
     // With the stack pointer at the block, this goes back to the body with the saved registers.
     uint64_t abandon;
     uint64_t last_return; // the trampoline's
+    struct lean_paths lean;
 };
 
 struct backend *backend_copy(const struct backend *backend)
 {
-    return memory_copy(backend ?: &(struct backend){0}, sizeof *backend);
+    struct backend *copy = memory_copy(backend ?: &(struct backend){0}, sizeof *backend);
+    lean_unshare(&copy->lean);
+    return copy;
 }
 
 void backend_destroy(struct backend *backend)
 {
+    lean_deinit(&backend->lean);
     free(backend);
 }
 
@@ -45,7 +50,7 @@ void hook_restore(struct memory_reader memory, struct registers *registers)
 }
 
 // While the registers are saved and restored, x15 points to the context.
-#define IN_CONTEXT(field) at_reg(X15, offsetof(struct context, field))
+#define IN_SAVED(field) at_reg(X15, offsetof(struct context, field))
 
 static struct operand saved(unsigned value)
 {
@@ -101,8 +106,8 @@ static void emit_trampoline(struct native *native, struct assembler *as)
     emit_save(as, context);
     // Set on every hit, so that nothing written over them lasts.
     asm_load_literal(as, X0, env);
-    asm_store(as, IN_CONTEXT(env), X0);
-    asm_store(as, IN_CONTEXT(block), X16);
+    asm_store(as, IN_SAVED(env), X0);
+    asm_store(as, IN_SAVED(block), X16);
     asm_move(as, X0, X15);
     asm_add(as, X1, X30, LENGTH);
     asm_call(as, linkage->image + image_offset(IMAGE_ENTER));
@@ -125,6 +130,7 @@ void backend_emit_entry(struct native *native, struct assembler *as)
         backend->finder[counts] = finder_emit(as, native, counts);
     backend->finders.end = asm_here(as);
     emit_trampoline(native, as);
+    lean_emit_shared(&backend->lean, as, &native->linkage);
 }
 
 uint64_t *native_return_register(const struct native *native, struct registers *registers)
@@ -132,7 +138,8 @@ uint64_t *native_return_register(const struct native *native, struct registers *
     const uint64_t pc = registers->pc;
     const bool is_parking = pc < native->general_path.start || !native->general_path.end;
     return is_parking || range_contains(native->backend->finders, pc) ||
-                   pc == native->linkage.trampoline || pc == native->backend->last_return
+                   pc == native->linkage.trampoline || pc == native->backend->last_return ||
+                   lean_is_linked(&native->backend->lean, pc)
                ? &registers->general[X30]
                : NULL;
 }
@@ -145,21 +152,25 @@ bool backend_link(struct native *native, struct code_writer writer)
 
 void backend_prepare(struct native *native, struct assembler *shared, const struct hook *hook)
 {
-    (void)native, (void)shared, (void)hook;
+    if (!shortcuts_at(native->shortcuts.items, hook).only_adds)
+        lean_prepare(&native->backend->lean, shared, &native->linkage, hook);
 }
 
 struct tier_choice backend_tier(const struct native *native, const struct hook *hook)
 {
     return shortcuts_at(native->shortcuts.items, hook).only_adds
                ? (struct tier_choice){TIER_INLINE, NULL}
-               : (struct tier_choice){TIER_GENERAL, "it does more than count or sum"};
+               : lean_tier(&native->backend->lean, &native->linkage, hook);
 }
 
-static void emit_call(const struct native *native, struct assembler *as, const struct hook *hook)
+static void emit_call(const struct native *native, struct assembler *as, const struct hook *hook,
+                      bool may_be_fast)
 {
+    const uint64_t lean =
+        may_be_fast ? lean_entry(&native->backend->lean, &native->linkage, hook) : 0;
     SCOPED_VECTOR site_bytes site = {0};
     site_encode(&site, hook);
-    asm_call_far(as, native->linkage.trampoline, X17);
+    asm_call_far(as, lean ?: native->linkage.trampoline, X17);
     const struct pending_jump past = asm_jump_forward(as);
     asm_bytes(as, site.items, site.count);
     asm_align(as, LENGTH);
@@ -177,10 +188,10 @@ void backend_emit_body(const struct native *native, struct assembler *as, const 
         shortcut_emit_additions(&site, &list);
     } else if (list.is_filtered) {
         const struct pending_jump fails = shortcut_emit_tests(&site, &list);
-        emit_call(native, as, hook);
+        emit_call(native, as, hook, may_be_fast);
         asm_land(as, fails);
     } else {
-        emit_call(native, as, hook);
+        emit_call(native, as, hook, may_be_fast);
     }
 }
 
@@ -192,6 +203,8 @@ uint64_t backend_escape(const struct native *native, uint64_t pc)
 
 void backend_abandon(const struct native *native, uint64_t block, struct registers *registers)
 {
+    if (lean_abandon(&native->backend->lean, &native->linkage, block, registers))
+        return;
     if (range_contains(native->backend->finders, registers->pc)) {
         registers->general[X16] = 0;
         registers->pc = registers->general[X30];

@@ -38,6 +38,9 @@ enum cpu_source { CPU_FROM_KERNEL };
 // From the stack pointer at an entry to the first argument on the stack.
 enum { STACK_ARGUMENTS_OFFSET = 0, GO_STACK_ARGUMENTS_OFFSET = 8 };
 
+// A frame that is larger is not searched for its return address.
+enum { RETURN_ADDRESS_REACH = 512 };
+
 // At an entry, and at a return.
 // clang-format off
 #define ARGUMENT_PLACES                                                                            \

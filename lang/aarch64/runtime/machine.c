@@ -51,8 +51,9 @@ uint64_t machine_return_address(struct context *context, uint64_t slot)
 bool machine_keeps_return_address(struct context *context, uint64_t slot, uint64_t below,
                                   uint64_t expected)
 {
-    enum { REACH = 512, WORD = sizeof(uint64_t) };
-    if (!below || slot - below > REACH || machine_return_address(context, slot) == expected)
+    enum { WORD = sizeof(uint64_t) };
+    if (!below || slot - below > RETURN_ADDRESS_REACH ||
+        machine_return_address(context, slot) == expected)
         return true;
     for (uint64_t at = below, word = 0; at < slot; at += WORD)
         if (!host_read_mapped(context, at, &word) || address_unsigned(word) == expected)

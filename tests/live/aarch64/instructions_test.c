@@ -13,16 +13,16 @@ struct cost {
 static const struct cost costs[] = {
     {"count_at_entry", AT(entry) "{ @ = count(); }", 60},
     {"false_predicate", AT(entry) "/arg0 == -1/ { @ = count(); }", 60},
-    {"count_at_return", AT(return) "{ @ = count(); }", 60},
+    {"count_at_return", AT(return ) "{ @ = count(); }", 60},
     {"sum", AT(entry) "{ @ = sum(arg0); }", 60},
-    {"count_by_integer", AT(entry) "{ @[arg0] = count(); }", 2000},
+    {"count_by_integer", AT(entry) "{ @[arg0] = count(); }", 200},
     {"timing_by_hand",
      AT(entry) "{ self->t = timestamp; }" //
-     AT(return) "/self->t/ { @ = quantize(timestamp - self->t); self->t = 0; }",
-     2000},
-    {"duration", AT(return) "{ @ = quantize(duration); }", 2000},
-    {"stats", NULL, 2000},
-    {"general_path", AT(entry) "{ seen[arg0] = 1; }", 2000},
+     AT(return ) "/self->t/ { @ = quantize(timestamp - self->t); self->t = 0; }",
+     260},
+    {"duration", AT(return ) "{ @ = quantize(duration); }", 400},
+    {"stats", NULL, 600},
+    {"general_path", AT(entry) "{ seen[arg0] = 1; }", 1500},
 };
 
 static void call_gains_few(struct test *test)
