@@ -39,8 +39,7 @@ static void fail_if_beyond(struct assembler *as, jump_vector *failures)
     vector_push(failures, asm_branch_forward(as, branch_if(CC_HI)));
 }
 
-// `mapped` needs no ordering. It grows only after the kernel has extended the mapping, and it tells
-// of no other memory.
+// As in zone_has(), the size that is mapped is acquired before the pages are touched.
 void writer_pool_at(struct writer *writer, enum reg to, const struct pool *pool, enum reg handle,
                     uint64_t size, enum reg handles, jump_vector *failures)
 {
@@ -53,7 +52,7 @@ void writer_pool_at(struct writer *writer, enum reg to, const struct pool *pool,
     writer_literal(writer, RIGHT, pool->zone.size);
     fail_if_beyond(as, failures);
     writer_literal(writer, RIGHT, (uintptr_t)pool->zone.mapped);
-    asm_load(as, RIGHT, at_reg(RIGHT, 0));
+    asm_load_acquire(as, RIGHT, RIGHT, WORD);
     fail_if_beyond(as, failures);
     writer_literal(writer, RIGHT, (uintptr_t)pool->zone.start - POOL_UNIT);
     asm_alu_shifted(as, ALU_ADD, to, RIGHT, handle, __builtin_ctz(POOL_UNIT));

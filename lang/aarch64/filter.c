@@ -24,7 +24,7 @@ static void emit_start(struct assembler *as, struct operand start, enum reg to)
 }
 
 // As script_cache_key() and script_cache_index(), for the address in x16 and any salt in x17.
-// Leaves 0 in x17 if the word is the key.
+// Leaves 0 in x17 if the word is the key. That leads to no other data, so it needs no ordering.
 static void emit_lookup(struct assembler *as, enum hook_filter_kind kind, bool has_salt,
                         struct emitted_filter *emitted)
 {

@@ -4,7 +4,7 @@
 // and trees.c of lang/runtime.
 //
 // Only the thread that is running on a stack touches its frames and nodes, and a program that moves
-// a stack between threads orders that itself. So only a slot's changing hands needs an ordering.
+// a stack between threads orders that itself. So only a slot's key needs an ordering.
 #include "lang/aarch64/lean.h"
 #include "lang/runtime/frames.h"
 #include "lang/runtime/trees.h"
@@ -115,6 +115,7 @@ static void emit_bucket(struct lean_writer *lean, bool alone)
     bail_out_if(lean, branch_if_zero(LEFT, false));
 }
 
+// These loads lead to no other memory, so they need no ordering.
 static void expect_no_slot(struct lean_writer *lean)
 {
     struct assembler *as = lean->writer.as;
@@ -141,10 +142,10 @@ static void expect_some_slot(struct lean_writer *lean,
     writer_land(&lean->writer, &successes);
 }
 
-// The slot has the key, and no mark.
+// The slot has the key, and no mark. The load acquires the lists that were released with the key.
 static struct pending_jump emit_match(struct assembler *as)
 {
-    asm_load(as, RIGHT, at_reg(SLOT, 0));
+    asm_load_acquire(as, RIGHT, SLOT, WORD);
     asm_compare(as, RIGHT, HEIGHT);
     return asm_branch_forward(as, branch_if(CC_EQ));
 }

@@ -44,7 +44,8 @@ static struct pending_jump emit_test(const struct shortcut_site *site, struct sh
     return asm_branch_forward(as, branch_if_zero(X15, wanted == CC_EQ));
 }
 
-// Adds x15, or else 1.
+// Adds x15, or else 1. Only this thread writes its totals, and they lead to no other data. So they
+// need no ordering, and nor do the marks or a plain read of a global variable.
 static void emit_increase(struct assembler *as, int64_t offset, bool by_one)
 {
     asm_load(as, X17, at_reg(X16, offset));
