@@ -197,8 +197,7 @@ void backend_emit_body(const struct native *native, struct assembler *as, const 
 
 uint64_t backend_escape(const struct native *native, uint64_t pc)
 {
-    (void)native, (void)pc;
-    return 0;
+    return (uintptr_t)map_get(&native->backend->lean.stack_reads, pc);
 }
 
 void backend_abandon(const struct native *native, uint64_t block, struct registers *registers)

@@ -321,6 +321,8 @@ void lean_prepare(struct lean_paths *paths, struct assembler *as, const struct l
         return;
     }
     map_put(&paths->entries, key, (void *)(uintptr_t)entry);
+    if (lean.stack_read)
+        map_put(&paths->stack_reads, lean.stack_read, (void *)(uintptr_t)paths->bail_out);
     vector_push(&paths->code, {entry, asm_here(as)});
     paths->size += asm_here(as) - entry;
 }
@@ -373,6 +375,7 @@ void lean_unshare(struct lean_paths *paths)
 {
     map_unshare(&paths->entries);
     map_unshare(&paths->obstacles);
+    map_unshare(&paths->stack_reads);
     vector_unshare(&paths->code);
 }
 
@@ -380,5 +383,6 @@ void lean_deinit(struct lean_paths *paths)
 {
     map_deinit(&paths->entries);
     map_deinit(&paths->obstacles);
+    map_deinit(&paths->stack_reads);
     vector_deinit(&paths->code);
 }

@@ -18,6 +18,7 @@ struct lean_paths {
 
     struct map entries, obstacles; // by work_hash(); where there is an obstacle there is no entry
     VECTOR(struct range) code;     // each starts at its entry
+    struct map stack_reads;        // the addresses of instructions that bail out if they fault
     size_t size;
 };
 
@@ -51,6 +52,7 @@ struct lean_writer {
     const struct step *step;      // likewise
     bool keeps_timestamp;         // in the context, where it is 0 until the clock has been read
     jump_vector bail_outs;
+    uint64_t stack_read;  // the address of the one that reads a caller's frame, or 0
     const char *obstacle; // set if the code must be thrown away
 };
 

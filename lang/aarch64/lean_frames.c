@@ -290,8 +290,8 @@ static struct operand own_return_address(void)
     return at_reg(HEIGHT, SAVED_X30 - SAVED_SIZE);
 }
 
-// Follows expect_parent(), and is as machine_keeps_return_address(). The words that it reads are
-// between the stack pointer and a caller's.
+// Follows expect_parent(), and is as machine_keeps_return_address(). If the parent has been
+// unwound, its frame may no longer be readable.
 static void expect_intact(struct lean_writer *lean)
 {
     struct assembler *as = lean->writer.as;
@@ -307,6 +307,7 @@ static void expect_intact(struct lean_writer *lean)
     vector_push(&successes, asm_branch_forward(as, branch_if(CC_EQ)));
     asm_compare(as, LEFT, RIGHT);
     bail_out_if(lean, branch_if(CC_HS));
+    lean->stack_read = asm_here(as);
     emit_unsigned(as, at_reg(LEFT, 0));
     asm_add(as, LEFT, LEFT, WORD);
     asm_jump(as, again);
