@@ -178,16 +178,6 @@ static bool emit_builtin(struct lean_writer *lean, int64_t builtin)
     return true;
 }
 
-// Lean code sees a call end only by returning.
-static bool emit_tree_fact(const struct lean_writer *lean, struct step_input fact)
-{
-    if (!fact.is_constant || fact.constant != FACT_OUTCOME || !work_is_member(lean->work) ||
-        !lean->work->is_returning)
-        return false;
-    asm_constant(lean->writer.as, X0, CALL_OUTCOME_RETURNED);
-    return true;
-}
-
 bool lean_emit_step(struct writer *writer, const struct step *step)
 {
     struct lean_writer *lean = writer->lean;
@@ -199,7 +189,7 @@ bool lean_emit_step(struct writer *writer, const struct step *step)
     if (step_is_variable(step) && (space == SPACE_CONSTANTS || space == SPACE_SCRATCH))
         refuse(lean, "a clause uses a string or a structure");
     if (step_is_call(step, CALL_TREE_FACT))
-        return emit_tree_fact(lean, first);
+        return first.is_constant && lean_emit_tree_fact(lean, first.constant);
     // Typed arguments and results are read this way.
     if (step_is_call(step, CALL_UREG))
         return first.is_constant && first.constant <= X14 && emit_value(writer->as, first.constant);

@@ -64,3 +64,5 @@ void lean_emit_probe(const struct lean_writer *lean, enum reg to, uint32_t index
 // These come before and after the clauses. Only the first may bail out.
 void lean_begin_frames(struct lean_writer *lean);
 void lean_end_frames(struct lean_writer *lean);
+// As call_tree_fact(). Fails, having emitted nothing, if lean code does not know it.
+bool lean_emit_tree_fact(const struct lean_writer *lean, uint64_t fact);

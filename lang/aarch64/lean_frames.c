@@ -442,7 +442,7 @@ static void expect_nothing_to_do(struct lean_writer *lean)
     asm_land(lean->writer.as, is_root);
 }
 
-// Where the node waits while an entry's clauses run.
+// Where the node waits while the clauses run. One that has been closed still describes its call.
 static struct field kept_node(const struct hook_work *work)
 {
     return (struct field){work->in_tree ? IN_CONTEXT(call) : IN_CONTEXT(frame), WORD};
@@ -454,15 +454,36 @@ void lean_begin_frames(struct lean_writer *lean)
     if (work->kind == WORK_FIRE)
         return;
     emit_height(lean);
-    if (!work->has_frame) {
+    if (!work->has_frame)
         expect_nothing_to_do(lean);
-    } else if (work->kind == WORK_RETURN) {
+    else if (work->kind == WORK_RETURN)
         (work->in_tree ? emit_close_call : emit_close_frame)(lean);
-    } else {
+    else
         (work->in_tree ? emit_open_call : emit_open_frame)(lean);
-        if (work->run_count)
-            put(lean, kept_node(work), NODE);
+    if (work->has_frame && work->run_count && (work->in_tree || work->kind == WORK_ENTER))
+        put(lean, kept_node(work), NODE);
+}
+
+// Lean code sees a call end only by returning.
+bool lean_emit_tree_fact(const struct lean_writer *lean, uint64_t fact)
+{
+    const struct field fields[] = {
+        [FACT_ID] = OF_CALL(id),
+        [FACT_DEPTH] = OF_CALL(depth),
+        [FACT_TAIL] = OF_CALL(is_tail),
+        [FACT_START] = OF_CALL(start),
+    };
+    if (!work_is_member(lean->work))
+        return false;
+    if (fact == FACT_OUTCOME && lean->work->is_returning) {
+        asm_constant(lean->writer.as, X0, CALL_OUTCOME_RETURNED);
+        return true;
     }
+    if (fact >= COUNT_OF(fields) || !fields[fact].size)
+        return false;
+    get(lean, NODE, kept_node(lean->work));
+    get(lean, X0, fields[fact]);
+    return true;
 }
 
 // The clock is read last, to leave the probe's own work out of the duration.
