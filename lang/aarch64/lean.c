@@ -227,11 +227,9 @@ static void assign_homes(struct lean_writer *lean, const struct step *steps, siz
 static void emit_run(struct lean_writer *lean, const struct clause_run *run)
 {
     struct writer *writer = &lean->writer;
-    const struct routine *routine = run_routine(run);
+    const struct routine *routine = run->clause->body;
     SCOPED_MEMORY struct step *steps = steps_prepare(routine);
     lean->run = run;
-    if (run->clause->capture)
-        refuse(lean, "a clause uses entry()");
     assign_homes(lean, steps, routine->length);
     asm_constant(writer->as, LEFT, true);
     writer_store(writer,
@@ -244,7 +242,7 @@ static size_t count_timestamps(const struct hook_work *work)
 {
     size_t count = 0;
     for (size_t i = 0; i < work->run_count; i++) {
-        const struct routine *routine = run_routine(&work->runs[i]);
+        const struct routine *routine = work->runs[i].clause->body;
         for (size_t j = 0; j < routine->length; j++)
             count += routine->operations[j].opcode == OP_BUILTIN &&
                      routine->operations[j].immediate == BUILTIN_TIMESTAMP;
@@ -276,6 +274,9 @@ static const char *describe(struct hook_work *work, const struct linkage *linkag
                             const struct hook *hook)
 {
     const char *obstacle = work_describe(work, &linkage->env.settings, hook);
+    for (size_t i = 0; !obstacle && i < work->run_count; i++)
+        if (work->runs[i].clause->capture)
+            return "a clause uses entry()";
     if (obstacle || work->kind == WORK_FIRE)
         return obstacle;
     if (work->kind == WORK_TAIL)

@@ -20,13 +20,13 @@ enum { WORD = sizeof(uint64_t), HALF = sizeof(uint32_t), MARK_BITS = 2 };
 #define PARENT_HANDLE X5
 #define SPARES X16
 
-struct field {
+struct sized_place {
     struct operand place;
     size_t size;
 };
 
 #define FIELD(reg, type, name)                                                                     \
-    ((struct field){at_reg(reg, offsetof(type, name)), sizeof(((type *)NULL)->name)})
+    ((struct sized_place){at_reg(reg, offsetof(type, name)), sizeof(((type *)NULL)->name)})
 #define OF_BLOCK(name) FIELD(SP, struct block, name)
 #define OF_CONTEXT(name) FIELD(CONTEXT, struct context, name)
 #define OF_SLOT(name) FIELD(SLOT, struct frame_slot, name)
@@ -34,18 +34,19 @@ struct field {
 #define OF_CALL(name) FIELD(NODE, struct open_call, name)
 #define OF_PARENT(name) FIELD(PARENT, struct open_call, name)
 
-static void get(const struct lean_writer *lean, enum reg to, struct field field)
+static void get(const struct lean_writer *lean, enum reg to, struct sized_place field)
 {
     asm_load_sized(lean->writer.as, to, field.place, field.size, false);
 }
 
-static void put(const struct lean_writer *lean, struct field field, enum reg from)
+static void put(const struct lean_writer *lean, struct sized_place field, enum reg from)
 {
     writer_store(&lean->writer, field.place, from, field.size);
 }
 
 // Leaves the sum in RIGHT.
-static void put_sum(const struct lean_writer *lean, struct field to, struct field from, int amount)
+static void put_sum(const struct lean_writer *lean, struct sized_place to, struct sized_place from,
+                    int amount)
 {
     get(lean, RIGHT, from);
     asm_add(lean->writer.as, RIGHT, RIGHT, amount);
@@ -53,9 +54,9 @@ static void put_sum(const struct lean_writer *lean, struct field to, struct fiel
 }
 
 // A field and those after it, as one word.
-static struct field word_from(struct field field)
+static struct sized_place word_from(struct sized_place field)
 {
-    return (struct field){field.place, WORD};
+    return (struct sized_place){field.place, WORD};
 }
 
 static void bail_out_if(struct lean_writer *lean, uint32_t branch)
@@ -65,20 +66,20 @@ static void bail_out_if(struct lean_writer *lean, uint32_t branch)
 
 // Each function that expects something bails out unless it is so.
 static void expect(struct lean_writer *lean, enum reg left, enum condition condition,
-                   struct field right)
+                   struct sized_place right)
 {
     get(lean, RIGHT, right);
     asm_compare(lean->writer.as, left, RIGHT);
     bail_out_if(lean, branch_if(condition ^ 1));
 }
 
-static void expect_zero(struct lean_writer *lean, struct field field, bool is_zero)
+static void expect_zero(struct lean_writer *lean, struct sized_place field, bool is_zero)
 {
     get(lean, RIGHT, field);
     bail_out_if(lean, branch_if_zero(RIGHT, !is_zero));
 }
 
-static void expect_room(struct lean_writer *lean, struct field spare_count, unsigned most)
+static void expect_room(struct lean_writer *lean, struct sized_place spare_count, unsigned most)
 {
     asm_constant(lean->writer.as, LEFT, most);
     expect(lean, LEFT, CC_HI, spare_count);
@@ -164,7 +165,8 @@ static struct pending_jump emit_claim(struct assembler *as)
 // Times
 
 // As pauses_read_clock(). A pause is added only while the thread is stopped, or by itself.
-static void emit_start(struct lean_writer *lean, struct field start, struct field paused)
+static void emit_start(struct lean_writer *lean, struct sized_place start,
+                       struct sized_place paused)
 {
     struct assembler *as = lean->writer.as;
     const uint64_t again = asm_here(as);
@@ -178,7 +180,8 @@ static void emit_start(struct lean_writer *lean, struct field start, struct fiel
 }
 
 // Replaces the time in x0 by the call's duration.
-static void expect_duration(struct lean_writer *lean, struct field start, struct field paused)
+static void expect_duration(struct lean_writer *lean, struct sized_place start,
+                            struct sized_place paused)
 {
     get(lean, LEFT, paused);
     expect(lean, LEFT, CC_EQ, OF_BLOCK(pauses.sum));
@@ -189,7 +192,7 @@ static void expect_duration(struct lean_writer *lean, struct field start, struct
 
 // Frames
 
-static void expect_frame(struct lean_writer *lean, struct field handle)
+static void expect_frame(struct lean_writer *lean, struct sized_place handle)
 {
     const struct runtime_env *env = &lean->writer.linkage->env;
     get(lean, HANDLE, handle);
@@ -266,7 +269,7 @@ static void expect_own_stack(struct lean_writer *lean)
 
 // Expects the call that the field names to be open and above this one, and leaves its height in
 // RIGHT. Returns a jump that is taken if it names none.
-static struct pending_jump expect_parent(struct lean_writer *lean, struct field handle)
+static struct pending_jump expect_parent(struct lean_writer *lean, struct sized_place handle)
 {
     struct assembler *as = lean->writer.as;
     get(lean, PARENT_HANDLE, handle);
@@ -319,7 +322,7 @@ static void expect_intact(struct lean_writer *lean)
 static void emit_describe_call(struct lean_writer *lean)
 {
     struct assembler *as = lean->writer.as;
-    const struct field zeroed[] = {
+    const struct sized_place zeroed[] = {
         OF_CALL(child),
         OF_CALL(goroutine),
         OF_CALL(start),
@@ -443,9 +446,9 @@ static void expect_nothing_to_do(struct lean_writer *lean)
 }
 
 // Where the node waits while the clauses run. One that has been closed still describes its call.
-static struct field kept_node(const struct hook_work *work)
+static struct sized_place kept_node(const struct hook_work *work)
 {
-    return (struct field){work->in_tree ? IN_CONTEXT(call) : IN_CONTEXT(frame), WORD};
+    return (struct sized_place){work->in_tree ? IN_CONTEXT(call) : IN_CONTEXT(frame), WORD};
 }
 
 void lean_begin_frames(struct lean_writer *lean)
@@ -467,7 +470,7 @@ void lean_begin_frames(struct lean_writer *lean)
 // Lean code sees a call end only by returning.
 bool lean_emit_tree_fact(const struct lean_writer *lean, uint64_t fact)
 {
-    const struct field fields[] = {
+    const struct sized_place fields[] = {
         [FACT_ID] = OF_CALL(id),
         [FACT_DEPTH] = OF_CALL(depth),
         [FACT_TAIL] = OF_CALL(is_tail),
