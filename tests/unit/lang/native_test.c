@@ -435,21 +435,27 @@ static void hits_take_the_tier_that_is_listed(void **state)
     (void)state;
     static const struct {
         const char *script;
-        enum hook_tier tier;
+        enum hook_tier tier, partial_tier; // the second is for want of HAS_WHOLE_LEAN_TIER
     } cases[] = {
-        {"f:return { @ = count(); } f:return /arg1 > 0/ { @sum = sum(arg1); }", TIER_INLINE},
+        {"f:return { @ = count(); } f:return /arg1 > 0/ { @sum = sum(arg1); }", TIER_INLINE,
+         TIER_INLINE},
         {"f:return { @ = quantize(duration); } f:return { @other[arg1] = avg(duration); }",
+         TIER_LEAN, TIER_LEAN},
+        {"f:return { @a[1] = count(); @b[2] = min(duration); self->n++; n++; }", TIER_LEAN,
          TIER_LEAN},
-        {"f:return { @a[1] = count(); @b[2] = min(duration); self->n++; n++; }", TIER_LEAN},
-        {"f:entry { @a[arg1] = count(); } f:return { @ = quantize(duration); }", TIER_LEAN},
-        {"f:return { @[entry(copyinstr(arg0)), 1, entry(arg1)] = max(duration); }", TIER_LEAN},
-        {"f:entry { printf(\"%s\", copyinstr(arg0)); } f:entry { trace(arg7); }", TIER_LEAN},
-        {"f:entry /copyinstr(arg0) != \"\"/ { @[strjoin(probefunc, \"!\")] = count(); }",
+        {"f:entry { @a[arg1] = count(); } f:return { @ = quantize(duration); }", TIER_LEAN,
          TIER_LEAN},
-        {"f:return { @[annotation(\"tag\"), calldepth] = sum(selftime); }", TIER_LEAN},
-        {"f:entry { seen[arg1] = 1; }", TIER_GENERAL},
-        {"f:return { @ = stddev(duration); }", TIER_GENERAL},
-        {"long n; f:entry { n = n + 1; @[n & 1] = count(); }", TIER_GENERAL},
+        {"f:return { @[entry(copyinstr(arg0)), 1, entry(arg1)] = max(duration); }", TIER_LEAN,
+         TIER_GENERAL},
+        {"f:entry { printf(\"%s\", copyinstr(arg0)); } f:entry { trace(arg7); }", TIER_LEAN,
+         TIER_GENERAL},
+        {"f:entry /copyinstr(arg0) != \"\"/ { @[strjoin(probefunc, \"!\")] = count(); }", TIER_LEAN,
+         TIER_GENERAL},
+        {"f:return { @[annotation(\"tag\"), calldepth] = sum(selftime); }", TIER_LEAN,
+         TIER_GENERAL},
+        {"f:entry { seen[arg1] = 1; }", TIER_GENERAL, TIER_GENERAL},
+        {"f:return { @ = stddev(duration); }", TIER_GENERAL, TIER_LEAN},
+        {"long n; f:entry { n = n + 1; @[n & 1] = count(); }", TIER_GENERAL, TIER_LEAN},
     };
     static _Alignas(64) const char text[] = "text";
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -479,9 +485,8 @@ static void hits_take_the_tier_that_is_listed(void **state)
                 rig_run(rig, sides[hit % 2], NATIVE, (uintptr_t)text, 1);
         }
         const bool is_general = slowest.tier == TIER_GENERAL;
-        const bool is_certain = HAS_WHOLE_LEAN_TIER ? rig->engine->layout.settings.clock.rate != 0
-                                                    : cases[i].tier != TIER_LEAN;
-        if ((slowest.tier != cases[i].tier && is_certain) ||
+        const enum hook_tier tier = HAS_WHOLE_LEAN_TIER ? cases[i].tier : cases[i].partial_tier;
+        if ((slowest.tier != tier && rig->engine->layout.settings.clock.rate) ||
             is_general != (rig->general_hits > 0) || is_general != (slowest.reason != NULL))
             fail_msg("%s is in tier %d (%s), and had %d general hits", cases[i].script,
                      slowest.tier, slowest.reason ?: "", (int)rig->general_hits);

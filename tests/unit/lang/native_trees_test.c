@@ -41,6 +41,31 @@ static const char frame_script[] =
     "f5:return { @names[probefunc, arg1] = count(); }\n"
     "f6:return { kept[arg1] += 1; trace(kept[1]); }\n";
 
+// In these two, most clauses make no record, and so have lean code on any processor.
+#define TALLY "@tally[id, callid, calldepth, calltail, outcome] = count();"
+
+static const char counting_tree_script[] =
+    "f0:return { " FACTS " trace(outcome); " GAP " }\n"
+    "f1:return { @parents[callid, callparent, outcome] = count(); " GAP " }\n"
+    "f2:return { " TALLY GAP " }\n"
+    "f3:entry { @entered[calldepth, arg0] = count(); }\n"
+    "f3:return { " TALLY GAP " @ends[callstart + duration <= timestamp] = count(); }\n"
+    "f4:return { " TALLY GAP " }\n"
+    "f5:entry /arg0 == 1/ { annotate(\"tag\", \"one\"); }\n"
+    "f5:return { trace(annotation(\"tag\")); " TALLY GAP " }\n"
+    "f6:return { @untimed[arg0, arg1] = count(); }\n";
+
+static const char counting_frame_script[] =
+    "self int calls; self long last; BEGIN { @gap = sum(0); }\n"
+    "f0:return { " EXIT " } f0:return { trace(self->calls); } f0:return { trace(duration >= 0); }\n"
+    "f1:return { " EXIT " } f1:return { trace(self->last); }\n"
+    "f2:return { @timed[id, arg0, duration >= 0] = count(); }\n"
+    "f3:entry { @entered[arg0] = quantize(arg0 - 4); self->calls++; }\n"
+    "f3:return /duration >= 0/ { @least[arg0] = min(arg1); @most[arg0] = max(arg1); }\n"
+    "f4:entry { self->last = arg0; @spread[arg0 & 1] = stddev(arg0); }\n"
+    "f5:return { @names[probefunc] = avg(arg1); }\n"
+    "f6:return /duration >= 0/ { @all = quantize(arg1 - 4); }\n";
+
 static const struct variety {
     const char *script;
     enum convention convention;
@@ -48,6 +73,12 @@ static const struct variety {
     {tree_script, CONVENTION_C},      {tree_script, CONVENTION_GO},
     {tree_script, CONVENTION_KERNEL}, {tree_script, CONVENTION_GO_KERNEL},
     {frame_script, CONVENTION_C},     {frame_script, CONVENTION_GO},
+};
+
+static const struct variety counting_varieties[] = {
+    {counting_tree_script, CONVENTION_C},
+    {counting_frame_script, CONVENTION_C},
+    {counting_frame_script, CONVENTION_KERNEL},
 };
 
 // Indirect jumps go to an entry, or stay in their function.
@@ -198,28 +229,44 @@ static void take_walk(struct walk *walk)
     pass(walk, walk->functions[0].ret);
 }
 
+// Returns the rig of the walk that had native code, for the caller to destroy.
+static struct rig *compare_walks(const struct variety *variety, uint64_t seed)
+{
+    struct walk interpreted = {.variety = variety, .random = seed, .ways = INTERPRETED};
+    struct walk other = {
+        .variety = variety, .random = seed, .ways = seed % 2 ? NATIVE : seed, .mixes = !(seed % 2)};
+    take_walk(&interpreted);
+    take_walk(&other);
+    const char *difference = rig_difference(interpreted.rig, other.rig);
+    if (difference)
+        fail_msg("the %s differ for seed %" PRIu64, difference, seed);
+    assert_int_equal(rig_total(other.rig, 0), 0);
+    assert_int_equal(other.rig->out_of_order, 0);
+    rig_destroy(interpreted.rig);
+    return other.rig;
+}
+
 static void all_ways_agree(void **state)
 {
     (void)state;
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
-        const struct variety *variety = &varieties[seed / 2 % COUNT_OF(varieties)];
-        struct walk interpreted = {.variety = variety, .random = seed, .ways = INTERPRETED};
-        struct walk other = {.variety = variety,
-                             .random = seed,
-                             .ways = seed % 2 ? NATIVE : seed,
-                             .mixes = !(seed % 2)};
-        take_walk(&interpreted);
-        take_walk(&other);
-        const char *difference = rig_difference(interpreted.rig, other.rig);
-        if (difference)
-            fail_msg("the %s differ for seed %" PRIu64, difference, seed);
-        assert_int_equal(rig_total(other.rig, 0), 0);
-        assert_int_equal(other.rig->out_of_order, 0);
-        assert_true(other.rig->records > MOVES / 3);
-        if (HAS_WHOLE_LEAN_TIER && other.rig->engine->layout.settings.clock.rate)
-            assert_true(other.rig->fast_hits > other.rig->general_hits);
-        rig_destroy(interpreted.rig);
-        rig_destroy(other.rig);
+        struct rig *rig = compare_walks(&varieties[seed / 2 % COUNT_OF(varieties)], seed);
+        assert_true(rig->records > MOVES / 3);
+        if (HAS_WHOLE_LEAN_TIER && rig->engine->layout.settings.clock.rate)
+            assert_true(rig->fast_hits > rig->general_hits);
+        rig_destroy(rig);
+    }
+}
+
+static void all_ways_count_alike(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 1; seed <= SEEDS / 2; seed++) {
+        struct rig *rig =
+            compare_walks(&counting_varieties[seed / 2 % COUNT_OF(counting_varieties)], seed);
+        if (rig->engine->layout.settings.clock.rate)
+            assert_true(rig->fast_hits > MOVES / 10);
+        rig_destroy(rig);
     }
 }
 
@@ -252,6 +299,7 @@ static void pauses_are_left_out(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(all_ways_agree),
+                                       cmocka_unit_test(all_ways_count_alike),
                                        cmocka_unit_test(pauses_are_left_out)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
