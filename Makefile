@@ -4,6 +4,7 @@
 #   test          unit tests, and live tests on the programs of tests/targets
 #   test-real     live tests on real servers
 #   test-kernels  survival and permissions on Debian's kernels, with Yama on, under QEMU
+#   test-aarch64  the tests cross-built for Arm, under QEMU; test-aarch64-short is what CI runs
 #   stress        thousands of attaches and kills; stress-short is what CI runs
 #   bench         what sonde costs, beside its peers, and which goals that meets
 #   sanitize      unit tests under ASan and UBSan, and the shared memory under TSan
@@ -105,4 +106,4 @@ $(BUILD)/examples/demo/service: $(BUILD)/examples/demo/service.o
 
 include packaging/install.mk tests/tests.mk scripts/lint.mk
 
--include $(shell find $(BUILD) -name '*.d' -not -path '*/conda/*' -not -path '*/deb/*' -not -path '*/tests/scripts/*' 2>/dev/null)
+-include $(shell find $(BUILD) -name '*.d' -not -path '*/conda/*' -not -path '*/deb/*' -not -path '$(BUILD)/aarch64/*' -not -path '*/tests/scripts/*' 2>/dev/null)

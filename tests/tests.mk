@@ -140,7 +140,8 @@ $(FUZZERS:%=%.run): %.run: %
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 RUN_TESTS := scripts/run-tests
 
-.PHONY: check test test-real test-kernels stress stress-short bench sanitize fuzz run-unit run-fuzzers
+.PHONY: check test test-real test-kernels test-aarch64 test-aarch64-short
+.PHONY: stress stress-short bench sanitize fuzz run-unit run-fuzzers
 .PHONY: $(FUZZERS:%=%.run)
 
 # The longest suites start first, so that no processor is idle at the end.
@@ -173,6 +174,10 @@ test-kernels:
 	@$(INSTALL_PACKAGES) build cmocka targets kernels
 	+@$(MAKE_AFRESH) --silent $(BUILD)/sonde $(addprefix $(BUILD)/tests/live/,cli/errors_test safety/hosts_test safety/survival_test)
 	@BUILD=$(BUILD) $(RUN_TESTS) tests/kernels/run
+
+test-aarch64 test-aarch64-short:
+	@$(INSTALL_PACKAGES) build targets aarch64
+	+@tests/aarch64/run $(BUILD)/aarch64 $(if $(filter %-short,$@),short,all)
 
 stress stress-short:
 	@$(INSTALL_PACKAGES) build cmocka targets redis python lua
