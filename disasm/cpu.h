@@ -21,3 +21,9 @@ static inline bool register_is_preserved(uint64_t number)
 {
     return number < REGISTER_NUMBERS && PRESERVED_REGISTERS & register_bit((int)number);
 }
+
+// Whether that is the pthread_self() of the thread with that pointer.
+static inline bool is_descriptor_of(uint64_t descriptor, uint64_t thread_pointer)
+{
+    return thread_pointer - descriptor <= DESCRIPTOR_REACH;
+}

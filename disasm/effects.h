@@ -55,8 +55,8 @@ struct effect effects_of(struct effects *effects, const struct instruction *inst
 enum access_kind {
     ACCESS_NONE,
     ACCESS_READ,
-    ACCESS_UNKNOWN, // it may have written anything
-    ACCESS_STORE,   // of `value`, or of the vector register numbered `vector` if that is not -1
+    ACCESS_UNKNOWN,  // it may have written anything
+    ACCESS_STORE,    // of `value`, or of the vector register numbered `vector` if that is not -1
     ACCESS_STORE_IF, // of `value`, if it finds `old`
     // These combine what was there with `value`.
     ACCESS_ADD,

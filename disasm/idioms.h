@@ -97,3 +97,6 @@ enum flag_use idiom_flag_use(const struct instruction *instruction);
 
 // Whether the bytes add one register to both the stack pointer and the frame pointer.
 bool idiom_shifts_stack(const uint8_t *bytes, size_t size);
+
+// Whether it is a linker's jump to one instruction of its own function, which then jumps back.
+bool idiom_is_detour(byte_source *source, void *context, const struct instruction *instruction);

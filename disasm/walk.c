@@ -210,6 +210,18 @@ static void note_transfer(struct walk *walk, const struct instruction *instructi
     }
 }
 
+// It stands for an instruction that is not understood, and that cannot be moved.
+static void note_detour(const struct walk *walk, struct instruction *instruction)
+{
+    const struct code *code = walk->code;
+    if (!idiom_is_detour(code->source->bytes, code->context, instruction) ||
+        range_contains(walk->piece->range, instruction->target))
+        return;
+    instruction->flow = FLOW_NEXT;
+    instruction->target = 0;
+    instruction->is_pinned = true;
+}
+
 static void descend(struct walk *walk, uint64_t address)
 {
     const struct part part = *walk_part_at(walk, address); // a copy, since adoption moves the parts
@@ -221,6 +233,7 @@ static void descend(struct walk *walk, uint64_t address)
             return;
         }
         note_thunk(walk, &next);
+        note_detour(walk, &next);
         if (!walk_claim(walk, &next))
             return;
         note_operands(walk, &next);

@@ -13,7 +13,9 @@ enum {
     RED_ZONE = 16, // the convention has none, but Go keeps a frame pointer there
     STACK_GRAIN = 16,
     RETURN_SLOT_SIZE = 0,
-    ADDRESS_BITS = 48, // Linux maps higher only for a process that asks
+    DESCRIPTOR_REACH = 2560,  // pthread_self() is at most this far below the thread pointer
+    STUBS_REACH_DATA = false, // a displaced instruction needs its data to be near
+    ADDRESS_BITS = 48,        // Linux maps higher only for a process that asks
     LARGEST_PAGE_SIZE = 64 << 10,
 };
 

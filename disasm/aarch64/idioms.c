@@ -276,3 +276,15 @@ bool idiom_shifts_stack(const uint8_t *bytes, size_t size)
     return (first & 0xffe0ffff) == 0x8b2063ff &&
            word_in(bytes + LENGTH) == (0x8b0003bd | rm(first) << 16);
 }
+
+// That is how errata 843419 and 835769 are avoided.
+bool idiom_is_detour(byte_source *source, void *context, const struct instruction *instruction)
+{
+    const uint8_t *bytes = instruction->flow == FLOW_JUMP
+                               ? source(context, instruction->target, 2 * (size_t)LENGTH)
+                               : NULL;
+    struct instruction back;
+    return bytes && (is_load_or_store(word_in(bytes)) || word_in(bytes) >> 24 == 0x9b) &&
+           instruction_decode(bytes + LENGTH, LENGTH, instruction->target + LENGTH, &back) &&
+           back.flow == FLOW_JUMP && back.target == instruction_end(instruction);
+}

@@ -4,8 +4,8 @@
 // address. Such a landing pad is left in place as the window's lead, and the jump goes after it.
 //
 // A system call discards the upper bits of the scalable vectors, and probe code can make one. The
-// convention has nothing there at an entry or an exit, so only those get jumps in a function that
-// uses them.
+// usual convention has nothing there at an entry or an exit, so only those get jumps in a function
+// that uses them. It must have a symbol, which would show that it has another convention.
 #include "disasm/window.h"
 
 #include "base/checkpoint.h"
@@ -36,10 +36,13 @@ static const struct instruction *find_site(struct site_choice *choice, uint64_t 
     return NULL;
 }
 
-static bool is_at_edge(const struct flow *flow, const struct instruction *site)
+static bool is_at_edge(const struct site_choice *choice, const struct instruction *site)
 {
-    return site->address == flow->parts.items->start ||
-           vector_find(exit, &flow->exits, exit->address == site->address);
+    const struct flow *flow = choice->flow;
+    const uint64_t start = flow->parts.items->start;
+    return code_piece_at(choice->code, start)->is_named &&
+           (site->address == start ||
+            vector_find(exit, &flow->exits, exit->address == site->address));
 }
 
 static bool is_landing_pad(const struct code *code, const struct instruction *site)
@@ -67,7 +70,8 @@ static bool can_lead(const struct site_choice *choice, const struct instruction 
 static struct window cover_stray(struct code *code, uint64_t address)
 {
     struct instruction *site = arena_new(&code->arena, struct instruction);
-    if (code_decode(code, address, site) && !code_why_immovable(code, site))
+    if (code_decode(code, address, site) && !code_why_immovable(code, site) &&
+        !is_exclusive(word_of(site)))
         return (struct window){WINDOW_BREAKPOINT, site, 1,
                                .reason = "the function that holds it is not known"};
     *site = (struct instruction){.address = address, .length = 1, .is_pinned = true};
@@ -87,7 +91,7 @@ static struct window cover(struct site_choice *choice, uint64_t address)
     window.kind = WINDOW_BREAKPOINT;
     if (!choice->request->jumps)
         window.reason = "jumps are not in use";
-    else if (choice->is_scalable && !is_at_edge(choice->flow, site))
+    else if (choice->is_scalable && !is_at_edge(choice, site))
         window.reason =
             "its function may have scalable vectors in use there, which probe code could lose";
     else if (!is_landing_pad(choice->code, site))
@@ -97,6 +101,10 @@ static struct window cover(struct site_choice *choice, uint64_t address)
                                  .reason = "follows a landing pad, which is left in place"};
     else
         window.reason = "it is a landing pad, and no jump can go after it";
+    if (window.kind == WINDOW_BREAKPOINT && is_exclusive(word_of(site)))
+        return (struct window){WINDOW_REFUSED, site, 1,
+                               .reason =
+                                   "a trap after an exclusive load would make its store fail"};
     return window;
 }
 

@@ -12,9 +12,11 @@ enum {
     BREAKPOINT_LENGTH = 1,
     SYSTEM_CALL_LENGTH = 2,
     RED_ZONE = 128,
-    STACK_GRAIN = 8,      // by which the stack pointer may move
-    RETURN_SLOT_SIZE = 8, // that a call pushes
-    ADDRESS_BITS = 47,    // Linux maps higher only for a process that asks
+    STACK_GRAIN = 8,         // by which the stack pointer may move
+    RETURN_SLOT_SIZE = 8,    // that a call pushes
+    DESCRIPTOR_REACH = 0,    // pthread_self() is the thread pointer
+    STUBS_REACH_DATA = true, // a displaced instruction needs its data to be near
+    ADDRESS_BITS = 47,       // Linux maps higher only for a process that asks
     LARGEST_PAGE_SIZE = 4096,
 };
 

@@ -382,3 +382,9 @@ bool idiom_shifts_stack(const uint8_t *bytes, size_t size)
            (bytes[2] & 0xc7) == 0xc4 && bytes[3] == bytes[0] && bytes[4] == ADD_TO_RM &&
            bytes[5] == bytes[2] + 1;
 }
+
+bool idiom_is_detour(byte_source *source, void *context, const struct instruction *instruction)
+{
+    (void)source, (void)context, (void)instruction;
+    return false;
+}

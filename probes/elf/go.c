@@ -184,7 +184,7 @@ static void add_symbols(const struct go_table *table, struct symbols *symbols)
             map_put(&compiled, hash, function);
         vector_push(&symbols->all, (struct elf_symbol){name, function->range.start,
                                                        function->range.end - function->range.start,
-                                                       STT_FUNC, STB_GLOBAL});
+                                                       STT_FUNC, STB_GLOBAL, 0});
     }
     map_deinit(&compiled);
     symbols->has_full_table = true;
@@ -215,7 +215,7 @@ static void add_old_symbols(const struct go_reader *reader, struct symbols *symb
         const char *text = (const char *)elf_file_bytes(file, names + name, room);
         if (text && memchr(text, 0, room))
             vector_push(&symbols->all,
-                        (struct elf_symbol){text, start, end - start, STT_FUNC, STB_GLOBAL});
+                        (struct elf_symbol){text, start, end - start, STT_FUNC, STB_GLOBAL, 0});
     }
 }
 

@@ -29,8 +29,9 @@ static void add_entries(struct symbols *symbols, struct raw_symbol_table table)
                    *version = table.has_versions ? strchr(name + 1, '@') : NULL;
         if (version && !strchr(version, '/'))
             name = arena_copy_substring(&symbols->names, name, version - name);
-        vector_push(&symbols->all, (struct elf_symbol){name, entry.st_value, entry.st_size, type,
-                                                       ELF64_ST_BIND(entry.st_info)});
+        vector_push(&symbols->all,
+                    (struct elf_symbol){name, entry.st_value, entry.st_size, type,
+                                        ELF64_ST_BIND(entry.st_info), entry.st_other});
     }
 }
 

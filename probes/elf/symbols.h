@@ -8,6 +8,7 @@ struct elf_symbol {
     const char *name; // without a version
     uint64_t value, size;
     uint8_t type, binding; // STT_ and STB_ values
+    uint8_t other;         // STO_ flags
 };
 
 struct symbols {

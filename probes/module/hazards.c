@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "disasm/idioms.h"
+#include "probes/elf/cpu.h"
 
 #include <string.h>
 
@@ -79,5 +80,13 @@ void module_find_hazards(struct module *module)
     for (size_t i = 0; i < module->functions.count; i++) {
         struct function *function = &module->functions.items[i];
         function->refusal = refusal_of(module, function, &module->code.pieces.items[i]);
+    }
+    vector_each(symbol, &module_symbols(module)->all) {
+        const struct piece *piece = symbol->other & SYMBOL_HAS_OWN_CONVENTION
+                                        ? code_piece_at(&module->code, symbol->value)
+                                        : NULL;
+        if (piece)
+            module->functions.items[piece - module->code.pieces.items].refusal =
+                "it takes vectors by a convention of its own, and probe code could lose them";
     }
 }

@@ -11,7 +11,8 @@ enum {
     RELOCATION_GLOBAL = R_X86_64_GLOB_DAT,
     RELOCATION_COPY = R_X86_64_COPY,
     RELOCATION_THREAD_OFFSET = R_X86_64_TPOFF64,
-    ARGUMENT_REGISTERS = 6, // for integers and pointers
+    SYMBOL_HAS_OWN_CONVENTION = 0, // no flag says so
+    ARGUMENT_REGISTERS = 6,        // for integers and pointers
     VECTOR_ARGUMENTS = 8,
     GO_VECTOR_ARGUMENTS = 15,
     GO_ARGUMENTS_OFFSET = 0, // from the frame address to those on the stack

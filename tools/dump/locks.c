@@ -143,7 +143,8 @@ static void recognise(struct waiter *waiter, const struct map *threads,
     const enum naming naming = naming_of(waiter->thread, symbolizer);
     const bool is_plain = operation == FUTEX_WAIT && !waiter->is_timed;
     if (joined && word_at(waiter, 0) == expected &&
-        arguments[0] - joined->thread->thread_pointer < LEAST_PAGE_SIZE && !naming) {
+        arguments[0] - (joined->thread->thread_pointer - DESCRIPTOR_REACH) < LEAST_PAGE_SIZE &&
+        !naming) {
         set_lock(waiter, WAIT_JOIN, 0);
         set_owner(waiter, 0);
         waiter->is_shared = false;

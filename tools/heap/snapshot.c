@@ -145,21 +145,25 @@ static bool read_page(struct pointer_scanner *scanner, uint64_t page)
 
 // The kernel may have joined a stack to its neighbours. But a thread's control block, which is in
 // the last page, has the start and the size side by side. The range is empty if it has not.
-static struct range find_stack(const struct pointer_scanner *scanner, uint64_t control_block)
+static struct range find_stack(const struct pointer_scanner *scanner, uint64_t thread_pointer)
 {
-    const uint64_t *words = scanner->words, end = align_up(control_block + 1, LEAST_PAGE_SIZE);
-    for (size_t i = control_block % LEAST_PAGE_SIZE / WORD; i + 1 < LEAST_PAGE_SIZE / WORD; i++)
-        if (words[i] % LEAST_PAGE_SIZE == 0 && words[i + 1] < words[i] &&
-            words[i] < control_block && words[i] + words[i + 1] == end)
-            return (struct range){words[i], end};
+    // Where the block lies below the thread pointer, thread-local variables lie above it.
+    enum { MOST_ABOVE = DESCRIPTOR_REACH ? 64 << 10 : 0 };
+    const uint64_t start = thread_pointer - DESCRIPTOR_REACH;
+    const uint64_t end = align_up(thread_pointer + 1, LEAST_PAGE_SIZE);
+    uint64_t words[2 * LEAST_PAGE_SIZE / WORD];
+    const size_t count = target_read(scanner->parting->memory, start, words, end - start) / WORD;
+    for (size_t i = 0; i + 1 < count; i++)
+        if (words[i] % LEAST_PAGE_SIZE == 0 && words[i + 1] % LEAST_PAGE_SIZE == 0 &&
+            words[i + 1] < words[i] && words[i] < start &&
+            words[i] + words[i + 1] - end <= MOST_ABOVE)
+            return (struct range){words[i], words[i] + words[i + 1]};
     return (struct range){0};
 }
 
 static void find_stacks(struct pointer_scanner *scanner)
 {
     vector_each(thread, &scanner->parting->threads) {
-        if (!read_page(scanner, align_down(thread->thread_pointer, LEAST_PAGE_SIZE)))
-            continue;
         const struct range range = find_stack(scanner, thread->thread_pointer);
         if (range.end)
             vector_push(&scanner->stacks, {range, thread});
@@ -167,7 +171,8 @@ static void find_stacks(struct pointer_scanner *scanner)
     vector_sort(&scanner->stacks, compare_by_address);
 }
 
-// glibc keeps the stacks of threads that have ended. A control block points to itself twice.
+// glibc keeps the stacks of threads that have ended. On x86-64 a control block points to
+// itself twice. Elsewhere such a stack is taken for memory in use.
 static void add_unless_dead_stack(struct pointer_scanner *scanner, struct range range)
 {
     enum { ALIGNMENT = 64, SELF = 2 };

@@ -269,24 +269,42 @@ void context_reenter(struct thread_context *context, const struct thread_context
     context->cpu.general[X8] = context->system_call = original->system_call;
 }
 
-// Its header says whether the upper bits are in use. If not, a call has nothing to discard.
+// Older headers lack these.
+enum { STREAMING_VECTORS = 0x40b, GUARDED_STACK = 0x410 };
+
+// A set's header says whether it is in use. If neither is, a call has nothing to discard.
 void context_save_volatile(pid_t tid, struct text *saved)
 {
     enum { IS_SCALABLE = 1 };
+    static const unsigned sets[] = {STREAMING_VECTORS, NT_ARM_SVE};
     struct {
         uint32_t size, most_size;
         uint16_t length, most_length, flags, reserved;
     } header = {0};
-    if (!context_read_set(tid, NT_ARM_SVE, &header, sizeof header) || !(header.flags & IS_SCALABLE))
+    const unsigned *set = array_find(each, sets,
+                                     context_read_set(tid, *each, &header, sizeof header) &&
+                                         header.flags & IS_SCALABLE);
+    if (!set)
         return;
     text_repeat(saved, '\0', header.size);
-    text_truncate(saved, context_read_set(tid, NT_ARM_SVE, saved->bytes, header.size));
+    text_truncate(saved, context_read_set(tid, *set, saved->bytes, header.size));
+    text_append(saved, set, sizeof *set);
 }
 
 void context_restore_volatile(pid_t tid, const struct text *saved)
 {
-    if (saved->length)
-        context_write_set(tid, NT_ARM_SVE, saved->bytes, saved->length);
+    unsigned set;
+    if (!saved->length)
+        return;
+    memcpy(&set, saved->bytes + saved->length - sizeof set, sizeof set);
+    context_write_set(tid, set, saved->bytes, saved->length - sizeof set);
+}
+
+bool context_has_shadow_stack(pid_t tid)
+{
+    uint64_t features[3] = {0};
+    context_read_set(tid, GUARDED_STACK, features, sizeof features);
+    return features[0] & 1;
 }
 
 bool context_read_vector_word(pid_t tid, unsigned word, uint64_t *value)

@@ -210,12 +210,14 @@ static const struct load_segment *segment_of(const struct module *module,
     return NULL;
 }
 
-static struct range extent_of(const struct image *image)
+static struct range extent_of(const struct image *image, bool with_data)
 {
     size_t count;
     const struct load_segment *segments = module_segments(image->module, &count);
     struct range extent = {UINT64_MAX, 0};
     for (size_t i = 0; i < count; i++) {
+        if (!with_data && !segments[i].executable)
+            continue;
         extent.start = min_u64(extent.start, segments[i].range.start + image->bias);
         extent.end = max_u64(extent.end, segments[i].memory_end + image->bias);
     }
@@ -246,7 +248,8 @@ static void add_image(const struct image_scan *scan, struct module *module,
     image->spec = (struct patch_spec){module, .bias = image->bias};
     image->device = text->device;
     image->inode = text->inode;
-    image->extent = extent_of(image);
+    image->extent = extent_of(image, true);
+    image->reach = extent_of(image, STUBS_REACH_DATA);
     image->text_address = text->range.start;
     image->text_offset = text->offset;
     image->is_vdso = !text->inode;

@@ -10,6 +10,7 @@
 struct image {
     struct module *module;
     uint64_t bias, device, inode;
+    struct range reach;                 // the part that its stubs must be near
     struct range extent, padding;       // in the process; the padding is executable and unused
     uint64_t text_address, text_offset; // in the process and the file: how it is recognised
     bool is_executable, is_loader, is_vdso;

@@ -40,7 +40,8 @@ static bool find_described_stack(const struct thread *thread, struct range *stac
     const uint64_t descriptor = thread->context.cpu.thread_pointer;
     uint64_t words[DESCRIPTOR_WORDS];
     const size_t count =
-        target_read(thread->process->memory, descriptor, words, sizeof words) / sizeof *words;
+        target_read(thread->process->memory, descriptor - DESCRIPTOR_REACH, words, sizeof words) /
+        sizeof *words;
     for (size_t i = 0; i + 1 < count; i++) {
         const uint64_t start = words[i], size = words[i + 1];
         if (start < descriptor && descriptor - start >= SMALLEST && size < start &&

@@ -241,11 +241,11 @@ static size_t region_size_for(const struct process *process, const struct image 
 {
     size_t room = 0;
     process_each_image(other, process)
-        if (mapper_is_near(other->extent, image->extent))
+        if (mapper_is_near(other->reach, image->reach))
             room += estimate_room(other);
     size_t earlier = 0;
     vector_each(region, &own_code(process)->regions)
-        if (mapper_is_near((*region)->range, image->extent) && *region != own_code(process)->shared)
+        if (mapper_is_near((*region)->range, image->reach) && *region != own_code(process)->shared)
             earlier += (*region)->range.end - (*region)->range.start;
     return align_up(max_u64(max_u64(room, earlier / 2), SMALLEST_REGION), LARGEST_PAGE_SIZE);
 }
@@ -255,7 +255,7 @@ static struct code_region *newest_region_near(const struct process_code *code,
 {
     for (size_t i = code->regions.count; i-- > 0;) {
         struct code_region *region = code->regions.items[i];
-        if (region != code->shared && mapper_is_near(region->range, image->extent))
+        if (region != code->shared && mapper_is_near(region->range, image->reach))
             return region;
     }
     return NULL;
@@ -274,7 +274,7 @@ bool code_map(struct mapper *mapper)
         return false;
     process_each_image(image, mapper->process) {
         const size_t size = code_room_lacking(mapper->process, image);
-        if (size && !map_region(mapper, image->extent, size))
+        if (size && !map_region(mapper, image->reach, size))
             return false;
     }
     return true;
@@ -286,7 +286,7 @@ bool code_make_room(struct process *process, const struct image *image, struct e
     const size_t left =
         region ? region->range.end - asm_here(&region->unwritten) - region->promised : 0;
     return estimate_room(image) <= left ||
-           map_one_region(process, image->extent, region_size_for(process, image), error);
+           map_one_region(process, image->reach, region_size_for(process, image), error);
 }
 
 static void prepare_hooks(struct process_code *code, const struct patch *patch)
@@ -300,7 +300,7 @@ static struct code_region *find_room_near(struct process *process, const struct 
 {
     vector_each(region, &own_code(process)->regions)
         if (*region != own_code(process)->shared &&
-            mapper_is_near((*region)->range, image->extent) &&
+            mapper_is_near((*region)->range, image->reach) &&
             try_stub(process, *region, image, patch))
             return *region;
     return NULL;
@@ -321,7 +321,7 @@ static bool emit_stubs(struct process *process, const struct image *image, struc
         region = find_room_near(process, image, patch);
         if (region)
             continue;
-        region = map_one_region(process, image->extent, region_size_for(process, image), error);
+        region = map_one_region(process, image->reach, region_size_for(process, image), error);
         if (!region)
             return false;
         if (!try_stub(process, region, image, patch))

@@ -24,7 +24,23 @@ void mapper_claim(struct process *process, enum claim claim, struct range range)
 
 // The address, thread and memory sanitizers all leave these addresses to the application, in their
 // old layouts and their new. Linux loads programs just above them, and puts nothing in them.
-static const struct range quiet_addresses = {0x550000000000, 0x555500000000};
+static struct range quiet_addresses(uint64_t top)
+{
+    const uint64_t programs = top / 3 * 2;
+    return top == UINT64_C(1) << 47 ? (struct range){0x550000000000, 0x555500000000}
+                                    : (struct range){align_down(programs, 4 * GIGABYTE),
+                                                     align_down(programs, LARGEST_PAGE_SIZE)};
+}
+
+// A kernel may be built for fewer address bits than the processor has.
+static uint64_t top_of(const struct maps *maps)
+{
+    const struct mapping *stack = maps_named(maps, "[stack]");
+    return stack
+               ? min_u64(UINT64_C(1) << (64 - __builtin_clzll(stack->range.start)), HIGHEST_ADDRESS)
+               : HIGHEST_ADDRESS;
+}
+
 // AddressSanitizer's shadow memory begins here.
 #define END_OF_LOW_MEMORY UINT64_C(0x7fff7000)
 
@@ -102,8 +118,10 @@ static struct room_search search_for(size_t size, struct range near, const struc
     struct room_search search = {{LOWEST_ADDRESS, HIGHEST_ADDRESS}, size, 0, 0};
     if (near.start == near.end) {
         const struct mapping *stack = maps_named(maps, "[stack]");
-        search.allowed = quiet_addresses;
-        search.ideal = quiet_addresses.start + (stack ? stack->range.end % (64 * GIGABYTE) : 0);
+        search.allowed = quiet_addresses(top_of(maps));
+        const uint64_t spread = min_u64(64 * GIGABYTE, search.allowed.end - search.allowed.start);
+        search.ideal = search.allowed.start +
+                       (stack ? align_down(stack->range.end % spread, LARGEST_PAGE_SIZE) : 0);
         return search;
     }
     near.end = align_up(near.end, LARGEST_PAGE_SIZE);
@@ -157,13 +175,17 @@ static void consider_gaps(struct room_search *search, const struct maps *maps, s
                          near.end && start >= near.end);
         start = max_u64(start, mapping->range.end);
     }
-    if (start < HIGHEST_ADDRESS)
-        consider_gap(search, (struct range){start, HIGHEST_ADDRESS}, false);
+    if (start < top_of(maps))
+        consider_gap(search, (struct range){start, top_of(maps)}, false);
 }
 
 bool mapper_find_room(struct mapper *mapper, size_t size, struct range near, struct range *room)
 {
     struct maps *maps = &mapper->maps;
+    if (near.end - near.start > JUMP_REACH)
+        return error_set(mapper->error,
+                         "a module has more than %d MB of code, which a jump cannot cross",
+                         (int)(JUMP_REACH >> 20));
     if (!maps->mappings.count)
         read_maps(mapper);
     struct room_search search = search_for(size, near, maps);

@@ -37,6 +37,8 @@ bool context_is_64_bit(const struct thread_context *context);
 
 // At a system-call stop: whether the call has yet to run.
 bool context_is_entering_call(const struct thread_context *context);
+// Of a stopped thread, on a processor for which /proc does not show it.
+bool context_has_shadow_stack(pid_t tid);
 // Whether a watchpoint has trapped before the next instruction, and the kernel has turned them all
 // off until it has stepped past that.
 bool context_is_stepping(const struct thread_context *context);

@@ -1,6 +1,7 @@
 #include "trace/process/inject.h"
 
 #include "base/clock.h"
+#include "trace/linux/access.h"
 #include "trace/linux/memory.h"
 #include "trace/process/borrowed.h"
 #include "trace/process/confinement.h"
@@ -90,6 +91,8 @@ bool injection_begin_in(struct injection *injection, struct thread *thread, stru
 {
     if (!thread || !suitability(thread))
         return error_set(error, "none of its threads can be stopped");
+    if (context_has_shadow_stack(thread->tid))
+        return error_set(error, ACCESS_SHADOW_STACK);
     const struct process *process = thread->process;
     if (!injection_of(process)->pad)
         return error_set(error, "its code has no padding for a system call");

@@ -72,8 +72,12 @@ static void on_pause(struct thread *thread)
 {
     if (context_is_stepping(&thread->context) && thread->pending == PENDING_NONE) {
         thread_want_pause(thread, false);
-        if (!halts_on_pause(thread))
+        if (halts_on_pause(thread))
+            return;
+        if (hold_of(thread->process)->is_on || thread->is_group_stopped || halts_is_asking(thread))
             pause_again_shortly(thread);
+        else
+            thread_resume(thread, 0);
         return;
     }
     if (halts_on_request(thread))

@@ -137,10 +137,13 @@ static enum call_verdict before_seccomp(struct thread *thread)
 
 static enum call_verdict before_prctl(struct thread *thread)
 {
+    enum { SET_SHADOW_STACK_STATUS = 75 }; // Linux 6.13; older headers lack it
     const uint32_t option = context_argument(&thread->context, 0);
     const uint64_t value = context_argument(&thread->context, 1);
     if (option == PR_SET_SECCOMP && (value == SECCOMP_MODE_STRICT || value == SECCOMP_MODE_FILTER))
         return before_filter(thread, value == SECCOMP_MODE_STRICT, 0);
+    if (option == SET_SHADOW_STACK_STATUS && value & 1)
+        return leave_first(thread, ACCESS_SHADOW_STACK);
     if (option == PR_SET_DUMPABLE && !value && journal_of(thread->process)->entries.length &&
         !access_is_privileged())
         return leave_first(thread, "it will no longer be dumpable, and then only root could take "

@@ -77,6 +77,12 @@ bool context_is_64_bit(const struct thread_context *context)
     return context->others.cs == USER_CODE_SELECTOR;
 }
 
+bool context_has_shadow_stack(pid_t tid)
+{
+    (void)tid;
+    return false;
+}
+
 bool context_is_stepping(const struct thread_context *context)
 {
     (void)context;

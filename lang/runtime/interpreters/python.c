@@ -353,7 +353,8 @@ void python_begin(struct script_walk *walk, uint64_t sp)
              thread && budget > 0;
              thread = script_pointer(walk, thread + layout->thread_next), budget--) {
             if (walk->thread_pointer &&
-                script_pointer(walk, thread + layout->thread_id) != walk->thread_pointer)
+                !is_descriptor_of(script_pointer(walk, thread + layout->thread_id),
+                                  walk->thread_pointer))
                 continue;
             const struct python_run run =
                 python_run_at(walk, script_pointer(walk, thread + layout->thread_frame));

@@ -48,7 +48,8 @@ static uint64_t python_try_word(const struct python_firing *firing, uint64_t add
 static bool python_is_running_on(const struct python_firing *firing, uint64_t thread)
 {
     const struct python_layout *layout = firing->layout;
-    if (python_try_word(firing, thread + layout->thread_id) != host_thread_pointer(firing->context))
+    if (!is_descriptor_of(python_try_word(firing, thread + layout->thread_id),
+                          host_thread_pointer(firing->context)))
         return false;
     const uint64_t link = python_try_word(firing, thread + layout->thread_frame);
     return (layout->has_cframes ? python_try_word(firing, link + layout->cframe_frame) : link) ==

@@ -35,22 +35,26 @@ static struct program *trace(struct subject subject, enum mode mode, const char 
 static const struct fetch {
     const char *name, *head, *arguments, *shown;
 } fetches[] = {
-    {"registers", "p:hit", "x=" FIRST_REGISTER ":s32 " FIRST_REGISTER ":u8 " FOR_CPU("%rdi", "%x0") ":x16 " FIFTH_REGISTER,
+    {"registers", "p:hit",
+     "x=" FIRST_REGISTER ":s32 " FIRST_REGISTER
+     ":u8 " FOR_CPU("%rdi", "%x0") ":x16 " FIFTH_REGISTER,
      "x=-3 arg2=253 arg3=0xfffd arg4=0x0"},
     {"strings", "p:group/hit",
-     "s=+0(" SECOND_REGISTER "):string +u1(" SECOND_REGISTER "):ustring +0(+8(" THIRD_REGISTER ")):string +8(" THIRD_REGISTER
-     "):string[2]",
+     "s=+0(" SECOND_REGISTER "):string +u1(" SECOND_REGISTER "):ustring +0(+8(" THIRD_REGISTER
+     ")):string +8(" THIRD_REGISTER "):string[2]",
      "s=\"hel\\nlo\" arg2=\"el\\nlo\" arg3=\"one\" arg4={\"one\",\"two\"}"},
     {"members", "p:hit",
-     "id=+0(" THIRD_REGISTER "):u32 level=+4(" THIRD_REGISTER "):b5@3/32 sizes=+24(" THIRD_REGISTER "):s16[3] +0(" SECOND_REGISTER
-     "):char[2]",
+     "id=+0(" THIRD_REGISTER "):u32 level=+4(" THIRD_REGISTER "):b5@3/32 sizes=+24(" THIRD_REGISTER
+     "):s16[3] +0(" SECOND_REGISTER "):char[2]",
      "id=7 level=9 sizes={1,-2,3} arg4={'h','e'}"},
     {"stack", "p:hit",
      FOR_CPU("$stack1:s64 +8($stack):u8 +8(%sp)", "%x6:s64 %x6:u8 %x6") " $arg7:s32 $arg1:s8",
      "arg1=70 arg2=70 arg3=0x46 arg4=70 arg5=-3"},
     {"constants", "p:hit", "\\0x10:u8 \\-1:s16 \\\"a%d\" $comm",
      "arg1=16 arg2=-1 arg3=\"a%d\" arg4=\"fetch\""},
-    {"faults", "p:hit", "+0(" FIFTH_REGISTER "):string -8(+0(" FIFTH_REGISTER ")) @0x10:u8[2] x=" FIRST_REGISTER ":s32",
+    {"faults", "p:hit",
+     "+0(" FIFTH_REGISTER "):string -8(+0(" FIFTH_REGISTER ")) @0x10:u8[2] x=" FIRST_REGISTER
+     ":s32",
      "arg1=(fault) arg2=(fault) arg3={(fault),(fault)} x=-3"},
     {"symbol", "p:hit", "limit=@limit+0:s32", "limit=-42"},
     {"return", "r:hit",

@@ -40,7 +40,7 @@ static void starts_small(struct test *test)
     const long before = mapped_kb(target);
     struct program *sonde = attach(target, test->row);
     target_work(target);
-    assert_in_range(mapped_kb(target) - before, 1, 3 * KB_PER_MB);
+    assert_in_range(mapped_kb(target) - before, 1, FOR_CPU(3, 4) * KB_PER_MB);
     sonde_detach(sonde);
     target_end(target);
 }

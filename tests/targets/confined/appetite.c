@@ -25,7 +25,8 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-enum { KB = 1024, MB = KB * KB, PAGE = 4096, STACK = 32 * KB, FILL = 0x5a };
+// On AArch64 a thread can have no smaller stack, and sonde has a table of threads too.
+enum { KB = 1024, MB = KB * KB, PAGE = 4096, STACK = FOR_CPU(32, 128) * KB, FILL = 0x5a };
 enum { WORKERS = 4, BURST = 25000, FEW = 50, MOST_SQUATS = 64 };
 
 static pthread_barrier_t start;
@@ -212,11 +213,11 @@ int main(int argc, char **argv)
                        : told(argc, argv, "repin")  ? burst_while_locking()
                        : told(argc, argv, "crowd")  ? crowd(10000)
                        : told(argc, argv, "fork")   ? burst_with_child()
-                       : told(argc, argv, "pinned") ? crowd(40)
-                       : is_cramped                 ? crowd(1000)
+                       : told(argc, argv, "pinned") ? crowd(FOR_CPU(40, 20))
+                       : is_cramped                 ? crowd(FOR_CPU(1000, 400))
                                                     : burst();
     check(!told(argc, argv, "pinned") || !mlockall(MCL_CURRENT), "mlockall");
-    void *volatile most = is_limited ? malloc(58L * MB) : argv;
+    void *volatile most = is_limited ? malloc(FOR_CPU(58L, 55L) * MB) : argv;
     check(most != NULL, "out of memory");
     ok(calls, calls);
     check_squats(); // A tracer may have detached since the verdict.

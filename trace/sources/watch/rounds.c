@@ -137,13 +137,14 @@ uint64_t round_run(struct process *process, struct watch_table *table, hit_vecto
     }
     vector_sort(&round.hits, compare_hits);
     // A write that is still to come may follow that of a later hit, so the moments give no order.
-    const bool is_disordered = WATCHPOINT_TRAPS_EARLY && !(is_still && is_at_rest) && process->threads.count > 1;
+    const bool is_disordered =
+        WATCHPOINT_TRAPS_EARLY && !(is_still && is_at_rest) && process->threads.count > 1;
     vector_each(hit, &round.hits)
         hit->moment = is_disordered ? 0 : hit->moment;
     for (size_t i = 0; i < table->watch_count; i++) {
         settle_watch(process, table, i, &round.hits,
-                     is_still && is_at_rest ? round.values[i] : (struct watched_value){0}, round.lost,
-                     settled);
+                     is_still && is_at_rest ? round.values[i] : (struct watched_value){0},
+                     round.lost, settled);
         table->watches[i].value.is_known &= !is_disordered;
     }
     return round.lost;

@@ -40,10 +40,10 @@ struct thread_traps {
     bool may_be_early; // the instruction of its last hit may not have run
     bool will_repeat;  // a handler has come between that and its trap, so it traps twice
     struct registers repeated;
-    bool is_poised;
+    bool is_poised, has_fired;
     struct registers poised;
     struct coming_change change; // that it is to make, now that its hit has fired
-    unsigned early_pauses; // in a row, while its process is to be held
+    unsigned early_pauses;       // in a row, while its process is to be held
 };
 
 PRIVATE_DATA(tracer, struct trapping, trapping_of, if (data->way == WAY_PERF) close(data->ready))
@@ -213,7 +213,7 @@ void traps_on_stop(struct thread *thread, struct event event)
 {
     if (!WATCHPOINT_TRAPS_EARLY || !traps_of(thread)->count)
         return;
-    traps_end_poise(thread);
+    traps_of(thread)->is_poised = false;
     if (event.kind == EVENT_PAUSE && thread->pending == PENDING_NONE)
         make_way_for_hold(thread);
     else if (context_is_stepping(&thread->context) &&
@@ -258,11 +258,12 @@ static uint64_t collect_samples(struct thread *thread, size_t slot, hit_vector *
         hit.trapped.thread_pointer = thread->context.cpu.thread_pointer;
         traps->seen[slot] = max_u64(traps->seen[slot], record.time);
         traps->may_be_early = WATCHPOINT_TRAPS_EARLY;
-        traps->change = (struct coming_change){0};
         if (traps->will_repeat && hit_is_at(&hit, &traps->repeated)) {
             traps->will_repeat = false;
             continue;
         }
+        traps->has_fired = false;
+        traps->change = (struct coming_change){0};
         text_append(&hit.stack, record.stack, record.stack_size);
         vector_push(hits, hit);
     }
@@ -365,7 +366,8 @@ static bool is_at_rest(struct thread *thread)
     const bool is_stopped = context_load(thread->tid, &context);
     traps->may_be_early =
         is_stopped ? context_is_stepping(&context) : activity_is_runnable(thread->tid);
-    traps->is_poised = is_stopped && traps->may_be_early && is_signalled(thread);
+    traps->is_poised =
+        is_stopped && traps->may_be_early && !traps->has_fired && is_signalled(thread);
     traps->poised = context.cpu;
     return !traps->may_be_early || traps->is_poised;
 }
@@ -382,6 +384,7 @@ bool traps_are_at_rest(struct process *process)
 void traps_end_poise(struct thread *thread)
 {
     traps_of(thread)->is_poised = false;
+    traps_of(thread)->has_fired = true;
 }
 
 void traps_expect(struct thread *thread, struct coming_change change)
@@ -409,7 +412,8 @@ static bool is_from_step(struct thread *thread, const siginfo_t *info)
 {
     struct thread_traps *traps = traps_of(thread);
     const bool is_stepping = context_is_stepping(&thread->context);
-    const bool enters_handler = is_stepping && info->si_signo == SIGTRAP && info->si_code == SIGTRAP;
+    const bool enters_handler =
+        is_stepping && info->si_signo == SIGTRAP && info->si_code == SIGTRAP;
     if (is_stepping && !enters_handler && !traps->will_repeat)
         traps->repeated = thread->context.cpu;
     traps->will_repeat |= enters_handler;

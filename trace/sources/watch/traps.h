@@ -6,8 +6,9 @@
 //
 // Where perf events are forbidden, ptrace sets the debug registers, if the mode allows that risk.
 //
-// Some processors trap before the instruction, and the kernel then steps past it. Nothing could stop
-// the thread after that step without killing it if sonde were killed, so it stops before, "poised".
+// Some processors trap before the instruction, and the kernel then steps past it. Nothing could
+// stop the thread after that step without killing it if sonde were killed, so it stops before,
+// "poised".
 #pragma once
 
 #include "trace/sources/watch/debug_registers.h"
@@ -30,6 +31,7 @@ uint64_t traps_collect(struct process *process, hit_vector *hits, bool is_thorou
 // Whether the instruction of each of those hits has either run, or is poised.
 bool traps_are_at_rest(struct process *process);
 bool traps_is_poised(const struct hit *hit);
+// Its hits have fired, and it is about to be resumed.
 void traps_end_poise(struct thread *thread);
 
 struct coming_change {

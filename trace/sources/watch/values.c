@@ -73,7 +73,8 @@ static struct watched_value left_by(const struct hit *hit, struct range watched,
     if (access->kind == ACCESS_STORE && access->vector < 0)
         return overlay(old, watched, access->range, words, sizeof words);
     if (access->kind == ACCESS_STORE_IF) {
-        const struct watched_value expected = overlay(old, watched, access->range, &access->old, WORD);
+        const struct watched_value expected =
+            overlay(old, watched, access->range, &access->old, WORD);
         if (!old.is_known || !covers(watched, access->range))
             return unknown;
         return expected.bits == old.bits ? overlay(old, watched, access->range, words, WORD) : old;
