@@ -110,8 +110,9 @@ static OPAQUE void work(int size)
     use(alloca(size)); // so a wrong frame pointer in any callee shows
     after_epilogue();
     sink = realigned(size, 1, 2, 3, 4, 5, sink);
-    // The fine clock starts again at every tick, which a slow machine that is stepped never beats.
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    // A clock is read again if a tick comes meanwhile, which an emulator that is stepped never
+    // beats.
+    (getenv("TEST_SLOWDOWN") ? clock_getres : clock_gettime)(CLOCK_MONOTONIC_COARSE, &now);
     qsort(words, COUNT_OF(words), sizeof *words, compare);
     snprintf(text, sizeof text, "%s %g", words[0], (double)now.tv_nsec);
     free(strdup(strfry(text)));
