@@ -297,19 +297,19 @@ static struct memory_access atomic_access(uint32_t word, const struct registers 
 }
 
 struct memory_access effects_access(struct effects *effects, const struct instruction *instruction,
-                                    const struct registers *before)
+                                    const struct registers *trapped)
 {
     (void)effects;
     const uint32_t word = word_of(instruction);
     struct memory_transfer transfer;
     if (is_atomic(word))
-        return atomic_access(word, before);
+        return atomic_access(word, trapped);
     if ((word & 0x3fa07c00) == 0x08a07c00) { // cas
-        const uint64_t base = before->general[rn(word)];
+        const uint64_t base = trapped->general[rn(word)];
         return (struct memory_access){ACCESS_STORE_IF,
                                       {base, base + (1 << field(word, 30, 2))},
-                                      value_of(rd(word), before),
-                                      value_of(rm(word), before),
+                                      value_of(rd(word), trapped),
+                                      value_of(rm(word), trapped),
                                       .vector = -1};
     }
     if (is_literal_load(word) || is_exclusive(word))
@@ -318,13 +318,13 @@ struct memory_access effects_access(struct effects *effects, const struct instru
     if (!is_load_or_store(word) || !describe_transfer(word, &transfer))
         return (struct memory_access){ACCESS_UNKNOWN, .vector = -1};
     const uint64_t address =
-        before->general[rn(word)] + (has_register_offset(word) ? register_offset(word, before)
-                                                               : (uint64_t)transfer.memory.offset);
+        trapped->general[rn(word)] + (has_register_offset(word) ? register_offset(word, trapped)
+                                                                : (uint64_t)transfer.memory.offset);
     struct memory_access access = {transfer.is_load ? ACCESS_READ : ACCESS_STORE,
                                    {address, address + transfer.memory.size},
-                                   value_of(rd(word), before),
+                                   value_of(rd(word), trapped),
                                    .vector = moves_vector(word) ? (int)rd(word) : -1};
-    const uint64_t second = is_pair(word) ? value_of(ra(word), before) : 0;
+    const uint64_t second = is_pair(word) ? value_of(ra(word), trapped) : 0;
     if (is_pair(word) && transfer.size < WORD)
         access.value = (uint32_t)access.value | second << 32;
     access.next_value = second;

@@ -273,7 +273,7 @@ static void find_write(const cs_insn *decoded, const struct registers *after,
 }
 
 struct memory_access effects_access(struct effects *effects, const struct instruction *instruction,
-                                    const struct registers *after)
+                                    const struct registers *trapped)
 {
     struct memory_access access = {ACCESS_UNKNOWN, .vector = -1};
     const cs_insn *decoded = effects->decoded;
@@ -299,8 +299,8 @@ struct memory_access effects_access(struct effects *effects, const struct instru
     if ((operand != x86->operands && decoded->id != X86_INS_XCHG) ||
         is_among(decoded, COMPARISONS " div idiv mul imul jmp "))
         return (struct memory_access){ACCESS_READ, .vector = -1};
-    access.range = range_of(operand, instruction, after);
+    access.range = range_of(operand, instruction, trapped);
     if (operand == x86->operands)
-        find_write(decoded, after, &access);
+        find_write(decoded, trapped, &access);
     return access;
 }

@@ -1,6 +1,7 @@
 // The runtime's surroundings inside a target. native_system_calls() lists the calls made here,
 // but for those that an enum growth_permit allows.
 #include "base/clock.h"
+#include "lang/image/access.h"
 #include "lang/runtime/calls.h"
 #include "lang/runtime/hooks.h"
 #include "lang/runtime/pauses.h"
@@ -24,7 +25,6 @@ __asm__(".pushsection .exports, \"a\"\n"
         "exports:\n"
 #define ROW(call, function, arguments, traits) ".long " #function " - exports\n"
 #include "lang/abi/calls.def"
-#include "lang/image/access.h"
         ".irp name, call_builtin, call_load, call_store, target_enter, guarded_copy, guard_failed\n"
         ".long \\name - exports\n"
         ".endr\n"
