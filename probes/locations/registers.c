@@ -1,6 +1,5 @@
 #include "probes/elf/cpu.h"
 
-#include "probes/elf/cpu.h"
 #include "probes/locations/machine.h"
 #include "probes/module/contents.h"
 
