@@ -107,7 +107,7 @@ void hit_find_writer(struct hit *hit, struct range watched)
     }
     // Such a processor may also trap for a neighbour of what is watched.
     const struct range touched = hit->access.range;
-    if (WATCHPOINT_TRAPS_EARLY && touched.end && !ranges_overlap(touched, watched)) {
+    if (touched.end && !ranges_overlap(touched, watched) && WATCHPOINT_TRAPS_EARLY) {
         hit->is_sondes = true;
         hit->access.kind = ACCESS_READ;
     }
