@@ -55,6 +55,8 @@ bool idiom_loads(const struct instruction *instruction, struct operand operand);
 // Whether it computes its pc-relative `target`, as opposed to reading or writing there.
 bool idiom_takes_address(const struct instruction *instruction);
 bool idiom_is_push(const struct instruction *instruction);
+// Whether it could use memory at that offset from a register. It saves taking most apart.
+bool idiom_may_use_offset(const struct instruction *instruction, uint8_t offset);
 // The constants in it that are wide enough to be addresses. Returns how many.
 size_t idiom_constants(const struct instruction *instruction, uint64_t constants[2]);
 

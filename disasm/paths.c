@@ -56,22 +56,44 @@ static bool is_member(const struct path *path, struct effect_place place, int64_
     return address.origin && !path_is_on_stack(address) && place.offset == member;
 }
 
+// A `size` of 0 stands for any.
+static bool reads_member(const struct path *path, int64_t member, size_t size,
+                         struct path_word *holder)
+{
+    struct effect parts[EFFECT_PARTS];
+    const size_t count = effect_split(&path->effect, parts);
+    for (const struct effect *part = parts; part < parts + count; part++) {
+        if (part->kind != EFFECT_ADDRESS && is_member(path, part->memory, member) &&
+            (!size || part->memory.size == size)) {
+            *holder = path->registers[part->memory.number];
+            return true;
+        }
+    }
+    return false;
+}
+
 bool path_reads_member(const struct path *path, int64_t member, struct path_word *holder)
 {
-    if (path->effect.kind == EFFECT_ADDRESS || !is_member(path, path->effect.memory, member))
-        return false;
-    *holder = path->registers[path->effect.memory.number];
-    return true;
+    return reads_member(path, member, 0, holder);
+}
+
+bool path_reads_word(const struct path *path, int64_t member, struct path_word *holder)
+{
+    return reads_member(path, member, WORD, holder);
 }
 
 bool path_writes_member(const struct path *path, int64_t member, struct path_word *word)
 {
-    const struct effect *effect = &path->effect;
-    if (effect->kind != EFFECT_COPY || !is_general(effect->from) || effect->from.size != WORD ||
-        !is_member(path, effect->to, member))
-        return false;
-    *word = path->registers[effect->from.number];
-    return true;
+    struct effect parts[EFFECT_PARTS];
+    const size_t count = effect_split(&path->effect, parts);
+    for (const struct effect *part = parts; part < parts + count; part++) {
+        if (part->kind == EFFECT_COPY && is_general(part->from) && part->from.size == WORD &&
+            is_member(path, part->to, member)) {
+            *word = path->registers[part->from.number];
+            return true;
+        }
+    }
+    return false;
 }
 
 int64_t path_stack_depth(const struct path *path)
@@ -88,7 +110,7 @@ static size_t slot_index(const struct path *path, int64_t offset)
     return index;
 }
 
-static struct path_word load(const struct path *path, struct path_word address)
+static struct path_word load(const struct path *path, struct path_word address, uint64_t origin)
 {
     const size_t index = slot_index(path, address.offset);
     if (path_is_on_stack(address) && index < path->slot_count)
@@ -96,7 +118,7 @@ static struct path_word load(const struct path *path, struct path_word address)
     if (path_is_on_stack(address) && path->slot_count < PATH_SLOTS && address.offset % WORD == 0 &&
         (uint64_t)address.offset / WORD < SLOT_ORIGINS)
         return (struct path_word){.origin = FIRST_SLOT + address.offset / WORD};
-    return (struct path_word){path->at->address, 0, address.origin, address.offset};
+    return (struct path_word){origin, 0, address.origin, address.offset};
 }
 
 struct path_word path_word_at(const struct path *path, struct operand place)
@@ -106,7 +128,7 @@ struct path_word path_word_at(const struct path *path, struct operand place)
         number++;
     struct path_word word = path->registers[number];
     word.offset += place.displacement;
-    return place.is_memory ? load(path, word) : word;
+    return place.is_memory ? load(path, word, path->at->address) : word;
 }
 
 static void store(struct path *path, struct path_word address, struct path_word word)
@@ -120,7 +142,7 @@ static void store(struct path *path, struct path_word address, struct path_word 
     path->slot_count += index == path->slot_count;
 }
 
-static struct path_word result_of(const struct path *path)
+static struct path_word result_of(const struct path *path, uint64_t origin)
 {
     const struct effect *effect = &path->effect;
     const bool takes_word =
@@ -130,21 +152,21 @@ static struct path_word result_of(const struct path *path)
     if (takes_word && is_general(effect->from)) {
         result = path->registers[effect->from.number];
     } else if (takes_word && effect->from.kind == PLACE_MEMORY) {
-        result = load(path, path_address(path, effect->from));
+        result = load(path, path_address(path, effect->from), origin);
     } else if (effect->kind == EFFECT_ADDRESS) {
         result = path_address(path, effect->from);
     } else if (idiom_constant_added(path->at) && is_general(effect->to)) {
         result = path->registers[effect->to.number];
         result.offset += idiom_constant_added(path->at);
     }
-    return result.origin ? result : (struct path_word){.origin = path->at->address};
+    return result.origin ? result : (struct path_word){.origin = origin};
 }
 
-static void take_effect(struct path *path)
+static void take_effect(struct path *path, uint64_t origin)
 {
     const struct effect *effect = &path->effect;
     const bool is_call = instruction_is_call(path->at);
-    const struct path_word result = result_of(path);
+    const struct path_word result = result_of(path, origin);
     if (effect->kind == EFFECT_PUSH) {
         path->registers[STACK_POINTER].offset -= WORD;
         store(path, path->registers[STACK_POINTER], result);
@@ -171,7 +193,7 @@ static void step(struct path *path)
     path->branches += path->at->flow == FLOW_BRANCH;
     for (size_t i = 0; i < count; i++) {
         path->effect = parts[i];
-        take_effect(path);
+        take_effect(path, path->at->address + i);
     }
 }
 

@@ -7,7 +7,8 @@
 
 // What `origin` gave, plus a constant.
 struct path_word {
-    // An instruction's address; or else a register or a slot of the stack as the path began.
+    // An instruction's address, plus the index of the part of its effect; or else a register or a
+    // slot of the stack as the path began.
     uint64_t origin;
     int64_t offset;
     // If that instruction loaded it: the origin of the pointer, and the offset from that.
@@ -50,7 +51,9 @@ struct path_word path_word_at(const struct path *path, struct operand place);
 // The address of a place in memory. Its origin is 0 if that is not known.
 struct path_word path_address(const struct path *path, struct effect_place place);
 // Whether the next instruction reads or writes at that offset from a pointer, not on the stack.
+// Only the first takes less than a whole word.
 bool path_reads_member(const struct path *path, int64_t member, struct path_word *holder);
+bool path_reads_word(const struct path *path, int64_t member, struct path_word *holder);
 bool path_writes_member(const struct path *path, int64_t member, struct path_word *word);
 bool path_is_on_stack(struct path_word address);
 // How far the stack has grown, or -1 if that is not known.

@@ -144,6 +144,12 @@ bool idiom_takes_address(const struct instruction *instruction)
     return instruction->relative_at && is_immediate_data(word_of(instruction));
 }
 
+bool idiom_may_use_offset(const struct instruction *instruction, uint8_t offset)
+{
+    (void)offset;
+    return is_load_or_store(word_of(instruction));
+}
+
 bool idiom_is_push(const struct instruction *instruction)
 {
     const uint32_t word = word_of(instruction);

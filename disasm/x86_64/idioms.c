@@ -200,6 +200,11 @@ bool idiom_loads(const struct instruction *instruction, struct operand operand)
            !operand.is_memory && encoding.reg == operand.base;
 }
 
+bool idiom_may_use_offset(const struct instruction *instruction, uint8_t offset)
+{
+    return memchr(instruction->bytes, offset, instruction->length);
+}
+
 bool idiom_is_push(const struct instruction *instruction)
 {
     const struct encoding encoding = encoding_of(instruction);

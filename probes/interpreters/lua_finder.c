@@ -1,5 +1,7 @@
 #include "probes/interpreters/lua_finder.h"
 
+#include "probes/module/contents.h"
+
 // Hooks
 
 static bool encode_place(struct operand operand, struct lua_place *place)
@@ -100,10 +102,31 @@ void finder_add_named(const struct finder *finder, function_vector *functions, c
 
 // Paths
 
-bool finder_is_member(struct effect_place place, uint16_t member)
+static struct effect_place find_member(const struct finder *finder,
+                                       const struct instruction *instruction, uint16_t member,
+                                       bool is_written)
 {
-    enum { STACK_POINTER = 7 };
-    return place.kind == PLACE_MEMORY && place.number != STACK_POINTER && place.offset == member;
+    const struct effect effect = module_effect_of(finder->module, instruction);
+    struct effect parts[EFFECT_PARTS];
+    const size_t count = effect_split(&effect, parts);
+    for (size_t i = 0; i < count; i++) {
+        const struct effect_place place = is_written ? parts[i].to : parts[i].memory;
+        if (place.kind == PLACE_MEMORY && place.number != NUMBER_STACK && place.offset == member)
+            return place;
+    }
+    return (struct effect_place){PLACE_NONE};
+}
+
+struct effect_place finder_member_read(const struct finder *finder,
+                                       const struct instruction *instruction, uint16_t member)
+{
+    return find_member(finder, instruction, member, false);
+}
+
+struct effect_place finder_member_written(const struct finder *finder,
+                                          const struct instruction *instruction, uint16_t member)
+{
+    return find_member(finder, instruction, member, true);
 }
 
 static enum path_verdict judge_goal(void *context, const struct path *path)

@@ -50,8 +50,12 @@ const struct function *finder_callee(const struct finder *finder,
 void finder_add_callees(const struct finder *finder, function_vector *functions, unsigned depth);
 void finder_add_named(const struct finder *finder, function_vector *functions, const char *name);
 
-// Whether the place is at that offset from some pointer, other than the stack's.
-bool finder_is_member(struct effect_place place, uint16_t member);
+// These give the place that an instruction uses at that offset from some pointer other than the
+// stack's. Its kind is PLACE_NONE if there is none. To take its address counts as reading it.
+struct effect_place finder_member_read(const struct finder *finder,
+                                       const struct instruction *instruction, uint16_t member);
+struct effect_place finder_member_written(const struct finder *finder,
+                                          const struct instruction *instruction, uint16_t member);
 bool finder_reach(const struct flow *flow, uint64_t start, struct goal *goal, struct path *path);
 bool finder_reach_from_entry(const struct finder *finder, const struct function *function,
                              const struct instruction *instruction, struct path *path);

@@ -1,18 +1,17 @@
 // The sites of calls, returns and lines. The interpreter reads a state's `hookmask` just where a
 // debug hook would be told of one.
+#include "disasm/idioms.h"
 #include "probes/interpreters/lua_finder.h"
 #include "probes/module/contents.h"
 
-#include <string.h>
-
 static bool reads_hook_mask(const struct finder *finder, const struct instruction *instruction)
 {
-    // Most instructions are ruled out without being taken apart.
-    if (!memchr(instruction->bytes, finder->layout->state_hook_mask, instruction->length))
+    const uint16_t member = finder->layout->state_hook_mask;
+    if (!idiom_may_use_offset(instruction, member))
         return false;
-    const struct effect effect = module_effect_of(finder->module, instruction);
-    return effect.kind != EFFECT_ADDRESS && effect.memory.size <= sizeof(int) &&
-           finder_is_member(effect.memory, finder->layout->state_hook_mask);
+    const struct effect_place place = finder_member_read(finder, instruction, member);
+    return place.kind && place.size <= sizeof(int) &&
+           module_effect_of(finder->module, instruction).kind != EFFECT_ADDRESS;
 }
 
 static bool changes_calls(const struct finder *finder, const struct function *function)
@@ -20,8 +19,7 @@ static bool changes_calls(const struct finder *finder, const struct function *fu
     const struct flow *flow = module_flow(finder->module, function);
     return vector_find(each, &flow->instructions, reads_hook_mask(finder, each)) &&
            vector_find(each, &flow->instructions,
-                       finder_is_member(module_effect_of(finder->module, each).to,
-                                        finder->layout->state_call));
+                       finder_member_written(finder, each, finder->layout->state_call).kind);
 }
 
 static bool is_jumped_to(const struct flow *flow, const struct instruction *instruction)
@@ -59,7 +57,7 @@ static bool hook_old_entries(const struct finder *finder, const struct function 
             path_stack_depth(&whole) < 0)
             return false;
         spot.at = path.at;
-        spot.frame_size = path_stack_depth(&whole) + sizeof(uint64_t);
+        spot.frame_size = path_stack_depth(&whole) + RETURN_SLOT_SIZE;
         if (is_bare_test(finder, flow, read, path.at)) {
             spot.at = read;
             spot.edge = EDGE_BEFORE;

@@ -7,10 +7,10 @@ static bool begins_try(const struct finder *finder, const struct function *funct
                        const struct instruction *store, struct path_word *state)
 {
     const uint16_t member = finder->layout->state_recovery;
-    const struct effect_place to = module_effect_of(finder->module, store).to;
+    const struct effect_place to = finder_member_written(finder, store, member);
     struct path path;
     struct path_word record;
-    if (!finder_is_member(to, member) || !finder_reach_from_entry(finder, function, store, &path) ||
+    if (!to.kind || !finder_reach_from_entry(finder, function, store, &path) ||
         !path_writes_member(&path, member, &record))
         return false;
     *state = path_address(&path, to);
@@ -34,8 +34,7 @@ static const struct function *find_protection(const struct finder *finder, const
     finder_add_callees(finder, &reached, 2);
     vector_each(function, &reached) {
         if (!vector_find(each, &module_flow(finder->module, *function)->instructions,
-                         finder_is_member(module_effect_of(finder->module, each).memory,
-                                          finder->layout->state_call)) &&
+                         finder_member_read(finder, each, finder->layout->state_call).kind) &&
             has_try(finder, *function))
             return *function;
     }
@@ -150,10 +149,9 @@ static bool hook_yield(const struct finder *finder)
     if (!yield)
         return false;
     vector_each(store, &module_flow(finder->module, yield)->instructions) {
-        const struct effect_place to = module_effect_of(finder->module, store).to;
         struct spot spot = {store, .edge = EDGE_AFTER};
         struct path path;
-        if (finder_is_member(to, finder->layout->state_status))
+        if (finder_member_written(finder, store, finder->layout->state_status).kind)
             is_found = finder_reach_from_entry(finder, yield, store, &path) &&
                        path_locate(&path, path_first_argument(0), false, &spot.state) &&
                        finder_add_hook(finder, LUA_HOOK_STOPPED, spot);

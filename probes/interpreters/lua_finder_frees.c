@@ -12,8 +12,7 @@ static enum path_verdict judge_members(void *context, const struct path *path)
     struct members *members = context;
     struct path_word holder;
     for (size_t i = 0; i < members->count; i++)
-        if (path_reads_member(path, members->offsets[i], &holder) &&
-            path->effect.memory.size == sizeof(uint64_t) && !holder.offset &&
+        if (path_reads_word(path, members->offsets[i], &holder) && !holder.offset &&
             holder.origin == path_first_argument(1).origin)
             members->seen |= 1U << i;
     return members->seen == (1U << members->count) - 1 ? PATH_FOUND : PATH_GO_ON;

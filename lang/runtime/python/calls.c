@@ -29,9 +29,9 @@ ALWAYS_INLINE uint8_t python_owner(const struct python_firing *firing)
 
 ALWAYS_INLINE uint64_t python_height(const struct python_firing *firing)
 {
-    // At a function's entry, the caller's stack pointer is just above the return address.
+    // At a function's entry, the caller's stack pointer is just above any return address.
     const bool is_called = firing->hook.role == PYTHON_TRACEBACK;
-    return firing->context->values[VALUE_STACK_POINTER] + (is_called ? sizeof(uint64_t) : 0);
+    return firing->context->values[VALUE_STACK_POINTER] + (is_called ? RETURN_SLOT_SIZE : 0);
 }
 
 // The instruction that is about to run.
