@@ -54,16 +54,24 @@ struct conversation {
     // What was taken for a request may be a body, until the server has answered it. From rest, it
     // need not be answered, but must be one request and nothing more.
     bool is_on_trial, has_written;
+    // It was answered before its body came. Its length is believed, but it is not reported.
+    bool is_in_doubt;
+    bool has_passed_request; // which nothing has answered
 };
 
 static void pass_on(void *context, const struct exchange *exchange)
 {
     struct conversation *conversation = context;
     const bool is_acquitted =
-        exchange->first_write.start || conversation->footing == FOOTING_AT_REST;
+        !conversation->is_in_doubt &&
+        (exchange->first_write.start ||
+         (conversation->footing == FOOTING_AT_REST && exchange->has_whole_head));
     conversation->is_on_trial &= !is_acquitted || conversation->failure;
+    conversation->is_in_doubt = false;
     if (!conversation->is_on_trial)
         conversation->outer.take(conversation->outer.context, exchange);
+    else if (!conversation->failure)
+        ++*conversation->missed;
 }
 
 struct conversation *conversation_create(struct exchange_sink sink, enum footing footing,
@@ -93,8 +101,11 @@ static void drop_state(struct conversation *conversation, bool is_closed)
 
 void conversation_destroy(struct conversation *conversation, bool is_closed)
 {
-    if (conversation)
-        drop_state(conversation, is_closed);
+    if (!conversation)
+        return;
+    if (conversation->has_passed_request)
+        ++*conversation->missed;
+    drop_state(conversation, is_closed);
     free(conversation);
 }
 
@@ -200,7 +211,7 @@ static void lose_footing(struct conversation *conversation)
     drop_state(conversation, false);
     conversation->protocol = NULL;
     conversation->failure = NULL;
-    conversation->is_on_trial = conversation->has_written = false;
+    conversation->is_on_trial = conversation->has_written = conversation->is_in_doubt = false;
 }
 
 enum { FIRST_FINAL_STATUS = 200 };
@@ -213,17 +224,18 @@ static void seek(struct conversation *conversation, const struct payload *payloa
         if (status)
             conversation->footing = status >= FIRST_FINAL_STATUS ? FOOTING_ANSWERED : FOOTING_NONE;
         *conversation->missed += status >= FIRST_FINAL_STATUS;
+        conversation->has_passed_request &= status && status < FIRST_FINAL_STATUS;
     } else if (conversation->footing != FOOTING_NONE && payload_starts_request(payload)) {
         conversation->protocol = &protocol_http1;
         conversation->state = create_state(&protocol_http1, conversation->sink);
         conversation->is_on_trial = true;
     } else if (payload_starts_frames(payload, true)) {
-        conversation->footing = FOOTING_NONE;
         begin_http2(conversation);
         http2_begin_midway(conversation->state);
         conversation->is_on_trial = true;
     } else {
         conversation->footing = FOOTING_NONE;
+        conversation->has_passed_request |= payload_starts_request(payload);
     }
 }
 
@@ -234,9 +246,8 @@ static bool is_suspect(const struct conversation *conversation, const struct pay
     // Of two requests with no answer between them, either may be a body.
     if (payload->direction == DIRECTION_READ)
         return payload_starts_request(payload);
-    return conversation->footing == FOOTING_AT_REST &&
-           (arrival == ARRIVAL_SEVERAL ||
-            (arrival == ARRIVAL_PARTIAL && payload_status(payload) >= FIRST_FINAL_STATUS));
+    return arrival == ARRIVAL_SEVERAL ||
+           (arrival == ARRIVAL_PARTIAL && payload_status(payload) >= FIRST_FINAL_STATUS);
 }
 
 // Returns whether the payload is to be decoded.
@@ -245,8 +256,13 @@ static bool find_footing(struct conversation *conversation, const struct payload
     const bool is_new = payload->transfer->end != conversation->last_transfer;
     conversation->last_transfer = payload->transfer->end;
     if (conversation->is_on_trial && conversation->protocol == &protocol_http1 &&
-        !conversation->has_written && is_new && is_suspect(conversation, payload))
-        lose_footing(conversation);
+        !conversation->has_written && is_new) {
+        conversation->is_in_doubt = payload->direction == DIRECTION_WRITTEN &&
+                                    payload_status(payload) >= FIRST_FINAL_STATUS &&
+                                    http1_arrival(conversation->state) == ARRIVAL_HEAD;
+        if (is_suspect(conversation, payload))
+            lose_footing(conversation);
+    }
     conversation->has_written |= conversation->protocol && payload->direction == DIRECTION_WRITTEN;
     if (!conversation->protocol && is_new)
         seek(conversation, payload);

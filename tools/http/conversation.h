@@ -37,7 +37,7 @@ enum footing {
 };
 
 // Unless it starts from the first byte, it waits for a sure place to begin, and the connection may
-// turn out to be a client's or of another protocol. `missed` counts the responses that pass by.
+// turn out to be a client's or of another protocol. `missed` counts the requests that it passes by.
 struct conversation *conversation_create(struct exchange_sink sink, enum footing footing,
                                          uint64_t *missed);
 // Hands over the exchanges that are unfinished. `is_closed` says that the connection has ended.

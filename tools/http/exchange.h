@@ -24,7 +24,7 @@ struct exchange {
     uint64_t ordinal;    // on its connection, from 0
     char method[LONGEST_METHOD + 1];
     char path[LONGEST_PATH + 1]; // raw bytes, without scheme, authority, parameters or query
-    bool path_is_cut;
+    bool path_is_cut, has_whole_head;
     bool lacks_path; // HTTP/2 has referred to one that was not seen; a method is then empty
     unsigned status; // 0 until there is a final one
     char trace_id[TRACE_ID_DIGITS + 1], parent_id[SPAN_ID_DIGITS + 1]; // or empty

@@ -276,6 +276,8 @@ static const char *take_line(struct http1 *http, enum direction direction)
             return end_response_head(http);
         if (message->has_coding && !message->is_chunked)
             return malformed;
+        if (http->arriving)
+            http->arriving->exchange.has_whole_head = true;
         begin_body(http, direction);
         return NULL;
     case STAGE_CHUNK_SIZE:
@@ -407,7 +409,9 @@ static const char *advance(void *state, struct payload *payload)
 enum arrival http1_arrival(const void *state)
 {
     const struct http1 *http = state;
-    return http->begun > 1 ? ARRIVAL_SEVERAL : http->arriving ? ARRIVAL_PARTIAL : ARRIVAL_WHOLE;
+    if (http->begun > 1 || !http->arriving)
+        return http->begun > 1 ? ARRIVAL_SEVERAL : ARRIVAL_WHOLE;
+    return http->arriving->exchange.has_whole_head ? ARRIVAL_HEAD : ARRIVAL_PARTIAL;
 }
 
 const struct protocol protocol_http1 = {sizeof(struct http1), destroy, advance};

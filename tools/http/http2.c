@@ -264,7 +264,10 @@ static const char *end_frame(struct http2 *http, enum direction direction)
             !http->block_is_request)
             free(map_remove(&http->exchanges, head.stream));
         ends_stream = side->block_ends_stream;
-        forget_interim_response(map_get(&http->exchanges, head.stream));
+        struct exchange *exchange = map_get(&http->exchanges, head.stream);
+        if (exchange)
+            exchange->has_whole_head = true;
+        forget_interim_response(exchange);
     }
     if (head.type == FRAME_RST_STREAM)
         reset(http, direction, head.stream);

@@ -20,7 +20,7 @@ void http2_begin_midway(void *state);
 // Hands over the exchanges whose streams the client reset before that time.
 void http2_settle(void *state, uint64_t time);
 
-enum arrival { ARRIVAL_PARTIAL, ARRIVAL_WHOLE, ARRIVAL_SEVERAL };
+enum arrival { ARRIVAL_PARTIAL, ARRIVAL_HEAD, ARRIVAL_WHOLE, ARRIVAL_SEVERAL };
 // How much of a first request has been read.
 enum arrival http1_arrival(const void *state);
 
