@@ -11,7 +11,8 @@ enum { MOST_GOROUTINES = 1 << 24, MOST_STACK_COPIED = 256 << 10 };
 // `stktopsp`, which is found by its value, a fixed distance below the top of the stack.
 enum { STACK_LOW, STACK_HIGH, THREAD = 6, SAVED_SP, SAVED_PC, FIRST_TOP = 16, LAST_TOP = 17 };
 enum { STATUS_AFTER_TOP = 2, ID_AFTER_TOP, REASON_AFTER_TOP = 6 };
-enum { TOP_DISTANCE = 4 * sizeof(uint64_t), SCAN_BIT = 0x1000 };
+// With a link register, the first frame also has room for that.
+enum { TOP_DISTANCE = (RETURN_SLOT_SIZE ? 4 : 6) * sizeof(uint64_t), SCAN_BIT = 0x1000 };
 
 enum { STATUS_RUNNABLE = 1, STATUS_RUNNING, STATUS_IN_CALL, STATUS_WAITING };
 static const char *const statuses[] = {
@@ -66,7 +67,7 @@ bool goroutine_read(const struct process *process, uint64_t record, struct gorou
         .stack = {words[STACK_LOW], words[STACK_HIGH]},
         .sp = words[SAVED_SP],
         // It is a return address, unless the goroutine has yet to make a frame.
-        .pc = words[SAVED_PC] - (words[SAVED_SP] + sizeof top != top),
+        .pc = words[SAVED_PC] - (words[SAVED_SP] + RETURN_SLOT_SIZE != top),
         .status = (uint32_t)from_top[STATUS_AFTER_TOP] & ~SCAN_BIT,
         .reason = (uint8_t)from_top[REASON_AFTER_TOP],
         .has_thread = words[THREAD],

@@ -137,9 +137,10 @@ static struct room_search search_for(size_t size, struct range near, const struc
 
 // Thread stacks and heaps can fill all that is in reach below the libraries. What is left is above
 // them, as far from the first thread's stack as can be, and beyond where its limit lets that grow.
-static void consider_gap_below_stack(struct room_search *search, const struct maps *maps, pid_t tid)
+static void consider_gap_below_stack(struct room_search *search, const struct maps *maps, pid_t tid,
+                                     uint64_t least)
 {
-    const uint64_t least = UINT64_C(128) << 20, guard = UINT64_C(1) << 20;
+    const uint64_t guard = UINT64_C(1) << 20;
     const struct mapping *stack = maps_named(maps, "[stack]");
     const uint64_t depth = max_u64(procfs_soft_limit(tid, "Max stack size"), least);
     if (stack && stack != maps->mappings.items && depth < stack->range.start / 2)
@@ -194,8 +195,11 @@ bool mapper_find_room(struct mapper *mapper, size_t size, struct range near, str
         search.allowed = (struct range){LOWEST_ADDRESS, HIGHEST_ADDRESS};
         consider_gaps(&search, maps, near);
     }
+    // The stack is left room for a higher limit, unless the kernel itself has left it less.
     if (!search.best)
-        consider_gap_below_stack(&search, maps, mapper->injection.thread->tid);
+        consider_gap_below_stack(&search, maps, mapper->injection.thread->tid, 128 << 20);
+    if (!search.best)
+        consider_gap_below_stack(&search, maps, mapper->injection.thread->tid, 0);
     *room = (struct range){search.best, search.best + size};
     if (search.best) {
         vector_push(&maps->mappings, {.range = *room, .path = ""});

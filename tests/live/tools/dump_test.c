@@ -45,7 +45,9 @@ static const char *marked_part(struct test *test, const char *output)
 
 static void gdb_sees_the_same_stacks(struct test *test)
 {
-    static const char commands[] = "echo <<\nthread apply all -q backtrace\necho >>\n";
+    static const char commands[] =
+        FOR_CPU("", "set print address off\n") // gdb's attach moves the pc
+        "echo <<\nthread apply all -q backtrace\necho >>\n";
     struct program *target = start_hoard(test);
     const struct snapshot *before = target_snapshot(target);
     const char *core = dump(target);
@@ -117,8 +119,9 @@ static void tells_only_of_what_the_target_withheld(struct test *test)
 
 static void shell_dump_shows_no_patch(struct test *test)
 {
-    static const char commands[] = "echo <<\nx/16xb probed\nx/16xb sleep_at_depth\necho >>\n"
-                                   "backtrace\nprint $gs_base\ninfo proc mappings\n";
+    static const char commands[] =
+        "echo <<\nx/16xb probed\nx/16xb sleep_at_depth\necho >>\n"
+        "backtrace\nprint " FOR_CPU("$gs_base", "0") "\ninfo proc mappings\n";
     struct program *target = start_hoard(test);
     const char *plain = marked_part(test, ask_gdb(test, dump(target), commands));
     const char *core = test_path(test, "stopped");
@@ -271,7 +274,8 @@ static void prints_the_stack_of_a_stuck_thread(struct test *test)
     program_expect_exit(sonde, 0);
     jsonl_expect(sonde, "map(.uninterruptible)", "[null,true]");
     jsonl_expect(sonde, ".[1].name", "\"a\\\\b\\nc\"");
-    jsonl_expect(sonde, ".[1].stack[1:3]", "[\"wait_for_child\",\"get_stuck\"]");
+    // /proc does not show a link register.
+    jsonl_expect(sonde, ".[1].stack[1:3]", FOR_CPU("[\"wait_for_child\",\"get_stuck\"]", "[]"));
     target_finish(target);
 }
 
@@ -284,7 +288,7 @@ static void stuck_thread_does_not_wait_for_the_reader(struct test *test)
         sonde_start(test, ARGV("dump", "--stacks", "-p", pid_of(target), "-o", pipe));
     program_await_error(sonde, "was paused");
     target_finish(target);
-    program_expect_output(program_run(test, ARGV("cat", pipe)), "wait_for_child");
+    program_expect_output(program_run(test, ARGV("cat", pipe)), FOR_CPU("wait_for_child", "vfork"));
     program_expect_exit(sonde, 0);
 }
 
