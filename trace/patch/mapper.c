@@ -26,7 +26,8 @@ void mapper_claim(struct process *process, enum claim claim, struct range range)
 // old layouts and their new. Linux loads programs just above them, and puts nothing in them.
 static struct range quiet_addresses(uint64_t top)
 {
-    const uint64_t programs = top / 3 * 2;
+    const uint64_t room_for_stubs = GIGABYTE / 8;
+    const uint64_t programs = top / 3 * 2 - room_for_stubs;
     return top == UINT64_C(1) << 47 ? (struct range){0x550000000000, 0x555500000000}
                                     : (struct range){align_down(programs, 4 * GIGABYTE),
                                                      align_down(programs, LARGEST_PAGE_SIZE)};
@@ -191,8 +192,10 @@ bool mapper_find_room(struct mapper *mapper, size_t size, struct range near, str
         read_maps(mapper);
     struct room_search search = search_for(size, near, maps);
     consider_gaps(&search, maps, near);
-    if (!search.best && !near.end) {
-        search.allowed = (struct range){LOWEST_ADDRESS, HIGHEST_ADDRESS};
+    // Lower addresses come next, since those around a program are for its stubs and its heap.
+    const uint64_t ends[] = {search.allowed.end, HIGHEST_ADDRESS};
+    for (size_t i = 0; i < COUNT_OF(ends) && !search.best && !near.end; i++) {
+        search.allowed = (struct range){LOWEST_ADDRESS, ends[i]};
         consider_gaps(&search, maps, near);
     }
     // The stack is left room for a higher limit, unless the kernel itself has left it less.
