@@ -212,6 +212,8 @@ static void a_launched_program_is_followed(struct test *test)
     program_send(sonde, "work\n");
     program_close_input(sonde);
     program_expect_exit(sonde, 0);
+    if (strstr(program_output(sonde), "no library"))
+        test_skip_without(test, ((const struct lua *)test->row)->library);
     sonde_expect_value(sonde, "return", 20);
 }
 
