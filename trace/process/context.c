@@ -31,7 +31,9 @@ struct system_call context_call(const struct thread_context *context)
 
 bool context_is_spawning(const struct thread_context *context)
 {
-    const long call = context->system_call;
+    // A call that has just ended cannot always be recognised, but its number may still be there.
+    const long call =
+        context->system_call >= 0 ? context->system_call : context_number_to_call(context);
 #ifdef SYS_vfork
     if (call == SYS_fork || call == SYS_vfork)
         return true;

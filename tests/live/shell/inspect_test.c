@@ -192,7 +192,8 @@ static void shows_original_code(struct test *test)
                                      0);
     program_expect_output(shell, bytes);
     expect_lines(shell, ARGV("orders`probed:", "=>[*] 0x* <+0x0>: *; probe probed:entry",
-                             "    0x*call* <*snprintf>", "    0x*call* <weigh>",
+                             "    0x*" FOR_CPU("call", "bl") "* <*snprintf>",
+                             "    0x*" FOR_CPU("call", "bl") "* <weigh>",
                              "  [*] 0x*ret*; probe probed:return", "$pc = 0x* <probed>"));
     stop_working(target);
 }

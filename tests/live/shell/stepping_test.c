@@ -21,7 +21,7 @@ static const struct walk {
     {"by_instruction",
      "errands",
      "probed",
-     {{"si", "<probed+0x1>: mov"},
+     {{"si", "<probed+" FOR_CPU("0x1", "0x4") ">: mov"},
       {"advance weigh\nstepi 2\nfinish", "returned 1 after"},
       {"nexti 5", "calls indirectly"},
       {"si 3\nbt 1", "#0  weigh"},

@@ -164,7 +164,7 @@ static pthread_t start_reader(void)
     while (!reader_id)
         continue;
     const int file = open_task_file(reader_id, "syscall");
-    while (pread(file, line, sizeof line, 0) < 2 || memcmp(line, "0 ", 2) != 0)
+    while (pread(file, line, sizeof line, 0) < 2 || strncmp(line, FOR_CPU("0 0", "63 "), 3) != 0)
         continue;
     return thread;
 }
