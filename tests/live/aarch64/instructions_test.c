@@ -1,5 +1,5 @@
 // How many instructions probes add to a call. It needs a counter of them, which real processors
-// have, and so does the machine of tests/aarch64/instructions. That script shows the figures.
+// have, and so does the `counting` machine of tests/aarch64/boot. VERBOSE=1 shows the figures.
 #include "tests/live/harness.h"
 
 #define AT(name) " pid$target::probed:" #name " "

@@ -11,7 +11,8 @@ __attribute__((noinline)) long charge(struct order order)
     return order.id * 3;
 }
 
-__attribute__((noinline, ms_abi)) long windows(int first, double scale, struct order order)
+__attribute__((noinline, FOR_CPU(ms_abi, ))) long windows(int first, double scale,
+                                                          struct order order)
 {
     return first + (long)scale + order.id + order.amount;
 }
