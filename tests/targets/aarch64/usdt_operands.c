@@ -21,7 +21,7 @@ __asm__(".pushsection .text\n"
     "adrp x1, table; add x2, x1, :lo12:table; mov x3, 2; mov x4, 0x88; fmov d7, 2.5\n"
     "adrp x5, small; add x5, x5, :lo12:small; add x6, x5, 16; mov w7, -1; add x8, x2, 8\n"
     "str x2, [sp, -16]!; .cfi_adjust_cfa_offset 16\n"
-    STAP_PROBE_ASM(forms, registers, 1@x4 -1@x4 -1@w0 2@x0 -4@w0 8@x0 8f@d7 x3)
+    STAP_PROBE_ASM(forms, registers, 1@x4 -1@x4 -1@w0 2@x0 -4@w0 8@x0 8f@d7 8@x3)
     PROBE(memory, "8@[x8, x3, lsl 3] 8@[x2] 8@[x2, 8] 8@[x1, :lo12:table+16] 8@[x5] -8@[x6, -8] "
                   "-8@[x6, w7, sxtw 3] 8@[sp] 8@x2")
     PROBE(hard, "-4@-5 8@[x1, :lo12:missing] 16@x0")

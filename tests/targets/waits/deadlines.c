@@ -121,14 +121,14 @@ static void *wait_once(void *argument)
     enum { TICK_MS = 10 }; // sockets count in the kernel's ticks
     const enum way way = (enum way)(long)argument;
     const long start = now_ms();
-    const int has_timed_out = times_out(way);
+    const int has_timed_out = times_out(way), cause = errno;
     const long waited = now_ms() - start;
     // Without these files, a tracer cannot know when the wait began.
     const int is_knowable =
         !access("/proc/self/sched", R_OK) && !access("/proc/self/schedstat", R_OK);
     char complaint[128];
-    snprintf(complaint, sizeof complaint, "%s %s after %ld ms", names[way],
-             has_timed_out ? "timed out" : "failed", waited);
+    snprintf(complaint, sizeof complaint, "%s %s after %ld ms, with errno %d", names[way],
+             has_timed_out ? "timed out" : "failed", waited, cause);
     check(has_timed_out && waited >= TIMEOUT_MS - TICK_MS &&
               (!is_knowable || waited < TIMEOUT_MS + HEAD_START_MS),
           complaint);
