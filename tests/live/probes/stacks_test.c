@@ -54,7 +54,7 @@ static const struct stack_case {
     {"signals_blocked", STACKS " thread", BY_STACK,
      USUAL "stacks`worker+0x* libc.so.6`* libc.so.6`* 10"},
     {"coroutine", STACKS " coroutine", BY_STACK, USUAL "stacks`handler+0x* libc.so.6`* 10"},
-    {"bad_frame_pointer", STACKS " lost", BY_STACK, USUAL "stacks`lost+0x9 [[]incomplete] 10"},
+    {"bad_frame_pointer", STACKS " lost", BY_STACK, USUAL "stacks`lost+0x[9c] [[]incomplete] 10"},
     {"compiled_code", STACKS " compiled", BY_STACK,
      USUAL "made<\"up\"> \\033[[]1m+0x6 " FROM_START "10"},
     {"kept", STACKS,
@@ -112,17 +112,17 @@ static void is_whole_at_every_instruction(struct test *test)
     assert_int_equal(occurrences(output, "\"stacks`middle"), rows);
     assert_int_equal(occurrences(output, "\"stacks`outer+"), rows);
     assert_int_equal(occurrences(output, "\"stacks`main+"), rows);
-    assert_int_equal(occurrences(output, "\"stacks`_start+0x21\"]]"), rows);
+    assert_int_equal(occurrences(output, "\"stacks`_start+" FOR_CPU("0x21", "0x30") "\"]]"), rows);
 }
 
 static void crosses_a_signal_on_another_stack(struct test *test)
 {
     struct program *sonde =
         trace(test, STACKS " signal", test->variant, ARGV("--format", "jsonl", "-n", BY_STACK));
-    assert_int_equal(
-        fnmatch("*outer+*handler+*libc.so.6`*`*raise+*`main+*`_start+0x21\"]],\"value\":10}\n",
-                program_output(sonde), 0),
-        0);
+    assert_int_equal(fnmatch("*outer+*handler+*libc.so.6`*`*raise+*`main+*`_start+" FOR_CPU(
+                                 "0x21", "0x30") "\"]],\"value\":10}\n",
+                             program_output(sonde), 0),
+                     0);
 }
 
 static void merges_across_fork_and_exec(struct test *test)
@@ -185,7 +185,8 @@ static void unwinds_from_a_system_call(struct test *test)
         ARGV("--format", "jsonl", "-n", "syscall::write:entry { @[ustack()] = count(); }"));
     target_finish(sonde);
     program_expect_output(sonde, "[[\"libc.so.6`");
-    assert_int_equal(occurrences(program_output(sonde), "\"stacks`_start+0x21\"]]"), 2);
+    assert_int_equal(
+        occurrences(program_output(sonde), "\"stacks`_start+" FOR_CPU("0x21", "0x30") "\"]]"), 2);
 }
 
 static void leaves_nothing(struct test *test)

@@ -35,7 +35,7 @@ static void tell_of_unseen_write(const struct process *process, const struct wat
 static void take_poised(hit_vector *hits, hit_vector *settled)
 {
     SCOPED(address_set_deinit) struct address_set threads = {0};
-    for (size_t i = hits->count; WATCHPOINT_TRAPS_EARLY && i-- > 0;) {
+    for (size_t i = hits->count; i-- > 0;) {
         struct hit *hit = &hits->items[i];
         hit->is_poised = !address_set_has(&threads, hit->thread->tid) && traps_is_poised(hit);
         address_set_add(&threads, hit->thread->tid);
@@ -59,7 +59,8 @@ static void settle_watch(const struct process *process, struct watch_table *tabl
         vector_push(&hits, *hit);
         hit->stack = (struct text){0};
     }
-    take_poised(&hits, settled);
+    if (WATCHPOINT_TRAPS_EARLY)
+        take_poised(&hits, settled);
     if (!hits.count && !has_lost && after.is_known && watch->value.is_known &&
         after.bits != watch->value.bits)
         tell_of_unseen_write(process, watch);
