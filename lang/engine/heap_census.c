@@ -137,7 +137,7 @@ static void list_block(void *context, uint64_t address, struct heap_block block,
         listing->stacks[block.stack] =
             arena_copy(listing->arena, words, (1 + words[0]) * sizeof *words);
     }
-    if (address <= HEAP_GREATEST_SIZE)
+    if (!(address >> ADDRESS_BITS))
         vector_push(listing->blocks,
                     {{address, address + block.size}, listing->stacks[block.stack], is_young});
 }

@@ -35,7 +35,7 @@ static void arguments_are_decoded(struct test *test)
         "bind(fd=-1, addr=[::1]:443, ",
         "addr=\"/no/socket\"",
         "type=SOCK_DGRAM|SOCK_CLOEXEC, protocol=0, fds=[",
-        "events=POLLIN|POLLPRI}], nfds=1, timeout=-1) -> 1",
+        "events=POLLIN|POLLPRI}], nfds=1, " FOR_CPU("timeout=-1) -> 1", ""),
         "buf=\"hunt\", len=4, flags=0",
         "time={tv_sec=0, tv_nsec=200000000}",
     };

@@ -230,11 +230,17 @@ static void call_from_library(const char *program)
 
 static void call_from_own_code(void)
 {
+#ifdef __x86_64__
     static const unsigned char code[] = {0xb8, SYS_getegid, 0, 0, 0, 0x0f, 0x05, 0xc3};
+#else
+    static const unsigned code[] = {0xd2800008 | SYS_getegid << 5, 0xd4000001, 0xd65f03c0};
+#endif
     void *page =
         mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     check(page != MAP_FAILED, "mmap");
-    ((long (*)(void))memcpy(page, code, sizeof code))();
+    memcpy(page, code, sizeof code);
+    __builtin___clear_cache(page, (char *)page + sizeof code);
+    ((long (*)(void))page)();
 }
 
 int main(int argc, char **argv)
