@@ -114,7 +114,7 @@ static struct effect_place find_member(const struct finder *finder,
         if (place.kind == PLACE_MEMORY && place.number != NUMBER_STACK && place.offset == member)
             return place;
     }
-    return (struct effect_place){PLACE_NONE};
+    return (struct effect_place){0};
 }
 
 struct effect_place finder_member_read(const struct finder *finder,

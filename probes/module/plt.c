@@ -108,7 +108,7 @@ static bool looks_like_plt(struct module *module, uint64_t address)
     if (pushes)
         return slot == elf_file_dynamic(&module->file, DT_PLTGOT) + 2 * sizeof(uint64_t);
     if (!decode_at(module, address, &first) ||
-        (first.flow != FLOW_JUMP_INDIRECT && !first.is_filler && RETURN_SLOT_SIZE))
+        (first.flow != FLOW_JUMP_INDIRECT && !first.is_filler && RETURN_SLOT_SIZE != 0))
         return false;
     const unsigned type = relocations_type_at(module_relocations(module), slot);
     return type == RELOCATION_FUNCTION || type == RELOCATION_GLOBAL || type == RELOCATION_IFUNC;
