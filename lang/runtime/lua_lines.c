@@ -27,7 +27,9 @@ static uint64_t lua_step(uint64_t key, uint32_t pc)
 static bool lua_starts_line(struct script_walk *walk, const struct lua_call *call, uint64_t key,
                             uint64_t step, uint32_t line)
 {
-    if (call->pc == 0)
+    // The preparation of variable arguments belongs to no line.
+    if (call->pc == 0 ||
+        (call->pc == 1 && lua_fetch(walk, call->code, 0).opcode == LUA_OP_VARARG_PREPARE))
         return true;
     // Another call has taken the word, so a return from it is the likely way here.
     if (step && step >> 32 != key >> 32)
