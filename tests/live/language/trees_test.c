@@ -116,7 +116,8 @@ static void threads_have_their_own_trees(struct test *test)
 
 static void goroutines_have_their_own_trees(struct test *test)
 {
-    const char *drawing = draw(test, play(test, "go_trees", REPORT("main.", "uregs[R_R0]")));
+    const char *drawing =
+        draw(test, play(test, "go_trees", REPORT("main.", FOR_CPU("uregs[R_RAX]", "uregs[R_X0]"))));
     assert_int_equal(occurrences(drawing, "\n"), 20);
     for (int id = 0; id < 20; id++) {
         const char *tree =

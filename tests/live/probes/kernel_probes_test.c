@@ -31,15 +31,17 @@ static void arguments_results_and_errno(struct test *test)
     target_end(target);
 }
 
+#define EPOLL_WAIT FOR_CPU("syscall::epoll_wait", "syscall::epoll_pwait")
+
 // Ignored signals make the kernel repeat epoll_wait some sixty times.
 static void repeated_call_fires_once(struct test *test)
 {
     struct program *target = target_start(test, "epoll_deadline");
     struct program *sonde =
         sonde_attach(target, test->variant,
-                     "syscall::epoll_*wait:entry, syscall::epoll_*wait:return /!errno/ { "
-                     "@[probename] = count(); }"
-                     "syscall::epoll_*wait:return /errno || arg0/ { @[\"failed\"] = count(); }");
+                     EPOLL_WAIT ":entry, " EPOLL_WAIT ":return /!errno/ { "
+                                "@[probename] = count(); }" EPOLL_WAIT
+                                ":return /errno || arg0/ { @[\"failed\"] = count(); }");
     sonde_expect_exact(sonde, target);
     sonde_expect_value(sonde, "failed", 0);
 }

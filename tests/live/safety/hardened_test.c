@@ -108,7 +108,8 @@ static const struct confinement sleepers[] = {
 static void filter_forbids_restart_syscall(struct test *test)
 {
     struct program *target = start_confined(test, test->row);
-    const char *const script = COUNT_PROBED "syscall::*poll:entry /0/ {}";
+    const char *const script =
+        COUNT_PROBED FOR_CPU("syscall::poll", "syscall::ppoll") ":entry /0/ {}";
     sonde_detach(sonde_attach(target, MODE_BREAKPOINT, script));
     sonde_expect_exact(sonde_attach(target, MODE_BREAKPOINT, COUNT_PROBED), target);
 }
