@@ -41,8 +41,9 @@ static void emit_lookup(struct assembler *as, enum hook_filter_kind kind, bool h
     emitted->literals[emitted->literal_count++] = asm_branch_forward(as, 0x58000000 | X15); // ldr
     if (has_salt) {
         asm_word(as, 0x927df000 | X16 << 5 | X16); // and #-8, since a reference may have tags
-        asm_extract(as, X17, X17, 0, 64 - SCRIPT_SALT_UP, false);
-        asm_alu_shifted(as, ALU_XOR, X17, X16, X17, SCRIPT_SALT_UP - SCRIPT_SALT_DOWN);
+        asm_alu_shifted(as, ALU_ADD, X17, X17, X17, SCRIPT_SALT_SHIFT);
+        asm_extract(as, X17, X17, 0, ADDRESS_BITS, false);
+        asm_alu(as, ALU_XOR, X17, X17, X16);
     } else if (kind == FILTER_LUA_PC) {
         asm_load(as, X17, at_reg(X15, offsetof(struct script_process, lua.stepping)));
         asm_alu(as, ALU_ADD, X17, X17, X16);

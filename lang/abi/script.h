@@ -2,6 +2,7 @@
 // overview.
 #pragma once
 
+#include "lang/abi/cpu.h"
 #include "lang/abi/interpreters.h"
 #include "lang/abi/lua_hooks.h"
 #include "lang/abi/python_hooks.h"
@@ -39,12 +40,13 @@ static inline size_t script_cache_index(uint64_t code)
 }
 
 // Where one code object may serve under several names, the address of whatever gives it its name
-// is mixed in. That adds no bits, and leaves alone those below SCRIPT_UNSALTED.
-enum { SCRIPT_SALT_UP = 47, SCRIPT_SALT_DOWN = 17, SCRIPT_UNSALTED = 1 << 30 };
+// is mixed into the word. No two salts give one code the same key, and the factor keeps them from
+// cancelling the difference between two codes. A key has the bits of an aligned address.
+enum { SCRIPT_SALT_SHIFT = 13, SCRIPT_SALT_FACTOR = 1 + (1 << SCRIPT_SALT_SHIFT) };
 
 static inline uint64_t script_cache_key(uint64_t code, uint64_t salt)
 {
-    return code ^ salt << SCRIPT_SALT_UP >> SCRIPT_SALT_DOWN;
+    return code ^ salt * SCRIPT_SALT_FACTOR % (UINT64_C(1) << ADDRESS_BITS);
 }
 
 // In an arena. A word of `cache` or of `rules` is released after what it names, and acquired by

@@ -12,23 +12,22 @@
 enum {
     ADOPTED_LONGEST_CHAIN = 1 << 12,
     ADOPTED_MOST_RULES = 1 << 17,
-    CACHE_ADDRESS_BITS = ADDRESS_BITS,
     CACHE_FUNCTIONS = ADOPTED_SIZE / ADOPTED_UNIT,
 };
 
-// The cache. A word is a code's address, with its function in the bits that no such address
+// The cache. A word is a code's key, with its function in the bits that no such key
 // uses: those above ADDRESS_BITS, and the low 3. A code has two words. Stubs look only at the
 // first, and the second saves its names from being read again when another code has taken that.
 
-static uint64_t cache_word(uint64_t code, uint64_t function)
+static uint64_t cache_word(uint64_t key, uint64_t function)
 {
-    return code ^ (function << CACHE_ADDRESS_BITS | function >> (64 - CACHE_ADDRESS_BITS));
+    return key ^ (function << ADDRESS_BITS | function >> (64 - ADDRESS_BITS));
 }
 
-// CACHE_FUNCTIONS or more, unless the word is that code's.
-static uint64_t cache_function(uint64_t word, uint64_t code)
+// CACHE_FUNCTIONS or more, unless the word is that key's.
+static uint64_t cache_function(uint64_t word, uint64_t key)
 {
-    return (word ^ code) >> CACHE_ADDRESS_BITS | (word ^ code) << (64 - CACHE_ADDRESS_BITS);
+    return (word ^ key) >> ADDRESS_BITS | (word ^ key) << (64 - ADDRESS_BITS);
 }
 
 static _Atomic uint64_t *cache_first(const struct context *context, uint64_t code)
@@ -38,23 +37,23 @@ static _Atomic uint64_t *cache_first(const struct context *context, uint64_t cod
 
 static _Atomic uint64_t *cache_second(const struct context *context, uint64_t code)
 {
-    return &context->env->scripts->cache[hash_word(code % SCRIPT_UNSALTED) % SCRIPT_CACHE_WORDS];
+    return &context->env->scripts->cache[hash_word(code) % SCRIPT_CACHE_WORDS];
 }
 
 // sonde empties the cache after it has changed the rules, and may have done both meanwhile. Here
 // and in script_adopt(), a store to the cache must come before the second look at the rules, which
 // takes sequential consistency.
-static __attribute__((noinline)) bool cache_find_second(const struct context *context,
-                                                        uint64_t code, uint32_t *function)
+static __attribute__((noinline)) bool
+cache_find_second(const struct context *context, uint64_t code, uint64_t key, uint32_t *function)
 {
     _Atomic uint64_t *first = cache_first(context, code), *second = cache_second(context, code);
     const _Atomic uint32_t *rules = context->env->scripts->rules;
     const uint32_t python = atomic_load_explicit(&rules[SCRIPT_PYTHON], memory_order_seq_cst),
                    lua = atomic_load_explicit(&rules[SCRIPT_LUA], memory_order_seq_cst);
     const uint64_t word = atomic_load_explicit(second, memory_order_seq_cst);
-    if (cache_function(word, code) >= CACHE_FUNCTIONS)
+    if (cache_function(word, key) >= CACHE_FUNCTIONS)
         return false;
-    *function = cache_function(word, code);
+    *function = cache_function(word, key);
     atomic_store_explicit(first, word, memory_order_seq_cst);
     if (atomic_load_explicit(second, memory_order_seq_cst) != word ||
         atomic_load_explicit(&rules[SCRIPT_PYTHON], memory_order_seq_cst) != python ||
@@ -63,28 +62,33 @@ static __attribute__((noinline)) bool cache_find_second(const struct context *co
     return true;
 }
 
-bool script_cache_find(const struct context *context, uint64_t code, uint32_t *function)
+bool script_cache_find(const struct context *context, uint64_t code, uint64_t salt,
+                       uint32_t *function)
 {
-    const uint64_t found = cache_function(
-        atomic_load_explicit(cache_first(context, code), memory_order_acquire), code);
+    const uint64_t key = script_cache_key(code, salt);
+    const uint64_t found =
+        cache_function(atomic_load_explicit(cache_first(context, code), memory_order_acquire), key);
     if (RARELY(found >= CACHE_FUNCTIONS))
-        return cache_find_second(context, code, function);
+        return cache_find_second(context, code, key, function);
     *function = found;
     return true;
 }
 
-void script_cache_forget(const struct context *context, uint64_t code)
+// A salted word does not say whose it is, so another code may have to be adopted again.
+void script_cache_forget(const struct context *context, uint64_t code, bool is_salted)
 {
     _Atomic uint64_t *const words[] = {cache_second(context, code), cache_first(context, code)};
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        if ((atomic_load_explicit(words[i], memory_order_relaxed) ^ code) % SCRIPT_UNSALTED <
-            sizeof(uint64_t))
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        const uint64_t word = atomic_load_explicit(words[i], memory_order_relaxed);
+        if (is_salted ? word != 0 : cache_function(word, code) < CACHE_FUNCTIONS)
             atomic_store_explicit(words[i], 0, memory_order_release);
+    }
 }
 
-void script_cache_pass(const struct context *context, uint64_t code)
+void script_cache_pass(const struct context *context, uint64_t code, uint64_t salt)
 {
-    atomic_store_explicit(cache_first(context, code), cache_word(code, 0), memory_order_release);
+    atomic_store_explicit(cache_first(context, code), script_cache_key(code, salt),
+                          memory_order_release);
 }
 
 // Rules
@@ -389,14 +393,13 @@ __attribute__((noinline)) uint32_t script_adopt(struct context *context, uint64_
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         key = adoption_mix_text(key, texts[i]);
     if (!adoption_intern(&(struct adoption){context, *identity, rules, 0}, key, &function) ||
-        !code || code >> CACHE_ADDRESS_BITS)
+        !code || code >> ADDRESS_BITS)
         return function;
-    atomic_store_explicit(cache_second(context, code), cache_word(code, function),
-                          memory_order_seq_cst);
-    atomic_store_explicit(cache_first(context, code), cache_word(code, function),
-                          memory_order_seq_cst);
+    const uint64_t word = cache_word(script_cache_key(code, identity->salt), function);
+    atomic_store_explicit(cache_second(context, code), word, memory_order_seq_cst);
+    atomic_store_explicit(cache_first(context, code), word, memory_order_seq_cst);
     if (adoption_present_rules(context, identity->language) != rules)
-        script_cache_forget(context, code);
+        script_cache_forget(context, code, identity->salt);
     return function;
 }
 

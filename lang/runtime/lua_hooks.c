@@ -47,7 +47,7 @@ static __attribute__((noinline)) uint32_t lua_adopt(const struct lua_hit *hit, u
 uint32_t lua_function_of(const struct lua_hit *hit, uint64_t proto)
 {
     uint32_t function;
-    return script_cache_find(hit->context, proto, &function) ? function : lua_adopt(hit, proto);
+    return script_cache_find(hit->context, proto, 0, &function) ? function : lua_adopt(hit, proto);
 }
 
 static void lua_set_idle(const struct lua_hit *hit, bool is_idle)
@@ -317,7 +317,7 @@ static void lua_resume(const struct lua_hit *hit)
 static void lua_forget(const struct lua_hit *hit)
 {
     const uint64_t proto = lua_value_in(hit, hit->hook.operand);
-    script_cache_forget(hit->context, proto);
+    script_cache_forget(hit->context, proto, false);
     lua_forget_instructions(hit, proto);
 }
 

@@ -8,7 +8,7 @@
 // others do. A hook begins like this:
 //
 //     uint32_t function;
-//     if (!script_cache_find(context, code, &function))
+//     if (!script_cache_find(context, code, salt, &function))
 //         function = script_adopt(context, code, &identity); // having read the names
 //     context->script = (struct script_values){.frame = frame};
 //     script_enter(context, function, &(struct script_activation){...});
@@ -38,14 +38,16 @@ struct script_identity {
     struct string module_alias, function_alias;
     struct string file;             // as the interpreter has it; for line probes
     uint32_t first_line, last_line; // of its code, or 0 if that is not known
+    uint64_t salt;                  // as for script_cache_key(), or 0
 };
 
-// `code` is aligned to 8 bytes. Fails if the cache does not have it.
-bool script_cache_find(const struct context *context, uint64_t code, uint32_t *function);
+// `code` and `salt` are aligned to 8 bytes. Fails if the cache does not have it.
+bool script_cache_find(const struct context *context, uint64_t code, uint64_t salt,
+                       uint32_t *function);
 // Must be called before the code's address is used again. It serves for every salt.
-void script_cache_forget(const struct context *context, uint64_t code);
+void script_cache_forget(const struct context *context, uint64_t code, bool is_salted);
 // Has stubs pass over code that is no function.
-void script_cache_pass(const struct context *context, uint64_t code);
+void script_cache_pass(const struct context *context, uint64_t code, uint64_t salt);
 // Matches the names against the rules, and caches the answer under `code` unless that is 0.
 uint32_t script_adopt(struct context *context, uint64_t code,
                       const struct script_identity *identity);

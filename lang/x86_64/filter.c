@@ -2,7 +2,7 @@
 
 #include "lang/x86_64/general/instructions.h"
 
-enum { WORD = sizeof(uint64_t), WORD_BITS = 3 };
+enum { WORD = sizeof(uint64_t), WORD_BITS = 3, SPARE_BITS = 64 - ADDRESS_BITS };
 
 // The last holds the flags, if they are kept.
 static const enum reg borrowed[] = {RCX, RDX, RAX};
@@ -94,8 +94,9 @@ static void emit_lookup(const struct filter_writer *writer, enum hook_filter_kin
     struct assembler *as = writer->as;
     if (writer->filter->salt) {
         emit_arithmetic_immediate(as, 8, ALU_AND, in_reg(RCX), -WORD); // a reference may have tags
-        emit_shift(as, SHIFT_LEFT, RDX, SCRIPT_SALT_UP);
-        emit_shift(as, SHIFT_RIGHT, RDX, SCRIPT_SALT_DOWN);
+        asm_modrm_immediate(as, 8, 0x69, RDX, in_reg(RDX), SCRIPT_SALT_FACTOR << SPARE_BITS,
+                            4); // imul
+        emit_shift(as, SHIFT_RIGHT, RDX, SPARE_BITS);
         emit_arithmetic(as, ALU_XOR, RDX, in_reg(RCX));
     } else if (kind == FILTER_LUA_PC) {
         asm_load(as, RDX, literal_operand(writer));

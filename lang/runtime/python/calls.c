@@ -364,19 +364,19 @@ ALWAYS_INLINE bool python_find_function(struct python_firing *firing)
     const struct python_layout *layout = firing->layout;
     const struct site *site = firing->context->site;
     firing->code = python_peek_reference(firing, firing->frame + layout->frame_code);
-    const uint64_t key =
-        script_cache_key(firing->code, python_peek(firing, firing->frame + layout->frame_globals));
-    const bool is_cached = script_cache_find(firing->context, key, &firing->function);
+    const uint64_t globals = python_peek(firing, firing->frame + layout->frame_globals);
+    const bool is_cached =
+        script_cache_find(firing->context, firing->code, globals, &firing->function);
     if (is_cached && firing->function && firing->hook.role != PYTHON_TRACEBACK)
         return true;
     if (layout->frame_owner && python_owner(firing) >= PYTHON_OWNED_BY_OBJECT)
         return false;
     if (python_is_shim(firing)) {
-        script_cache_pass(firing->context, key);
+        script_cache_pass(firing->context, firing->code, globals);
         return false;
     }
     if (!is_cached)
-        firing->function = python_adopt(firing, key);
+        firing->function = python_adopt(firing);
     return firing->function || site->fired_count || site->return_count;
 }
 
@@ -390,7 +390,7 @@ HOT __attribute__((noinline)) void python_run_hook(struct context *context, cons
     const enum python_role role = firing.hook.role;
     if (RARELY(role == PYTHON_CODE_FREED)) {
         firing.code = python_fetch(&firing, firing.hook.frame);
-        script_cache_forget(context, firing.code);
+        script_cache_forget(context, firing.code, true);
         python_forget_lines(&firing);
         return;
     }

@@ -103,8 +103,8 @@ void python_follow_greenlets(const struct python_firing *firing);
 
 // Gives 0 if the instruction has none.
 uint32_t python_decode_line(const struct python_firing *firing, int64_t unit);
-// Names the frame's function, and has the answer cached under the key.
-uint32_t python_adopt(const struct python_firing *firing, uint64_t key);
+// Names the frame's function, and has the answer cached.
+uint32_t python_adopt(const struct python_firing *firing);
 // Fires static probes with the frame's file, function and line as arguments.
 void python_fire_static(const struct python_firing *firing, size_t first, size_t count,
                         int64_t unit);

@@ -46,7 +46,7 @@ static struct string python_text(struct object_reader *reader, char room[PYTHON_
     return (struct string){(const uint8_t *)room, text.length};
 }
 
-__attribute__((noinline)) uint32_t python_adopt(const struct python_firing *firing, uint64_t key)
+__attribute__((noinline)) uint32_t python_adopt(const struct python_firing *firing)
 {
     const struct python_layout *layout = firing->layout;
     struct object_reader reader = python_reader(firing->context);
@@ -56,8 +56,8 @@ __attribute__((noinline)) uint32_t python_adopt(const struct python_firing *firi
                          firing->context->env->settings.pages.size);
     if (!PYTHON_EXTENDS(&reader, python_type_of(&reader, firing->code), "code"))
         return 0;
-    const struct object globals =
-        object_load(&reader, python_peek(firing, firing->frame + layout->frame_globals));
+    const uint64_t salt = python_peek(firing, firing->frame + layout->frame_globals);
+    const struct object globals = object_load(&reader, salt);
     const uint64_t name = python_has_frame_objects(layout)
                               ? python_qualified_name(&reader, firing->frame)
                               : python_peek(firing, firing->code + layout->code_name);
@@ -71,8 +71,9 @@ __attribute__((noinline)) uint32_t python_adopt(const struct python_firing *firi
         .module_alias = string_slice(alias, 0, is_main ? alias.length : 0),
         .function_alias = string_slice(alias, 0, 0),
         .file = python_text(&reader, file, python_peek(firing, firing->code + layout->code_file)),
+        .salt = salt,
     };
-    return script_adopt(firing->context, key, &identity);
+    return script_adopt(firing->context, firing->code, &identity);
 }
 
 // An ASCII string is its own UTF-8, and stays where it is for a script that keeps the address.

@@ -268,7 +268,12 @@ def reused_code(rounds):
 
 
 SHARED = compile("pass", "<shared>", "exec")
-SPACES = [{"__name__": "elsewhere"}, {"__name__": __name__}]
+# Two dicts whose addresses differ only in their high bits.
+SPACES, by_low_bits = [None, None], {}
+while SPACES[0] is SPACES[1]:
+    SPACES[1] = {"__name__": "elsewhere"}
+    SPACES[0] = by_low_bits.setdefault(id(SPACES[1]) % (1 << 18), SPACES[1])
+SPACES[1]["__name__"] = __name__
 
 
 def in_thread(rounds):

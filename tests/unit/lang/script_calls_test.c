@@ -164,16 +164,16 @@ static void the_cache_keeps_codes_that_collide(void **state)
     start("py::f:entry { trace(1); } py::g:entry { trace(2); }");
     set_rules(1);
     const _Atomic uint64_t *word = &rig->process->env.scripts->cache[script_cache_index(code)];
-    assert_false(script_cache_find(here(), code, &found));
+    assert_false(script_cache_find(here(), code, 0, &found));
     const uint32_t function = adopt(code, "shop", "f");
     assert_int_equal(adopt(rival, "shop", "g"), 0);
     assert_int_equal(*word, rival);
-    assert_true(script_cache_find(here(), code, &found) && found == function);
-    assert_true(script_cache_find(here(), rival, &found) && found == 0);
-    script_cache_forget(here(), code);
-    assert_false(script_cache_find(here(), code, &found));
+    assert_true(script_cache_find(here(), code, 0, &found) && found == function);
+    assert_true(script_cache_find(here(), rival, 0, &found) && found == 0);
+    script_cache_forget(here(), code, false);
+    assert_false(script_cache_find(here(), code, 0, &found));
     set_rules(2);
-    assert_false(script_cache_find(here(), rival, &found));
+    assert_false(script_cache_find(here(), rival, 0, &found));
 }
 
 static void calls_end_by_return_or_raise(void **state)
