@@ -52,6 +52,7 @@ struct unwind_module {
     uint64_t start, end; // in the process
     uint64_t table;      // its offset among the tables, or 0 if it has none
     uint64_t id;         // for frame words
+    uint64_t skipped;    // the offset of its start, if it is the part of a module after a hole
 };
 
 enum { UNWIND_MOST_MODULES = 4096 };

@@ -1,5 +1,6 @@
 #include "probes/module/contents.h"
 
+#include "base/page_size.h"
 #include "base/text.h"
 #include "probes/elf/debuginfod.h"
 #include "probes/module/demangle.h"
@@ -116,6 +117,22 @@ const struct load_segment *module_segments(const struct module *module, size_t *
 {
     *count = module->file.segments.count;
     return module->file.segments.items;
+}
+
+struct range module_next_stretch(const struct module *module, uint64_t address)
+{
+    size_t count;
+    const struct load_segment *segments = module_segments(module, &count);
+    struct range stretch = {0};
+    for (const struct load_segment *each = segments; each < segments + count; each++) {
+        const uint64_t start = align_down(each->range.start, page_size());
+        if (start > stretch.end && stretch.end > address)
+            break;
+        if (start > stretch.end)
+            stretch.start = start;
+        stretch.end = max_u64(stretch.end, align_up(each->memory_end, page_size()));
+    }
+    return stretch.end > address ? stretch : (struct range){0};
 }
 
 const uint8_t *module_bytes(const struct module *module, uint64_t address, size_t size)

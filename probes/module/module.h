@@ -81,6 +81,15 @@ bool module_goroutine_list(struct module *module, uint64_t *list);
 uint64_t module_go_types(struct module *module);
 
 const struct load_segment *module_segments(const struct module *module, size_t *count);
+// The first run of pages that its segments fill and that ends after the address, or an empty range.
+// The kernel leaves the holes between those unmapped, and later puts anything there.
+struct range module_next_stretch(const struct module *module, uint64_t address);
+
+static inline bool module_holds(const struct module *module, uint64_t address)
+{
+    return range_contains(module_next_stretch(module, address), address);
+}
+
 // The file's bytes at an address, or NULL unless one segment holds them all.
 const uint8_t *module_bytes(const struct module *module, uint64_t address, size_t size);
 

@@ -272,8 +272,7 @@ static bool has_text(const struct module *module, const char *text)
     for (const struct load_segment *each = segments; each < segments + count; each++) {
         const size_t size = each->range.end - each->range.start;
         const uint8_t *bytes = module_bytes(module, each->range.start, size);
-        if (bytes && !each->executable && !each->writable &&
-            memmem(bytes, size, text, strlen(text)))
+        if (bytes && !each->writable && memmem(bytes, size, text, strlen(text)))
             return true;
     }
     return false;
@@ -295,6 +294,7 @@ static void admit(struct process *process, struct image *image)
         image->is_executable || image->is_loader || image->is_vdso || image_is_libc(image);
     image->has_leak_check = find_leak_check(image);
     traits_of(process)->has_leak_check |= image->has_leak_check;
+    traits_of(process)->has_race_detector |= module_mentions(image->module, "__tsan_init");
     traits_of(process)->uses_ptrace |=
         !image_is_libc(image) &&
         (image_has_c_library(image) ? image_function_named(image, "ptrace") != NULL
@@ -538,7 +538,8 @@ bool images_have_loader(const struct process *process)
 struct image *images_at(const struct process *process, uint64_t address)
 {
     process_each_image(image, process)
-        if (range_contains(image->extent, address) && !image->is_gone)
+        if (range_contains(image->extent, address) && !image->is_gone &&
+            module_holds(image->module, address - image->bias))
             return image;
     return NULL;
 }

@@ -42,6 +42,7 @@ void images_review_loader(struct process *process);
 struct image_traits {
     struct process *process;          // once it has been scanned
     bool has_leak_check, uses_ptrace; // any image has ever brought LeakSanitizer, or that call
+    bool has_race_detector;           // or ThreadSanitizer
 };
 
 const struct image_traits *images_of(const struct process *process);

@@ -110,20 +110,33 @@ static int compare_modules(const void *a, const void *b)
                        ((const struct unwind_module *)b)->start);
 }
 
+// The loader fills the holes of what it maps itself.
+static void draft_image(struct unwind_tables *unwinding, const struct image *image)
+{
+    struct unwind_map *draft = &unwinding->draft;
+    const uint64_t origin = image->bias + unwind_table_origin(image->module);
+    const uint64_t end = min_u64(image->extent.end, origin + (UINT64_C(1) << FRAME_OFFSET_BITS));
+    const uint32_t id = symbolizer_add_module(unwinding->symbolizer, image->module);
+    for (uint64_t at = origin; id && at < end && draft->count < UNWIND_MOST_MODULES;) {
+        struct range part = {at - image->bias, end - image->bias};
+        if (image->is_loader || image->is_executable)
+            part = module_next_stretch(image->module, part.start);
+        const uint64_t start = max_u64(at, part.start + image->bias);
+        at = min_u64(end, part.end + image->bias);
+        if (at <= start)
+            break;
+        draft->modules[draft->count++] = (struct unwind_module){
+            start, at, (uintptr_t)table_of(unwinding, image->module), id, start - origin};
+    }
+}
+
 static void draft_map(struct unwind_tables *unwinding, const struct process *process)
 {
     struct unwind_map *draft = &unwinding->draft;
     draft->count = 0;
-    process_each_image(image, process) {
-        if (image->is_gone || draft->count == UNWIND_MOST_MODULES)
-            continue;
-        const uint64_t start = image->bias + unwind_table_origin(image->module);
-        const uint32_t id = symbolizer_add_module(unwinding->symbolizer, image->module);
-        if (id)
-            draft->modules[draft->count++] = (struct unwind_module){
-                start, min_u64(image->extent.end, start + (UINT64_C(1) << FRAME_OFFSET_BITS)),
-                (uintptr_t)table_of(unwinding, image->module), id};
-    }
+    process_each_image(image, process)
+        if (!image->is_gone)
+            draft_image(unwinding, image);
     qsort(draft->modules, draft->count, sizeof *draft->modules, compare_modules);
 }
 

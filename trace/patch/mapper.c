@@ -1,5 +1,6 @@
 #include "trace/patch/mapper.h"
 
+#include "trace/images/images.h"
 #include "trace/linux/access.h"
 #include "trace/linux/memory.h"
 #include "trace/patch/stub.h"
@@ -23,9 +24,12 @@ void mapper_claim(struct process *process, enum claim claim, struct range range)
 #define LOWEST_ADDRESS (UINT64_C(1) << 20)
 
 // The address, thread and memory sanitizers all leave these addresses to the application, in their
-// old layouts and their new. Linux loads programs just above them, and puts nothing in them.
-static struct range quiet_addresses(uint64_t top)
+// old layouts and their new. Linux loads programs just above them, and puts nothing in them. With
+// 48 bits, the thread sanitizer leaves too few of those; but it has no heap above the program.
+static struct range quiet_addresses(uint64_t top, bool has_race_detector)
 {
+    if (top == UINT64_C(1) << 48 && has_race_detector)
+        return (struct range){0xaaac00000000, 0xaaaf00000000};
     const uint64_t room_for_stubs = GIGABYTE / 8;
     const uint64_t programs = top / 3 * 2 - room_for_stubs;
     return top == UINT64_C(1) << 47 ? (struct range){0x550000000000, 0x555500000000}
@@ -114,12 +118,14 @@ static void consider_gap(struct room_search *search, struct range gap, bool may_
 
 // New mappings go just below the libraries, so well below them the target's layout stays as it was.
 // What may go anywhere is placed as randomly as the stack is.
-static struct room_search search_for(size_t size, struct range near, const struct maps *maps)
+static struct room_search search_for(const struct mapper *mapper, size_t size, struct range near)
 {
+    const struct maps *maps = &mapper->maps;
     struct room_search search = {{LOWEST_ADDRESS, HIGHEST_ADDRESS}, size, 0, 0};
     if (near.start == near.end) {
         const struct mapping *stack = maps_named(maps, "[stack]");
-        search.allowed = quiet_addresses(top_of(maps));
+        search.allowed =
+            quiet_addresses(top_of(maps), images_of(mapper->process)->has_race_detector);
         const uint64_t spread = min_u64(64 * GIGABYTE, search.allowed.end - search.allowed.start);
         search.ideal = search.allowed.start +
                        (stack ? align_down(stack->range.end % spread, LARGEST_PAGE_SIZE) : 0);
@@ -190,7 +196,7 @@ bool mapper_find_room(struct mapper *mapper, size_t size, struct range near, str
                          (int)(JUMP_REACH >> 20));
     if (!maps->mappings.count)
         read_maps(mapper);
-    struct room_search search = search_for(size, near, maps);
+    struct room_search search = search_for(mapper, size, near);
     consider_gaps(&search, maps, near);
     // Lower addresses come next, since those around a program are for its stubs and its heap.
     const uint64_t ends[] = {search.allowed.end, HIGHEST_ADDRESS};

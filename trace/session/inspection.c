@@ -43,7 +43,7 @@ static bool holds(const struct loaded_module *loaded, struct range extent, uint6
     const struct load_segment *segments = module_segments(loaded->module, &count);
     if (count)
         extent.end = max_u64(extent.end, loaded->bias + segments[count - 1].memory_end);
-    return range_contains(extent, address);
+    return range_contains(extent, address) && module_holds(loaded->module, address - loaded->bias);
 }
 
 const struct loaded_module *module_map_at(const struct module_map *module_map, uint64_t address)

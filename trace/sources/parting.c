@@ -70,7 +70,10 @@ static void add_regions(struct process *process, const struct maps *maps, struct
         struct range rest = mapping->range;
         const struct image *image = images_at(process, rest.start);
         if (image) {
-            rest.start = min_u64(align_up(image->extent.end, sizeof(uint64_t)), rest.end);
+            const uint64_t end =
+                module_next_stretch(image->module, rest.start - image->bias).end + image->bias;
+            rest.start =
+                min_u64(min_u64(end, align_up(image->extent.end, sizeof(uint64_t))), rest.end);
             vector_push(&parting->regions,
                         {{mapping->range.start, rest.start},
                          image_is_libc(image) ? REGION_LIBC_GLOBALS : REGION_GLOBALS,

@@ -102,7 +102,7 @@ static void lookup_in_module(const struct unwinder *unwinder, const struct unwin
                              uint64_t address, struct unwind_memo *memo)
 {
     const bool returns = memo->key & FRAME_RETURNS;
-    const uint64_t offset = address - module->start;
+    const uint64_t offset = address - module->start + module->skipped;
     const uint32_t row = lookup_row(unwinder, module->table, offset - returns);
     size_t step_count = 0;
     const volatile struct unwind_rule *rule =
@@ -142,6 +142,6 @@ uint64_t unwind_locate(const struct unwinder *unwinder, uint64_t address)
 {
     struct unwind_module module;
     return lookup_module(unwinder->map, address, &module)
-               ? frame_in_module(module.id, address - module.start)
+               ? frame_in_module(module.id, address - module.start + module.skipped)
                : frame_loose(unwinder->map->space, address);
 }

@@ -52,7 +52,7 @@ static int add_module(struct dl_phdr_info *info, size_t size, void *context)
     const struct load_segment *segments = module_segments(module, &count);
     const struct unwind_module entry = {info->dlpi_addr + unwind_table_origin(module),
                                         info->dlpi_addr + segments[count - 1].memory_end,
-                                        (uintptr_t)unwind_table_build(module), map.count};
+                                        (uintptr_t)unwind_table_build(module), map.count, 0};
     for (; at && map.modules[at - 1].start > entry.start; at--)
         map.modules[at] = map.modules[at - 1];
     map.modules[at] = entry;
@@ -265,7 +265,7 @@ static void survives_damaged_tables(void **state)
     const size_t size = WORD + table->size;
     SCOPED_MEMORY uint8_t *tables = memory_zeroed(size);
     damaged.count = 1;
-    damaged.modules[0] = (struct unwind_module){module->start, module->end, WORD, 1};
+    damaged.modules[0] = (struct unwind_module){module->start, module->end, WORD, 1, 0};
     size_t frames = 0;
     for (uint64_t round = 0; round < 2000; round++) {
         const struct unwinder unwinder = {&damaged, (uintptr_t)tables, size,

@@ -47,7 +47,7 @@ static inline void exercise_stacks(struct module *module)
     map.generation++;
     map.count = 1;
     map.modules[0] = (struct unwind_module){BASE, BASE + SIZE, (uintptr_t)table,
-                                            symbolizer_add_module(symbolizer, module)};
+                                            symbolizer_add_module(symbolizer, module), 0};
     const struct unwinder unwinder = {
         &map, 0, (uintptr_t)table + table->size, &cache, exercise_read, map.modules};
     const uint64_t registers[UNWIND_REGISTERS] = {
