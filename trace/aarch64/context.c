@@ -4,7 +4,7 @@
 //
 //   The call         is recognised by          and its first argument is
 //   is to repeat     an SVC at the pc          in x0
-//   has ended        an SVC before the pc      lost, unless first_argument.c can find it
+//   has ended        an SVC before the pc      only in the kernel's copy
 //
 // A thread that is only about to make a call looks like the first kind. That does no harm, since
 // repeating such a call is making it.
@@ -12,7 +12,6 @@
 
 #include "disasm/aarch64/encoding.h"
 #include "disasm/aarch64/liveness.h"
-#include "trace/aarch64/first_argument.h"
 #include "trace/images/images.h"
 #include "trace/linux/activity.h"
 #include "trace/linux/memory.h"
@@ -26,6 +25,10 @@
 
 enum { LENGTH = SYSTEM_CALL_LENGTH };
 
+// The kernel insists on restart_syscall if the pc is where it put it. One with a tag is not, and
+// the processor drops the tag as the thread goes on.
+#define PC_TAG (UINT64_C(1) << 56)
+
 size_t context_read_set(pid_t tid, unsigned set, void *bytes, size_t size)
 {
     struct iovec piece = {bytes, size};
@@ -37,9 +40,42 @@ bool context_write_set(pid_t tid, unsigned set, const void *bytes, size_t size)
     return ptrace(PTRACE_SETREGSET, tid, (uintptr_t)set, &(struct iovec){(void *)bytes, size}) == 0;
 }
 
-bool context_store_call(pid_t tid, int number)
+static bool store_call(pid_t tid, int number)
 {
     return context_write_set(tid, NT_ARM_SYSTEM_CALL, &number, sizeof number);
+}
+
+// ptrace shows the kernel's copy only at the entry of a call, which it tells by the stop's siginfo.
+// So for a moment that says seccomp. If sonde died just then, a signal that the thread has stopped
+// for would have the wrong code, so this is done only where the argument matters.
+static bool first_argument_in_kernel(pid_t tid, uint64_t *argument)
+{
+    siginfo_t real;
+    struct __ptrace_syscall_info info = {0};
+    if (ptrace(PTRACE_GETSIGINFO, tid, 0, &real))
+        return false;
+    siginfo_t lent = real;
+    lent.si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8;
+    if (ptrace(PTRACE_SETSIGINFO, tid, 0, &lent))
+        return false;
+    ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof info, &info);
+    ptrace(PTRACE_SETSIGINFO, tid, 0, &real);
+    if (info.op == PTRACE_SYSCALL_INFO_SECCOMP)
+        *argument = info.seccomp.args[0];
+    return info.op == PTRACE_SYSCALL_INFO_SECCOMP;
+}
+
+// From what /proc showed just before the stop.
+static bool first_argument_as_seen(const struct blockage *seen,
+                                   const struct thread_context *context, uint64_t *argument)
+{
+    const uint64_t *general = context->cpu.general;
+    if (seen->pc != context->cpu.pc || seen->sp != general[SP] ||
+        seen->system_call != context_number_to_call(context) ||
+        memcmp(seen->arguments + 1, general + 1, sizeof seen->arguments - sizeof *general) != 0)
+        return false;
+    *argument = seen->arguments[0];
+    return true;
 }
 
 // The result by which the kernel has such a call repeated.
@@ -91,34 +127,38 @@ static struct call_mark mark_of(const struct thread_context *context)
 static void recognise_repeat(pid_t tid, struct thread_context *context)
 {
     uint64_t argument;
+    const bool is_tagged = context->kernel_resumes;
     context->system_call = context_number_to_call(context);
     context->cpu.pc += LENGTH;
+    // The mark may be that of an earlier call from the same place.
     const bool is_own = is_marked(context->rewound, context) &&
-                        context->rewound.first_argument == context->first_argument;
+                        context->rewound.first_argument == context->first_argument &&
+                        (is_tagged || usual_interruption(context) != -ERESTART_RESTARTBLOCK);
     int64_t result = is_own ? context->rewound.result : usual_interruption(context);
-    if (!is_own && result == -ERESTART_RESTARTBLOCK &&
-        first_argument_in_kernel(tid, context, &argument) && argument != context->first_argument)
+    if (!is_own && result == -ERESTART_RESTARTBLOCK && first_argument_in_kernel(tid, &argument) &&
+        argument != context->first_argument)
         result = -ERESTARTNOINTR;
     if (context->system_call == SYS_restart_syscall)
         result = -ERESTART_RESTARTBLOCK;
-    context->kernel_resumes = result == -ERESTART_RESTARTBLOCK;
+    context->kernel_resumes |= result == -ERESTART_RESTARTBLOCK;
     context_set_result(context, result);
     if (!is_own)
         context->rewound = (struct call_mark){0};
 }
 
-// A thread that has just come back from a handler is there too, with rt_sigreturn as its last call.
-// So at such a place the call must have been seen.
+// A thread that has just come back from a handler or from a call of sonde's is there too, and the
+// kernel's copy is then another call's.
 static void recognise_end(pid_t tid, const struct blockage *seen, struct thread_context *context)
 {
-    const bool was_handled =
-        is_marked(context->handled, context) && context->handled.result == context_result(context);
+    const struct call_mark marks[] = {context->handled, context->ended};
+    const int64_t result = context_result(context);
     uint64_t *argument = &context->first_argument;
-    const bool is_known = first_argument_as_seen(seen, context, argument) ||
-                          (first_argument_in_kernel(tid, context, argument)
-                               ? !was_handled || context->handled.first_argument == *argument
-                               : !was_handled && first_argument_inferred(tid, context, argument));
-    if (is_known)
+    const bool may_go_on = result == -EINTR || result > 0;
+    if (((!may_go_on || first_argument_in_kernel(tid, argument)) &&
+         !array_find(mark, marks,
+                     is_marked(*mark, context) && mark->result == result &&
+                         (!may_go_on || mark->first_argument != *argument))) ||
+        first_argument_as_seen(seen, context, argument))
         context->system_call = context_number_to_call(context);
 }
 
@@ -152,12 +192,14 @@ bool context_load(pid_t tid, struct thread_context *context)
     const size_t size = context_read_set(tid, NT_PRSTATUS, &saved, sizeof saved);
     if (!size)
         return false;
-    *context = (struct thread_context){.cpu = {.pc = saved.pc, .flags = saved.pstate},
+    *context = (struct thread_context){.cpu = {.pc = saved.pc & ~PC_TAG, .flags = saved.pstate},
                                        .first_argument = saved.regs[X0],
                                        .is_narrow = size != sizeof saved,
                                        .kernel_call = -1,
+                                       .kernel_resumes = saved.pc & PC_TAG,
                                        .rewound = last.rewound,
-                                       .handled = last.handled};
+                                       .handled = last.handled,
+                                       .ended = last.ended};
     memcpy(context->cpu.general, saved.regs, sizeof saved.regs);
     context->cpu.general[SP] = saved.sp;
     context_read_set(tid, NT_ARM_TLS, &context->kernel_thread_pointer, sizeof(uint64_t));
@@ -174,7 +216,7 @@ bool context_load(pid_t tid, struct thread_context *context)
     else if (last.phase == PHASE_ENTERING && last.cpu.pc == context->cpu.pc)
         context->first_argument = last.first_argument;
     else if (context->kernel_call >= 0)
-        first_argument_in_kernel(tid, context, &context->first_argument);
+        first_argument_in_kernel(tid, &context->first_argument);
     return true;
 }
 
@@ -212,26 +254,16 @@ struct user_regs_struct context_saved_registers(const struct thread_context *con
     return saved;
 }
 
-// The kernel insists on restart_syscall if the pc is where it put it. The instruction before is
-// nearly always the one that sets the call's number, and can run again.
-static void avoid_resuming(pid_t tid, const struct thread_context *context,
-                           struct user_regs_struct *saved)
-{
-    const uint32_t sets_number = 0x52800000 | (uint32_t)context->system_call << 5 | X8;
-    if (context->kernel_resumes && context_result(context) != -ERESTART_RESTARTBLOCK &&
-        (instruction_at(tid, saved->pc - LENGTH) & INT32_MAX) == sets_number)
-        saved->pc -= LENGTH;
-}
-
 bool context_store(pid_t tid, struct thread_context *context)
 {
     const bool has_left = context->phase == PHASE_LEFT;
     struct user_regs_struct saved =
         has_left ? context_saved_registers(context) : registers_of(context);
     const int call = has_left ? -1 : (int)context->system_call;
-    if (has_left && is_to_repeat(context))
-        avoid_resuming(tid, context, &saved);
-    if ((call != context->kernel_call && !context_store_call(tid, call)) ||
+    if (has_left && is_to_repeat(context) && context->kernel_resumes &&
+        context_result(context) != -ERESTART_RESTARTBLOCK)
+        saved.pc |= PC_TAG;
+    if ((call != context->kernel_call && !store_call(tid, call)) ||
         (context->cpu.thread_pointer != context->kernel_thread_pointer &&
          !context_write_set(tid, NT_ARM_TLS, &context->cpu.thread_pointer, sizeof(uint64_t))))
         return false;
@@ -239,6 +271,8 @@ bool context_store(pid_t tid, struct thread_context *context)
     context->kernel_thread_pointer = context->cpu.thread_pointer;
     if (has_left && is_to_repeat(context) && context_result(context) == -ERESTARTNOHAND)
         context->rewound = mark_of(context);
+    else if (has_left && context->system_call >= 0 && !is_to_repeat(context))
+        context->ended = mark_of(context);
     return context_write_set(tid, NT_PRSTATUS, &saved, sizeof saved);
 }
 

@@ -10,6 +10,5 @@ struct user_regs_struct context_saved_registers(const struct thread_context *con
 // Returns how many bytes it has read, or 0.
 size_t context_read_set(pid_t tid, unsigned set, void *bytes, size_t size);
 bool context_write_set(pid_t tid, unsigned set, const void *bytes, size_t size);
-bool context_store_call(pid_t tid, int number);
 // As liveness_dead_registers(), by the code of the thread's modules without any patch.
 uint32_t context_dead_registers(const struct thread *thread, uint64_t pc);

@@ -31,6 +31,7 @@ struct thread_context {
     struct blockage seen;     // just before sonde interrupted it
     struct call_mark rewound; // by sonde, and not by the kernel
     struct call_mark handled; // ended by the last signal handler
+    struct call_mark ended;   // the last that a call of sonde's may have followed
 };
 
 enum {
@@ -42,6 +43,7 @@ enum {
     CONTINUATION_PAD_SIZE = 144,
     // The general registers and the pc, as asm/perf_regs.h numbers them.
     PERF_REGISTER_COUNT = 33,
+    SLEEPER_SHOWS_STACK = false,   // /proc lacks the link register
     WATCHPOINT_TRAPS_EARLY = true, // before its instruction has run
 };
 

@@ -45,6 +45,7 @@ struct signal_handler {
 struct thread_calls {
     struct open_system_call open;
     bool is_in_exec;   // which is yet to be seen to return
+    long last_call;    // of the thread that has gone, or that this one was before the exec
     bool watches_next; // its next call may pass no entry hook
     bool is_signalled; // its next stop shows whether a handler has interrupted that context:
     struct thread_context interrupted;
@@ -354,11 +355,19 @@ static void on_short_transfer(struct thread *thread)
         note_call(thread, CALL_RUNNING);
 }
 
+// An exec may clear the register that has its number.
+static void on_forget(struct thread *thread)
+{
+    calls_of(thread)->last_call =
+        call_of(thread)->state != CALL_NONE ? call_of(thread)->number : hooked_call(thread);
+}
+
 static void on_birth(struct thread *thread, const struct thread *parent, enum birth birth)
 {
-    (void)parent;
-    if (birth == BIRTH_EXEC)
-        calls_of(thread)->is_in_exec = true;
+    if (birth != BIRTH_EXEC)
+        return;
+    calls_of(thread)->is_in_exec = true;
+    calls_of(thread)->last_call = calls_of(parent)->last_call;
 }
 
 static bool is_about_to_call(struct thread *thread)
@@ -375,7 +384,9 @@ static void on_patched(struct thread *thread)
     const struct thread_context *context = &thread->context;
     struct thread_calls *calls = calls_of(thread);
     if (calls->is_in_exec) {
-        note_call(thread, CALL_RUNNING);
+        note_call_in(thread, context,
+                     context->system_call >= 0 ? context->system_call : calls->last_call,
+                     CALL_RUNNING);
         finish_call(thread, 0);
         calls->is_in_exec = false;
     }
@@ -419,6 +430,7 @@ const struct event_source syscall_source = {
     .on_short_transfer = on_short_transfer,
     .on_delivery = on_delivery,
     .on_birth = on_birth,
+    .on_forget = on_forget,
     .on_process_patched = call_coverage_review,
     .on_patched = on_patched,
     .on_exit = on_thread_exit,

@@ -18,6 +18,8 @@
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
+enum { MOST_STOPS = 256 };
+
 enum call_verdict {
     UNRELATED, // to any internal hook
     PROCEED,
@@ -27,7 +29,7 @@ enum call_verdict {
 
 struct call_watch {
     unsigned stops_left; // of its next system calls
-    bool has_seen_call, outlasts_call;
+    bool has_seen_call, outlasts_call, is_for_start;
     long postponed; // the call that a harmless one is standing in for, or 0
     uint64_t postponed_argument;
     const struct filter *new_filters; // if the call succeeds
@@ -36,17 +38,21 @@ struct call_watch {
 
 PRIVATE_DATA(thread, struct call_watch, watch_of)
 
+// The kernel's step past a watchpoint cannot be combined with stops at system calls. A thread that
+// has hit one is in the program's own code, so the C library has started.
 bool watched_calls_are_on(const struct thread *thread)
 {
-    return watch_of(thread)->stops_left != 0;
+    const struct call_watch *watch = watch_of(thread);
+    return watch->stops_left && !(WATCHPOINT_TRAPS_EARLY && watch->is_for_start &&
+                                  context_is_stepping(&thread->context));
 }
 
 // Signal handlers may make calls of their own before the one that is wanted, and any number of exit
 // handlers may run before a leak check.
 void watched_calls_on_hook(struct thread *thread, const struct internal_hook *internal_hook)
 {
-    enum { MOST_STOPS = 256 };
     watch_of(thread)->outlasts_call |= !internal_hook->count;
+    watch_of(thread)->is_for_start = false;
     watch_of(thread)->stops_left = watch_of(thread)->outlasts_call ? UINT_MAX : MOST_STOPS;
 }
 
@@ -61,8 +67,10 @@ void watched_calls_on_start(struct process *process)
 {
     enum { FIRST_STOPS = 24 };
     process_each_thread(thread, process)
-        if (process_needs_patches(process) && !watch_of(thread)->stops_left)
+        if (process_needs_patches(process) && !watch_of(thread)->stops_left) {
             watch_of(thread)->stops_left = FIRST_STOPS;
+            watch_of(thread)->is_for_start = true;
+        }
 }
 
 // A call is postponed by having the thread make the stand-in, and then going back.
@@ -261,6 +269,9 @@ bool watched_calls_on_stop(struct thread *thread)
         on_return(thread, row);
         return false;
     }
+    // However many handlers come first, the wanted call must not be missed.
+    if (context->system_call == SYS_rt_sigreturn && !watch_of(thread)->is_for_start)
+        watch_of(thread)->stops_left = max_u64(watch_of(thread)->stops_left, MOST_STOPS);
     const enum call_verdict outcome = row->before ? row->before(thread) : UNRELATED;
     watch_of(thread)->has_seen_call = outcome == PROCEED;
     if (outcome == POSTPONE)

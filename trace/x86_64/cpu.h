@@ -20,6 +20,7 @@ enum {
     CONTINUATION_PAD_SIZE = 96,
     // The general registers, the pc and the flags, as asm/perf_regs.h numbers them.
     PERF_REGISTER_COUNT = 18,
+    SLEEPER_SHOWS_STACK = true,     // /proc has enough of its registers
     WATCHPOINT_TRAPS_EARLY = false, // before its instruction has run
 };
 

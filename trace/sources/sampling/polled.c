@@ -52,6 +52,18 @@ static void look_at_cpu_time(struct meter *meter, struct activity now, uint64_t 
         meter->credit = most + (int64_t)interval;
 }
 
+// Whether it has only gone back to the call in which its last sample found it.
+static bool sleeps_as_sampled(struct sampler *sampler, uint64_t runs)
+{
+    const struct thread_context *context = &sampler->thread->context;
+    struct blockage blockage;
+    if (runs != sampler->asleep_runs || !activity_read_blockage(sampler->thread->tid, &blockage) ||
+        blockage.sp != context_sp(context) || blockage.pc != context->cpu.pc ||
+        blockage.arguments[0] != context_argument(context, 0))
+        sample_deinit(&sampler->asleep);
+    return sampler->asleep.thread;
+}
+
 // The stack is read as the thread sleeps, and kept if it has not run meanwhile.
 static bool capture_sleep(struct sampler *sampler, uint64_t runs)
 {
@@ -79,7 +91,8 @@ static bool capture_sleep(struct sampler *sampler, uint64_t runs)
 static bool look_at_wall_time(struct meter *meter, struct activity now, uint64_t ticks)
 {
     struct sampler *sampler = meter->sampler;
-    if (capture_sleep(sampler, now.runs)) {
+    if (SLEEPER_SHOWS_STACK ? capture_sleep(sampler, now.runs)
+                            : sleeps_as_sampled(sampler, now.runs)) {
         if (meter->runnable_ticks >= MOST_RUNNABLE_TICKS) {
             ticks += meter->runnable_ticks;
             meter->runnable_ticks = 0;
@@ -90,7 +103,7 @@ static bool look_at_wall_time(struct meter *meter, struct activity now, uint64_t
     if (!meter->clock.mapping)
         return stops_request(meter, ticks, 0);
     if (!activity_is_runnable(sampler->thread->tid))
-        return false;
+        return !SLEEPER_SHOWS_STACK && stops_request(meter, ticks, 0);
     meter->runnable_ticks += ticks;
     return true;
 }

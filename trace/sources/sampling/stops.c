@@ -27,7 +27,9 @@ bool stops_request(struct meter *meter, uint64_t count, uint64_t runs)
         return false;
     // Where calls are watched, it is often the stop at a call's end that has woken sonde.
     const char state = activity_state(thread->tid);
-    if (state != 'R' && !(state == 't' && sampler->is_in_call))
+    const bool takes_sleeper =
+        !SLEEPER_SHOWS_STACK && sampler->sampling->is_wall && (state == 'S' || state == 'D');
+    if (state != 'R' && !takes_sleeper && !(state == 't' && sampler->is_in_call))
         return false;
     if (sampler->is_in_call) {
         // It has the registers that it entered with, and will stop before it changes its stack.
@@ -36,7 +38,10 @@ bool stops_request(struct meter *meter, uint64_t count, uint64_t runs)
         meter_fire(meter, &sample, count);
         return true;
     }
-    waits_before_sample(thread);
+    if (takes_sleeper)
+        waits_look_at(thread);
+    else
+        waits_before_sample(thread);
     thread_interrupt(thread);
     sampler->pending_runs = runs;
     sampler->was_interrupted = true;
@@ -76,4 +81,12 @@ void stops_take(struct sampler *sampler, struct event event)
             meter->credit += (int64_t)(meter->awaited * meter->rate->interval);
         meter->awaited = 0;
     }
+    const struct thread_context *context = &sampler->thread->context;
+    if (SLEEPER_SHOWS_STACK || !sampler->sampling->is_wall || !sample.kernel_pc ||
+        !(context_result_means_restart(context_result(context)) || waits_may_repeat(context)))
+        return;
+    sample_deinit(&sampler->asleep);
+    sampler->asleep = sample;
+    sampler->asleep_runs = activity_read(sampler->thread->tid).runs + 1;
+    sample = (struct sample){0};
 }
