@@ -97,6 +97,10 @@ enum flag_use { FLAGS_LEFT, FLAGS_SET, FLAGS_MAY_BE_READ };
 // For a FLOW_NEXT.
 enum flag_use idiom_flag_use(const struct instruction *instruction);
 
+// In Go: whether it only prepares a temporary for the next instruction. A goroutine that is
+// preempted between the two runs both again.
+bool idiom_may_run_twice(const struct instruction *instruction);
+
 // Whether the bytes add one register to both the stack pointer and the frame pointer.
 bool idiom_shifts_stack(const uint8_t *bytes, size_t size);
 

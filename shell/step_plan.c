@@ -201,8 +201,8 @@ static bool find_successor(const struct stepped_thread *thread,
     case FLOW_CALL_INDIRECT:
         return operand_evaluate(instruction->operand, &registers, memory, successor);
     case FLOW_RETURN:
-        return memory.read(memory.context, machine_stack_pointer(&registers), successor,
-                           sizeof *successor) == sizeof *successor;
+        return operand_evaluate(RETURN_SLOT_SIZE ? at_reg(REG_STACK, 0) : instruction->operand,
+                                &registers, memory, successor);
     default:
         if (flow != FLOW_BRANCH || !instruction_take_branch(instruction, &registers))
             *successor = instruction_end(instruction);
@@ -230,7 +230,7 @@ bool step_plan_add_instruction(const struct stepped_thread *thread, bool enters_
     }
     if (!find_successor(thread, &instruction, flow, &successor))
         return error_set(error, "this instruction will raise a signal; use continue");
-    successor = pass_plt(thread, successor);
+    successor = pass_plt(thread, address_unsigned(successor));
     uint64_t ignored;
     if (!successor || pass_plt(thread, successor) != successor ||
         !session_module_holding(thread->session, thread->pid, successor, &ignored))

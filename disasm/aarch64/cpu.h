@@ -10,7 +10,9 @@ enum {
     THREAD_MEMBER_CODE_SIZE = 16,
     BREAKPOINT_LENGTH = 4,
     SYSTEM_CALL_LENGTH = 4,
-    RED_ZONE = 16, // the convention has none, but Go keeps a frame pointer there
+    // The convention has none, but Go keeps a frame pointer there, and a new thread's arguments.
+    RED_ZONE = 32,
+    CONVENTION_HAS_RED_ZONE = false,
     STACK_GRAIN = 16,
     RETURN_SLOT_SIZE = 0,
     DESCRIPTOR_REACH = 2560,  // pthread_self() is at most this far below the thread pointer

@@ -1,6 +1,7 @@
 // Decoding never fails for an aligned word, since only the classes of encoding.h need care.
 // capstone says whether bytes that may be data are an instruction, and spells instructions.
 #include "base/text.h"
+#include "base/vector.h"
 #include "disasm/aarch64/encoding.h"
 
 #include <capstone/capstone.h>
@@ -137,9 +138,12 @@ bool decoder_finds_plausible(struct decoder *decoder, const struct instruction *
     return word && (decoded || may_be_newer);
 }
 
+// Barriers follow a jump or a return where speculation must not run on past it.
 bool instruction_is_padding(const struct instruction *instruction)
 {
-    return word_of(instruction) == WORD_NOP || !word_of(instruction);
+    static const uint32_t words[] = {0, WORD_NOP, 0xd5033f9f, 0xd5033fdf,
+                                     0xd50330ff}; // dsb, isb, sb
+    return array_find(word, words, *word == word_of(instruction));
 }
 
 void instruction_spell(const struct instruction *instruction, struct text *text)

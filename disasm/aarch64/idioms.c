@@ -250,15 +250,26 @@ bool idiom_number_before(byte_source *source, void *context, uint64_t address, u
 const char *idiom_why_bound(byte_source *source, void *context,
                             const struct instruction *instruction)
 {
-    enum { LONGEST_LOOP = 128 };
-    for (uint64_t back = LENGTH; back <= LONGEST_LOOP; back += LENGTH) {
-        const uint8_t *bytes = source(context, instruction->address - back, LENGTH);
+    enum { LONGEST_LOOP = 32, AROUND = 2 * LONGEST_LOOP }; // in instructions
+    const uint64_t first = instruction->address - (uint64_t)LONGEST_LOOP * LENGTH;
+    // A bit for each instruction that it may lead to with no exclusive load on the way.
+    for (uint64_t reached = UINT64_C(1) << LONGEST_LOOP, seen = 0; reached & ~seen;) {
+        const uint64_t index = __builtin_ctzll(reached & ~seen), address = first + index * LENGTH;
+        const uint8_t *bytes = source(context, address, LENGTH);
         const uint32_t word = bytes ? word_in(bytes) : 0;
-        if (is_exclusive(word) && field(word, 22, 1))
+        seen |= UINT64_C(1) << index;
+        if (is_exclusive(word) && !field(word, 22, 1))
             return "it lies between an exclusive load and its store, which a probe could make fail "
                    "for ever";
-        if (!word || is_exclusive(word) || is_register_branch(word))
-            break;
+        if (!word || is_exclusive(word) || is_register_branch(word) || is_exception(word) ||
+            (is_b_or_bl(word) && is_wide(word)))
+            continue;
+        const uint64_t target = (encoding_target(word, address) - first) / LENGTH;
+        if ((is_b_or_bl(word) || is_b_cond(word) || is_cbz(word) || is_tbz(word)) &&
+            target < AROUND)
+            reached |= UINT64_C(1) << target;
+        if (!is_b_or_bl(word))
+            reached |= UINT64_C(2) << index;
     }
     return NULL;
 }
@@ -274,6 +285,13 @@ enum flag_use idiom_flag_use(const struct instruction *instruction)
 {
     (void)instruction;
     return FLAGS_MAY_BE_READ;
+}
+
+bool idiom_may_run_twice(const struct instruction *instruction)
+{
+    const uint32_t word = word_of(instruction);
+    return rd(word) == X27 &&
+           (is_immediate_data(word) || (is_literal_load(word) && !moves_vector(word)));
 }
 
 bool idiom_shifts_stack(const uint8_t *bytes, size_t size)

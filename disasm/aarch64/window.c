@@ -66,12 +66,32 @@ static bool can_lead(const struct site_choice *choice, const struct instruction 
                         instruction_is_direct_jump(each) && each->target == next->address);
 }
 
-// For a site that no function is known to hold.
-static struct window cover_stray(struct code *code, uint64_t address)
+// Whether the code from there to the next known function, forward or back, may use SVE or SME.
+static bool may_be_scalable(struct code *code, uint64_t address, int64_t step)
 {
+    enum { MOST_STEPS = 1 << 14 };
+    struct instruction next;
+    for (size_t i = 0; i < MOST_STEPS; i++, address += step) {
+        if ((i && code_piece_at(code, address)) || !code_decode(code, address, &next))
+            return false;
+        if (is_scalable(word_of(&next)))
+            return true;
+    }
+    return true;
+}
+
+// For a site that no function is known to hold.
+static struct window cover_stray(const struct site_choice *choice, uint64_t address)
+{
+    struct code *code = choice->code;
     struct instruction *site = arena_new(&code->arena, struct instruction);
-    if (code_decode(code, address, site) && !code_why_immovable(code, site) &&
-        !is_exclusive(word_of(site)))
+    const bool is_movable = code_decode(code, address, site) && !code_why_immovable(code, site) &&
+                            !is_exclusive(word_of(site));
+    if (is_movable && choice->request->jumps && word_of(site) == WORD_NOP &&
+        !code_piece_at(code, address) && !may_be_scalable(code, address, site->length) &&
+        !may_be_scalable(code, address, -site->length))
+        return (struct window){WINDOW_JUMP, site, 1, .reason = "displaces one instruction"};
+    if (is_movable)
         return (struct window){WINDOW_BREAKPOINT, site, 1,
                                .reason = "the function that holds it is not known"};
     *site = (struct instruction){.address = address, .length = 1, .is_pinned = true};
@@ -83,7 +103,7 @@ static struct window cover(struct site_choice *choice, uint64_t address)
 {
     const struct instruction *site = find_site(choice, address);
     if (!site)
-        return cover_stray(choice->code, address);
+        return cover_stray(choice, address);
     struct window window = {WINDOW_REFUSED, site, 1,
                             .reason = code_why_immovable(choice->code, site)};
     if (window.reason)

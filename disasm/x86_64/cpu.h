@@ -12,6 +12,7 @@ enum {
     BREAKPOINT_LENGTH = 1,
     SYSTEM_CALL_LENGTH = 2,
     RED_ZONE = 128,
+    CONVENTION_HAS_RED_ZONE = true,
     STACK_GRAIN = 8,         // by which the stack pointer may move
     RETURN_SLOT_SIZE = 8,    // that a call pushes
     DESCRIPTOR_REACH = 0,    // pthread_self() is the thread pointer

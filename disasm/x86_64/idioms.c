@@ -380,6 +380,12 @@ enum flag_use idiom_flag_use(const struct instruction *instruction)
                : FLAGS_MAY_BE_READ;
 }
 
+bool idiom_may_run_twice(const struct instruction *instruction)
+{
+    (void)instruction;
+    return false;
+}
+
 bool idiom_shifts_stack(const uint8_t *bytes, size_t size)
 {
     enum { REX_W = 0x48, REX_R = 0x04, LENGTH = 6 };

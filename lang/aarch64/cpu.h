@@ -35,6 +35,8 @@ enum machine_value {
 
 enum cpu_source { CPU_FROM_KERNEL };
 
+enum { UNNAMED_BIT_FIELDS_ALIGN = true }; // the struct that holds them
+
 // From the stack pointer at an entry to the first argument on the stack.
 enum { STACK_ARGUMENTS_OFFSET = 0, GO_STACK_ARGUMENTS_OFFSET = 8 };
 

@@ -9,7 +9,13 @@
 #include "lang/native/backend.h"
 
 // From the stack pointer, while they are saved.
-enum { SAVED_X16 = 0, SAVED_X15 = 16, SAVED_X30 = 24, SAVED_SPARE = 32, SAVED_SIZE = 48 };
+enum {
+    SAVED_X16 = 0,
+    SAVED_X15 = 16,
+    SAVED_X30 = 24,
+    SAVED_SPARE = 32,
+    SAVED_SIZE = 48 + RED_ZONE
+};
 
 #define IN_BLOCK(field) at_reg(X16, offsetof(struct block, field))
 

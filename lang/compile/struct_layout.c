@@ -1,5 +1,6 @@
-// Lays out structs and unions as GCC does under the System V ABI, so that a declaration copied from
-// the target's source reads the target's memory.
+// Lays out structs and unions as GCC does under the processor's ABI, so that a declaration copied
+// from the target's source reads the target's memory.
+#include "lang/abi/cpu.h"
 #include "lang/compile/parser.h"
 
 struct layout_cursor {
@@ -17,10 +18,12 @@ static bool is_packed(const struct declared_struct *whole, const struct declared
     return whole->packing.is_packed || part->packing.is_packed;
 }
 
-// Where there is a limit, it alone decides for a bit-field.
+// Where there is a limit, it alone decides for a bit-field. Nothing packs one that has no width.
 static uint64_t alignment_of(const struct declared_struct *whole,
                              const struct declared_member *part)
 {
+    if (part->is_bit_field && !part->member.bit_width)
+        return max_u64(part->member.type->alignment, part->packing.alignment);
     const bool is_loose = is_packed(whole, part) && !(part->is_bit_field && whole->alignment_limit);
     return limited(whole,
                    max_u64(is_loose ? 1 : part->member.type->alignment, part->packing.alignment));
@@ -52,7 +55,7 @@ static uint64_t take_room(struct layout_cursor *cursor, const struct declared_me
     cursor->next_bit =
         start + (part->is_bit_field ? part->member.bit_width : 8 * part->member.type->size);
     cursor->end_bit = max_u64(cursor->end_bit, cursor->next_bit);
-    if (part->member.name || !part->is_bit_field)
+    if (part->member.name || !part->is_bit_field || UNNAMED_BIT_FIELDS_ALIGN)
         cursor->alignment = max_u64(cursor->alignment, alignment);
     return start;
 }

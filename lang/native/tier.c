@@ -230,6 +230,8 @@ const char *step_obstacle(const struct step *step)
         return "a clause uses copyin() or alloca()";
     case CALL_ANNOTATE:
         return "a clause sets a tag";
+    case CALL_RECORD_ACTION:
+        return "a clause makes a record";
     case CALL_EXIT:
         return "a clause calls exit()";
     case CALL_RESULT_WORD:

@@ -130,10 +130,12 @@ static void exceptions_note(struct context *context, struct open_call *call, enu
 }
 
 // libgcc and LLVM's unwinder both keep the stack pointer of the handler's frame in the exception.
-// It is 0 if the search found none.
+// This gives a height just above that frame's callees, or 0 if the search found no handler.
 static uint64_t exceptions_handler_frame(struct context *context, uint64_t exception)
 {
-    return call_peek_word(context, exception + UNWIND_HANDLER_FRAME, sizeof(uint64_t));
+    const uint64_t pointer =
+        call_peek_word(context, exception + UNWIND_HANDLER_FRAME, sizeof(uint64_t));
+    return pointer ? pointer + sizeof pointer - RETURN_SLOT_SIZE : 0;
 }
 
 // A personality routine sets register 0 to the exception before each cleanup and each handler. A

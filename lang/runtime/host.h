@@ -9,6 +9,14 @@ void host_run(struct context *context, uint64_t routine);
 // These two reach the firing process's memory, and fail at a bad address.
 bool host_read(struct context *context, uint64_t address, void *buffer, size_t size);
 bool host_write(struct context *context, uint64_t address, const void *bytes, size_t size);
+
+// 0 if it cannot be read.
+static inline uint64_t host_try_word(struct context *context, uint64_t address)
+{
+    uint64_t word = 0;
+    return host_read(context, address, &word, sizeof word) ? word : 0;
+}
+
 // An aligned word, if that is very cheap to read; else 0. It takes a struct context.
 uint64_t host_glance(void *context, uint64_t address);
 // For a word that must be there, such as one on the stack that the thread is running on.

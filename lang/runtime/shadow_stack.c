@@ -121,9 +121,11 @@ static __attribute__((noinline)) struct open_call *shadow_walk(struct context *c
     enum stack_end end;
     stack_begin(context, &unwinder, &cursor);
     for (size_t i = 0; i < LONGEST_WALK && unwind_next(&cursor, &end); i++) {
-        if (cursor.sp <= address || cursor.sp - address > LONGEST_REACH)
+        if (cursor.sp == address)
+            continue; // where a call pushes nothing, a function may have no frame
+        if (cursor.sp - address > LONGEST_REACH)
             break; // a signal's frame leads to another stack
-        struct open_call *call = shadow_scan(context, address, (struct range){0, cursor.sp});
+        struct open_call *call = shadow_scan(context, address, (struct range){0, cursor.sp + 1});
         if (call)
             return call;
         address = cursor.sp - 1;

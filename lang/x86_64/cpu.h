@@ -58,6 +58,8 @@ enum cpu_source { CPU_FROM_KERNEL, CPU_FROM_RDTSCP, CPU_FROM_RDPID };
 // The kernel keeps the processor's number in the low bits of what both instructions give.
 enum { MACHINE_CPU_BITS = 0xfff };
 
+enum { UNNAMED_BIT_FIELDS_ALIGN = false }; // the struct that holds them
+
 // From the stack pointer at an entry to the first argument on the stack.
 enum { STACK_ARGUMENTS_OFFSET = 8, GO_STACK_ARGUMENTS_OFFSET = 8 };
 

@@ -16,7 +16,7 @@ static struct register_rule saved_at(int64_t offset)
     return (struct register_rule){true, METHOD_AT_CFA, .value = offset};
 }
 
-// Compilers describe what an epilogue restores.
+// Where compilers describe an epilogue, they say what it restores.
 void quirks_forget_popped(const struct frame_rules *before, struct frame_rules *after)
 {
     (void)before, (void)after;
@@ -24,23 +24,135 @@ void quirks_forget_popped(const struct frame_rules *before, struct frame_rules *
 
 // glibc's code for binding a PLT entry leaves the pair that the PLT has pushed out of its frame,
 // and so has the return address above the CFA. Its landing pad has no rule of its own.
-void quirks_split_row(struct rule_set *set, struct range row, const struct frame_rules *rules)
+static bool mend_binding(struct rule_set *set, struct range row, const struct frame_rules *rules)
 {
     const uint32_t saves_arguments = 0xa9b327e8; // stp x8, x9, [sp, #-208]!
     const struct register_rule *cfa = &rules->columns[COLUMN_CFA],
                                *link = &rules->columns[COLUMN_RETURN_ADDRESS];
     if (cfa->method != METHOD_REGISTER || cfa->base != SP || rules->is_signal_frame)
-        return;
+        return false;
     const bool may_be_pad = !cfa->value && row.end - row.start == LENGTH;
     const uint8_t *next = may_be_pad ? elf_file_bytes(set->file, row.end, LENGTH) : NULL;
     if (!(link->method == METHOD_AT_CFA && link->value == WORD) &&
         !(next && word_in(next) == saves_arguments))
-        return;
+        return false;
     const int64_t depth = (int64_t)((uint64_t)cfa->value + WORD + WORD);
     struct frame_rules mended = rules_plain(SP, depth);
     if (depth)
         mended.columns[COLUMN_RETURN_ADDRESS] = saved_at(-WORD);
     rules_add(set, row.start, &mended);
+    return true;
+}
+
+// What an instruction does with the stack pointer as its base. Distances are from the old value.
+struct stack_access {
+    int64_t move, offset;
+    enum reg registers[2]; // the general ones that are loaded or stored there, or NO_REG
+    bool loads;
+};
+
+static struct stack_access stack_access_of(uint32_t word)
+{
+    enum { AFTER = 1, BEFORE = 3 };
+    struct stack_access access = {.registers = {NO_REG, NO_REG}, .loads = field(word, 22, 1)};
+    const bool is_general = !moves_vector(word) && field(word, 31, 1);
+    unsigned indexing = 0;
+    if (is_add_immediate(word) && rd(word) == SP && !field(word, 29, 1)) {
+        access.move = added_immediate(word);
+    } else if (is_pair(word)) {
+        indexing = field(word, 23, 2);
+        access.offset = signed_field(word, 15, 7) *
+                        (moves_vector(word) ? 4 << field(word, 30, 2) : 4 << field(word, 31, 1));
+        access.registers[0] = is_general ? rd(word) : NO_REG;
+        access.registers[1] = is_general ? ra(word) : NO_REG;
+    } else if (is_single(word) && (has_unsigned_offset(word) || !field(word, 21, 1))) {
+        indexing = has_unsigned_offset(word) ? 0 : field(word, 10, 2);
+        access.offset = has_unsigned_offset(word)
+                            ? (int64_t)field(word, 10, 12) << single_scale(word)
+                            : signed_field(word, 12, 9);
+        access.registers[0] =
+            is_general && field(word, 30, 1) && !field(word, 23, 1) ? rd(word) : NO_REG;
+    }
+    if (indexing == AFTER || indexing == BEFORE)
+        access.move = access.offset;
+    if (indexing == AFTER)
+        access.offset = 0;
+    return access;
+}
+
+// Returns whether the rules have changed.
+static bool follow_access(struct frame_rules *rules, struct stack_access access)
+{
+    struct register_rule *cfa = &rules->columns[COLUMN_CFA];
+    bool has_changed = false;
+    for (size_t i = 0; i < COUNT_OF(access.registers); i++) {
+        const enum reg reg = access.registers[i];
+        const int64_t offset = access.offset + (int64_t)i * WORD;
+        if (reg != X29 && reg != X30)
+            continue;
+        struct register_rule *rule = &rules->columns[reg == X30 ? COLUMN_RETURN_ADDRESS : X29];
+        const bool is_saved = rule->is_set && rule->method == METHOD_AT_CFA;
+        if (access.loads && is_saved && reg == X29 && cfa->base == X29)
+            *cfa = rules_plain(SP, offset - rule->value).columns[COLUMN_CFA];
+        else if (!access.loads && !is_saved && cfa->base == SP &&
+                 (!rule->is_set || rule->method == METHOD_REGISTER))
+            *rule = saved_at(offset - cfa->value);
+        else
+            continue;
+        has_changed = true;
+    }
+    if (cfa->base != SP || !access.move)
+        return has_changed;
+    cfa->value -= access.move;
+    const struct frame_rules plain = rules_plain(SP, 0);
+    for (size_t i = 0; i < COUNT_OF(rules->columns); i++)
+        if (rules->columns[i].method == METHOD_AT_CFA && rules->columns[i].value < -cfa->value)
+            rules->columns[i] = plain.columns[i];
+    return true;
+}
+
+// Before version 15, clang describes a prologue only at its end, and an epilogue not at all. Any
+// other compiler starts a row after each of those steps, so this finds none within one.
+static void follow_frame(struct rule_set *set, struct range row, const struct frame_rules *rules)
+{
+    const uint8_t *code = elf_file_bytes(set->file, row.start, row.end - row.start);
+    const struct register_rule *cfa = &rules->columns[COLUMN_CFA];
+    if (!code || cfa->method != METHOD_REGISTER || rules->is_signal_frame)
+        return;
+    struct frame_rules now;
+    bool has_departed = false;
+    for (uint64_t next = row.start + LENGTH; next < row.end; next += LENGTH, code += LENGTH) {
+        const uint32_t word = word_in(code);
+        const bool leaves =
+            is_b_or_bl(word) ? !is_wide(word) : is_register_branch(word) && !field(word, 21, 1);
+        if (leaves && has_departed) {
+            rules_add(set, next, rules);
+            has_departed = false;
+        } else if (has_departed && is_add_immediate(word) && rd(word) == X29 && rn(word) == SP &&
+                   now.columns[COLUMN_CFA].base == SP) {
+            // The prologue may go on to align the stack pointer.
+            now.columns[COLUMN_CFA].base = X29;
+            now.columns[COLUMN_CFA].value -= added_immediate(word);
+            rules_add(set, next, &now);
+        } else if (rn(word) == SP) {
+            const struct stack_access access = stack_access_of(word);
+            if (!access.move && access.registers[0] != X29 && access.registers[0] != X30 &&
+                access.registers[1] != X30)
+                continue;
+            if (!has_departed)
+                now = *rules;
+            if (follow_access(&now, access)) {
+                rules_add(set, next, &now);
+                has_departed = true;
+            }
+        }
+    }
+}
+
+void quirks_split_row(struct rule_set *set, struct range row, const struct frame_rules *rules)
+{
+    if (!mend_binding(set, row, rules))
+        follow_frame(set, row, rules);
 }
 
 // Compilers write none.

@@ -18,18 +18,32 @@ bool greenlet_is_module(struct module *module)
            string_starts_with(module_name(module), "greenlet.");
 }
 
-// The only variable that it loads, or 0.
+// The only zeroed variable that it loads, or 0. It may first take the address of a neighbour.
 static uint64_t only_variable(struct module *module, const struct flow *flow)
 {
-    uint64_t variable = 0;
+    uint64_t variable = 0, anchor = 0;
+    int holder = -1;
     vector_each(each, &flow->instructions) {
-        const struct effect_place to = module_effect_of(module, each).to;
-        if (to.kind != PLACE_REGISTER || to.number >= REG_COUNT ||
-            !idiom_loads(each, in_reg(register_of_number(to.number))))
+        const struct effect effect = module_effect_of(module, each);
+        const bool is_anchored = holder >= 0 && effect.kind == EFFECT_COPY &&
+                                 effect.from.kind == PLACE_MEMORY && effect.from.number == holder;
+        if (holder >= 0 && effect.changes & register_bit(holder))
+            holder = -1;
+        if (effect.to.kind != PLACE_REGISTER || effect.to.number >= REG_COUNT)
             continue;
-        if (variable && variable != each->target)
+        if (idiom_takes_address(each)) {
+            holder = effect.to.number;
+            anchor = each->target;
+        }
+        const uint64_t loaded = idiom_loads(each, in_reg(register_of_number(effect.to.number)))
+                                    ? each->target
+                                : is_anchored ? anchor + effect.from.offset
+                                              : 0;
+        if (!loaded || module_bytes(module, loaded, sizeof loaded))
+            continue;
+        if (variable && variable != loaded)
             return 0;
-        variable = each->target;
+        variable = loaded;
     }
     return variable;
 }

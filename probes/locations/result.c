@@ -57,23 +57,37 @@ static bool is_slice(const struct type *type)
                           string_starts_with(type->name, "struct *"));
 }
 
+static bool brings_parameter(const struct site *site, int number)
+{
+    SCOPED_VECTOR die_vector parameters = {0};
+    struct site entry = *site;
+    struct dwarf_expression place;
+    entry.address = site->start;
+    call_parameters(site->function, &parameters);
+    vector_each(parameter, &parameters)
+        if (variable_expression(&entry, parameter, &place) != COVERS_NOTHING &&
+            items_find(each, place.operations, place.count, expression_register(each) == number))
+            return true;
+    return false;
+}
+
 // LLVM may spare a local function the trouble of returning the address of a result in memory. It
-// is still the first argument, which a clause can note at the entry and the shell cannot.
+// is then the first argument, which a clause can note at the entry and the shell cannot.
 static const char *find_address(const struct site *site, enum call_linkage linkage,
                                 struct placement *placement)
 {
-    if (!RESULT_ADDRESS_IS_RETURNED)
-        return linkage == LINKAGE_FIXED || usage_is_read_by_function(site, NUMBER_RESULT_ADDRESS)
-                   ? NULL
-                   : NO_ADDRESS;
-    if (linkage == LINKAGE_FIXED || indirect_is_returned(site, placement->first_register) ||
-        (linkage == LINKAGE_LOCAL && usage_is_never_called_directly(site)))
+    static const enum dwarf_register arguments[] = {ARGUMENT_NUMBERS};
+    if (linkage == LINKAGE_FIXED ||
+        (RESULT_ADDRESS_IS_RETURNED
+             ? indirect_is_returned(site, placement->first_register) ||
+                   (linkage == LINKAGE_LOCAL && usage_is_never_called_directly(site))
+             : usage_is_read_by_function(site, NUMBER_RESULT_ADDRESS)))
         return NULL;
     if (linkage == LINKAGE_FOREIGN || die_is_from_gcc(site->function) ||
-        !usage_is_read_by_function(site, NUMBER_RESULT_ADDRESS))
+        !usage_is_read_by_function(site, *arguments) || brings_parameter(site, *arguments))
         return NO_ADDRESS;
     const struct term address = {TERM_AT_ENTRY,
-                                 .left = machine_register(site->arena, NUMBER_RESULT_ADDRESS, 0)};
+                                 .left = machine_register(site->arena, *arguments, 0)};
     value_set_whole(site->arena, &placement->value, FRAGMENT_IN_MEMORY,
                     arena_copy(site->arena, &address, sizeof address));
     return NULL;

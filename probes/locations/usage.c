@@ -260,13 +260,13 @@ static const struct flow *flow_of(const struct site *site)
 
 // Returns what is sure to hold the address before each instruction, for the caller to free.
 // Paths through jump tables and exception handlers are not followed, and so show nothing.
-static uint64_t *track(const struct site *site, int number)
+static uint64_t *track(const struct site *site, uint64_t start, int number)
 {
     SCOPED_VECTOR address_vector pending = {0};
     struct frame_slots slots = {0};
     const struct flow *flow = flow_of(site);
     const struct instruction *all = flow->instructions.items;
-    const struct instruction *first = flow_instruction_at(flow, site->start);
+    const struct instruction *first = flow_instruction_at(flow, start);
     uint64_t *holders = memory_zeroed((flow->instructions.count + 1) * sizeof *holders);
     if (first && arrive(&holders[first - all], REACHED | register_bit(number)))
         vector_push(&pending, first - all);
@@ -287,7 +287,7 @@ static uint64_t *track(const struct site *site, int number)
 
 bool indirect_is_returned(const struct site *site, int number)
 {
-    SCOPED_MEMORY uint64_t *holders = track(site, NUMBER_RESULT_ADDRESS);
+    SCOPED_MEMORY uint64_t *holders = track(site, site->start, NUMBER_RESULT_ADDRESS);
     const struct flow *flow = flow_of(site);
     bool returns = false;
     vector_each(each, &flow->exits) {
@@ -310,9 +310,14 @@ static bool hands_on(const struct site *site, struct effect effect, uint64_t hol
            machine_may_bring_argument(to);
 }
 
-void indirect_mark_read(const struct site *site, int number, bool *is_read, size_t count)
+// The register has the address from `start` on. Code may also read through the address of a part.
+// NOLINTNEXTLINE(misc-no-recursion): once.
+static void mark_read(const struct site *site, uint64_t start, int number, bool *is_read,
+                      size_t count)
 {
-    SCOPED_MEMORY uint64_t *holders = track(site, number);
+    enum { MOST_PARTS = 8 };
+    size_t parts = start == site->start ? 0 : MOST_PARTS;
+    SCOPED_MEMORY uint64_t *holders = track(site, start, number);
     const struct flow *flow = flow_of(site);
     for (size_t i = 0; i < flow->instructions.count; i++) {
         const struct effect effect =
@@ -320,10 +325,25 @@ void indirect_mark_read(const struct site *site, int number, bool *is_read, size
         const struct effect_place read = effect.memory;
         const bool loads = read.kind == PLACE_MEMORY && effect.kind != EFFECT_ADDRESS &&
                            holders[i] & register_bit(read.number);
-        const bool is_all = hands_on(site, effect, holders[i]);
+        const bool is_all = start == site->start && hands_on(site, effect, holders[i]);
+        struct effect steps[EFFECT_PARTS];
+        const size_t step_count = effect_split(&effect, steps);
+        const struct effect *part = items_find(
+            step, steps, step_count,
+            step->kind == EFFECT_ADDRESS && step->to.kind == PLACE_REGISTER &&
+                step->from.kind == PLACE_MEMORY && holders[i] & register_bit(step->from.number) &&
+                (uint64_t)step->from.offset < count);
+        if (part && parts++ < MOST_PARTS)
+            mark_read(site, instruction_end(&flow->instructions.items[i]), part->to.number,
+                      is_read + part->from.offset, count - part->from.offset);
         for (int64_t at = 0; at < (int64_t)count; at++)
             is_read[at] |= is_all || (loads && at >= read.offset && at < read.offset + read.size);
     }
+}
+
+void indirect_mark_read(const struct site *site, int number, bool *is_read, size_t count)
+{
+    mark_read(site, site->start, number, is_read, count);
 }
 
 bool indirect_is_stack_read(const struct site *site, struct range bytes)

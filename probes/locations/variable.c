@@ -1,5 +1,6 @@
 #include "probes/locations/variable.h"
 
+#include "disasm/idioms.h"
 #include "probes/dwarf/types.h"
 
 #include <string.h>
@@ -41,6 +42,23 @@ static bool needs_prologue(const struct dwarf_expression *expression)
     return items_find(each, expression->operations, expression->count,
                       (each->atom == DW_OP_fbreg && (int64_t)each->number < 0) ||
                           register_is_preserved(expression_register(each)));
+}
+
+// Whether the variable was in a frame that has been given up, and that a signal or a probe may have
+// overwritten since.
+static bool is_abandoned(const struct site *site, const struct dwarf_expression *expression)
+{
+    if (CONVENTION_HAS_RED_ZONE || !site->function || site->address == site->start ||
+        !items_find(each, expression->operations, expression->count,
+                    each->atom == DW_OP_fbreg || expression_register(each) >= 0))
+        return false;
+    const struct flow *flow = module_flow_at(site->loaded->module, site->start);
+    const struct instruction *here = flow ? flow_instruction_at(flow, site->address) : NULL,
+                             *last = here;
+    while (last && last->flow == FLOW_NEXT)
+        last = flow_instruction_at(flow, instruction_end(last));
+    return last && vector_find(exit, &flow->exits, exit->address == last->address) &&
+           idiom_leaves_frame(flow->instructions.items, here - flow->instructions.items + 1);
 }
 
 // A Go function ends with the code that grows its stack, which its first branch leads to. That runs
@@ -103,6 +121,8 @@ const char *variable_locate(const struct site *site, Dwarf_Die *variable, const 
     Dwarf_Attribute constant;
     const enum coverage coverage = variable_expression(site, variable, &expression);
     if (coverage == COVERS_SCOPE && needs_prologue(&expression) && frame_is_in_prologue(site))
+        return FRAME_NOT_READY;
+    if (coverage == COVERS_SCOPE && is_abandoned(site, &expression))
         return FRAME_NOT_READY;
     if (coverage != COVERS_NOTHING && is_growing_stack(site))
         return FRAME_NOT_READY;

@@ -111,7 +111,7 @@ static void place_entry(struct placer *placer, const struct site_probes *site, s
     hook.kind = HOOK_ENTRY;
     hook.fired = list_of(placer, &site->fired);
     hook.may_loop = spec_has_exit(placer->spec, site->function, EXIT_LOOP);
-    place(placer, site->function, site->address, EDGE_BEFORE, hook);
+    place(placer, site->function, spec_entry_of(placer->spec, site->function), EDGE_BEFORE, hook);
 }
 
 static void set_own_ranges(struct placer *placer, const struct flow *flow, struct hook *hook)

@@ -1,6 +1,7 @@
 #include "trace/plan/spec.h"
 
 #include "base/unshare.h"
+#include "disasm/idioms.h"
 
 void spec_deinit(struct patch_spec *spec)
 {
@@ -71,9 +72,23 @@ static const char *barred_exit(const struct patch_spec *spec, const struct funct
     return NULL;
 }
 
+uint64_t spec_entry_of(const struct patch_spec *spec, const struct function *function)
+{
+    const struct flow *flow = function->is_go ? module_flow(spec->module, function) : NULL;
+    uint64_t address = function->range.start;
+    for (const struct instruction *at;
+         flow && (at = flow_instruction_at(flow, address)) && idiom_may_run_twice(at);) {
+        if (vector_find(each, &flow->instructions,
+                        instruction_is_direct_jump(each) && each->target == instruction_end(at)))
+            break;
+        address = instruction_end(at);
+    }
+    return address;
+}
+
 const char *spec_entry_obstacle(const struct patch_spec *spec, const struct function *function)
 {
-    return function->refusal ?: map_get(&spec->barred, function->range.start) ?: barred_exit(spec, function, true);
+    return function->refusal ?: map_get(&spec->barred, spec_entry_of(spec, function)) ?: barred_exit(spec, function, true);
 }
 
 const char *spec_exit_obstacle(const struct patch_spec *spec, const struct function *function)

@@ -76,6 +76,8 @@ void spec_add_resume_point(struct patch_spec *spec, uint64_t address);
 unsigned spec_script_events(const struct patch_spec *spec, enum script_language language);
 void spec_refuse_script(struct patch_spec *spec, enum script_language language, const char *reason);
 
+// The first instruction that runs just once for each time that the function is entered.
+uint64_t spec_entry_of(const struct patch_spec *spec, const struct function *function);
 // Why the function's entry, or one of its exits, cannot be hooked; or NULL.
 const char *spec_entry_obstacle(const struct patch_spec *spec, const struct function *function);
 const char *spec_exit_obstacle(const struct patch_spec *spec, const struct function *function);

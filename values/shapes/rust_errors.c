@@ -108,7 +108,8 @@ static uint64_t string_vtable_around(struct module *module, uint64_t slot)
 }
 
 // "text".into() makes a type that is private to the library, and so is not described. It holds one
-// String, and its vtables are found by what points to its type_id().
+// String, and its vtables are found by what points to the function that displays it. Another type
+// may share that, so those that are described come first.
 static void add_string_errors(struct error_list *list)
 {
     struct module *module = list->info->module;
@@ -117,7 +118,7 @@ static void add_string_errors(struct error_list *list)
         string = string->next;
     vector_each(symbol, &module_symbols(module)->all) {
         if (!string || !strstr(symbol->name, "StringError") ||
-            !pattern_matches("*alloc*boxed*From*from*StringError*7type_id*", symbol->name))
+            !pattern_matches("*alloc*boxed*From*from*StringError*Display*3fmt*", symbol->name))
             continue;
         vector_each(relocation, &module_relocations(module)->all) {
             const uint64_t vtable = (uint64_t)relocation->r_addend == symbol->value
@@ -134,8 +135,8 @@ static struct shape_cases list_errors(const struct type *type)
     struct arena *arena = &type->entry->info->arena;
     const struct shape_part pointer = FIND((struct shape_part){.type = type}, "pointer");
     struct error_list list = {type->entry->info, .data = part_pointer(arena, pointer)};
-    add_string_errors(&list);
     add_described(&list);
+    add_string_errors(&list);
     const struct shape_cases cases =
         cases_keep(arena, &list.cases, &(struct shape_case){.part = pointer});
     vector_deinit(&list.cases);

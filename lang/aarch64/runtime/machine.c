@@ -55,7 +55,7 @@ bool machine_keeps_return_address(struct context *context, uint64_t slot, uint64
     if (!below || slot - below > RETURN_ADDRESS_REACH ||
         machine_return_address(context, slot) == expected)
         return true;
-    for (uint64_t at = below, word = 0; at < slot; at += WORD)
+    for (uint64_t at = align_down(below, STACK_GRAIN), word = 0; at < slot; at += WORD)
         if (!host_read_mapped(context, at, &word) || address_unsigned(word) == expected)
             return true;
     return false;
@@ -70,19 +70,12 @@ enum {
     LARGEST_STACK = 1 << 30,
 };
 
-// 0 if it cannot be read.
-static uint64_t machine_word(struct context *context, uint64_t address)
-{
-    uint64_t word = 0;
-    return host_read(context, address, &word, sizeof word) ? word : 0;
-}
-
 // glibc mixes the pointer with a guard, and musl does not.
 static uint64_t machine_saved_pointer(struct context *context, uint64_t buffer)
 {
-    const uint64_t saved = machine_word(context, buffer + JUMP_BUFFER_STACK_POINTER);
+    const uint64_t saved = host_try_word(context, buffer + JUMP_BUFFER_STACK_POINTER);
     const uint64_t guard =
-        saved >> ADDRESS_BITS ? machine_word(context, context->env->facts->pointer_guard) : 0;
+        saved >> ADDRESS_BITS ? host_try_word(context, context->env->facts->pointer_guard) : 0;
     return (saved ^ guard) >> ADDRESS_BITS ? 0 : saved ^ guard;
 }
 
@@ -90,9 +83,9 @@ static uint64_t machine_saved_pointer(struct context *context, uint64_t buffer)
 static uint64_t machine_context_pointer(struct context *context, uint64_t saved,
                                         struct range *stack)
 {
-    const uint64_t pointer = machine_word(context, saved + CONTEXT_STACK_POINTER);
-    const uint64_t start = machine_word(context, saved + CONTEXT_STACK_START);
-    const uint64_t size = machine_word(context, saved + CONTEXT_STACK_SIZE);
+    const uint64_t pointer = host_try_word(context, saved + CONTEXT_STACK_POINTER);
+    const uint64_t start = host_try_word(context, saved + CONTEXT_STACK_START);
+    const uint64_t size = host_try_word(context, saved + CONTEXT_STACK_SIZE);
     if (size <= LARGEST_STACK && pointer - start <= size)
         *stack = (struct range){start, start + size + STACK_GRAIN};
     return pointer;

@@ -38,22 +38,15 @@ bool python_has_handler(const struct python_firing *firing, int64_t unit)
     return false;
 }
 
-// Gives 0 for what cannot be read, as in a list that another thread is changing.
-static uint64_t python_try_word(const struct python_firing *firing, uint64_t address)
-{
-    uint64_t word;
-    return host_read(firing->context, address, &word, sizeof word) ? word : 0;
-}
-
 static bool python_is_running_on(const struct python_firing *firing, uint64_t thread)
 {
     const struct python_layout *layout = firing->layout;
-    if (!is_descriptor_of(python_try_word(firing, thread + layout->thread_id),
+    if (!is_descriptor_of(host_try_word(firing->context, thread + layout->thread_id),
                           host_thread_pointer(firing->context)))
         return false;
-    const uint64_t link = python_try_word(firing, thread + layout->thread_frame);
-    return (layout->has_cframes ? python_try_word(firing, link + layout->cframe_frame) : link) ==
-           firing->frame;
+    const uint64_t link = host_try_word(firing->context, thread + layout->thread_frame);
+    return (layout->has_cframes ? host_try_word(firing->context, link + layout->cframe_frame)
+                                : link) == firing->frame;
 }
 
 uint64_t python_thread_of(const struct python_firing *firing)
@@ -64,13 +57,15 @@ uint64_t python_thread_of(const struct python_firing *firing)
     size_t budget = PYTHON_LONGEST_CHAIN;
     if (*last && python_is_running_on(firing, *last))
         return *last;
-    for (uint64_t interpreter = python_try_word(firing, runtime + layout->runtime_interpreters);
+    for (uint64_t interpreter =
+             host_try_word(firing->context, runtime + layout->runtime_interpreters);
          interpreter && budget > 0;
-         interpreter = python_try_word(firing, interpreter + layout->interpreter_next)) {
+         interpreter = host_try_word(firing->context, interpreter + layout->interpreter_next)) {
         budget--;
-        for (uint64_t thread = python_try_word(firing, interpreter + layout->interpreter_threads);
+        for (uint64_t thread =
+                 host_try_word(firing->context, interpreter + layout->interpreter_threads);
              thread && budget > 0;
-             thread = python_try_word(firing, thread + layout->thread_next), budget--)
+             thread = host_try_word(firing->context, thread + layout->thread_next), budget--)
             if (python_is_running_on(firing, thread))
                 return *last = thread;
     }

@@ -13,20 +13,13 @@ enum {
     LARGEST_STACK = 1 << 30,
 };
 
-// 0 if it cannot be read.
-static uint64_t jumps_word(struct context *context, uint64_t address)
-{
-    uint64_t word = 0;
-    return host_read(context, address, &word, sizeof word) ? word : 0;
-}
-
 // glibc scrambles the pointer, and musl does not.
 static uint64_t jumps_saved_pointer(struct context *context, uint64_t buffer)
 {
-    const uint64_t saved = jumps_word(context, buffer + JUMP_BUFFER_STACK_POINTER);
+    const uint64_t saved = host_try_word(context, buffer + JUMP_BUFFER_STACK_POINTER);
     if (!(saved >> ADDRESS_BITS))
         return saved;
-    const uint64_t guard = jumps_word(context, host_thread_pointer(context) + POINTER_GUARD);
+    const uint64_t guard = host_try_word(context, host_thread_pointer(context) + POINTER_GUARD);
     const uint64_t pointer =
         (saved >> MANGLING_ROTATION | saved << (64 - MANGLING_ROTATION)) ^ guard;
     return pointer >> ADDRESS_BITS ? 0 : pointer;
@@ -35,9 +28,9 @@ static uint64_t jumps_saved_pointer(struct context *context, uint64_t buffer)
 // Saving a context leaves its uc_stack alone, so that is rubbish unless makecontext() was given it.
 static uint64_t jumps_context_pointer(struct context *context, uint64_t saved, struct range *stack)
 {
-    const uint64_t pointer = jumps_word(context, saved + CONTEXT_STACK_POINTER);
-    const uint64_t start = jumps_word(context, saved + CONTEXT_STACK_START);
-    const uint64_t size = jumps_word(context, saved + CONTEXT_STACK_SIZE);
+    const uint64_t pointer = host_try_word(context, saved + CONTEXT_STACK_POINTER);
+    const uint64_t start = host_try_word(context, saved + CONTEXT_STACK_START);
+    const uint64_t size = host_try_word(context, saved + CONTEXT_STACK_SIZE);
     if (size <= LARGEST_STACK && pointer - start < size)
         *stack = (struct range){start, start + size};
     return pointer;
