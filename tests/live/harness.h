@@ -37,3 +37,5 @@
 
 #define LIBRARY_DIRECTORY "/usr/lib/" FOR_CPU("x86_64", "aarch64") "-linux-gnu"
 #include <unistd.h>
+
+#define GROUP_CALL FOR_CPU("getpgrp", "getpgid") // the system call behind getpgrp()

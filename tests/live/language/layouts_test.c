@@ -26,9 +26,16 @@ static void add_member(struct sample *sample, unsigned owner, unsigned index)
     static const struct {
         const char *name;
         unsigned widest; // as a bit-field
-    } types[] = {{"signed char", 8}, {"unsigned short", 16}, {"int", 32},     {"unsigned", 32},
-                 {"long", 57},       {"enum small", 8},      {"enum big", 0}, {"loose", 0},
-                 {"word", 0},        {"_Atomic int", 0}};
+    } types[] = {{"signed char", 8},
+                 {"unsigned short", 16},
+                 {"int", 32},
+                 {"unsigned", 32},
+                 {"long", 57},
+                 {"enum small", 8},
+                 {"enum big", 0},
+                 {"loose", 0},
+                 {"word", 0},
+                 {FOR_CPU("_Atomic int", "volatile int"), 0}}; // on Arm, a packed atomic faults
     struct text *out = &sample->declarations;
     const unsigned type = below(sample, COUNT_OF(types)), shape = below(sample, 8);
     if (shape == 0 && owner) {
@@ -141,7 +148,7 @@ static const struct header {
     {"stddef.h", "max_align_t"},
     {"stdlib.h", "register_t"},
     {"sys/epoll.h", "struct epoll_event"},
-    {"sys/user.h", "struct user"},
+    {"sys/user.h", FOR_CPU("struct user", "struct user_fpsimd_struct")},
 };
 
 // Compares the size of the `struct s` that is declared.

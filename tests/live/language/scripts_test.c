@@ -12,7 +12,7 @@ enum { IN_BEGIN = MODE_AUTO, FILE_LIMIT = 1 << 20 };
 struct script_case {
     const char *topic, *name;
     struct text script, output, errors;
-    const char *arguments;
+    const char *arguments, *cpu;
     int status;
     bool is_rejection;
 };
@@ -55,6 +55,8 @@ static void read_line(struct library *library, const char *topic, const char *li
         library->section = &vector_last(&library->cases).errors;
     } else if ((rest = after(line, "--- arguments "))) {
         vector_last(&library->cases).arguments = rest;
+    } else if ((rest = after(line, "--- cpu "))) {
+        vector_last(&library->cases).cpu = rest;
     } else if ((rest = after(line, "--- status "))) {
         vector_last(&library->cases).status = (int)strtol(rest, NULL, 10);
     } else {
@@ -169,6 +171,7 @@ int main(int argc, char **argv)
     }
     struct suite suite = suite_begin(argc, argv);
     vector_each(each, &library.cases)
-        add_case(&suite, each);
+        if (!each->cpu || strcmp(each->cpu, FOR_CPU("x86_64", "aarch64")) == 0)
+            add_case(&suite, each);
     return suite_run(&suite);
 }

@@ -80,14 +80,15 @@ static void other_calls_are_left_alone(struct test *test)
 {
     struct program *target = target_start(test, "call_sites");
     const struct snapshot *before = target_snapshot(target);
-    struct program *sonde =
-        sonde_attach(target, MODE_JUMP, "syscall::getpgrp:entry { @[probefunc] = count(); }");
+    struct program *sonde = sonde_attach(
+        target, MODE_JUMP, "syscall::" GROUP_CALL ":entry { @[probefunc] = count(); }");
     sonde_detach(sonde);
     snapshot_expect_same(before, ASPECTS_ALL);
-    sonde = sonde_attach(target, MODE_JUMP, "syscall::getpgrp:entry { @[probefunc] = count(); }");
+    sonde = sonde_attach(target, MODE_JUMP,
+                         "syscall::" GROUP_CALL ":entry { @[probefunc] = count(); }");
     target_finish(target);
     program_expect_exit(sonde, 0);
-    sonde_expect_value(sonde, "getpgrp", 1);
+    sonde_expect_value(sonde, GROUP_CALL, 1);
     assert_true(program_number(target, "stops ") < CALLS);
 }
 

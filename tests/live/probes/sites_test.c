@@ -29,7 +29,7 @@ static const struct naming {
     {"library_glob", "arguments", "pid$target:libc*:getppid:entry", 7},
     {"local_symbol", "tail_call", "twice:entry", 250},
     {"offset_on_one_branch", "jcc_first", "pid$target::probed:4", 250},
-    {"offset_in_hex", "jcc_first", "pid$target::probed:a", 250},
+    {"offset_in_hex", "jcc_first", "pid$target::probed:" FOR_CPU("a", "c"), 250},
     {"offset_in_a_loop", "loop_into_head", "pid$target::probed:2", 500 * 501 / 2},
     // Unlike the entry, the first instruction runs on every turn of a loop.
     {"offset_zero", "loop_to_entry", "pid$target::probed:0", 1500},
@@ -55,7 +55,7 @@ static const struct uprobe {
     long hits;
 } uprobes[] = {
     {"symbol", "uprobe", "probed", 500},
-    {"symbol_and_offset", "uprobe", "probed+0xa", 250},
+    {"symbol_and_offset", "uprobe", "probed+0x" FOR_CPU("a", "c"), 250},
     {"return", "uretprobe", "probed", 500},
 };
 
@@ -172,7 +172,8 @@ static void lists_the_tier(struct test *test)
     program_expect_output(list(target, "-v", "probed:entry { @[arg0] = count(); @b = max(arg0); }"),
                           "; lean tier\n");
     program_expect_output(list(target, "-v", "probed:entry /arg0 < 0/ { exit(1); }"),
-                          "; lean tier, except where a clause calls exit()\n");
+                          FOR_CPU("; lean tier, except where a clause calls exit()\n",
+                                  "; general tier, as a clause makes a record\n"));
 }
 
 // sonde must give up, and leave the target as it was.
@@ -190,15 +191,16 @@ static struct program *expect_refusal(struct program *target, const char *mode,
 
 static void offset_inside_an_instruction_is_refused(struct test *test)
 {
-    // The instruction at 4 is five bytes long.
+    // The instruction at 4 is four or five bytes long.
     struct program *sonde =
         expect_refusal(target_start(test, "jcc_first"), "mode=auto", "pid$target::probed:6");
     regex_t boundaries;
-    assert_int_equal(regcomp(&boundaries, "\\b(0x)?4\\b.*\\b(0x)?9\\b", REG_EXTENDED | REG_NOSUB),
+    assert_int_equal(regcomp(&boundaries, "\\b(0x)?4\\b.*\\b(0x)?" FOR_CPU("9", "8") "\\b",
+                             REG_EXTENDED | REG_NOSUB),
                      0);
     bool named = regexec(&boundaries, program_errors(sonde), 0, NULL, 0) == 0;
     regfree(&boundaries);
-    expect(named, "the message does not name the offsets 4 and 9");
+    expect(named, "the message does not name the offsets of the two instructions");
 }
 
 static void breakpoint_is_refused_by_default(struct test *test)

@@ -57,7 +57,7 @@ static const struct stack_case {
     {"bad_frame_pointer", STACKS " lost", BY_STACK,
      USUAL "stacks`lost+" FOR_CPU("0x9", "0xc") " [[]incomplete] 10"},
     {"compiled_code", STACKS " compiled", BY_STACK,
-     USUAL "made<\"up\"> \\033[[]1m+0x6 " FROM_START "10"},
+     USUAL "made<\"up\"> \\033[[]1m+0x" FOR_CPU("6", "c") " " FROM_START "10"},
     {"kept", STACKS,
      "inner:entry { self->s = ustack(2); } probed:entry { @[self->s] = count(); self->s = 0; }",
      "stacks`inner stacks`middle+0x* [[]truncated] 10"},
@@ -87,8 +87,8 @@ static const struct stack_case {
     {"debug_frame", "cxx_stack", "probed:entry { @[ustack(3)] = count(); }",
      "cxx_stack`probed cxx_stack`shop::basket<long>::add+0x* cxx_stack`main+0x* [[]truncated] 10"},
     {"go", "go_stripped_stack", "main.probed:entry { @[ustack()] = count(); }",
-     "*`main.probed *`main.inner+0x* *`main.outer+0x* *`main.main.*+0x* *`runtime.goexit+" FOR_CPU(
-         "0x1 ", "0x4 ") "10"},
+     "*`main.probed" FOR_CPU("", "+0x*") " *`main.inner+0x* *`main.outer+0x* *`main.main.*+0x* "
+                                         "*`runtime.goexit+" FOR_CPU("0x1 ", "0x4 ") "10"},
     {"lines", STACKS, "#pragma D option ustacklines\nprobed:entry { @[ustack(3)] = count(); }",
      "stacks`probed (*stacks.c:1?) stacks`inner+0x* (*/stacks.c:25) stacks`folded (*/stacks.c:30) "
      "[[]inlined] stacks`middle+0x* (*/stacks.c:35) [[]truncated] 10"},

@@ -53,6 +53,11 @@ static const char *follow(struct test *test, const char *source)
         " $OUT.in -data $OUT.data -reorder-blocks=ext-tsp -split-functions -o $OUT " options
 
 static const struct recipe reshapings[] = {
+#ifdef __aarch64__
+    {"gcc_barriers", "gcc", GCC "-mharden-sls=retbr"},
+    {"gcc_guards", "gcc", GCC "-mbranch-protection=pac-ret+leaf+b-key+bti -march=armv8.5-a"},
+    {"gcc_tiny", "gcc", GCC "-mcmodel=tiny -fno-plt -fomit-frame-pointer"},
+#else
     {"gcc_thunks", "gcc", THUNKS("thunk")},
     {"gcc_thunks_tables", "gcc", THUNKS("thunk") " -fjump-tables -fno-plt"},
     {"gcc_inline_thunks", "gcc", THUNKS("thunk-inline")},
@@ -69,6 +74,7 @@ static const struct recipe reshapings[] = {
     {"bolt_all", BOLT_PATH, BOLT("-split-strategy=all")},
     {"bolt_warm", BOLT_PATH,
      BOLT("-reorder-functions=cdsort -split-strategy=cdsplit -split-all-cold")},
+#endif
 };
 
 static void expect_returns(struct test *test, const char *path)

@@ -10,7 +10,9 @@ static const struct change {
     {"descriptor", ASPECT_DESCRIPTORS},
     {"mask", ASPECT_SIGNALS},
     {"handler", ASPECT_SIGNALS},
+#ifdef __x86_64__
     {"gs", ASPECT_GS},
+#endif
     {"anonymous-code", ASPECT_FOREIGN},
     {"memfd", ASPECT_FOREIGN},
 };

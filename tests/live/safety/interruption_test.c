@@ -77,6 +77,9 @@ static void transfers_survive_a_kill(struct test *test)
     target_await_idle(target);
     killing_both(sonde, sonde_holder(sonde));
     program_wait(sonde);
+    // Until the holder has quite gone, the kernel wakes a thread even for a signal that it ignores.
+    for (const pid_t *tid = process_threads(test, target->pid); *tid; tid++)
+        test_await(test, !process_tracer(test, *tid));
     target_finish(target);
 }
 

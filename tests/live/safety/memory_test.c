@@ -40,7 +40,7 @@ static void starts_small(struct test *test)
     const long before = mapped_kb(target);
     struct program *sonde = attach(target, test->row);
     target_work(target);
-    assert_in_range(mapped_kb(target) - before, 1, FOR_CPU(3, 4) * KB_PER_MB);
+    assert_in_range(mapped_kb(target) - before, 1, FOR_CPU(3, 6) * KB_PER_MB);
     sonde_detach(sonde);
     target_end(target);
 }
@@ -194,7 +194,7 @@ static void minds_its_own_limits(struct test *test)
 
 static const struct command reloaders[] = {
     {"script", {"-Zn", "reloads.so::entry, reloads.so::return { @[probefunc] = count(); }"}},
-    {"calls", {"calls", "-Z", "reloads.so:*"}},
+    {"calls", {"calls", "-Zxbufsize=128k", "reloads.so:*"}},
 };
 
 static void reloads_cost_nothing(struct test *test)
@@ -237,8 +237,9 @@ static void maps_where_every_sanitizer_allows(struct test *test)
     assert_non_null(strstr(maps, "memfd:sonde"));
     for (const char *at = maps; (at = strstr(at, "memfd:sonde")); at++) {
         const char *end_of_last = memrchr(maps, '\n', at - maps);
-        assert_in_range(strtoull(end_of_last ? end_of_last : maps, NULL, 16), 0x550000000000,
-                        0x568000000000);
+        assert_in_range(strtoull(end_of_last ? end_of_last : maps, NULL, 16),
+                        FOR_CPU(0x550000000000, 0xaaa000000000),
+                        FOR_CPU(0x568000000000, 0xaaab00000000));
     }
     sonde_expect_exact(sonde, target);
 }

@@ -16,6 +16,10 @@ enum trait {
     ATTACH_ONLY = 1 << 4,
     // It cannot have jumps, and so is refused by default.
     NEEDS_BREAKPOINTS = 1 << 5,
+    // Its seccomp filter must be read before it can have jumps.
+    FILTERED = 1 << 6,
+    // Its entry would be refused a breakpoint.
+    NEEDS_JUMPS = 1 << 7,
     GO = RESTLESS | HASTY,
 };
 
@@ -63,7 +67,7 @@ static const struct subject {
     {"plt_tail_call", 0},
     {"realtime_signals", 0},
     {"recursion", 0},
-    {"seccomp", 0},
+    {"seccomp", FILTERED},
     {"signal_timer", 0},
     {"signals_blocked", 0},
     {"static_glibc", 0},
@@ -82,7 +86,7 @@ static const struct subject {
     {"rip_relative", 0},
     {"uses_gs", NEEDS_BREAKPOINTS},
 #else
-    {"exclusive", 0},
+    {"exclusive", NEEDS_JUMPS},
     {"landing_pads", 0},
     {"signed_returns", 0},
     {"thread_pointers", 0},
@@ -101,10 +105,17 @@ static void expect_no_complaint(const struct program *sonde)
     program_expect_no_error(sonde, "drop");
 }
 
+static struct program *start(struct test *test, const struct subject *subject)
+{
+    if (subject->traits & FILTERED && test->variant == MODE_JUMP)
+        test_need_power_over_filters(test);
+    return target_start(test, subject->name);
+}
+
 static void attached(struct test *test)
 {
     const struct subject *subject = test->row;
-    struct program *target = target_start(test, subject->name);
+    struct program *target = start(test, subject);
     const struct snapshot *before = target_snapshot(target);
     struct program *sonde = sonde_attach_with(target, test->variant, arguments_for(subject));
     struct counts made = target_work(target);
@@ -132,7 +143,7 @@ static void launched(struct test *test)
 static void untouched(struct test *test)
 {
     const struct subject *subject = test->row;
-    struct program *target = target_start(test, subject->name);
+    struct program *target = start(test, subject);
     const struct snapshot *before = target_snapshot(target);
     sonde_detach(sonde_attach_with(target, test->variant, arguments_for(subject)));
     snapshot_expect_same(before, subject->traits & RESTLESS ? ASPECTS_BUSY : ASPECTS_ALL);
@@ -159,7 +170,7 @@ static void under_a_subcommand(struct test *test)
 {
     const struct pairing *pairing = test->row;
     const struct use *use = pairing->use;
-    struct program *target = target_start(test, pairing->subject->name);
+    struct program *target = start(test, pairing->subject);
     const struct snapshot *before = target_snapshot(target);
     struct program *sonde = jsonl_attach(target, use->subcommand, use->words);
     const struct counts made = target_work(target);
@@ -198,7 +209,8 @@ int main(int argc, char **argv)
         suite_add(&suite, untraced, row, 0, "%s/untraced", row->name);
         const enum mode usual = row->traits & NEEDS_BREAKPOINTS ? MODE_AUTO : MODE_JUMP;
         add_in_mode(&suite, row, usual);
-        add_in_mode(&suite, row, MODE_BREAKPOINT);
+        if (!(row->traits & NEEDS_JUMPS))
+            add_in_mode(&suite, row, MODE_BREAKPOINT);
         for (size_t i = 0; i < COUNT_OF(uses); i++) {
             struct pairing *pairing = &pairings[row - subjects][i];
             *pairing = (struct pairing){row, &uses[i]};

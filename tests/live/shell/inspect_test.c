@@ -48,23 +48,25 @@ static void expect_lines(const struct program *shell, const char *const globs[])
 static void shows_arguments(struct test *test)
 {
     struct program *target = start_working(test, "orders");
-    expect_lines(converse(target, NULL,
-                          "break probed if count > 2 && order->state == PAID\ncontinue\nargs\n"
-                          "print *order\nprint order->next->customer\nprint/x order->sizes\n"
-                          "print order->boxes\nprint rate * count\nprint at.y + limit\n"
-                          "print args.count + args[2] + arg2 + `limit\nprint $rdx\n"
-                          "print *note@3\nprint copyinstr(arg1)\nprint probefunc\nptype at\n",
-                          0),
-                 ARGV("probed (order=0x*, note=0x* \"rush\", count=3, rate=2.5, *) at orders.c:*",
-                      "struct order *order = 0x*", "char *note = 0x* \"rush\"", "int count = 3",
-                      "double rate = 2.5", "struct point at = {x = 10, y = -20}", "*order = {",
-                      "  id = 42,", "  customer = 0x* \"Ada\",", "  code = \"AB-7\",",
-                      "  state = PAID,", "  urgent = 1,", "  boxes = 9,", "  gift = true,",
-                      "  where = {x = 1, y = 2},", "  sizes = {5, 6, 0 <repeats 30 times>}", "}",
-                      "order->next->customer = 0x* \"Bob\"", "order->sizes = {0x5, 0x6, 0x0 *}",
-                      "order->boxes = 9", "rate * count = 7.5", "at.y + limit = 1214", "* = 1243",
-                      "$rdx = 3", "*note@3 = \"rus\"", "copyinstr(arg1) = \"rush\"",
-                      "probefunc = \"probed\"", "struct point", "  int x;"));
+    expect_lines(
+        converse(
+            target, NULL,
+            "break probed if count > 2 && order->state == PAID\ncontinue\nargs\n"
+            "print *order\nprint order->next->customer\nprint/x order->sizes\n"
+            "print order->boxes\nprint rate * count\nprint at.y + limit\n"
+            "print args.count + args[2] + arg2 + `limit\nprint " FOR_CPU(
+                "$rdx", "$x2") "\n"
+                               "print *note@3\nprint copyinstr(arg1)\nprint probefunc\nptype at\n",
+            0),
+        ARGV("probed (order=0x*, note=0x* \"rush\", count=3, rate=2.5, *) at orders.c:*",
+             "struct order *order = 0x*", "char *note = 0x* \"rush\"", "int count = 3",
+             "double rate = 2.5", "struct point at = {x = 10, y = -20}", "*order = {", "  id = 42,",
+             "  customer = 0x* \"Ada\",", "  code = \"AB-7\",", "  state = PAID,", "  urgent = 1,",
+             "  boxes = 9,", "  gift = true,", "  where = {x = 1, y = 2},",
+             "  sizes = {5, 6, 0 <repeats 30 times>}", "}", "order->next->customer = 0x* \"Bob\"",
+             "order->sizes = {0x5, 0x6, 0x0 *}", "order->boxes = 9", "rate * count = 7.5",
+             "at.y + limit = 1214", "* = 1243", FOR_CPU("$rdx", "$x2") " = 3", "*note@3 = \"rus\"",
+             "copyinstr(arg1) = \"rush\"", "probefunc = \"probed\"", "struct point", "  int x;"));
     stop_working(target);
 }
 
@@ -283,10 +285,11 @@ static void guesses_without_debug_information(struct test *test)
                                      "snap probed if ((head_t *)arg0)->id == 42\nargs\n"
                                      "print *(head_t *)arg0\nbt\nlocals\n",
                                      1);
-    expect_lines(shell, ARGV(FOR_CPU("rdi", "x0 ") "  pointer  arg0 = 0x*",
-                             FOR_CPU("rsi", "x1 ") "  string   arg1 = 0x* \"rush\"",
-                             "rdx  number   arg2 = 3", "* = {id = 42, customer = 0x* \"Ada\"}",
-                             "#1  0x* in serve+0x* from bare"));
+    expect_lines(shell,
+                 ARGV(FOR_CPU("rdi", "x0 ") "  pointer  arg0 = 0x*",
+                      FOR_CPU("rsi", "x1 ") "  string   arg1 = 0x* \"rush\"",
+                      FOR_CPU("rdx", "x2 ") "  number   arg2 = 3",
+                      "* = {id = 42, customer = 0x* \"Ada\"}", "#1  0x* in serve+0x* from bare"));
     program_expect_error(shell, "no debug information");
     stop_working(target);
 }

@@ -54,7 +54,7 @@ static const struct place {
 } places[] = {
     {"return", "probed:return", "probed:return"},
     {"module", "a.out:probed", "probed:entry"},
-    {"offset", "probed+0x1", "probed:1"},
+    {"offset", "probed+0x" FOR_CPU("1", "4"), "probed:" FOR_CPU("1", "4")},
     {"line", "errands.cc:44", "errands.cc:44"},
     {"description", "pid$target:a.out:weig?:entry", "weigh:entry"},
     {"system_call", "syscall::write:entry", "write:entry"},

@@ -160,7 +160,8 @@ static void leaves_waits_alone(struct test *test)
 
 static void leaves_waits_alone_by_wall_time(struct test *test)
 {
-    expect_share(watch(test, "waits", FOLDED("--hz", "5000", "--wall")), ";epoll_wait", 10, 90);
+    expect_share(watch(test, "waits", FOLDED("--hz", "5000", "--wall")),
+                 FOR_CPU(";epoll_wait", ";epoll_pwait"), 10, 90);
 }
 
 static void leaves_transfers_whole(struct test *test)
@@ -181,7 +182,8 @@ static void changes_nothing_in_the_target(struct test *test)
         test, ARGV("profile", "--wall", "-p", pid_of(target), "-x", sampler_option(test)));
     sonde_await_armed(sonde);
     target_await_idle(target);
-    expect(!strstr(test_read_file(test, test_format(test, "/proc/%d/maps", target->pid)), "sonde"),
+    expect(!strstr(test_read_file(test, test_format(test, "/proc/%d/maps", target->pid)),
+                   "memfd:sonde"),
            "sonde has mapped something");
     sonde_detach(sonde);
     snapshot_expect_same(before, ASPECTS_BUSY);

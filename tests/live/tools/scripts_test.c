@@ -212,8 +212,9 @@ static struct program *trace_searches(struct test *test, const char *const words
 
 static void greenlets_have_their_own_native_calls(struct test *test)
 {
-    jsonl_expect(trace_searches(test, ARGV(BSEARCH, "libc:getppid", "syscall:getpgrp")), SEARCHES,
-                 "\"1 getppid, 2 getppid, 9 getpgrp, bsearch 1 1001, bsearch 2 1002, "
+    jsonl_expect(trace_searches(test, ARGV(BSEARCH, "libc:getppid", "syscall:" GROUP_CALL)),
+                 SEARCHES,
+                 "\"1 getppid, 2 getppid, 9 " GROUP_CALL ", bsearch 1 1001, bsearch 2 1002, "
                  "bsearch 3 open, bsearch 9 1009\"");
 }
 

@@ -65,7 +65,6 @@ static void redacts_members_and_keys(struct test *test)
 
 static void shows_all_go_results(struct test *test)
 {
-    test_need_program(test, "go");
     const struct program *sonde = jsonl_trace(test, "calls", "results_go",
                                               ARGV("--redact=ratio", "main.mixed", "main.stacked"));
     jsonl_expect(sonde, "map(select(.function == \"main.mixed\"))[0].return | [.count, .ratio]",

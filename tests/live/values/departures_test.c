@@ -33,23 +33,15 @@ static const struct refusal {
     {"dropped_result", "rust_results", "\"*::ignored\":return { trace(retval); }", "dropped"},
 };
 
-static void need_compiler(struct test *test, const char *target)
-{
-    if (string_starts_with(target, "rust"))
-        test_need_program(test, "rustc");
-}
-
 static void prints(struct test *test)
 {
     const struct printing *row = test->row;
-    need_compiler(test, row->target);
     printing_check(test, row->target, MODE_JUMP, row);
 }
 
 static void refuses(struct test *test)
 {
     const struct refusal *row = test->row;
-    need_compiler(test, row->target);
     printing_expect_refusal(target_start(test, row->target), row->script, row->error);
 }
 

@@ -37,7 +37,8 @@ static const struct typing {
      "[[{\"path\":\"/no/such/"
      "file\",\"flags\":0},-1],[{\"fd\":-1,\"buf\":\"abc\",\"count\":3},-1]]"},
     {"raw", "orders_stripped", ARGV("mix"), ".[].args",
-     "{\"arg0\":1,\"arg1\":5,\"arg2\":200,\"arg3\":1,\"arg4\":2,\"arg5\":3}"},
+     "{\"arg0\":1,\"arg1\":5,\"arg2\":" FOR_CPU("200",
+                                                "4294967240") ",\"arg3\":1,\"arg4\":2,\"arg5\":3}"},
     {"later library", "dlopen", ARGV("-Z", "probed"), ".[-1] | [.args, .return]", "[{},100]"},
     {"go", "go_typed", ARGV("main.mixed"), VALUES,
      "[[{\"small\":-3,\"text\":\"hello\",\"scale\":1.5,\"pair\":{\"tag\":1,\"value\":2},"

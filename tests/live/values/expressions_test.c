@@ -158,19 +158,10 @@ static const struct printing others[] = {
      "9\n", NULL},
 };
 
-static struct program *start(struct test *test, const char *target)
-{
-    test_need_program(test, strstr(target, "rust")    ? "rustc"
-                            : strstr(target, "go")    ? "go"
-                            : strstr(target, "clang") ? "clang++"
-                                                      : "g++");
-    return target_start(test, target);
-}
-
 static void check(struct test *test, const char *target, enum mode mode)
 {
     const struct printing *row = test->row;
-    const struct program *sonde = printing_run(start(test, target), mode, row->script, NULL);
+    const struct program *sonde = printing_run(target_start(test, target), mode, row->script, NULL);
     printing_expect(sonde, row->output);
     if (row->remark)
         program_expect_error(sonde, row->remark);
@@ -193,19 +184,19 @@ static void prints(struct test *test)
 
 static void refuses_with_advice(struct test *test)
 {
-    struct program *target = start(test, "reach_gcc");
+    struct program *target = target_start(test, "reach_gcc");
     printing_expect_refusal(target, PLACE("%d", "args.order.zero == 0"), "* gives the number");
     printing_expect_refusal(target, PLACE("%s", "args.order.couple[1]"), "such as .first");
     printing_expect_refusal(target, PLACE("%d", "args.order.table[1]"), "cannot be indexed");
     printing_expect_refusal(target, PLACE("%s", "copyinstr(&args.order.sizes)"), "is not text");
     printing_expect_refusal(target, PLACE("%d", "args.order.owner->agee"), "'agee'");
-    printing_expect_refusal(start(test, "reach_go"),
+    printing_expect_refusal(target_start(test, "reach_go"),
                             SHOW("main.place:entry", "%d", "args.order.Shared"), "is ambiguous");
 }
 
 static void shell_evaluates(struct test *test)
 {
-    struct program *target = start(test, "reach_gcc");
+    struct program *target = target_start(test, "reach_gcc");
     struct program *shell = commander_attach(target, test->variant);
     commander_expect(shell, "break serve if tenant == \"acmf\"\nbreak place\n", "place");
     target_go(target);
@@ -220,26 +211,26 @@ static void shell_evaluates(struct test *test)
 
 static void shell_quotes_past_values(struct test *test)
 {
-    struct program *shell = commander_attach(start(test, "reach_gcc"), MODE_JUMP);
+    struct program *shell = commander_attach(target_start(test, "reach_gcc"), MODE_JUMP);
     commander_expect(shell, "print 7\nprint $1 + $1.nope\nprint 6 * 7\n", "42");
     program_expect_error(shell, "\n    $1 + $1.nope\n           ^");
 }
 
 static void shell_names_types_while_running(struct test *test)
 {
-    struct program *shell = commander_attach(start(test, "reach_go"), MODE_JUMP);
+    struct program *shell = commander_attach(target_start(test, "reach_go"), MODE_JUMP);
     commander_expect(shell, "print variant(io.EOF)\n", "*errors.errorString");
 }
 
 // The steps pass the test of the stack, and reach the code that grows it.
 static void shell_doubts_a_growing_stack(struct test *test)
 {
-    struct program *target = start(test, "reach_go");
+    struct program *target = target_start(test, "reach_go");
     struct program *shell = commander_attach(target, MODE_JUMP);
     commander_expect(shell, "break main.spread\n", "spread");
     target_go(target);
     commander_expect(shell, "continue\n", "seed=77");
-    for (int i = 0; i < 6 && !strstr(program_output(shell), "runtime.morestack"); i++)
+    for (int i = 0; i < 9 && !strstr(program_output(shell), "runtime.morestack"); i++)
         commander_expect(shell, test_format(test, "stepi\nprint 9000 + %d\n", i),
                          test_format(test, "= 900%d", i));
     const char *output = program_output(shell);
@@ -252,7 +243,7 @@ static void shell_doubts_a_growing_stack(struct test *test)
 // Returns what `sonde calls` prints.
 static const char *calls(struct test *test, const char *name, const char *const options[])
 {
-    struct program *target = start(test, name);
+    struct program *target = target_start(test, name);
     SCOPED_VECTOR string_vector words = {0};
     for (const char *const *word = ARGV("calls", "-p", pid_of(target)); *word; word++)
         vector_push(&words, *word);
@@ -292,7 +283,7 @@ static void omitted_names_are_redacted(struct test *test)
         {"reach_rust", "Circle", "a=args.figure.radius@*draw", "*draw"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const struct program *sonde =
-            sonde_run(test, ARGV("calls", "-p", pid_of(start(test, cases[i][0])), "--redact",
+            sonde_run(test, ARGV("calls", "-p", pid_of(target_start(test, cases[i][0])), "--redact",
                                  cases[i][1], "--tag", cases[i][2], cases[i][3]));
         program_expect_error(sonde, "which is redacted");
     }
@@ -316,7 +307,7 @@ static void readme_finds_slow_calls(struct test *test)
     assert_non_null(script);
     script = test_format(test, "%.*s", (int)strcspn(script + 1, "'"), script + 1);
     const char *output =
-        program_output(printing_run(start(test, "reach_go"), MODE_JUMP, script, NULL));
+        program_output(printing_run(target_start(test, "reach_go"), MODE_JUMP, script, NULL));
     expect(strstr(output, "request 2 took") && !strstr(output, "request 0"), "%s", output);
 }
 

@@ -6,15 +6,13 @@
 #include <stdlib.h>
 
 struct language {
-    const char *compiler;
     const char *pass, *refer; // globs of the functions to trace
     const char *name;         // of a case, as a D string
 };
 
-static const struct language cxx = {"clang++", "pass<*", "refer<*", "stringof(args.name)"},
-                             rust = {"rustc", "library_rust::pass*", "library_rust::refer*",
-                                     "args.name"},
-                             go = {"go", "main.pass.func*", "main.pass.func*", "args.name"};
+static const struct language cxx = {"pass<*", "refer<*", "stringof(args.name)"},
+                             rust = {"library_rust::pass*", "library_rust::refer*", "args.name"},
+                             go = {"main.pass.func*", "main.pass.func*", "args.name"};
 
 static const struct build {
     const char *name;
@@ -32,7 +30,6 @@ static struct program *start(struct test *test)
     const struct build *build = test->row;
     if (strstr(build->name, "newest") && !getenv("GO_NEWEST"))
         test_skip_unsupported(test, "a go named by GO_NEWEST");
-    test_need_program(test, build->language->compiler);
     return target_start(test, test_format(test, "library_%s", build->name));
 }
 
@@ -77,7 +74,6 @@ static void print(struct test *test)
 
 static void unnamed_results(struct test *test)
 {
-    test_need_program(test, "go");
     jsonl_expect(jsonl_trace(test, "calls", "library_go_o2", ARGV("main.both")),
                  "map(select(.type == \"call\").return)", "[[{\"n\":1},\"EOF\"]]");
 }

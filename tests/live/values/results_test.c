@@ -30,13 +30,11 @@ static const struct printing printings[] = {
 static void prints(struct test *test)
 {
     const struct printing *row = test->row;
-    test_need_program(test, strstr(row->target, "rust") ? "rustc" : "go");
     printing_check(test, row->target, test->variant, row);
 }
 
 static void refuses_result_past_last(struct test *test)
 {
-    test_need_program(test, "go");
     printing_expect_refusal(target_start(test, "results_go"), GO("find", "%d", "retval[2]"),
                             "the last is retval[1]");
 }
@@ -44,7 +42,6 @@ static void refuses_result_past_last(struct test *test)
 // By then the return address has been popped.
 static void finish_finds_results_on_stack(struct test *test)
 {
-    test_need_program(test, "go");
     struct program *target = target_start(test, "results_go");
     struct program *shell = commander_attach(target, test->variant);
     commander_expect(shell, "break main.stacked\n", "main.stacked");

@@ -44,7 +44,7 @@ static void *work(void *unused)
     signal(SIGALRM, on_alarm);
     wait_for_go();
     sigprocmask(SIG_SETMASK, &(sigset_t){0}, NULL);
-    setitimer(ITIMER_REAL, &(struct itimerval){{0, 1000}, {0, 1000}}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, paced(1000)}, {0, paced(1000)}}, NULL);
     check(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "no_new_privs");
     if (uses_seccomp)
         check(!syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter), "seccomp");

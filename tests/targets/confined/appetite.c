@@ -64,6 +64,7 @@ static pthread_t spawn(void *(*function)(void *), long argument)
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK);
+    pthread_attr_setguardsize(&attributes, FOR_CPU(PAGE, 0)); // or else 64 kB
     check(!pthread_create(&thread, &attributes, function, (void *)argument), "pthread_create");
     return thread;
 }
@@ -214,7 +215,7 @@ int main(int argc, char **argv)
                        : told(argc, argv, "crowd")  ? crowd(10000)
                        : told(argc, argv, "fork")   ? burst_with_child()
                        : told(argc, argv, "pinned") ? crowd(FOR_CPU(40, 20))
-                       : is_cramped                 ? crowd(FOR_CPU(1000, 400))
+                       : is_cramped                 ? crowd(FOR_CPU(1000, 360))
                                                     : burst();
     check(!told(argc, argv, "pinned") || !mlockall(MCL_CURRENT), "mlockall");
     void *volatile most = is_limited ? malloc(FOR_CPU(58L, 55L) * MB) : argv;

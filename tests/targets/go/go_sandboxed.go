@@ -15,13 +15,14 @@ import (
 
 const (
 	setNoNewPrivs = 38
-	sysSeccomp    = 317
 	setModeFilter = 1
 	allThreads    = 1
 	killProcess   = 0x80000000
 	allow         = 0x7fff0000
 	calls         = 200
 )
+
+var sysSeccomp = map[string]uintptr{"amd64": 317, "arm64": 277}[runtime.GOARCH]
 
 //go:noinline
 func probed(x int) int {

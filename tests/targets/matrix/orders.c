@@ -42,7 +42,7 @@ static inline __attribute__((always_inline)) long pack(long parcel)
 OPAQUE long probed(struct order *order, const char *note, int count, double rate, struct point at)
 {
     long total = order->id + count;
-    char label[16];
+    char label[16] = "";
     snprintf(label, sizeof label, "%s-%d", note, at.y);
     total += pack(total);          // calls pack
     sink = (long)label[0] + total; // after pack

@@ -75,10 +75,15 @@ static char other_stack[1 << 16];
 // Returns a function that calls its argument, and keeps a frame pointer.
 static void (*compile(const char *name))(void (*)(void))
 {
+#ifdef __x86_64__
     static const unsigned char code[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3};
+#else
+    static const unsigned code[] = {0xa9bf7bfd, 0x910003fd, 0xd63f0000, 0xa8c17bfd, 0xd65f03c0};
+#endif
     char path[64], *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
                                 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     memcpy(page, code, sizeof code);
+    __builtin___clear_cache(page, page + sizeof code);
     snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
     FILE *map = fopen(path, "w");
     fprintf(map, "%lx 100 replaced\nnonsense\n%lx %zx %s\n", (long)page, (long)page, sizeof code,

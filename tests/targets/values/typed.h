@@ -242,7 +242,7 @@ KEPT void aligned_loop(int more)
 KEPT void variable_length(int count)
 {
     volatile int items[count];
-    items[1] = 31;
+    use(items[1] = 31);
     use(count);
     use(items[1]);
 }

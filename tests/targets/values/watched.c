@@ -106,7 +106,7 @@ static void *race(void *argument)
             printf("the bad thread is %ld\n", syscall(SYS_gettid));
         }
         if (is_scene("deaf"))
-            usleep(300);
+            usleep(paced(300));
     }
     pthread_sigmask(SIG_BLOCK, NULL, &after);
     check(!memcmp(&before, &after, sizeof(long)), "a thread's signal mask has changed");
