@@ -62,6 +62,11 @@ static bool was_only_waking(struct sampler *sampler)
     return sampler->sleeps > expected;
 }
 
+static bool will_sleep_again(const struct thread_context *context)
+{
+    return context_result_means_restart(context_result(context)) || waits_may_repeat(context);
+}
+
 void stops_take(struct sampler *sampler, struct event event)
 {
     sampler->sleeps++; // a stop counts as one
@@ -81,9 +86,8 @@ void stops_take(struct sampler *sampler, struct event event)
             meter->credit += (int64_t)(meter->awaited * meter->rate->interval);
         meter->awaited = 0;
     }
-    const struct thread_context *context = &sampler->thread->context;
     if (SLEEPER_SHOWS_STACK || !sampler->sampling->is_wall || !sample.kernel_pc ||
-        !(context_result_means_restart(context_result(context)) || waits_may_repeat(context)))
+        !will_sleep_again(&sampler->thread->context))
         return;
     sample_deinit(&sampler->asleep);
     sampler->asleep = sample;
