@@ -5,6 +5,8 @@
 #include <errno.h>
 
 #define STOPS "twice at every system call"
+// Where segments and stacks are aligned to more than a page, chance decides what is trimmed.
+#define VARYING " futex pread64 " FOR_CPU("", "munmap ")
 
 enum { CALLS = 1000, GO_CALLS = 800 };
 
@@ -31,7 +33,7 @@ static void counts_equal_straces(struct test *test)
 {
     const struct named *build = test->row;
     const struct program *sonde = count_launched(test, build->name, test->variant);
-    strace_expect_same(sonde, " futex pread64 ");
+    strace_expect_same(sonde, VARYING);
     // A thread may also wait for a page or for a lock, but not at each call.
     assert_int_equal(program_number(sonde, "stops ") >= CALLS, test->variant == MODE_BREAKPOINT);
     assert_int_equal(occurrences(program_errors(sonde), STOPS), test->variant == MODE_BREAKPOINT);
@@ -97,7 +99,7 @@ static void unhooked_site_brings_stops(struct test *test)
     const struct program *sonde = count_launched(test, "call_sites.stray", MODE_JUMP);
     program_expect_error(sonde, STOPS ", since the one at call_sites.stray`0x");
     sonde_expect_value(sonde, "getegid", 1);
-    strace_expect_same(sonde, " futex pread64 ");
+    strace_expect_same(sonde, VARYING);
 }
 
 static void unhooked_site_of_another_call_does_not(struct test *test)
